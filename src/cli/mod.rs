@@ -1,0 +1,103 @@
+//! The command line: a command for each tool, and `serve` and `demo`.
+
+mod demo;
+mod tool_commands;
+
+use std::io::Write;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::catalogue::{self, Offer, Toolset};
+use crate::mcp::{self, HttpOptions, Server};
+use crate::model::{Problem, Result};
+use crate::report::{self, Exit};
+use crate::workspace::Workspace;
+
+/// Refusals that mean the command line was wrong.
+const USAGE_CODES: &[&str] = &[
+    "ambiguous-case",
+    "bad-argument",
+    "path-outside-root",
+    "unknown-case",
+    "unknown-run",
+    "unknown-suite",
+];
+
+#[derive(Parser)]
+#[command(version, about, arg_required_else_help = true, subcommand_required = true)]
+#[command(after_help = "Exit codes: 0 green, 1 red, 2 wrong usage, 3 error.")]
+struct Cli {
+    /// The project's folder. Default: the git top level of the working directory, else that directory
+    #[arg(long, global = true, value_name = "DIR", display_order = 100)]
+    root: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<OwnCommand>,
+}
+
+#[derive(Subcommand)]
+enum OwnCommand {
+    /// Serve MCP, on stdio or HTTP
+    Serve {
+        /// Speak streamable HTTP at /mcp on this address, such as 127.0.0.1:7410
+        #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+        http: Option<SocketAddr>,
+        /// Ask for no bearer token (loopback only)
+        #[arg(long, requires = "http")]
+        no_auth: bool,
+        /// A further name by which clients reach this server
+        #[arg(long, requires = "http", value_name = "HOST")]
+        allow_host: Vec<String>,
+        /// Offer only these groups of tools
+        #[arg(long, value_delimiter = ',')]
+        toolsets: Vec<Toolset>,
+    },
+    /// Show testloop at work on a bundled example, through a real MCP client
+    Demo,
+    /// Write the JSON Schemas of the tools and of testloop.toml
+    #[command(hide = true)]
+    Schemas { folder: PathBuf },
+}
+
+pub fn main() -> ExitCode {
+    let matches = tool_commands::add_to(Cli::command()).get_matches();
+    let exit = run(&matches).unwrap_or_else(|problem| {
+        eprintln!("{}", report::refusal(&problem));
+        if USAGE_CODES.contains(&problem.code.as_str()) { Exit::Usage } else { Exit::Undecided }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn run(matches: &ArgMatches) -> Result<Exit> {
+    let workspace = || Workspace::locate(matches.get_one::<PathBuf>("root").map(PathBuf::as_path));
+    if !matches.subcommand_name().is_some_and(OwnCommand::has_subcommand) {
+        return tool_commands::run(&workspace()?, matches);
+    }
+    match OwnCommand::from_arg_matches(matches).map_err(Problem::internal)? {
+        OwnCommand::Serve { http, no_auth, allow_host, toolsets } => {
+            let mut tools = catalogue::tools();
+            tools.retain(|tool| match tool.offer {
+                Offer::Always => true,
+                Offer::In(toolset) => toolsets.is_empty() || toolsets.contains(&toolset),
+            });
+            let http =
+                http.map(|address| HttpOptions { address, no_auth, allowed_hosts: allow_host });
+            mcp::serve(Server::new(workspace()?, tools), http)?;
+        }
+        OwnCommand::Demo => demo::run()?,
+        OwnCommand::Schemas { folder } => catalogue::write_schemas(&folder)?,
+    }
+    Ok(Exit::Success)
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    address.ok_or("give a host and a port, such as 127.0.0.1:7410")
+}
+
+/// Prints a line. A reader that has gone, such as `head`, is no error.
+fn print(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}

@@ -1,0 +1,286 @@
+//! Turns what a caller asked for into a selection for each suite.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::{Execution, history};
+use crate::model::{
+    Problem, Progress, Result, case_id, is_short_for, is_within, split_case_id, text,
+};
+use crate::runners::{Selection, Suite};
+use crate::store::Store;
+use crate::workspace::Workspace;
+
+/// What a caller asked for. The default is everything.
+#[derive(Debug, Clone, Default)]
+pub struct Wish {
+    pub suite: Option<String>,
+    /// Ids, files and folders.
+    pub tests: Vec<String>,
+    pub only_failed: bool,
+}
+
+pub struct Part {
+    pub suite: Suite,
+    pub selection: Selection,
+}
+
+/// A wish, resolved as far as is possible without starting a runner.
+pub struct Plan {
+    parts: Vec<Part>,
+    /// Names that only the runners' own lists can resolve.
+    names: Vec<String>,
+    /// Whether the suites run whole, as opposed to the parts that have a selection.
+    whole_suites: bool,
+    pub is_full: bool,
+}
+
+impl Plan {
+    pub fn new(workspace: &Workspace, mut suites: Vec<Suite>, wish: &Wish) -> Result<Self> {
+        let suite_count = suites.len();
+        choose_suites(&mut suites, wish.suite.as_deref())?;
+        let whole_suites = wish.tests.is_empty() && !wish.only_failed;
+        let parts = suites.into_iter().map(|suite| Part { suite, selection: Selection::default() });
+        let mut plan = Self {
+            is_full: whole_suites && parts.len() == suite_count,
+            parts: parts.collect(),
+            names: Vec::new(),
+            whole_suites,
+        };
+        if !whole_suites {
+            let store = Store::open_to_read(&workspace.state_dir())?;
+            for selector in &wish.tests {
+                plan.add_selector(workspace, &store, selector)?;
+            }
+            if wish.only_failed {
+                plan.add_failed(&store)?;
+            }
+        }
+        Ok(plan)
+    }
+
+    fn add_selector(&mut self, workspace: &Workspace, store: &Store, selector: &str) -> Result<()> {
+        if selector.trim().is_empty() {
+            return Err(Problem::bad_argument(
+                "tests",
+                "has an empty entry",
+                "Give ids, files or folders.",
+            ));
+        }
+        if !selector.contains("::") {
+            let path = workspace.root().join(workspace.confine("tests", selector)?);
+            if path.exists() {
+                return self.add_path(selector, &path);
+            }
+        }
+        if !(store.has_seen_case(selector)? && self.add_id(selector)) {
+            self.names.push(selector.to_owned());
+        }
+        Ok(())
+    }
+
+    fn add_path(&mut self, selector: &str, path: &Path) -> Result<()> {
+        let extension =
+            path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+        let mut taken = false;
+        for Part { suite, selection } in &mut self.parts {
+            let holds_its_tests = suite.runner.test_extensions().contains(&extension)
+                || path.is_dir() && suite.can_select();
+            let inside = match path.strip_prefix(&suite.folder) {
+                _ if suite.folder.starts_with(path) => Path::new("."),
+                Ok(inside) if holds_its_tests => inside,
+                _ => continue,
+            };
+            selection.paths.push(inside.to_string_lossy().into_owned());
+            taken = true;
+        }
+        if taken {
+            return Ok(());
+        }
+        Err(Problem::new(
+            "unknown-case",
+            format!("no suite can run `{selector}` by its path"),
+            "Give a test file or folder inside a suite's folder, or leave `tests` out to run everything.",
+        ))
+    }
+
+    /// Returns whether the id's suite is among those chosen.
+    fn add_id(&mut self, id: &str) -> bool {
+        let (suite, runner_id) = split_case_id(id);
+        let part = self.parts.iter_mut().find(|part| part.suite.name == suite);
+        part.map(|part| part.selection.ids.push(runner_id.to_owned())).is_some()
+    }
+
+    fn add_failed(&mut self, store: &Store) -> Result<()> {
+        let mut failed = Vec::new();
+        for part in &self.parts {
+            failed.extend(history::still_red(store, &part.suite.name)?);
+        }
+        if failed.is_empty() {
+            let remedy = "Leave `only_failed` out to run everything.";
+            return Err(Problem::new("nothing-to-run", "no case was red when it last ran", remedy));
+        }
+        failed.iter().for_each(|id| _ = self.add_id(id));
+        Ok(())
+    }
+}
+
+fn choose_suites(suites: &mut Vec<Suite>, wanted: Option<&str>) -> Result<()> {
+    if suites.is_empty() {
+        return Err(crate::runners::no_suites());
+    }
+    let Some(wanted) = wanted else {
+        return Ok(());
+    };
+    let names: Vec<_> = suites.iter().map(|suite| suite.name.clone()).collect();
+    suites.retain(|suite| suite.name == wanted);
+    if suites.is_empty() {
+        let suggestion = text::did_you_mean(wanted, names.iter().map(String::as_str));
+        return Err(Problem::new(
+            "unknown-suite",
+            format!("this project has no suite `{}`", text::clip(wanted, 80)),
+            format!("{suggestion}Its suites: {}.", text::some_of(&names, 20)),
+        ));
+    }
+    Ok(())
+}
+
+impl Execution<'_> {
+    /// Completes the plan, and returns the suites that have something to run.
+    pub(super) fn resolve(&mut self, mut plan: Plan) -> Result<Vec<Part>> {
+        let names = std::mem::take(&mut plan.names);
+        if !names.is_empty() {
+            let (known, problems) = self.list(&plan.parts, &names)?;
+            for name in &names {
+                match match_name(name, &known) {
+                    Ok(ids) => ids.iter().for_each(|id| _ = plan.add_id(id)),
+                    Err(_) if self.is_stopped() => return Ok(Vec::new()),
+                    Err(unknown) if problems.is_empty() => return Err(unknown),
+                    // The case may well exist, in code that does not build.
+                    Err(_) => {
+                        self.record.problems = problems;
+                        return Ok(Vec::new());
+                    }
+                }
+            }
+        }
+        plan.parts.retain(|part| plan.whole_suites || !part.selection.is_everything());
+        for Part { suite, selection } in &mut plan.parts {
+            selection.ids.sort();
+            selection.ids.dedup();
+            if !suite.can_select() || selection.paths.iter().any(|path| path == ".") {
+                *selection = Selection::default();
+            }
+        }
+        Ok(plan.parts)
+    }
+
+    /// The ids of the suites that `names` could mean, and why the list may be short.
+    fn list(&self, parts: &[Part], names: &[String]) -> Result<(Vec<String>, Vec<Problem>)> {
+        let (mut known, mut problems) = (Vec::new(), Vec::new());
+        let names_a_suite =
+            |name: &str| parts.iter().any(|part| part.suite.name == split_case_id(name).0);
+        for Part { suite, .. } in parts {
+            let wanted = names.iter().filter_map(|name| match split_case_id(name) {
+                (named, runner_id) if named == suite.name => Some(runner_id),
+                _ => (!names_a_suite(name)).then_some(name.as_str()),
+            });
+            let wanted: Vec<_> = wanted.collect();
+            if wanted.is_empty() {
+                continue;
+            }
+            if !suite.can_select() {
+                known.extend(history::last_known_ids(&self.job.store, &suite.name)?);
+                continue;
+            }
+            self.job.report(Progress::at(format!("listing the tests of {}", suite.name)))?;
+            let listing =
+                suite.runner.list(&self.start(suite, &Selection::default(), "list"), &wanted)?;
+            known.extend(listing.ids.iter().map(|id| case_id(&suite.name, id)));
+            problems.extend(listing.problem);
+        }
+        Ok((known, problems))
+    }
+}
+
+/// The ids that `name` stands for. It may leave out leading parts while it stays unique, and may
+/// name a file, class, module or parametrised test, which stands for its members.
+pub fn match_name<'a>(name: &str, known: &'a [String]) -> Result<Vec<&'a String>> {
+    let mut by_full_name: BTreeMap<&str, Vec<&String>> = BTreeMap::new();
+    for id in known {
+        let ends = id.match_indices(name).map(|(at, _)| &id[..at + name.len()]);
+        let mut full_names = ends.filter(|full| {
+            (*full == name || is_short_for(full, name)) && (full == id || is_within(id, full))
+        });
+        // A file that does not load has no members to show, and stands for them.
+        let runner_id = split_case_id(id).1;
+        let is_its_file =
+            !runner_id.contains("::") && (is_within(name, id) || is_within(name, runner_id));
+        if let Some(full_name) = full_names.next().or(is_its_file.then_some(id)) {
+            by_full_name.entry(full_name).or_default().push(id);
+        }
+    }
+    let is_complete = |full: &str| full == name || split_case_id(full).1 == name;
+    if by_full_name.keys().any(|full| is_complete(full)) {
+        by_full_name.retain(|full, _| is_complete(full));
+    }
+    let full_names: Vec<_> = by_full_name.keys().copied().collect();
+    match full_names[..] {
+        [only] => Ok(by_full_name.remove(only).unwrap_or_default()),
+        [] => Err(unknown_case(name, known)),
+        _ => Err(Problem::new(
+            "ambiguous-case",
+            format!("`{name}` could be {}", text::some_of(&full_names, 5)),
+            "Give the full id.",
+        )),
+    }
+}
+
+fn unknown_case(name: &str, known: &[String]) -> Problem {
+    let name = text::clip(name, 300);
+    // Compared in the same form as the name: with as many leading parts left out.
+    let parts = name.matches("::").count();
+    let shortened = known
+        .iter()
+        .map(|id| id.rmatch_indices("::").nth(parts).map_or(&id[..], |(at, _)| &id[at + 2..]));
+    let suggestion = text::did_you_mean(&name, shortened.collect::<BTreeSet<_>>());
+    let example =
+        known.first().map(|id| format!(", such as `{}`", text::clip(id, 200))).unwrap_or_default();
+    Problem::new(
+        "unknown-case",
+        format!("no case, file or folder is named `{name}`"),
+        format!(
+            "{suggestion}Give an id as replies print it{example}, or a path from the project root."
+        ),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_be_shortened_while_it_is_unique() {
+        let known = [
+            "s::a.py::K::same",
+            "s::a.py::rows[1]",
+            "s::a.py::rows[x::y]",
+            "s::b.py::same",
+            "s::broken.py",
+        ]
+        .map(String::from);
+        let found = |name| match match_name(name, &known) {
+            Ok(ids) => ids.iter().map(|id| id.as_str()).collect::<Vec<_>>().join(" "),
+            Err(problem) => problem.code,
+        };
+        assert_eq!(found("s::b.py::same"), "s::b.py::same");
+        assert_eq!(found("K::same"), "s::a.py::K::same");
+        assert_eq!(found("a.py::K"), "s::a.py::K::same");
+        assert_eq!(found("rows"), "s::a.py::rows[1] s::a.py::rows[x::y]");
+        assert_eq!(found("rows[x::y]"), "s::a.py::rows[x::y]");
+        assert_eq!(found("broken.py::new"), "s::broken.py");
+        assert_eq!(found("same"), "ambiguous-case");
+        assert_eq!(found("row"), "unknown-case");
+        assert_eq!(found("rows[2]"), "unknown-case");
+    }
+}

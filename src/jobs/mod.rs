@@ -1,0 +1,155 @@
+//! Long work: a run made by a thread of its own, which any process can watch or cancel.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::model::{Problem, Progress, Result, Run, RunStatus};
+use crate::process::{Stop, StopReason};
+use crate::store::{NewRun, Store};
+use crate::workspace::Workspace;
+
+/// How often a waiter looks at the store. A job of this process wakes it sooner.
+const POLL: Duration = Duration::from_millis(100);
+/// How long a cancel waits for the job's processes to end.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(15);
+
+static RUNNING_HERE: AtomicUsize = AtomicUsize::new(0);
+static JOBS_ENDED: (Mutex<u64>, Condvar) = (Mutex::new(0), Condvar::new());
+
+/// Whoever waits for a job: an MCP call or the CLI.
+pub trait Caller {
+    fn progress(&self, _progress: &Progress) {}
+    fn has_cancelled(&self) -> bool {
+        false
+    }
+}
+
+impl Caller for () {}
+
+/// What a job's work has to hand.
+pub struct Job {
+    pub store: Store,
+    pub run: Run,
+    /// For logs and scratch files.
+    pub dir: PathBuf,
+    pub stop: Stop,
+}
+
+impl Job {
+    pub fn report(&self, progress: Progress) -> Result<()> {
+        self.store.save_progress(&self.run, &progress)
+    }
+}
+
+pub struct Ticket {
+    pub run_id: String,
+    /// False when the call joined a job that was already running.
+    started_here: bool,
+}
+
+impl Ticket {
+    /// For watching a job that another call started.
+    pub fn to_watch(run_id: &str) -> Self {
+        Self { run_id: run_id.to_owned(), started_here: false }
+    }
+}
+
+/// Starts `work` as a job, or joins the running job that has the same request key.
+/// An error from `work` becomes the run's refusal.
+pub fn start(
+    workspace: &Workspace,
+    store: &Store,
+    new: &NewRun<impl Serialize>,
+    work: impl FnOnce(&Job) -> Result<()> + Send + 'static,
+) -> Result<Ticket> {
+    let own_store = Store::open(&workspace.state_dir())?;
+    let (run, lock) = store.atomically(|| {
+        store.tidy()?;
+        match store.running_run_for(new.request_key)? {
+            Some(run) if stop_of(store, &run.id).reason().is_none() => Ok((run, None)),
+            _ => store.begin_run(new).map(|(run, lock)| (run, Some(lock))),
+        }
+    })?;
+    let ticket = Ticket { run_id: run.id.clone(), started_here: lock.is_some() };
+    if let Some(lock) = lock {
+        let job = Job {
+            dir: store.run_dir(&run.id),
+            stop: stop_of(store, &run.id),
+            store: own_store,
+            run,
+        };
+        RUNNING_HERE.fetch_add(1, Ordering::Relaxed);
+        std::thread::spawn(move || {
+            see_through(&job, work);
+            drop(lock);
+            RUNNING_HERE.fetch_sub(1, Ordering::Relaxed);
+            *JOBS_ENDED.0.lock().unwrap_or_else(PoisonError::into_inner) += 1;
+            JOBS_ENDED.1.notify_all();
+        });
+    }
+    Ok(ticket)
+}
+
+fn see_through(job: &Job, work: impl FnOnce(&Job) -> Result<()>) {
+    let result = catch_unwind(AssertUnwindSafe(|| work(job)))
+        .unwrap_or_else(|panic| Err(Problem::from_panic(&*panic)));
+    let status = match job.stop.reason() {
+        None => RunStatus::Finished,
+        Some(StopReason::Cancelled) => RunStatus::Cancelled,
+        Some(StopReason::Interrupted) => RunStatus::Interrupted,
+    };
+    if let Err(problem) = job.store.end_run(&job.run, status, result.err().as_ref()) {
+        // The run will read as interrupted, which is never green.
+        eprintln!("{problem}");
+    }
+}
+
+/// Waits until the job ends or `limit` passes, and returns its run as it then stands.
+pub fn wait(
+    store: &Store,
+    ticket: &Ticket,
+    limit: Option<Duration>,
+    caller: &dyn Caller,
+) -> Result<Run> {
+    let give_up_at = limit.map(|limit| Instant::now() + limit);
+    let ended = || JOBS_ENDED.0.lock().unwrap_or_else(PoisonError::into_inner);
+    loop {
+        let ended_before = *ended();
+        let run = store.run(&ticket.run_id)?;
+        let time_left = give_up_at.map_or(POLL, |at| at.saturating_duration_since(Instant::now()));
+        if run.status != RunStatus::Running || time_left.is_zero() {
+            return Ok(run);
+        }
+        if caller.has_cancelled() {
+            return if ticket.started_here { cancel(store, &run.id) } else { Ok(run) };
+        }
+        caller.progress(&run.progress);
+        drop(
+            JOBS_ENDED
+                .1
+                .wait_timeout_while(ended(), time_left.min(POLL), |count| *count == ended_before),
+        );
+    }
+}
+
+/// Stops a job, whichever process runs it, and waits for it to end.
+pub fn cancel(store: &Store, run_id: &str) -> Result<Run> {
+    if store.run(run_id)?.status == RunStatus::Running {
+        stop_of(store, run_id).cancel()?;
+    }
+    wait(store, &Ticket::to_watch(run_id), Some(CANCEL_PATIENCE), &())
+}
+
+/// Whether a job of this process has yet to end.
+pub fn any_running_here() -> bool {
+    RUNNING_HERE.load(Ordering::Relaxed) > 0
+}
+
+fn stop_of(store: &Store, run_id: &str) -> Stop {
+    Stop::new(store.run_dir(run_id).join("cancel"))
+}

@@ -1,0 +1,30 @@
+//! testloop referees a coding agent's test loops: the agent proposes, and the server runs,
+//! measures, decides and records.
+//!
+//! Its interfaces are the MCP tools and the command line. ARCHITECTURE.md maps the modules.
+
+mod catalogue;
+mod cli;
+mod execution;
+mod formats;
+mod jobs;
+mod mcp;
+mod model;
+mod ops;
+mod process;
+mod report;
+mod runners;
+mod store;
+mod triage;
+mod workspace;
+
+use std::process::ExitCode;
+
+/// Runs the `testloop` program with this process's arguments.
+pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == process::supervisor::ARGUMENT) {
+        process::supervisor::main()
+    } else {
+        cli::main()
+    }
+}

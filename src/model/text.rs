@@ -1,0 +1,81 @@
+//! Small helpers for text that came from outside.
+
+/// The start of `text`, in at most `limit` bytes, with an ellipsis where it was cut.
+pub fn clip(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let end = floor_boundary(text, limit.saturating_sub('…'.len_utf8()));
+    format!("{}…", &text[..end])
+}
+
+/// Both ends of `text`, in about `limit` bytes, with the size of the gap noted.
+pub fn both_ends(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let head = floor_boundary(text, limit / 2);
+    let tail = floor_boundary(text, text.len() - limit / 2);
+    format!("{}{}{}", &text[..head], gap_note(tail - head), &text[tail..])
+}
+
+pub fn gap_note(bytes: usize) -> String {
+    format!("\n[… {bytes} bytes left out …]\n")
+}
+
+/// The largest index up to `index` at which `text` may be cut.
+pub fn floor_boundary(text: &str, index: usize) -> usize {
+    (0..=index.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0)
+}
+
+/// A program's output as text, without colour codes.
+pub fn plain(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    if text.contains('\x1b') {
+        strip_ansi_escapes::strip_str(text.replace('\t', "    "))
+    } else {
+        text.into_owned()
+    }
+}
+
+/// `1 case`, `2 cases`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of<S: AsRef<str>>(items: &[S], most: usize) -> String {
+    let shown: Vec<_> = items.iter().take(most).map(|item| clip(item.as_ref(), 300)).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A sentence that offers the candidate most like `wrong`, or nothing when none is close.
+pub fn did_you_mean<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::normalized_damerau_levenshtein(wrong, candidate), candidate))
+        .filter(|(likeness, _)| *likeness >= 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| format!("Did you mean `{candidate}`? "))
+        .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(clip("ééééé", 8), "éé…");
+        assert_eq!(both_ends("ééééé", 6), "é\n[… 4 bytes left out …]\néé");
+    }
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        assert_eq!(did_you_mean("suit", ["suite", "tests"]), "Did you mean `suite`? ");
+        assert_eq!(did_you_mean("banana", ["suite", "tests"]), "");
+    }
+}

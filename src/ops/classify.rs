@@ -1,0 +1,105 @@
+//! classify_result. It reads stored trials, and runs nothing.
+
+use std::cell::OnceCell;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Call;
+use super::runs::{cases_named, test_run};
+use crate::execution::{self, RunSummary};
+use crate::model::{Counts, Problem, Result, Run, RunKind, RunStatus, Verdict};
+use crate::store::Store;
+use crate::triage::{self, Classified, Context, RedCase};
+
+/// How many earlier flips of a case are looked at.
+const EARLIER_FLIPS: u32 = 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ClassifyResult {
+    /// Default: the latest test run.
+    run_id: Option<String>,
+    /// Classify only this case.
+    case: Option<String>,
+    /// Path of a JUnit XML report to import and classify instead. It is marked unattested.
+    report: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Classification {
+    pub run_id: String,
+    pub status: RunStatus,
+    pub verdict: Option<Verdict>,
+    /// False for an imported report: testloop did not see its tests run.
+    pub attested: bool,
+    pub counts: Counts,
+    pub problems: Vec<Problem>,
+    /// The red cases.
+    pub cases: Vec<Classified>,
+    /// The case that was asked for, if one was.
+    pub case: Option<String>,
+}
+
+pub fn classify_result(call: &Call, arguments: ClassifyResult) -> Result<Classification> {
+    let (store, run) = match (arguments.report, arguments.run_id) {
+        (Some(_), Some(_)) => {
+            return Err(Problem::bad_argument(
+                "report",
+                "cannot be combined with `run_id`",
+                "Pass one of the two.",
+            ));
+        }
+        (Some(report), None) => {
+            let (store, ticket) = execution::start_import(call.workspace, &report)?;
+            let run = call.wait_for(&store, &ticket)?;
+            (store, run)
+        }
+        (None, run_id) => {
+            let store = call.read_store()?;
+            let run = test_run(&store, run_id.as_deref())?;
+            (store, run)
+        }
+    };
+    classify_run(call, &store, &run, arguments.case)
+}
+
+pub(super) fn classify_run(
+    call: &Call,
+    store: &Store,
+    run: &Run,
+    case: Option<String>,
+) -> Result<Classification> {
+    let (summary, mut red) = RunSummary::with_red_cases(store, run)?;
+    if let Some(name) = &case {
+        let named = cases_named(store, run, name)?;
+        red.retain(|case| named.iter().any(|id| id == case.id()));
+    }
+    let own_modules = OnceCell::new();
+    let own_modules = || own_modules.get_or_init(|| call.workspace.module_names());
+    let mut cases = Vec::new();
+    for case in &red {
+        let earlier =
+            if case.flipped() { earlier_flips(store, run, case.id())? } else { Vec::new() };
+        cases.push(triage::classify(
+            case,
+            &Context { earlier: &earlier, own_modules: &|| own_modules() },
+        ));
+    }
+    Ok(Classification {
+        run_id: summary.run_id,
+        status: summary.status,
+        verdict: summary.verdict,
+        attested: run.kind != RunKind::Import,
+        counts: summary.counts,
+        problems: summary.problems,
+        cases,
+        case,
+    })
+}
+
+fn earlier_flips(store: &Store, run: &Run, case: &str) -> Result<Vec<(String, RedCase)>> {
+    let earlier = store.earlier_passing_reruns(run, case, EARLIER_FLIPS)?.into_iter();
+    Ok(earlier
+        .filter_map(|(run_id, trials)| Some((run_id, RedCase::gather(trials).pop()?)))
+        .collect())
+}

@@ -1,0 +1,32 @@
+//! Each operation, once. MCP and the CLI both call these. An argument's doc comment is its
+//! description in both.
+
+pub mod classify;
+pub mod runs;
+pub mod status;
+pub mod tests;
+
+use std::time::Duration;
+
+use crate::jobs::{self, Caller, Ticket};
+use crate::model::{Result, Run};
+use crate::store::Store;
+use crate::workspace::Workspace;
+
+/// One call of an operation.
+pub struct Call<'a> {
+    pub workspace: &'a Workspace,
+    pub caller: &'a dyn Caller,
+    /// How long to wait for a job. `None` waits to its end.
+    pub wait: Option<Duration>,
+}
+
+impl Call<'_> {
+    fn wait_for(&self, store: &Store, ticket: &Ticket) -> Result<Run> {
+        jobs::wait(store, ticket, self.wait, self.caller)
+    }
+
+    fn read_store(&self) -> Result<Store> {
+        Store::open_to_read(&self.workspace.state_dir())
+    }
+}

@@ -1,0 +1,110 @@
+//! get_run and cancel_run, for runs of every kind.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Call;
+use super::classify::{Classification, classify_run};
+use crate::execution::{FailedCase, RunSummary, match_name};
+use crate::jobs::{self, Ticket};
+use crate::model::{Problem, Result, Run, RunKind, RunStatus, Trial, text};
+use crate::store::Store;
+use crate::triage::RedCase;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct GetRun {
+    /// Default: the latest test run.
+    run_id: Option<String>,
+    /// Show this case's trials and output instead, without waiting.
+    case: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct CancelRun {
+    /// The run to stop.
+    run_id: String,
+}
+
+/// What the call that started a run returns, or one case of it.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum RunView {
+    Tests(Box<RunSummary>),
+    Import(Classification),
+    Case(Box<CaseView>),
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CaseView {
+    pub run_id: String,
+    pub status: RunStatus,
+    pub id: String,
+    pub trials: Vec<Trial>,
+    /// Set when the case is red.
+    pub failure: Option<FailedCase>,
+    /// The trace and captured output of its first red trial, with both ends kept.
+    pub output: String,
+}
+
+pub fn get_run(call: &Call, arguments: GetRun) -> Result<RunView> {
+    let store = call.read_store()?;
+    let run = test_run(&store, arguments.run_id.as_deref())?;
+    match arguments.case {
+        Some(name) => Ok(RunView::Case(Box::new(case_view(&store, &run, &name)?))),
+        None => view(call, &store, &call.wait_for(&store, &Ticket::to_watch(&run.id))?),
+    }
+}
+
+pub fn cancel_run(call: &Call, arguments: CancelRun) -> Result<RunView> {
+    let store = call.read_store()?;
+    view(call, &store, &jobs::cancel(&store, &arguments.run_id)?)
+}
+
+fn view(call: &Call, store: &Store, run: &Run) -> Result<RunView> {
+    Ok(match run.kind {
+        RunKind::Tests => RunView::Tests(Box::new(RunSummary::read(store, run)?)),
+        RunKind::Import => RunView::Import(classify_run(call, store, run, None)?),
+    })
+}
+
+fn case_view(store: &Store, run: &Run, name: &str) -> Result<CaseView> {
+    let ids = cases_named(store, run, name)?;
+    let [id] = &ids[..] else {
+        let cause = format!("`{name}` could be {}", text::some_of(&ids, 5));
+        return Err(Problem::new("ambiguous-case", cause, "Give one case's id."));
+    };
+    let trials = store.trials_of_case(run, id)?;
+    let with_output = trials.iter().find(|trial| !trial.output.is_empty());
+    Ok(CaseView {
+        run_id: run.id.clone(),
+        status: run.status,
+        id: id.clone(),
+        failure: RedCase::gather(trials.clone()).first().map(FailedCase::new),
+        output: with_output.map(|trial| trial.output.clone()).unwrap_or_default(),
+        trials,
+    })
+}
+
+/// The run with this id, or else the latest test run.
+pub(super) fn test_run(store: &Store, run_id: Option<&str>) -> Result<Run> {
+    match run_id {
+        Some(run_id) => store.run(run_id),
+        None => store.latest_run(RunKind::Tests)?.ok_or_else(|| {
+            Problem::new("unknown-run", "no tests have been run here yet", "Call run_tests first.")
+        }),
+    }
+}
+
+/// The cases of a run that a name, which may be shortened, stands for.
+pub(super) fn cases_named(store: &Store, run: &Run, name: &str) -> Result<Vec<String>> {
+    if let Some(refusal) = &run.refusal {
+        return Err(refusal.clone());
+    }
+    let ids: Vec<_> = store.first_outcomes(run)?.into_iter().map(|(id, _)| id).collect();
+    match match_name(name, &ids) {
+        Ok(found) => Ok(found.into_iter().cloned().collect()),
+        Err(problem) => {
+            Err(Problem { message: format!("in {}, {}", run.id, problem.message), ..problem })
+        }
+    }
+}

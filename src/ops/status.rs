@@ -1,0 +1,134 @@
+//! project_status: where things stand.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Call;
+use crate::execution::{RunSummary, Scope, TestRecord};
+use crate::model::{Counts, Problem, Progress, Result, Run, RunKind, RunStatus, Verdict};
+use crate::runners::{self, Suite};
+use crate::store::Store;
+use crate::workspace::Workspace;
+use crate::workspace::config::Config;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ProjectStatus {}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Status {
+    pub root: String,
+    pub suites: Vec<SuiteStatus>,
+    pub problems: Vec<Problem>,
+    pub running: Vec<RunningJob>,
+    pub latest_run: Option<LatestRun>,
+    pub next_step: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SuiteStatus {
+    pub name: String,
+    pub runner: &'static str,
+    /// From the project root.
+    pub cwd: String,
+    pub command: Vec<String>,
+    /// False when it was detected.
+    pub configured: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RunningJob {
+    pub run_id: String,
+    pub kind: RunKind,
+    pub progress: Progress,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LatestRun {
+    pub run_id: String,
+    pub status: RunStatus,
+    pub verdict: Option<Verdict>,
+    pub scope: Scope,
+    pub counts: Counts,
+    /// The project's files are not those that it tested.
+    pub stale: bool,
+}
+
+pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
+    let workspace = call.workspace;
+    let config = Config::load(workspace)?;
+    let suites = runners::find_suites(workspace, &config)?;
+    let store = call.read_store()?;
+    let running: Vec<_> = store.running_runs()?.into_iter().map(RunningJob::new).collect();
+    let latest = store.latest_run(RunKind::Tests)?.filter(|run| run.status != RunStatus::Running);
+    let latest_run =
+        latest.map(|run| LatestRun::new(workspace, &config, &store, &run)).transpose()?;
+    let mut problems: Vec<_> = suites.iter().filter_map(Suite::missing_program).collect();
+    problems.extend(suites.is_empty().then(runners::no_suites));
+    Ok(Status {
+        root: workspace.root().display().to_string(),
+        next_step: next_step(&problems, &running, latest_run.as_ref()),
+        suites: suites.into_iter().map(|suite| SuiteStatus::new(workspace, suite)).collect(),
+        problems,
+        running,
+        latest_run,
+    })
+}
+
+fn next_step(problems: &[Problem], running: &[RunningJob], latest: Option<&LatestRun>) -> String {
+    if let Some(job) = running.last() {
+        return format!("get_run waits for {}.", job.run_id);
+    }
+    let step = match latest {
+        _ if !problems.is_empty() => "solve the problem above, then run_tests.",
+        None => "run_tests.",
+        Some(run) if run.stale => "run_tests, since files have changed.",
+        Some(run) => match (run.verdict, run.scope) {
+            (Some(Verdict::Green), Scope::Full) => {
+                "nothing: all tests are green on the files as they are."
+            }
+            (Some(Verdict::Green), Scope::Partial) => {
+                "run_tests with no arguments, since only some tests ran."
+            }
+            (Some(Verdict::Red), _) => "classify_result, then fix the failures.",
+            _ => "get_run shows what went wrong; then run_tests again.",
+        },
+    };
+    step.to_owned()
+}
+
+impl SuiteStatus {
+    fn new(workspace: &Workspace, suite: Suite) -> Self {
+        Self {
+            configured: suite.is_configured(),
+            runner: suite.runner.name(),
+            cwd: workspace
+                .relative(&suite.folder)
+                .filter(|cwd| !cwd.is_empty())
+                .unwrap_or(".".to_owned()),
+            name: suite.name,
+            command: suite.command,
+        }
+    }
+}
+
+impl RunningJob {
+    fn new(run: Run) -> Self {
+        Self { run_id: run.id, kind: run.kind, progress: run.progress }
+    }
+}
+
+impl LatestRun {
+    fn new(workspace: &Workspace, config: &Config, store: &Store, run: &Run) -> Result<Self> {
+        let summary = RunSummary::read(store, run)?;
+        let record: TestRecord = run.record()?;
+        let now = record.tree_hash(&workspace.snapshot(), &config.output_globs()?);
+        Ok(Self {
+            run_id: summary.run_id,
+            status: summary.status,
+            verdict: summary.verdict,
+            scope: summary.scope,
+            counts: summary.counts,
+            stale: summary.stale || summary.tree_hash != Some(now),
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! Which of the server's variables a child does not get.
+
+/// Model keys of the clients that start us, and our own token. A client hands its whole
+/// environment to its servers, and the project's tests have no claim on those.
+const WITHHELD: &[&str] = &[
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AZURE_OPENAI_API_KEY",
+    "CLAUDE_CODE_OAUTH_REFRESH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "COPILOT_GITHUB_TOKEN",
+    "CURSOR_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "GROQ_API_KEY",
+    "MISTRAL_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "TESTLOOP_TOKEN",
+    "XAI_API_KEY",
+];
+
+pub fn withhold_keys(command: &mut std::process::Command, passed: &[String]) {
+    for name in WITHHELD {
+        if !passed.iter().any(|passed| passed == name) {
+            command.env_remove(name);
+        }
+    }
+}

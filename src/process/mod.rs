@@ -1,0 +1,185 @@
+//! Every child process starts here, under a supervisor that ends all its descendants.
+
+mod capture;
+mod environment;
+mod stop;
+pub mod supervisor;
+mod unix;
+
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use capture::{BothEnds, Lines};
+pub use stop::{Stop, StopReason, interrupt_all_jobs};
+pub use unix::{quiet_output, spawn_self};
+
+use crate::model::{IoContext, Problem, Result};
+use capture::CappedLog;
+use supervisor::{Order, Report};
+
+/// How often a running child's observer is polled, and its deadline and stop are checked.
+const TICK: Duration = Duration::from_millis(50);
+/// How long output is still read after the supervisor has gone. One fixed deadline, so that a
+/// stray writer cannot hold the call open.
+const DRAIN: Duration = Duration::from_millis(200);
+
+/// What to run. Nothing here passes through a shell.
+#[derive(Debug, Clone)]
+pub struct Command {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Vec<(String, OsString)>,
+    /// Variables that would otherwise be withheld.
+    pub pass_env: Vec<String>,
+    pub timeout: Duration,
+}
+
+impl Command {
+    pub fn new(argv: Vec<String>, cwd: &Path, timeout: Duration) -> Self {
+        Self { argv, cwd: cwd.to_owned(), env: Vec::new(), pass_env: Vec::new(), timeout }
+    }
+
+    pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.to_owned(), value.into()));
+    }
+}
+
+/// How a child ended. A time-out or a stop stays that, however the child then exits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut(Duration),
+    Stopped(StopReason),
+}
+
+impl Ending {
+    pub fn exit_code(self) -> Option<i32> {
+        match self {
+            Self::Exited(code) => Some(code),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exited with status {code}"),
+            Self::Signalled(signal) => write!(f, "was killed by {}", unix::signal_name(*signal)),
+            Self::TimedOut(limit) => {
+                write!(f, "was stopped at its {:.0} s deadline", limit.as_secs_f64())
+            }
+            Self::Stopped(_) => f.write_str("was stopped"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub ending: Ending,
+    /// The last lines of output, to explain a runner that failed with no result.
+    pub last_output: String,
+}
+
+impl Default for Finished {
+    fn default() -> Self {
+        Self { ending: Ending::Exited(0), last_output: String::new() }
+    }
+}
+
+/// Follows a child while it runs.
+pub trait Observer {
+    /// Standard output and standard error, merged in the order they were written.
+    fn output(&mut self, _bytes: &[u8]) {}
+    /// Called regularly. An error ends the child.
+    fn tick(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Observer for () {}
+
+/// Runs `command` to its end with null stdin, and appends its output to `log`.
+/// When this returns, none of its descendants is left.
+pub fn run(
+    command: &Command,
+    log: &Path,
+    stop: &Stop,
+    observer: &mut dyn Observer,
+) -> Result<Finished> {
+    if let Some(reason) = stop.reason() {
+        return Ok(Finished { ending: Ending::Stopped(reason), last_output: String::new() });
+    }
+    let mut capped = CappedLog::append_to(log).doing("open the log", log)?;
+    let mut child =
+        unix::Supervised::start(command).doing("start a supervisor in", &command.cwd)?;
+    let order = Order { argv: command.argv.clone(), cwd: command.cwd.clone().into() };
+    let mut line = serde_json::to_vec(&order).map_err(Problem::internal)?;
+    line.push(b'\n');
+    child.control.write_all(&line).map_err(Problem::internal)?;
+
+    let deadline = Instant::now() + command.timeout;
+    let mut next_tick = Instant::now() + TICK;
+    let mut cut_short = None;
+    let mut give_up_at = None;
+    let mut buffer = vec![0; 64 * 1024];
+    let mut replies = Vec::new();
+    let (mut output_open, mut control_open) = (true, true);
+    while (output_open || control_open) && give_up_at.is_none_or(|at| Instant::now() < at) {
+        let (output_ready, control_ready) = child.wait_readable(output_open, control_open, TICK);
+        if output_ready {
+            let read = child.output.read(&mut buffer).unwrap_or(0);
+            output_open = read > 0;
+            capped.write(&buffer[..read]).doing("write the log", log)?;
+            observer.output(&buffer[..read]);
+        }
+        if control_ready {
+            let read = child.control.read(&mut buffer).unwrap_or(0);
+            replies.extend_from_slice(&buffer[..read]);
+            if read == 0 {
+                control_open = false;
+                give_up_at = Some(Instant::now() + DRAIN);
+            }
+        }
+        if Instant::now() >= next_tick {
+            observer.tick()?;
+            next_tick = Instant::now() + TICK;
+            if cut_short.is_none() && control_open {
+                let timed_out =
+                    (Instant::now() >= deadline).then_some(Ending::TimedOut(command.timeout));
+                cut_short = stop.reason().map(Ending::Stopped).or(timed_out);
+                match cut_short {
+                    Some(Ending::Stopped(StopReason::Interrupted)) => child.hang_up(),
+                    Some(_) => child.ask_to_stop(),
+                    None => {}
+                }
+            }
+        }
+    }
+    let last_output = capped.finish().doing("write the log", log)?;
+    let ending = read_ending(&replies, command)?;
+    Ok(Finished { ending: cut_short.unwrap_or(ending), last_output })
+}
+
+pub fn cannot_start(program: &str, cause: &str) -> Problem {
+    Problem::new(
+        "runner-missing",
+        format!("cannot start `{program}`: {cause}"),
+        "Install it or put it on the server's PATH, or set `command` in testloop.toml.",
+    )
+}
+
+fn read_ending(replies: &[u8], command: &Command) -> Result<Ending> {
+    let last = BufReader::new(replies).lines().map_while(|line| line.ok()).last();
+    match last.and_then(|line| serde_json::from_str(&line).ok()) {
+        Some(Report::Exited(code)) => Ok(Ending::Exited(code)),
+        Some(Report::Signalled(signal)) => Ok(Ending::Signalled(signal)),
+        Some(Report::CouldNotStart(cause)) => Err(cannot_start(&command.argv[0], &cause)),
+        // The supervisor itself was killed. The child's group is all that can still be found.
+        Some(Report::Started(pid)) => Ok(Ending::Signalled(unix::kill_group(pid))),
+        None => Err(Problem::internal("the supervisor ended before it started the command")),
+    }
+}

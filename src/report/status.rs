@@ -1,0 +1,56 @@
+//! The project's status.
+
+use super::{Page, Reply, counts_in_words, verdict_word};
+use crate::execution::Scope;
+use crate::model::{RunStatus, text};
+use crate::ops::status::Status;
+
+impl Reply for Status {
+    fn write(&self, page: &mut Page) {
+        page.line(format!("{} in {}", text::counted(self.suites.len(), "suite"), self.root));
+        let next = page.list(&self.suites, |page, _, suite| {
+            let folder =
+                if suite.cwd == "." { String::new() } else { format!(" in {}", suite.cwd) };
+            let origin = if suite.configured { "" } else { " (detected)" };
+            page.line(format!(
+                "- {}{origin}: `{}`{folder}",
+                suite.name,
+                text::clip(&suite.command.join(" "), 200)
+            ));
+        });
+        if let Some(next) = next {
+            page.line(format!(
+                "{} more suites are listed in the JSON format.",
+                self.suites.len() - next
+            ));
+        }
+        page.problems(&self.problems);
+        if let Some(run) = &self.latest_run {
+            let notes = [
+                (run.status != RunStatus::Finished, run.status.as_str()),
+                (run.scope == Scope::Partial, "partial"),
+                (run.stale, "stale: files have changed"),
+            ];
+            let notes: String = notes
+                .iter()
+                .filter(|(applies, _)| *applies)
+                .map(|(_, note)| format!("; {note}"))
+                .collect();
+            page.line(format!(
+                "Latest run: {}, {} ({}{notes}).",
+                verdict_word(run.verdict),
+                counts_in_words(&run.counts),
+                run.run_id
+            ));
+        }
+        if !self.running.is_empty() {
+            let jobs: Vec<_> = self
+                .running
+                .iter()
+                .map(|job| format!("{} ({})", job.run_id, job.progress))
+                .collect();
+            page.line(format!("Running: {}.", text::some_of(&jobs, 8)));
+        }
+        page.line(format!("Next: {}", self.next_step));
+    }
+}

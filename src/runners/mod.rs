@@ -1,0 +1,173 @@
+//! Adapters that start a test runner and report what it did. They observe, and judge nothing.
+
+mod cargo;
+mod command;
+mod pytest;
+mod suite;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use suite::{Suite, find_suites, no_suites};
+
+use crate::model::{Failure, FailureKind, Outcome, Problem, Result, Trial};
+use crate::process::{Command, Ending, Finished, Stop};
+use crate::workspace::config::SuiteConfig;
+use crate::workspace::{Snapshot, Workspace};
+
+const RUNNERS: &[&dyn Runner] = &[&pytest::Pytest, &cargo::Cargo, &command::AnyCommand];
+
+/// Ids here are the runner's own, without the suite's name.
+pub trait Runner: Sync {
+    /// Its name in testloop.toml, and the name of the suite that it detects.
+    fn name(&self) -> &'static str;
+
+    fn detects(&self, _folder: &Path) -> bool {
+        false
+    }
+
+    /// Checks the keys that only this runner gives meaning to.
+    fn validate(&self, name: &str, config: &SuiteConfig) -> Result<()> {
+        suite::refuse_report(name, config)
+    }
+
+    /// The command to use when testloop.toml gives none.
+    fn default_command(&self, folder: &Path) -> Vec<String>;
+
+    /// Extensions of the files that hold its tests. With none, it can only run a suite whole.
+    fn test_extensions(&self) -> &'static [&'static str];
+
+    /// The ids of the suite's cases, without running them. `wanted` may narrow the search.
+    fn list(&self, start: &Start, wanted: &[&str]) -> Result<Listing>;
+
+    fn run(&self, start: &Start, sink: &mut dyn Sink) -> Result<Closing>;
+}
+
+/// The cases that a call asked for: those under any path, and those with any id. Empty means all.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Selection {
+    /// Files and folders, relative to the suite's folder.
+    pub paths: Vec<String>,
+    pub ids: Vec<String>,
+}
+
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        self.paths.is_empty() && self.ids.is_empty()
+    }
+}
+
+/// What one start does with the selection.
+#[derive(Debug, Clone, Copy)]
+pub enum Focus<'a> {
+    Whole,
+    /// Only these of its cases.
+    Only(&'a [String]),
+    /// All of it, in this order where the runner can be told one.
+    InOrder(&'a [String]),
+}
+
+/// One start of a runner.
+pub struct Start<'a> {
+    pub workspace: &'a Workspace,
+    pub tree: &'a Snapshot,
+    pub suite: &'a Suite,
+    pub selection: &'a Selection,
+    pub focus: Focus<'a>,
+    pub timeout: Duration,
+    pub stop: &'a Stop,
+    /// Where the output goes. Scratch files are named after it, so no start sees another's.
+    pub log: PathBuf,
+}
+
+impl Start<'_> {
+    fn command(&self, argv: Vec<String>) -> Command {
+        Command {
+            pass_env: self.suite.config.pass_env.clone(),
+            ..Command::new(argv, &self.suite.folder, self.timeout)
+        }
+    }
+
+    fn scratch_file(&self, extension: &str) -> PathBuf {
+        self.log.with_extension(extension)
+    }
+}
+
+/// Takes results as they arrive.
+pub trait Sink {
+    fn planned(&mut self, _cases: usize) {}
+    fn trial(&mut self, trial: Trial);
+    /// Called regularly, so that results so far can be stored.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Sink for Vec<Trial> {
+    fn trial(&mut self, trial: Trial) {
+        self.push(trial);
+    }
+}
+
+/// How a start ended: the facts from which green is proven.
+#[derive(Debug)]
+pub struct Closing {
+    pub finished: Finished,
+    /// The runner said that it was done, as opposed to merely exiting.
+    pub closed: bool,
+    /// Planned cases with no result.
+    pub unfinished: usize,
+    /// A case outside the selection ran along and failed, which explains a failing exit status.
+    pub red_outside_selection: bool,
+    pub problems: Vec<Problem>,
+    /// Files that the runner or the tests are known to have written, from the project root.
+    pub wrote: Vec<String>,
+}
+
+impl Closing {
+    fn new(finished: Finished) -> Self {
+        Self {
+            finished,
+            closed: false,
+            unfinished: 0,
+            red_outside_selection: false,
+            problems: Vec::new(),
+            wrote: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub ids: Vec<String>,
+    /// Why the list may be short, as when the tests do not build.
+    pub problem: Option<Problem>,
+}
+
+/// The trial of a case that was running when its process ended. A cancel is not the case's doing.
+fn cut_off(id: &str, ending: Ending) -> Option<Trial> {
+    let failure = match ending {
+        Ending::Stopped(_) => return None,
+        Ending::TimedOut(_) => Failure::new(FailureKind::Timeout, "still running at the deadline"),
+        _ => Failure::new(
+            FailureKind::Crash,
+            format!("the process {ending} in the middle of this test"),
+        ),
+    };
+    Some(Trial::red(id, Outcome::Error, failure))
+}
+
+fn strings<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> Vec<String> {
+    items.into_iter().map(|item| item.as_ref().to_owned()).collect()
+}
+
+/// The runner's last words, as the end of a problem's message.
+pub fn with_last_output(message: &str, finished: &Finished) -> String {
+    match finished.last_output.as_str() {
+        "" => format!("{message}, and printed nothing"),
+        output => format!("{message}. Its output ends:\n{output}"),
+    }
+}

@@ -1,0 +1,362 @@
+"""Reports a pytest run to testloop, one JSON object a line.
+
+Loaded with -p from testloop's state folder, so nothing is installed in the project.
+Works on Python 3.8 and pytest 7, and later.
+"""
+
+from __future__ import annotations
+
+import ast
+import json
+import linecache
+import os
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Generator
+
+import pytest
+
+VALUE_CHARS = 2000
+OUTPUT_CHARS = 8000
+WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
+MOST_WRITES_NOTED = 10_000
+OUTCOME_RANK = ["pass", "skip", "error", "fail"]
+
+# Bound now, because tests may patch these names or the file system under them.
+encode = json.JSONEncoder().encode
+getpid = os.getpid
+abspath = os.path.abspath
+
+
+def both_ends(text: str, limit: int) -> str:
+    if len(text) > limit:
+        half = limit // 2
+        text = f"{text[:half]}\n[… {len(text) - 2 * half} characters left out …]\n{text[-half:]}"
+    return text
+
+
+def shown(value: object, convert: Any = repr) -> str:
+    try:
+        return str(convert(value))
+    except Exception:
+        return f"<unprintable {type(value).__name__}>"
+
+
+def printable(value: Any) -> Any:
+    """Escapes lone surrogates, which JSON readers refuse."""
+    if isinstance(value, str):
+        return value.encode("utf-8", "backslashreplace").decode()
+    if isinstance(value, dict):
+        return {key: printable(item) for key, item in value.items()}
+    return value
+
+
+def is_under(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def starts_with_literal(source_line: str) -> bool:
+    """Whether the line is `assert LITERAL == ...`, which puts the expected value first."""
+    try:
+        test = ast.parse(source_line).body[0].test  # type: ignore[attr-defined]
+        ast.literal_eval(test.left)
+    except Exception:
+        return False
+    try:
+        ast.literal_eval(test.comparators[0])
+    except Exception:
+        return True
+    return False
+
+
+class Describer:
+    """Turns an exception into facts. It runs where the test runs, under xdist too."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.comparison: tuple[str, str, str] | None = None
+
+    def in_project(self, file: str) -> bool:
+        parts = file[len(self.root) :].split(os.sep)
+        foreign = {"site-packages", "dist-packages", ".testloop"}
+        return is_under(file, self.root) and foreign.isdisjoint(parts) and os.path.isfile(file)
+
+    def describe(self, error: BaseException, kind: str) -> dict[str, Any]:
+        if kind == "exception" and isinstance(error, (AssertionError, pytest.fail.Exception)):
+            kind = "assertion"
+        message = shown(error, str)
+        if isinstance(error, pytest.FixtureLookupError):
+            message = f"fixture {error.argname!r} not found"
+        facts: dict[str, Any] = {
+            "kind": kind,
+            "exception": type(error).__name__,
+            "message": message.replace(self.root + os.sep, "")[:VALUE_CHARS],
+        }
+        frames = list(traceback.walk_tb(error.__traceback__))
+        places = [(frame.f_code.co_filename, line) for frame, line in frames]
+        if isinstance(error, SyntaxError) and error.filename and error.lineno:
+            places.append((error.filename, error.lineno))
+        own = [place for place in places if self.in_project(abspath(place[0]))]
+        if own:
+            facts.update(self.place(*own[-1]))
+        if frames and places[-1] not in own:
+            facts["raised_in"] = str(frames[-1][0].f_globals.get("__name__"))
+        if isinstance(error, AssertionError):
+            facts.update(self.values(frames, message, facts.get("source_line", "")))
+        return facts
+
+    def place(self, file: str, line: int) -> dict[str, Any]:
+        return {
+            "location": {"file": os.path.relpath(file, self.root), "line": line},
+            "source_line": linecache.getline(file, line).strip()[:VALUE_CHARS],
+        }
+
+    def values(self, frames: list[Any], message: str, source_line: str) -> dict[str, str]:
+        comparison = self.comparison
+        if comparison and f" {comparison[0]} " not in message:
+            comparison = None
+        for frame, _ in frames:
+            if frame.f_code.co_name == "assertEqual" and "second" in frame.f_locals:
+                first, second = frame.f_locals.get("first"), frame.f_locals["second"]
+                comparison = ("==", shown(first), shown(second))
+        if comparison is None:
+            return {}
+        operator, actual, expected = comparison
+        if operator != "==":
+            expected = f"{operator} {expected}"
+        elif starts_with_literal(source_line):
+            actual, expected = expected, actual
+        if max(len(actual), len(expected)) > VALUE_CHARS:
+            start = len(os.path.commonprefix([actual, expected])) - 100
+            if start > 0:
+                actual, expected = "…" + actual[start:], "…" + expected[start:]
+        return {"expected": expected[:VALUE_CHARS], "actual": actual[:VALUE_CHARS]}
+
+    def pytest_runtest_setup(self) -> None:
+        self.comparison = None
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        self.comparison = (op, shown(left), shown(right))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.failed and call.excinfo is not None:
+            kind = "exception" if call.when == "call" else "fixture"
+            # A test may have broken what describing needs. The outcome is reported regardless.
+            with suppress(Exception):
+                report.testloop_failure = self.describe(call.excinfo.value, kind)
+
+    def pytest_exception_interact(self, call: Any, report: Any) -> None:
+        if report.when == "collect" and call.excinfo is not None:
+            error = call.excinfo.value
+            if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+                error = error.__cause__ or error
+            with suppress(Exception):
+                report.testloop_failure = self.describe(error, "load")
+
+
+class Ids:
+    """Node ids with the path taken from the suite's folder: pytest's own root may vary."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.rootdir = str(config.rootpath)
+        self.folder = str(config.invocation_params.dir)
+
+    def of(self, nodeid: str) -> str:
+        if self.rootdir != self.folder:
+            path, separator, rest = nodeid.partition("::")
+            path = os.path.relpath(os.path.join(self.rootdir, path), self.folder)
+            nodeid = path + separator + rest
+        return nodeid or "."
+
+    def file(self, case: str) -> str:
+        return os.path.normpath(os.path.join(self.folder, case.partition("::")[0]))
+
+
+class Selector:
+    """Narrows and orders the collected tests. An unknown id on the command line would stop all."""
+
+    def __init__(self, control: dict[str, Any], ids: Ids) -> None:
+        self.ids = ids
+        self.cases = set(control["ids"])
+        self.paths = [ids.file(path) for path in control["paths"]]
+        self.files = {ids.file(case) for case in self.cases}.union(self.paths)
+        self.order = {case: place for place, case in enumerate(control["order"])}
+        self.narrow = control["narrow"]
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        path = str(collection_path)
+        if not self.narrow or collection_path.name == "__init__.py":
+            return None
+        needed = any(is_under(file, path) or is_under(path, file) for file in self.files)
+        return None if needed else True
+
+    def wants(self, item: pytest.Item) -> bool:
+        in_paths = any(is_under(str(item.path), path) for path in self.paths)
+        return in_paths or printable(self.ids.of(item.nodeid)) in self.cases
+
+    # A wrapper, so that it has the last word over plug-ins that shuffle.
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        yield
+        if self.narrow:
+            items[:] = [item for item in items if self.wants(item)]
+        if self.order:
+            items.sort(key=lambda item: self.order.get(self.ids.of(item.nodeid), len(self.order)))
+
+
+class Events:
+    def __init__(self, path: str) -> None:
+        self.file = open(path, "ab", buffering=0)  # noqa: SIM115 - open until the process ends
+
+    def send(self, event: str, **fields: Any) -> None:
+        self.file.write(encode(printable({"event": event, **fields})).encode() + b"\n")
+
+
+class WriteWatcher:
+    """Notes the project files that this process writes, to tell them from a person's edits."""
+
+    def __init__(self, root: str, events: Events) -> None:
+        self.prefix = root + os.sep
+        self.events = events
+        self.seen: set[str] = set()
+
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event == "open":
+                if arguments[2] & WRITE_FLAGS:
+                    self.note(arguments[0])
+            elif event == "os.remove":
+                self.note(arguments[0])
+            elif event == "os.rename":
+                self.note(arguments[0])
+                self.note(arguments[1])
+
+        sys.addaudithook(audit)
+
+    def note(self, target: Any) -> None:
+        # An error here would be raised inside the test.
+        with suppress(Exception):
+            path = abspath(os.fsdecode(target))
+            new = path.startswith(self.prefix) and path not in self.seen
+            if new and "__pycache__" not in path and len(self.seen) < MOST_WRITES_NOTED:
+                self.seen.add(path)
+                self.events.send("wrote", path=path[len(self.prefix) :])
+
+
+class Reporter:
+    """Writes the plan, each test's start and result, and the end."""
+
+    def __init__(self, control: dict[str, Any], ids: Ids, events: Events) -> None:
+        self.ids = ids
+        self.events = events
+        self.root = control["root"]
+        self.listing = control["list"]
+        self.load_only = set(control["load_only"])
+        self.pid = getpid()
+        self.results: dict[str, dict[str, Any]] = {}
+        self.reported: set[str] = set()
+
+    def send(self, event: str, **fields: Any) -> None:
+        # A forked child of a test may run on into pytest's own code.
+        if getpid() == self.pid:
+            self.events.send(event, **fields)
+
+    def location(self, nodeid: str, line: int | None) -> dict[str, Any]:
+        file = os.path.relpath(self.ids.file(self.ids.of(nodeid)), self.root)
+        return {"file": file, "line": (line or 0) + 1}
+
+    def red(self, report: Any, outcome: str, kind: str, line: int | None) -> dict[str, Any]:
+        trace = report.longreprtext
+        failure = getattr(report, "testloop_failure", None)
+        last_line = trace.strip().rpartition("\n")[2][:VALUE_CHARS]
+        failure = dict(failure or {"kind": kind, "message": last_line})
+        failure.setdefault("location", self.location(report.nodeid, line))
+        output = [both_ends(trace, OUTPUT_CHARS // 2)]
+        for title, text in report.sections:
+            output.append(f"--- {title}\n{both_ends(text, OUTPUT_CHARS // 2)}")
+        text = both_ends("\n".join(output), OUTPUT_CHARS)
+        return {"outcome": outcome, "failure": failure, "output": text}
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if isinstance(collector, pytest.File):
+            self.send("loading", id=self.ids.of(collector.nodeid))
+
+    def pytest_collectreport(self, report: Any) -> None:
+        case = self.ids.of(report.nodeid)
+        if case in self.reported:
+            return
+        if report.failed:
+            result = self.red(report, "error", "load", None)
+        elif report.skipped or case in self.load_only:
+            result = {"outcome": "skip" if report.skipped else "pass"}
+        else:
+            return
+        self.reported.add(case)
+        self.send("result", id=case, **result)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.plan([item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self.plan(ids)
+
+    def plan(self, nodeids: list[str]) -> None:
+        for nodeid in nodeids if self.listing else []:
+            self.send("listed", id=self.ids.of(nodeid))
+        self.send("plan", cases=len(set(nodeids)))
+
+    def pytest_runtest_logstart(self, nodeid: str, location: tuple[str, int | None, str]) -> None:
+        self.send("start", id=self.ids.of(nodeid), location=self.location(nodeid, location[1]))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        result = self.results.setdefault(report.nodeid, {"outcome": None, "seconds": 0.0})
+        is_subtest = hasattr(report, "context")
+        if not is_subtest:
+            result["seconds"] += getattr(report, "duration", 0.0)
+        if report.outcome not in ("passed", "skipped"):
+            # This includes a plug-in's "rerun": its later pass must not replace the red.
+            outcome = "fail" if report.when == "call" else "error"
+        elif is_subtest or (report.passed and report.when != "call"):
+            return
+        else:
+            outcome = "pass" if report.passed else "skip"
+        earlier = result["outcome"]
+        if earlier is None or OUTCOME_RANK.index(outcome) > OUTCOME_RANK.index(earlier):
+            result["outcome"] = outcome
+            if outcome in ("fail", "error"):
+                result.update(self.red(report, outcome, "exception", report.location[1]))
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        result = self.results.pop(nodeid, None)
+        # With no outcome its body never ran, as under --setup-only. It then stays unfinished.
+        if result and result["outcome"]:
+            self.send("result", id=self.ids.of(nodeid), test=True, **result)
+
+    def pytest_sessionfinish(self) -> None:
+        for nodeid, result in list(self.results.items()):
+            if result["outcome"] in ("fail", "error"):
+                self.pytest_runtest_logfinish(nodeid)
+        self.send("end")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    with open(os.environ["TESTLOOP_PYTEST_CONTROL"], encoding="utf-8") as file:
+        control = json.load(file)
+    # From addopts, these would stop early or quietly run a part of the suite.
+    for option in ("maxfail", "lf", "stepwise", "stepwise_skip", "usepdb", "looponfail"):
+        if getattr(config.option, option, None):
+            setattr(config.option, option, False)
+    ids = Ids(config)
+    events = Events(control["events"])
+    WriteWatcher(control["root"], events)
+    config.pluginmanager.register(Describer(control["root"]))
+    config.pluginmanager.register(Selector(control, ids))
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Reporter(control, ids, events))

@@ -1,0 +1,148 @@
+//! `testloop.toml`.
+
+use std::collections::BTreeMap;
+
+use globset::{GlobBuilder, GlobSet};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Workspace, decode_text};
+use crate::model::{IoContext, Problem, Result, text};
+
+pub const FILE_NAME: &str = "testloop.toml";
+/// The longest time-out or wait that is accepted anywhere: one day.
+pub const MAX_SECONDS: u64 = 86_400;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Test suites by name. With none, suites are detected.
+    pub suites: BTreeMap<String, SuiteConfig>,
+    /// Globs of files that tests write and never read. They stay out of the tree hash.
+    pub outputs: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SuiteConfig {
+    /// The adapter that runs the suite and reads its results.
+    pub runner: String,
+    /// The program and its arguments. Optional, except for the `command` runner.
+    pub command: Option<Vec<String>>,
+    /// The folder to run in, from the project root.
+    pub cwd: Option<String>,
+    /// For the `command` runner: a glob, from `cwd`, of the reports that it writes.
+    pub report: Option<String>,
+    /// Variables to pass on that are otherwise withheld.
+    #[serde(default)]
+    pub pass_env: Vec<String>,
+    /// The deadline for one start of the runner. Default 600.
+    pub timeout_seconds: Option<u64>,
+    /// The time for all reruns together. Default: room for each rerun to take as long as the first pass.
+    pub rerun_budget_seconds: Option<u64>,
+}
+
+impl Config {
+    pub fn load(workspace: &Workspace) -> Result<Self> {
+        let path = workspace.root().join(FILE_NAME);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                return Ok(Self::default());
+            }
+            other => other.doing("read", &path)?,
+        };
+        let source = decode_text(&bytes).map_err(|cause| {
+            Problem::new("bad-config", format!("{FILE_NAME}: {cause}"), "Save it as UTF-8.")
+        })?;
+        let config: Self = parse_toml(FILE_NAME, &source)?;
+        config.output_globs()?;
+        for (name, suite) in &config.suites {
+            suite.validate(name, workspace)?;
+        }
+        Ok(config)
+    }
+
+    pub fn output_globs(&self) -> Result<GlobSet> {
+        glob_set("outputs", &self.outputs)
+    }
+}
+
+impl SuiteConfig {
+    fn validate(&self, name: &str, workspace: &Workspace) -> Result<()> {
+        let key = |key: &str| format!("suites.{name}.{key}");
+        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_.@".contains(c)) {
+            let remedy = "Name it with letters, digits, `-`, `_`, `.` or `@`.";
+            return Err(bad_key(&format!("suites.{name}"), "is not a valid suite name", remedy));
+        }
+        if self.command.as_ref().is_some_and(|argv| argv.first().is_none_or(String::is_empty)) {
+            let remedy = "Give the program and its arguments, as in [\"make\", \"test\"].";
+            return Err(bad_key(&key("command"), "names no program", remedy));
+        }
+        if let Some(cwd) = &self.cwd {
+            let inside = workspace.confine("cwd", cwd);
+            if !inside.is_ok_and(|folder| workspace.root().join(folder).is_dir()) {
+                let cause = format!("names `{cwd}`, which is not a folder in the project");
+                return Err(bad_key(
+                    &key("cwd"),
+                    &cause,
+                    "Give a folder, relative to the project root.",
+                ));
+            }
+        }
+        if let Some(report) = &self.report {
+            glob_set(&key("report"), std::slice::from_ref(report))?;
+        }
+        let limits = [
+            ("timeout_seconds", self.timeout_seconds),
+            ("rerun_budget_seconds", self.rerun_budget_seconds),
+        ];
+        for (name, seconds) in limits {
+            if seconds.is_some_and(|seconds| !(1..=MAX_SECONDS).contains(&seconds)) {
+                return Err(bad_key(
+                    &key(name),
+                    "is out of range",
+                    &format!("Give 1 to {MAX_SECONDS}."),
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn bad_key(key: &str, cause: &str, remedy: &str) -> Problem {
+    Problem::new("bad-config", format!("{FILE_NAME}: `{key}` {cause}"), remedy)
+}
+
+/// Compiles the globs of a key. `*` stays within a folder, and `**` crosses folders.
+pub fn glob_set(key: &str, patterns: &[String]) -> Result<GlobSet> {
+    let globs = patterns.iter().map(|pattern| {
+        GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build()
+    });
+    globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new).map_err(|error| {
+        bad_key(key, &format!("is not a valid glob: {error}"), "Correct the pattern.")
+    })
+}
+
+/// Parses TOML, with an error that names the file, the line and the key.
+fn parse_toml<T: serde::de::DeserializeOwned>(file: &str, source: &str) -> Result<T> {
+    let refuse = |error: &toml::de::Error, key: String| {
+        let start = error.span().map_or(0, |span| text::floor_boundary(source, span.start));
+        let line = source[..start].matches('\n').count() + 1;
+        let cause = error.message().trim();
+        let remedy = format!("{}Correct that line.", suggestion(cause));
+        Problem::new("bad-config", format!("{file} line {line}: {key}{cause}"), remedy)
+    };
+    let document =
+        toml::Deserializer::parse(source).map_err(|error| refuse(&error, String::new()))?;
+    serde_path_to_error::deserialize(document)
+        .map_err(|error| refuse(error.inner(), format!("`{}`: ", error.path())))
+}
+
+/// Offers the nearest name, given serde's "unknown field `a`, expected one of `b`, `c`".
+fn suggestion(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    match names.next() {
+        Some(wrong) if message.starts_with("unknown") => text::did_you_mean(wrong, names),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,81 @@
+//! Reading and replacing single files.
+
+use std::fs::Metadata;
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{IoContext, Result};
+
+/// Replaces a file by rename, so that a reader sees the old content or the new, never a mix.
+pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(".testloop-tmp")
+            .permissions(std::fs::Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        file.write_all(content)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().doing("write", path)
+}
+
+/// A text file as an editor on any system may have saved it: UTF-8, or UTF-16 with a byte-order mark.
+pub fn decode_text(bytes: &[u8]) -> Result<String, &'static str> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed || text.contains('\0') {
+        return Err("it is not UTF-8 text");
+    }
+    Ok(text.into_owned())
+}
+
+/// What the file system says of a file. Any write changes it: a program can set a file's
+/// modification time, but not its change time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    inode: u64,
+    size: u64,
+    modified_ns: i64,
+    changed_ns: i64,
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        let nanoseconds =
+            |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
+        Self {
+            inode: metadata.ino(),
+            size: metadata.size(),
+            modified_ns: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
+            changed_ns: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    pub fn of_path(path: &Path) -> Option<Self> {
+        std::fs::metadata(path).ok().as_ref().map(Self::of)
+    }
+
+    /// Whether the content was written between the two stamps. A new link or mode is no write.
+    pub fn was_rewritten_since(&self, earlier: &Self) -> bool {
+        (self.inode, self.modified_ns) != (earlier.inode, earlier.modified_ns)
+    }
+
+    /// How long since the last change. Zero for a time in the future.
+    pub fn age(&self, now: jiff::Timestamp) -> Duration {
+        let age = now.as_nanosecond() - i128::from(self.changed_ns);
+        Duration::from_nanos(u64::try_from(age).unwrap_or(0))
+    }
+
+    /// How long until a further write is sure to give another stamp. File times move in steps of
+    /// some milliseconds, and of up to two seconds on file systems that keep no fractions.
+    pub fn time_to_settle(&self, now: jiff::Timestamp) -> Duration {
+        let step = if self.changed_ns % 1_000_000_000 == 0 { 2000 } else { 11 };
+        Duration::from_millis(step).saturating_sub(self.age(now))
+    }
+}

@@ -1,0 +1,35 @@
+//! The few things that testloop asks git.
+
+use std::path::{Path, PathBuf};
+
+use crate::process;
+
+pub fn top_level(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
+}
+
+/// The index file of the repository that holds `folder`. In a linked worktree, `.git` is a file
+/// that points to the real folder.
+pub fn index_path(folder: &Path) -> Option<PathBuf> {
+    let top = top_level(folder)?;
+    let git_dir = match std::fs::read_to_string(top.join(".git")) {
+        Ok(pointer) => top.join(pointer.strip_prefix("gitdir:")?.trim()),
+        Err(_) => top.join(".git"),
+    };
+    Some(git_dir.join("index"))
+}
+
+/// Files under `folder` that git tracks although an ignore rule matches them.
+pub fn tracked_but_ignored(folder: &Path) -> Vec<String> {
+    paths(&["git", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"], folder)
+}
+
+pub fn tracked(folder: &Path) -> Vec<String> {
+    paths(&["git", "ls-files", "-z"], folder)
+}
+
+fn paths(argv: &[&str], folder: &Path) -> Vec<String> {
+    let output = process::quiet_output(argv, folder).unwrap_or_default();
+    let paths = output.split(|&byte| byte == 0).filter(|path| !path.is_empty());
+    paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect()
+}

@@ -1,0 +1,112 @@
+//! The project on disk: its root, its configuration, and hashes of its files.
+
+pub mod config;
+mod file_kinds;
+mod files;
+mod git;
+mod tree;
+mod walk;
+
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
+
+pub use file_kinds::{is_source_file, is_test_file};
+pub use files::{Stamp, decode_text, replace_file};
+pub use tree::{Change, Snapshot};
+pub use walk::visible_files;
+
+use crate::model::{Problem, Result, text};
+
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    /// Absolute, with links resolved.
+    root: PathBuf,
+}
+
+impl Workspace {
+    /// The given folder, else the git top level of the working directory, else that directory.
+    pub fn locate(root: Option<&Path>) -> Result<Self> {
+        let start = root.unwrap_or(Path::new("."));
+        let folder = start.canonicalize().ok().filter(|folder| folder.is_dir());
+        let folder = folder.ok_or_else(|| {
+            let cause = format!("names {}, which is not a folder", start.display());
+            Problem::bad_argument("--root", cause, "Pass the project's folder.")
+        })?;
+        let root = match root {
+            Some(_) => folder,
+            None => git::top_level(&folder).unwrap_or(&folder).to_owned(),
+        };
+        Ok(Self { root })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.root.join(".testloop/state")
+    }
+
+    /// The names of the project's folders and source files, those deleted since the last commit too.
+    pub fn module_names(&self) -> HashSet<String> {
+        let paths = visible_files(&self.root, 20).chain(git::tracked(&self.root));
+        let sources = paths.filter(|path| is_source_file(path));
+        let names =
+            |path: String| -> Vec<_> { path.split(['/', '.']).map(str::to_owned).collect() };
+        sources.flat_map(names).collect()
+    }
+
+    /// `path` from the root, with forward slashes, when it is inside. Links are not followed.
+    pub fn relative(&self, path: &Path) -> Option<String> {
+        let mut clean = PathBuf::new();
+        for component in self.root.join(path).components() {
+            match component {
+                Component::ParentDir => drop(clean.pop()),
+                other => clean.push(other),
+            }
+        }
+        Some(clean.strip_prefix(&self.root).ok()?.to_string_lossy().into_owned())
+    }
+
+    /// Checks that a path given for `argument` stays inside the root, links included, and returns
+    /// it relative to the root. It need not exist.
+    pub fn confine(&self, argument: &str, path: &str) -> Result<String> {
+        let given = self.root.join(path);
+        let resolved = given.ancestors().find_map(|part| {
+            let rest = given.strip_prefix(part).ok()?;
+            Some(part.canonicalize().ok()?.join(rest))
+        });
+        resolved.and_then(|resolved| self.relative(&resolved)).ok_or_else(|| {
+            Problem::new(
+                "path-outside-root",
+                format!(
+                    "`{argument}` names {}, which is outside the project",
+                    text::clip(path, 200)
+                ),
+                "Give a path inside the project, relative to its root.",
+            )
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_cannot_leave_the_root_by_dots_or_links() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().join("project");
+        std::fs::create_dir_all(root.join("src")).unwrap();
+        std::os::unix::fs::symlink(folder.path(), root.join("up")).unwrap();
+        let workspace = Workspace::locate(Some(&root)).unwrap();
+        for outside in ["..", "../x", "src/../../x", "/etc", "up/x", "new/../../x"] {
+            let refusal = workspace.confine("path", outside).unwrap_err();
+            assert_eq!(refusal.code, "path-outside-root", "{outside}");
+        }
+        let absolute = root.join("src/new.rs");
+        for inside in ["src/new.rs", "./src/../src/new.rs", absolute.to_str().unwrap()] {
+            assert_eq!(workspace.confine("path", inside).unwrap(), "src/new.rs");
+        }
+    }
+}

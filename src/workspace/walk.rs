@@ -1,0 +1,65 @@
+//! Which files belong to the project.
+
+use std::path::Path;
+
+use ignore::{DirEntry, WalkBuilder};
+
+use super::git;
+
+/// Version control, installed packages and runner caches, ignored or not.
+const NEVER_PROJECT_FILES: &[&str] = &[
+    ".DS_Store",
+    ".coverage",
+    ".git",
+    ".hg",
+    ".hypothesis",
+    ".jj",
+    ".mypy_cache",
+    ".nox",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".svn",
+    ".tox",
+    "__pycache__",
+    "node_modules",
+];
+/// A folder that holds one of these is a build cache or a Python environment, whatever its name.
+const FOLDER_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
+/// Markers cost a look-up for each folder, so deeper ones are checked only under a usual name.
+const MARKER_DEPTH: usize = 2;
+const USUAL_MARKED_NAMES: &[&str] = &[".venv", "env", "target", "venv"];
+
+/// Walks the files that are neither ignored, nor caches, nor testloop's own outputs.
+pub(super) fn walker(root: &Path) -> WalkBuilder {
+    let in_repository = git::top_level(root).is_some();
+    let mut builder = WalkBuilder::new(root);
+    builder
+        .hidden(false)
+        .ignore(false)
+        .require_git(in_repository)
+        .parents(in_repository)
+        .filter_entry(|entry| !is_left_out(entry));
+    builder
+}
+
+fn is_left_out(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    if NEVER_PROJECT_FILES.contains(&&*name) || name.starts_with(".testloop-tmp") {
+        return true;
+    }
+    if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
+        return false;
+    }
+    let may_be_marked = entry.depth() <= MARKER_DEPTH || USUAL_MARKED_NAMES.contains(&&*name);
+    name.ends_with(".egg-info")
+        || entry.path().ends_with(".testloop/state")
+        || may_be_marked && FOLDER_MARKERS.iter().any(|marker| entry.path().join(marker).exists())
+}
+
+/// The project's files at most `depth` folders below `folder`, relative to it.
+pub fn visible_files(folder: &Path, depth: usize) -> impl Iterator<Item = String> {
+    let entries = walker(folder).max_depth(Some(depth + 1)).build().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
+        .filter_map(move |entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()))
+}
