@@ -88,6 +88,7 @@ impl<'a> EventReader<'a> {
         let _ = std::fs::remove_file(&self.path);
         let mut state = self.state;
         let began = state.ended || state.planned.is_some() || state.loading.is_some();
+        let closed = state.ended && state.planned.is_some() && state.running.is_empty();
         let loading = state.loading.filter(|_| state.planned.is_none() && !state.ended);
         let in_progress = state.running.into_iter().map(|(id, location)| (id, Some(location)));
         for (id, location) in in_progress.chain(loading.map(|id| (id, None))) {
@@ -99,7 +100,7 @@ impl<'a> EventReader<'a> {
             }
         }
         let mut closing = Closing::new(finished);
-        closing.closed = state.ended && state.planned.is_some();
+        closing.closed = closed;
         closing.unfinished = state.planned.unwrap_or(0).saturating_sub(state.tests_finished);
         closing.wrote = state.wrote;
         if state.unreadable > 0 {

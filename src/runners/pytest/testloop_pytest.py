@@ -60,7 +60,8 @@ def is_under(path: str, folder: str) -> bool:
 def starts_with_literal(source_line: str) -> bool:
     """Whether the line is `assert LITERAL == ...`, which puts the expected value first."""
     try:
-        test = ast.parse(source_line).body[0].test  # type: ignore[attr-defined]
+        statement: Any = ast.parse(source_line[source_line.index("assert ") :]).body[0]
+        test = statement.test
         ast.literal_eval(test.left)
     except Exception:
         return False

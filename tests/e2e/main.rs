@@ -1,0 +1,15 @@
+//! The real binary, on small projects made for each test, through a real MCP client or the CLI.
+//! `scripts/install-tools` provides the runners.
+
+mod bad_input;
+mod cargo_runner;
+mod catalogue;
+mod cli;
+mod command_runner;
+mod jobs;
+mod processes;
+mod pytest_runner;
+mod reruns;
+mod staleness;
+mod store;
+mod support;

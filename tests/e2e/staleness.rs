@@ -1,0 +1,124 @@
+//! Edits made while a job runs, and files that tests write.
+
+use serde_json::json;
+
+use crate::support::{Project, wait_until};
+
+/// Holds a test, on the attempt given, until `gate/go` exists.
+const GATE: &str = "\
+import os, time
+def gate(attempt):
+    os.makedirs('gate', exist_ok=True)
+    number = len(os.listdir('gate')) + 1
+    open(f'gate/{number}', 'w')
+    while number == attempt and not os.path.exists('gate/go'): time.sleep(0.02)
+";
+
+fn gated(test: &str) -> Project {
+    Project::new(&[
+        (".gitignore", "gate/"),
+        ("gating.py", GATE),
+        ("test_a.py", test),
+        ("code.py", "1"),
+        ("data.json", "1"),
+    ])
+}
+
+#[test]
+fn an_edit_during_a_passing_run_is_not_green_even_when_undone() {
+    for (file, undo) in [("code.py", false), ("code.py", true), ("data.json", false)] {
+        let project = gated("from gating import gate\ndef test_a(): gate(1)");
+        let client = project.serve();
+        let run = client.start_tests();
+        wait_until("the test runs", || project.has("gate/1"));
+        project.write(file, "2");
+        if undo {
+            project.write(file, "1");
+        }
+        project.write("gate/go", "");
+        client
+            .call("get_run", run)
+            .has("verdict", "error")
+            .has("problems/0/code", "stale")
+            .says(file);
+        client.run_tests().has("verdict", "green");
+    }
+}
+
+#[test]
+fn first_results_are_readable_during_reruns_and_a_fix_makes_those_stale() {
+    let project = gated(
+        "from gating import gate\ndef test_a():\n    gate(2)\n    assert open('data.json').read() == '2'",
+    );
+    let client = project.serve();
+    let run = client.start_tests();
+    wait_until("the first rerun runs", || project.has("gate/2"));
+    let early = client.call("get_run", json!({"wait_seconds": 0}));
+    early.has("status", "running").has("verdict", "red").has("failures/0/actual", "'1'");
+
+    project.write("data.json", "2");
+    project.write("gate/go", "");
+    let done = client.call("get_run", run);
+    done.has("failures/0/outcomes", vec!["fail"])
+        .has("failures/0/flip_observed", false)
+        .has("stale", true);
+    client.call("classify_result", json!({})).has("cases/0/cause", "assertion");
+    client.call("get_run", json!({"case": "test_a"})).says("fail, pass (stale)");
+}
+
+#[test]
+fn files_that_pytest_tests_write_never_make_a_run_stale() {
+    let project = Project::new(&[
+        ("table.csv", "0"),
+        (
+            "test_a.py",
+            "import time\ndef test_a():\n    for name in ['table.csv', 'made.py', f'{time.time()}.txt']:\n        open(name, 'w').write(str(time.time()))",
+        ),
+    ]);
+    let client = project.serve();
+    for _ in 0..2 {
+        client.run_tests().has("verdict", "green");
+        client.call("project_status", json!({})).has("latest_run/verdict", "green");
+    }
+}
+
+#[test]
+fn other_runners_outputs_are_learnt_or_declared() {
+    let project = Project::scripted(
+        "echo $$ > table.csv; echo $$ > new.txt; report '<testcase name=\"a\"/>'",
+    );
+    project.write("table.csv", "0");
+    let client = project.serve();
+    client.run_tests().has("problems/0/code", "stale").says("table.csv changed");
+    let hashes: Vec<_> =
+        (0..7).map(|_| client.run_tests().has("verdict", "green")["tree_hash"].clone()).collect();
+    assert!(hashes.iter().all(|hash| *hash == hashes[0]));
+    client.call("project_status", json!({})).has("latest_run/stale", false);
+
+    project.append("test.sh", "; echo $$ > made.sh");
+    client.call("project_status", json!({})).has("latest_run/stale", true);
+    project.write(
+        "testloop.toml",
+        &format!("outputs = ['made.*']\n{}", project.read("testloop.toml")),
+    );
+    client.run_tests().has("verdict", "green");
+}
+
+#[test]
+fn an_edit_of_the_same_size_within_a_second_is_not_hidden_by_bytecode() {
+    let project = Project::new(&[
+        ("value.py", "X = 1"),
+        ("test_a.py", "import value\ndef test_a(): assert value.X == 1"),
+    ]);
+    let written = std::fs::metadata(project.path("value.py")).unwrap().modified().unwrap();
+    let client = project.serve();
+    client.run_tests().has("verdict", "green");
+    project.write("value.py", "X = 2");
+    std::fs::File::options()
+        .write(true)
+        .open(project.path("value.py"))
+        .unwrap()
+        .set_modified(written)
+        .unwrap();
+    client.run_tests().has("verdict", "red");
+}

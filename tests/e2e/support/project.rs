@@ -1,0 +1,113 @@
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+
+use super::Client;
+
+/// A project in a temporary folder.
+pub struct Project {
+    folder: TempDir,
+    env: Vec<(String, String)>,
+}
+
+impl Project {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let project = Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() };
+        files.iter().for_each(|(path, content)| project.write(path, content));
+        project
+    }
+
+    /// One suite, `sh`, which runs a script. The script's `report CASES` writes a JUnit report.
+    pub fn scripted(script: &str) -> Self {
+        let script = format!(
+            "report() {{ echo \"<testsuite>$1</testsuite>\" > \"$TESTLOOP_REPORT\"; }}\n{script}"
+        );
+        Self::new(&[
+            ("testloop.toml", "[suites.sh]\nrunner = 'command'\ncommand = ['sh', 'test.sh']\n"),
+            ("test.sh", &script),
+        ])
+    }
+
+    pub fn with_env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// The path of an installed tool.
+    pub fn tool(path: &str) -> PathBuf {
+        let tool = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools").join(path);
+        assert!(tool.exists(), "{} is missing: run scripts/install-tools", tool.display());
+        tool
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.path(path).exists()
+    }
+
+    pub fn write(&self, path: &str, content: &str) {
+        let path = self.path(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn edit(&self, path: &str, from: &str, to: &str) {
+        let content = self.read(path);
+        assert!(content.contains(from), "{path} does not hold {from}");
+        self.write(path, &content.replace(from, to));
+    }
+
+    pub fn append(&self, path: &str, more: &str) {
+        self.write(path, &(self.read(path) + more));
+    }
+
+    /// A program started in the project, with the installed tools first on its PATH.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        let path =
+            format!("{}:{}", Self::tool("python/bin").display(), std::env::var("PATH").unwrap());
+        command.args(arguments).current_dir(self.folder.path()).env("PATH", path);
+        for inherited in [
+            "CARGO_TARGET_DIR",
+            "PYTHONDONTWRITEBYTECODE",
+            "RUST_BACKTRACE",
+            "RUST_TEST_THREADS",
+            "VIRTUAL_ENV",
+        ] {
+            command.env_remove(inherited);
+        }
+        command.envs(self.env.iter().cloned());
+        command
+    }
+
+    #[track_caller]
+    pub fn run(&self, program: &str, arguments: &[&str]) -> String {
+        let output = self.program(program, arguments).output().unwrap();
+        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub fn testloop(&self, arguments: &[&str]) -> Command {
+        self.program(env!("CARGO_BIN_EXE_testloop"), arguments)
+    }
+
+    /// The exit code, and standard output followed by standard error.
+    pub fn cli(&self, arguments: &[&str]) -> (i32, String) {
+        let Output { status, stdout, stderr } = self.testloop(arguments).output().unwrap();
+        (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+    }
+
+    pub fn serve(&self) -> Client {
+        Client::connect(self.testloop(&["serve"]))
+    }
+}
