@@ -35,7 +35,7 @@ pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
         Some(name) => Err(Problem::bad_argument(
             name,
             "is missing",
-            format!("Pass {}.", in_words(&properties[name])),
+            format!("Pass it: {}", properties[name]["description"].as_str().unwrap_or_default()),
         )),
         None => Ok(checked),
     }

@@ -26,6 +26,11 @@ pub fn problems(closing: &Closing, observed: &Observed) -> Vec<Problem> {
     };
     let problem = match ending {
         Ending::Stopped(_) => None,
+        Ending::TimedOut(_) if !closing.cut_short.is_empty() => Some(Problem::new(
+            "timeout",
+            format!("{suite} {ending} during {}{unfinished}", text::some_of(&closing.cut_short, 2)),
+            "Tests were still finishing at their usual pace, so raise `timeout_seconds`.",
+        )),
         Ending::TimedOut(_) => Some(Problem::new(
             "timeout",
             explained(format!("{suite} {ending}{unfinished}")),

@@ -26,6 +26,7 @@ pub struct TestRecord {
     pub rerun_notes: Vec<String>,
     /// Files that changed during the run and count as written by the tests.
     pub written: BTreeSet<String>,
+    pub rewritten_sources: Vec<String>,
     /// Files whose change made the first pass stale.
     pub changed_inputs: Vec<String>,
     pub edited_during_reruns: bool,

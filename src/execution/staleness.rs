@@ -9,10 +9,15 @@ use std::path::Path;
 use globset::GlobSet;
 
 use super::TestRecord;
+use crate::runners::Writes;
 use crate::workspace::{Change, Snapshot, is_source_file};
 
 /// Endings of files that nobody edits as a test's input.
 const SCRATCH_ENDINGS: &[&str] = &[".log", ".pid", ".profraw", ".swp", ".tmp", "~"];
+
+/// Data that people edit, and that native code rarely writes.
+const TEXT_DATA_ENDINGS: &[&str] =
+    &[".csv", ".json", ".jsonl", ".md", ".sql", ".txt", ".xml", ".yaml", ".yml"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -28,6 +33,7 @@ pub struct TreeWatch {
     declared_outputs: GlobSet,
     known_outputs: HashSet<String>,
     written: BTreeSet<String>,
+    rewritten_sources: BTreeSet<String>,
 }
 
 impl TreeWatch {
@@ -36,7 +42,14 @@ impl TreeWatch {
         declared_outputs: GlobSet,
         known_outputs: HashSet<String>,
     ) -> Self {
-        Self { at_start, latest: None, declared_outputs, known_outputs, written: BTreeSet::new() }
+        Self {
+            at_start,
+            latest: None,
+            declared_outputs,
+            known_outputs,
+            written: BTreeSet::new(),
+            rewritten_sources: BTreeSet::new(),
+        }
     }
 
     pub fn current(&self) -> &Snapshot {
@@ -46,30 +59,31 @@ impl TreeWatch {
     /// Notes what the tests wrote in `record`, and returns the hash of what was tested.
     pub fn stamp(&self, record: &mut TestRecord) -> String {
         record.written.clone_from(&self.written);
+        record.rewritten_sources = self.rewritten_sources.iter().cloned().collect();
         record.tree_hash(&self.at_start, &self.declared_outputs)
     }
 
-    /// The inputs that changed since the last look. `reported` is what the runner says it wrote.
-    pub fn changed_inputs(
-        &mut self,
-        root: &Path,
-        reported: &[String],
-        stage: Stage,
-    ) -> Vec<String> {
+    /// The inputs that changed since the last look. `wrote` is what the runner says it wrote.
+    pub fn changed_inputs(&mut self, root: &Path, wrote: &Writes, stage: Stage) -> Vec<String> {
         let now = self.current().refreshed(root);
-        let reported: HashSet<_> = reported.iter().map(String::as_str).collect();
+        let reported: HashSet<_> = wrote.paths.iter().map(String::as_str).collect();
         let written_kinds: HashSet<_> = self.written.iter().map(|path| kind_of(path)).collect();
         let (mut outputs, mut inputs) = (Vec::new(), Vec::new());
-        for (path, change) in now.changes_since(self.current()) {
+        for (path, change) in now.changes_since(self.latest.as_ref().unwrap_or(&self.at_start)) {
             if self.declared_outputs.is_match(path) {
                 continue;
             }
             let seen_before = self.known_outputs.contains(path) || self.written.contains(path);
             let may_be_new_output =
                 stage == Stage::FirstPass || written_kinds.contains(&kind_of(path));
+            let would_be_reported =
+                wrote.are_complete && TEXT_DATA_ENDINGS.iter().any(|ending| path.ends_with(ending));
             if reported.contains(path)
-                || looks_written(path, change, seen_before, may_be_new_output)
+                || !would_be_reported && looks_written(path, change, seen_before, may_be_new_output)
             {
+                if change == Change::Modified && is_source_file(path) {
+                    self.rewritten_sources.insert(path.to_owned());
+                }
                 outputs.push(path.to_owned());
             } else {
                 inputs.push(path.to_owned());

@@ -33,6 +33,8 @@ pub struct RunSummary {
     pub changes: Changes,
     /// Files changed during the run, so it is about an older tree.
     pub stale: bool,
+    /// Source files that the tests themselves changed. The verdict is about their earlier content.
+    pub rewritten_sources: Vec<String>,
     /// How many further trials each red case should get.
     pub reruns: u32,
     /// Further trials that were not made, or were stale.
@@ -120,6 +122,7 @@ impl RunSummary {
             groups,
             changes: record.changes,
             stale: record.edited_during_reruns || !record.changed_inputs.is_empty(),
+            rewritten_sources: record.rewritten_sources,
             reruns: record.reruns,
             reruns_not_made: if is_running { 0 } else { not_made.sum() },
             rerun_notes: record.rerun_notes,

@@ -138,6 +138,11 @@ impl Transcript {
         self.summarised.add(Outcome::Pass, counts.passed);
         self.summarised.add(Outcome::Fail, counts.failed);
         self.summarised.add(Outcome::Skip, counts.skipped);
+        if self.paths_only {
+            // The closing list is the authority: a test may have printed the word FAILED itself.
+            let said_to_fail = self.results.extract_if(.., |_, outcome| outcome.is_red());
+            self.begun.extend(said_to_fail.map(|(name, _)| name));
+        }
         self.results.extend(block.failed.into_iter().map(|name| (name, Outcome::Fail)));
     }
 

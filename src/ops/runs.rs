@@ -21,7 +21,7 @@ pub struct GetRun {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CancelRun {
-    /// The run to stop.
+    /// The run to stop, from a reply or from project_status.
     run_id: String,
 }
 

@@ -41,6 +41,12 @@ impl Reply for RunSummary {
             };
             page.line(format!("{what}: {}.", text::clip(&why, 400)));
         }
+        if !self.rewritten_sources.is_empty() {
+            let files = text::clip(&text::some_of(&self.rewritten_sources, 3), 300);
+            page.line(format!(
+                "Warning: the tests changed {files}, and the new content is untested."
+            ));
+        }
         if ids_left_out {
             page.line(format!(
                 "All ids: {}",
@@ -59,7 +65,9 @@ impl Reply for RunSummary {
 
 fn headline(run: &RunSummary) -> String {
     let mut details = Vec::new();
-    details.extend(run.progress.as_ref().map(|progress| format!("still running: {progress}")));
+    details.extend(run.progress.as_ref().map(|progress| {
+        format!("{}{progress}", if run.verdict.is_some() { "still running: " } else { "" })
+    }));
     details.extend(
         matches!(run.status, RunStatus::Cancelled | RunStatus::Interrupted)
             .then(|| run.status.to_string()),
@@ -179,19 +187,24 @@ fn write_changes(page: &mut Page, changes: &Changes, red: usize) -> bool {
 
 fn next_step(run: &RunSummary, page: &Page) -> Option<String> {
     let call = |tool, arguments| page.call(tool, arguments);
+    let fails_only_among_others =
+        run.failures.iter().any(|case| case.original_order.is_some_and(Outcome::is_red));
     match run.verdict {
         _ if run.status == RunStatus::Running => {
             Some(format!("{} waits for the rest.", call("get_run", json!({"run_id": run.run_id}))))
         }
         Some(Verdict::Green) if run.scope == Scope::Partial => {
-            Some(format!("{} runs everything.", call("run_tests", json!({}))))
+            Some(format!("confirm with a full run: {}.", call("run_tests", json!({}))))
         }
         Some(Verdict::Red) if run.stale => {
             Some(format!("files have changed since, so {} again.", call("run_tests", json!({}))))
         }
         Some(Verdict::Red) => Some(format!(
             "fix, then {}. {} says what kind each failure is; {} shows a trace.",
-            call("run_tests", json!({"only_failed": true})),
+            call(
+                "run_tests",
+                if fails_only_among_others { json!({}) } else { json!({"only_failed": true}) }
+            ),
             call("classify_result", json!({})),
             call("get_run", json!({"case": "ID"})),
         )),

@@ -63,7 +63,7 @@ impl Runner for AnyCommand {
             before.get(path).is_none_or(|old| stamp.was_rewritten_since(old))
         });
         let mut reports: Vec<_> = reports.into_keys().collect();
-        closing.wrote = reports
+        closing.wrote.paths = reports
             .iter()
             .chain(before.keys())
             .filter_map(|path| start.workspace.relative(path))

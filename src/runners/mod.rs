@@ -6,7 +6,7 @@ mod pytest;
 mod suite;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -123,8 +123,9 @@ pub struct Closing {
     /// A case outside the selection ran along and failed, which explains a failing exit status.
     pub red_outside_selection: bool,
     pub problems: Vec<Problem>,
-    /// Files that the runner or the tests are known to have written, from the project root.
-    pub wrote: Vec<String>,
+    /// Cases that the deadline cut off, and that had not taken longer than others.
+    pub cut_short: Vec<String>,
+    pub wrote: Writes,
 }
 
 impl Closing {
@@ -135,8 +136,28 @@ impl Closing {
             unfinished: 0,
             red_outside_selection: false,
             problems: Vec::new(),
-            wrote: Vec::new(),
+            cut_short: Vec::new(),
+            wrote: Writes::default(),
         }
+    }
+
+    /// The trial of a case that was running when its process ended, if that was the case's doing.
+    fn cut_off(&mut self, id: &str, ending: Ending, pace: &Pace) -> Option<Trial> {
+        let failure = match ending {
+            Ending::Stopped(_) => return None,
+            Ending::TimedOut(_) if pace.has_stalled() => {
+                Failure::new(FailureKind::Timeout, "still running at the deadline")
+            }
+            Ending::TimedOut(_) => {
+                self.cut_short.push(id.to_owned());
+                return None;
+            }
+            _ => Failure::new(
+                FailureKind::Crash,
+                format!("the runner {ending} before this test had a result"),
+            ),
+        };
+        Some(Trial::red(id, Outcome::Error, failure))
     }
 }
 
@@ -147,17 +168,32 @@ pub struct Listing {
     pub problem: Option<Problem>,
 }
 
-/// The trial of a case that was running when its process ended. A cancel is not the case's doing.
-fn cut_off(id: &str, ending: Ending) -> Option<Trial> {
-    let failure = match ending {
-        Ending::Stopped(_) => return None,
-        Ending::TimedOut(_) => Failure::new(FailureKind::Timeout, "still running at the deadline"),
-        _ => Failure::new(
-            FailureKind::Crash,
-            format!("the process {ending} in the middle of this test"),
-        ),
-    };
-    Some(Trial::red(id, Outcome::Error, failure))
+/// Files that the runner or the tests are known to have written.
+#[derive(Debug, Default)]
+pub struct Writes {
+    /// From the project root.
+    pub paths: Vec<String>,
+    /// Only native code could have written any other.
+    pub are_complete: bool,
+}
+
+/// How quickly cases have been finishing, to tell one that hangs from a suite that is merely long.
+#[derive(Debug, Default, Clone, Copy)]
+struct Pace {
+    last_step: Option<Instant>,
+    longest_step: Duration,
+}
+
+impl Pace {
+    fn step(&mut self) {
+        let took = self.last_step.replace(Instant::now()).map(|last| last.elapsed());
+        self.longest_step = self.longest_step.max(took.unwrap_or_default());
+    }
+
+    fn has_stalled(&self) -> bool {
+        let patience = (self.longest_step * 2).max(Duration::from_millis(500));
+        self.last_step.is_none_or(|last| last.elapsed() > patience)
+    }
 }
 
 fn strings<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> Vec<String> {

@@ -57,6 +57,8 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
     }
     let exception = type_name(failure);
     let in_test = failure.location.as_ref().is_some_and(|location| is_test_file(&location.file));
+    // A test that asserts on a variable expects the product to have set it.
+    let is_in_assert = failure.source_line.as_ref().is_some_and(|line| line.starts_with("assert"));
     let finding = |class, cause, reason: &str| Some((class, cause, reason.to_owned()));
     if is_system_error(failure, OUT_OF_SPACE) {
         finding(Class::Infra, "resource_exhausted", "the system ran out of disk space")
@@ -66,7 +68,7 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
             "service_unreachable",
             "the test's own set-up could not reach a service",
         )
-    } else if exception == "KeyError" && failure.raised_in.as_deref() == Some("os")
+    } else if exception == "KeyError" && failure.raised_in.as_deref() == Some("os") && !is_in_assert
         || is_unset_in_rust(failure)
     {
         finding(

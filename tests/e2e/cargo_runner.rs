@@ -100,11 +100,11 @@ fn output_that_garbles_result_lines_changes_no_result() {
             "
             fn noise() { std::process::Command::new(\"printf\").arg(\"noise\").status().unwrap(); }
             #[test] fn passes() { noise() }
-            #[test] fn passes_too() { noise() }
+            #[test] fn passes_too() { std::process::Command::new(\"echo\").arg(\"FAILED\").status().unwrap(); }
             #[test] fn fails() { noise(); panic!(\"real\") }
         ",
         )
-        .with_env("RUST_TEST_THREADS", threads);
+        .with_env("RUST_TEST_THREADS", threads).with_env("RUST_TEST_NOCAPTURE", "1");
         let run = project.serve().run_tests();
         run.has("counts/passed", 2)
             .has("counts/failed", 1)

@@ -233,3 +233,32 @@ def test_5():
     let one = client.call("classify_result", json!({"case": "test_3"}));
     assert_eq!(one.each("cases", "route"), ["update_dependencies"]);
 }
+
+#[test]
+fn doctests_and_exception_groups_show_the_real_failure() {
+    let project = Project::new(&[
+        ("pytest.ini", "[pytest]\naddopts = --doctest-modules"),
+        ("shop.py", "def one():\n    \"\"\"\n    >>> one()\n    2\n    \"\"\"\n    return 1"),
+        (
+            "test_a.py",
+            "def test_a():\n    try: 1 / 0\n    except Exception as error: raise ExceptionGroup('all', [error])",
+        ),
+    ]);
+    let run = project.serve().run_tests();
+    let doctest = run.failure("shop.one");
+    assert_eq!(
+        [&doctest["location"], &doctest["expected"], &doctest["actual"]],
+        ["shop.py:3", "2", "1"]
+    );
+    run.says("test_a.py:2: ZeroDivisionError");
+}
+
+#[test]
+fn a_suite_that_is_merely_long_blames_no_test() {
+    let project = Project::new(&[(
+        "test_a.py",
+        "import pytest, time\n@pytest.mark.parametrize('n', range(999))\ndef test_a(n): time.sleep(1)",
+    )]);
+    let run = project.serve().call("run_tests", json!({"timeout_seconds": 8}));
+    run.has("verdict", "error").has("counts/errored", 0).says("raise `timeout_seconds`");
+}

@@ -122,3 +122,26 @@ fn an_edit_of_the_same_size_within_a_second_is_not_hidden_by_bytecode() {
         .unwrap();
     client.run_tests().has("verdict", "red");
 }
+
+#[test]
+fn data_that_pytest_did_not_write_is_an_edit_each_time() {
+    let project = gated("from gating import gate\ndef test_a(): gate(1)");
+    let client = project.serve();
+    for content in ["added", "changed"] {
+        let run = client.start_tests();
+        wait_until("the test runs", || project.has("gate/1"));
+        project.write("case.json", content);
+        project.write("gate/go", "");
+        client.call("get_run", run).has("problems/0/code", "stale");
+        std::fs::remove_dir_all(project.path("gate")).unwrap();
+    }
+}
+
+#[test]
+fn a_test_that_rewrites_source_code_is_called_out() {
+    let project = Project::new(&[
+        ("app.py", ""),
+        ("test_a.py", "def test_a(): open('app.py', 'w').write('broken(')"),
+    ]);
+    project.serve().run_tests().says("Warning: the tests changed app.py");
+}

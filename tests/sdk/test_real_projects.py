@@ -109,9 +109,8 @@ CLASSES = {
 def unpack(name, folder):
     if name == "strsim":
         # A dependency of ours, so cargo has downloaded its published source.
-        metadata = subprocess.check_output(
-            ["cargo", "metadata", "--format-version=1"], cwd=REPOSITORY
-        )
+        command = ["cargo", "metadata", "--format-version=1", "--filter-platform=host-tuple"]
+        metadata = subprocess.check_output(command, cwd=REPOSITORY)
         package = next(found for found in json.loads(metadata)["packages"] if found["name"] == name)
         return shutil.copytree(Path(package["manifest_path"]).parent, folder / name)
     (archive,) = (REPOSITORY / "target/tools/projects").glob(f"{name}-*.tar.gz")

@@ -11,8 +11,9 @@ use crate::runners::{Sink, Start, strings};
 
 /// Time for listing tests, which may be needed after the deadline to name the one that hung.
 const LISTING_TIME: Duration = Duration::from_secs(30);
-/// These hide or change the lines that say which target is running.
-const UNWANTED_OPTIONS: &[&str] = &["-q", "--quiet", "-v", "-vv", "--verbose", "--no-fail-fast"];
+/// These hide or change the lines that say which target is running, and why a test failed.
+const UNWANTED_OPTIONS: &[&str] =
+    &["-q", "--quiet", "-v", "-vv", "--verbose", "--no-fail-fast", "--nocapture", "--no-capture"];
 const TARGET_GROUPS: &[&str] =
     &["--lib", "--bins", "--tests", "--examples", "--benches", "--all-targets", "--doc"];
 const NAMED_TARGETS: &[&str] = &["--bin", "--test", "--example", "--bench"];
@@ -120,6 +121,7 @@ impl<'a> Invoker<'a> {
         ] {
             command.set_env(&format!("CARGO_TERM_{name}"), value);
         }
+        command.set_env("RUST_TEST_NOCAPTURE", "0");
         let mut follower = Follower::new(self.places(), sink);
         let mut finished = process::run(&command, &self.start.log, self.start.stop, &mut follower)?;
         if let Ending::TimedOut(limit) = &mut finished.ending {

@@ -59,7 +59,8 @@ impl Runner for Cargo {
         if matches!(start.focus, Focus::Whole) {
             // Cargo brings the lock file up to date before it builds.
             let lock_files = start.suite.folder.ancestors().map(|folder| folder.join("Cargo.lock"));
-            closing.wrote = lock_files.filter_map(|path| start.workspace.relative(&path)).collect();
+            closing.wrote.paths =
+                lock_files.filter_map(|path| start.workspace.relative(&path)).collect();
         }
         Ok(closing)
     }

@@ -8,7 +8,7 @@ use crate::formats::libtest::Transcript;
 use crate::formats::{Places, rust_panic};
 use crate::model::{Failure, FailureKind, Outcome, Result, Trial, text};
 use crate::process::{Lines, Observer};
-use crate::runners::Sink;
+use crate::runners::{Pace, Sink};
 
 const LONGEST_LINE: usize = 256 * 1024;
 const BUILD_ERROR_BYTES: usize = 2500;
@@ -21,6 +21,7 @@ pub struct TargetRun {
     pub failed: bool,
     /// Cargo's words for how its process ended, when that was not in the usual way.
     pub exit: Option<String>,
+    pub(in crate::runners) pace: Pace,
     /// The names that have been handed to the sink, and whether as red.
     emitted: HashSet<(String, bool)>,
 }
@@ -81,6 +82,7 @@ impl Seen {
             target,
             failed: false,
             exit: None,
+            pace: Pace::default(),
             emitted: HashSet::new(),
         }));
     }
@@ -140,6 +142,9 @@ impl TargetRun {
         }
         let blocks_closed = self.transcript.blocks_closed;
         let name = self.transcript.line(line);
+        if name.is_some() || line.starts_with("running ") {
+            self.pace.step();
+        }
         // A doctest's id depends on its neighbours, and a failure's details come at the end.
         if self.target.is_doc() {
             return;
@@ -175,9 +180,11 @@ impl TargetRun {
             // A doctest's panic names a line of generated code.
             let in_own_file = failure.location.as_ref().map(|at| &at.file)
                 == self.target.file_of(name, places).as_ref();
-            if failure.location.is_none()
-                || self.target.is_doc() && in_own_file && failure.kind == FailureKind::Assertion
-            {
+            let in_comment = failure.source_line.as_ref().is_none_or(|line| line.starts_with("//"));
+            let is_generated = self.target.is_doc()
+                && in_own_file
+                && (in_comment || failure.kind == FailureKind::Assertion);
+            if failure.location.is_none() || is_generated {
                 failure.location = self.target.definition_of(name, places);
                 failure.source_line = None;
             }

@@ -4,9 +4,9 @@ use super::invocation::{Filter, Invoker};
 use super::output::{Seen, TargetRun};
 use super::target::{WHOLE_TARGET, option_for};
 use crate::formats::rust_panic;
-use crate::model::{Failure, FailureKind, Outcome, Problem, Result, Trial};
+use crate::model::{Failure, FailureKind, Outcome, Problem, Result, Trial, text};
 use crate::process::{Ending, Finished};
-use crate::runners::{Closing, Sink, cut_off, with_last_output};
+use crate::runners::{Closing, Sink, with_last_output};
 
 /// Runs one invocation, and adds how it ended to `closing`.
 pub fn run(
@@ -18,6 +18,12 @@ pub fn run(
     let (seen, finished) = cargo.test(filter, sink)?;
     closing.problems.extend(build_problem(&seen, &finished));
     closing.closed &= seen.built && seen.waiting.is_empty();
+    if seen.built && !seen.waiting.is_empty() && !matches!(finished.ending, Ending::Stopped(_)) {
+        let mut labels: Vec<_> = seen.waiting.values().map(|target| &target.label).collect();
+        labels.sort();
+        let cause = format!("cargo ended before it started {}", text::some_of(&labels, 3));
+        closing.problems.push(Problem::new("ended-early", cause, "Those tests have no results."));
+    }
     let last = seen.runs.len().saturating_sub(1);
     for (index, run) in seen.runs.into_iter().enumerate() {
         let cargo_was_ended = index == last && finished.ending.exit_code().is_none();
@@ -171,8 +177,10 @@ impl Settling<'_> {
 
     fn blame(&mut self, name: &str, id: &str) {
         let trial = match (self.ending, &self.run.exit) {
-            (Some(ending), _) => cut_off(id, ending),
-            (None, None) if !self.run.failed => cut_off(id, Ending::Exited(0)),
+            (Some(ending), _) => self.closing.cut_off(id, ending, &self.run.pace),
+            (None, None) if !self.run.failed => {
+                self.closing.cut_off(id, Ending::Exited(0), &self.run.pace)
+            }
             (None, exit) => {
                 let exit = exit.as_deref().unwrap_or("exit status: 101");
                 let message = format!("the process ended in the middle of this test ({exit})");

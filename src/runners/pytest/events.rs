@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::model::{Failure, IoContext, Location, Outcome, Problem, Result, Trial, text};
 use crate::process::{Finished, Lines, Observer};
-use crate::runners::{Closing, Sink, cut_off};
+use crate::runners::{Closing, Pace, Sink, Writes};
 
 const LONGEST_EVENT: usize = 1 << 20;
 
@@ -22,6 +22,7 @@ enum Event {
     Start { id: String, location: Location },
     Result(Box<CaseResult>),
     Wrote { path: String },
+    Spawned,
     End,
 }
 
@@ -55,6 +56,8 @@ struct State<'a> {
     tests_finished: usize,
     listed: Vec<String>,
     wrote: Vec<String>,
+    has_spawned: bool,
+    pace: Pace,
     unreadable: usize,
     ended: bool,
 }
@@ -75,6 +78,8 @@ impl<'a> EventReader<'a> {
                 tests_finished: 0,
                 listed: Vec::new(),
                 wrote: Vec::new(),
+                has_spawned: false,
+                pace: Pace::default(),
                 unreadable: 0,
                 ended: false,
             },
@@ -90,19 +95,19 @@ impl<'a> EventReader<'a> {
         let began = state.ended || state.planned.is_some() || state.loading.is_some();
         let closed = state.ended && state.planned.is_some() && state.running.is_empty();
         let loading = state.loading.filter(|_| state.planned.is_none() && !state.ended);
+        let mut closing = Closing::new(finished);
         let in_progress = state.running.into_iter().map(|(id, location)| (id, Some(location)));
         for (id, location) in in_progress.chain(loading.map(|id| (id, None))) {
-            if let Some(mut trial) = cut_off(&id, finished.ending) {
+            if let Some(mut trial) = closing.cut_off(&id, closing.finished.ending, &state.pace) {
                 trial.failure.get_or_insert_default().location = location;
-                trial.output.clone_from(&finished.last_output);
+                trial.output.clone_from(&closing.finished.last_output);
                 state.sink.trial(trial);
                 state.tests_finished += 1;
             }
         }
-        let mut closing = Closing::new(finished);
         closing.closed = closed;
         closing.unfinished = state.planned.unwrap_or(0).saturating_sub(state.tests_finished);
-        closing.wrote = state.wrote;
+        closing.wrote = Writes { paths: state.wrote, are_complete: began && !state.has_spawned };
         if state.unreadable > 0 {
             let cause = format!(
                 "{} from pytest could not be read",
@@ -137,9 +142,13 @@ impl State<'_> {
                 self.planned = Some(cases);
                 self.sink.planned(cases);
             }
-            Ok(Event::Start { id, location }) => drop(self.running.insert(id, location)),
+            Ok(Event::Start { id, location }) => {
+                self.pace.step();
+                self.running.insert(id, location);
+            }
             Ok(Event::Result(result)) => self.take_result(*result),
             Ok(Event::Wrote { path }) => self.wrote.push(path),
+            Ok(Event::Spawned) => self.has_spawned = true,
             Ok(Event::End) => self.ended = true,
             Err(_) => self.unreadable += 1,
         }

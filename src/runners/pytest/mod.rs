@@ -143,10 +143,6 @@ fn command(start: &Start, targets: &[&str]) -> Result<Command> {
     let mut command = start.command(argv);
 
     let mut search_path = vec![install_plugin(start)?];
-    if start.suite.config.command.is_none() && start.suite.command == ["pytest"] {
-        // As `python -m pytest` does, so that a project that is not installed can be imported.
-        search_path.push(start.suite.folder.clone());
-    }
     let inherited = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
     search_path.extend(inherited.iter().flat_map(std::env::split_paths));
     let search_path = std::env::join_paths(search_path).map_err(|_| {

@@ -46,7 +46,7 @@ pub fn command(folder: &Path) -> Vec<String> {
         with_pytest(&["uv", "run", "--frozen", "python"])
     } else if uses_poetry(folder) && installed("poetry") {
         with_pytest(&["poetry", "run", "python"])
-    } else if let Some(python) = active_environment() {
+    } else if let Some(python) = active_environment().or_else(python_of_pytest) {
         with_pytest(&[&python])
     } else if installed("pytest") {
         strings(["pytest"])
@@ -64,6 +64,18 @@ fn uses_poetry(folder: &Path) -> bool {
 fn active_environment() -> Option<String> {
     let folder = std::env::var("VIRTUAL_ENV").ok()?;
     Path::new(&folder).join("bin/pytest").exists().then(|| format!("{folder}/bin/python"))
+}
+
+/// The Python behind the `pytest` on the PATH. With `-m` it can import a project that is not installed.
+fn python_of_pytest() -> Option<String> {
+    let script = which::which("pytest").ok()?;
+    if which::which("python3").is_ok_and(|python| python.parent() == script.parent()) {
+        return Some("python3".to_owned());
+    }
+    let source = std::fs::read_to_string(script).ok()?;
+    let interpreter = source.lines().next()?.strip_prefix("#!")?;
+    (interpreter.contains("python") && Path::new(interpreter).is_file())
+        .then(|| interpreter.to_owned())
 }
 
 fn holds(folder: &Path, file: &str, text: &str) -> bool {

@@ -22,6 +22,7 @@ VALUE_CHARS = 2000
 OUTPUT_CHARS = 8000
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
 MOST_WRITES_NOTED = 10_000
+SPAWN_EVENTS = {"os.exec", "os.fork", "os.posix_spawn", "os.system", "subprocess.Popen"}
 OUTCOME_RANK = ["pass", "skip", "error", "fail"]
 
 # Bound now, because tests may patch these names or the file system under them.
@@ -84,7 +85,14 @@ class Describer:
         foreign = {"site-packages", "dist-packages", ".testloop"}
         return is_under(file, self.root) and foreign.isdisjoint(parts) and os.path.isfile(file)
 
-    def describe(self, error: BaseException, kind: str) -> dict[str, Any]:
+    def describe(self, error: Any, kind: str) -> dict[str, Any]:
+        name = type(error).__name__
+        if name in ("ExceptionGroup", "BaseExceptionGroup"):
+            return self.describe(error.exceptions[0], kind)
+        if name == "MultipleDoctestFailures":
+            return self.describe(error.failures[0], kind)
+        if name in ("DocTestFailure", "UnexpectedException"):
+            return self.describe_doctest(error)
         if kind == "exception" and isinstance(error, (AssertionError, pytest.fail.Exception)):
             kind = "assertion"
         message = shown(error, str)
@@ -92,7 +100,7 @@ class Describer:
             message = f"fixture {error.argname!r} not found"
         facts: dict[str, Any] = {
             "kind": kind,
-            "exception": type(error).__name__,
+            "exception": name,
             "message": message.replace(self.root + os.sep, "")[:VALUE_CHARS],
         }
         frames = list(traceback.walk_tb(error.__traceback__))
@@ -107,6 +115,18 @@ class Describer:
         if isinstance(error, AssertionError):
             facts.update(self.values(frames, message, facts.get("source_line", "")))
         return facts
+
+    def describe_doctest(self, error: Any) -> dict[str, Any]:
+        place = self.place(error.test.filename, error.test.lineno + error.example.lineno + 1)
+        if hasattr(error, "exc_info"):
+            return {**place, **self.describe(error.exc_info[1], "exception")}
+        return {
+            **place,
+            "kind": "assertion",
+            "message": "the example printed something else",
+            "expected": error.example.want.strip()[:VALUE_CHARS],
+            "actual": error.got.strip()[:VALUE_CHARS],
+        }
 
     def place(self, file: str, line: int) -> dict[str, Any]:
         return {
@@ -226,6 +246,7 @@ class WriteWatcher:
         self.prefix = root + os.sep
         self.events = events
         self.seen: set[str] = set()
+        self.has_spawned = False
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event == "open":
@@ -236,6 +257,9 @@ class WriteWatcher:
             elif event == "os.rename":
                 self.note(arguments[0])
                 self.note(arguments[1])
+            elif event in SPAWN_EVENTS and not self.has_spawned:
+                self.has_spawned = True
+                events.send("spawned")
 
         sys.addaudithook(audit)
 
@@ -328,6 +352,9 @@ class Reporter:
         else:
             outcome = "pass" if report.passed else "skip"
         earlier = result["outcome"]
+        if outcome == "pass" and getattr(report, "rerun", 0) and "failure" in result:
+            first_line, _, rest = result["failure"]["message"].partition("\n")
+            result["failure"]["message"] = f"{first_line} (a plug-in's retry then passed)\n{rest}"
         if earlier is None or OUTCOME_RANK.index(outcome) > OUTCOME_RANK.index(earlier):
             result["outcome"] = outcome
             if outcome in ("fail", "error"):
@@ -354,6 +381,10 @@ def pytest_configure(config: pytest.Config) -> None:
     for option in ("maxfail", "lf", "stepwise", "stepwise_skip", "usepdb", "looponfail"):
         if getattr(config.option, option, None):
             setattr(config.option, option, False)
+    coverage = config.pluginmanager.getplugin("_cov")
+    if coverage and control["narrow"]:
+        # A part of the suite cannot be held to the coverage of the whole.
+        coverage.options.cov_fail_under = 0
     ids = Ids(config)
     events = Events(control["events"])
     WriteWatcher(control["root"], events)
