@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 pub use schema::write_schemas;
-pub use tools::tools;
+pub use tools::{COMMAND_GROUPS, tools};
 
 use crate::jobs::Caller;
 use crate::model::{Problem, Result, word_enum};
@@ -43,6 +43,8 @@ pub enum Offer {
     /// With every toolset, since each needs it.
     Always,
     In(Toolset),
+    /// To a person at the command line, and to no agent.
+    CliOnly,
 }
 
 /// What a call may do, for the client's annotations.
@@ -53,6 +55,8 @@ pub enum Effect {
     Records,
     /// Ends work in progress.
     Stops,
+    /// May replace files in the project.
+    Edits,
     /// Runs the project's code, which may do anything.
     RunsCode,
 }

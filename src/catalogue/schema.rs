@@ -94,7 +94,7 @@ fn portable(schema: &Value) -> Value {
     flat.into()
 }
 
-/// Writes each tool's input and result schema, and that of testloop.toml.
+/// Writes each tool's input and result schema, and those of the config files.
 pub fn write_schemas(folder: &Path) -> Result<()> {
     let write = |name: String, schema: Value| {
         replace_file(&folder.join(name), format!("{schema:#}\n").as_bytes())
@@ -103,5 +103,9 @@ pub fn write_schemas(folder: &Path) -> Result<()> {
         write(format!("{}.input.json", tool.name), tool.input_schema().into())?;
         write(format!("{}.result.json", tool.name), tool.result_schema())?;
     }
+    write(
+        "skillopt.config.json".to_owned(),
+        schemars::schema_for!(crate::optimize::config::Config).to_value(),
+    )?;
     write("testloop.toml.json".to_owned(), schemars::schema_for!(Config).to_value())
 }

@@ -80,6 +80,7 @@ fn run(matches: &ArgMatches) -> Result<Exit> {
             let mut tools = catalogue::tools();
             tools.retain(|tool| match tool.offer {
                 Offer::Always => true,
+                Offer::CliOnly => false,
                 Offer::In(toolset) => toolsets.is_empty() || toolsets.contains(&toolset),
             });
             let http =

@@ -20,7 +20,22 @@ use crate::workspace::Workspace;
 const NOT_FLAGS: &[&str] = &["wait_seconds", "format"];
 
 pub fn add_to(cli: Command) -> Command {
-    catalogue::tools().iter().fold(cli, |cli, tool| cli.subcommand(command(tool)))
+    let tools = catalogue::tools();
+    let commands_in = |group: &[&str]| -> Vec<_> {
+        tools
+            .iter()
+            .filter(|tool| tool.command[..tool.command.len() - 1] == *group)
+            .map(command)
+            .collect()
+    };
+    let groups = catalogue::COMMAND_GROUPS.iter().map(|(name, about)| {
+        Command::new(*name)
+            .about(*about)
+            .subcommand_required(true)
+            .arg_required_else_help(true)
+            .subcommands(commands_in(&[name]))
+    });
+    cli.subcommands(commands_in(&[])).subcommands(groups)
 }
 
 fn command(tool: &Tool) -> Command {
@@ -50,7 +65,7 @@ fn command(tool: &Tool) -> Command {
     });
     let first_sentence =
         tool.description.split(". ").next().unwrap_or_default().trim_end_matches('.');
-    Command::new(tool.command[0])
+    Command::new(tool.command[tool.command.len() - 1])
         .about(first_sentence)
         .long_about(tool.description)
         .args(arguments)
@@ -72,10 +87,14 @@ fn flag(name: &str) -> String {
 }
 
 pub fn run(workspace: &Workspace, matches: &ArgMatches) -> Result<Exit> {
-    let (name, matches) =
-        matches.subcommand().ok_or_else(|| Problem::internal("no command was parsed"))?;
-    let tool = catalogue::tools().into_iter().find(|tool| tool.command == [name]);
-    let tool = tool.ok_or_else(|| Problem::internal(format!("no tool has the command {name}")))?;
+    let (mut words, mut matches) = (Vec::new(), matches);
+    while let Some((word, inner)) = matches.subcommand() {
+        words.push(word);
+        matches = inner;
+    }
+    let tool = catalogue::tools().into_iter().find(|tool| tool.command == words);
+    let tool =
+        tool.ok_or_else(|| Problem::internal(format!("no tool has the command {words:?}")))?;
     let as_json = matches.get_flag("json");
     let mut arguments = given_arguments(&tool, matches);
     arguments.extend(as_json.then(|| ("format".to_owned(), "json".into())));

@@ -76,9 +76,14 @@ impl TreeWatch {
             let seen_before = self.known_outputs.contains(path) || self.written.contains(path);
             let may_be_new_output =
                 stage == Stage::FirstPass || written_kinds.contains(&kind_of(path));
-            let would_be_reported =
-                wrote.are_complete && TEXT_DATA_ENDINGS.iter().any(|ending| path.ends_with(ending));
-            if reported.contains(path)
+            // A folder is reported when it is renamed, and its files are not when it is removed.
+            let is_reported = Path::new(path)
+                .ancestors()
+                .any(|part| part.to_str().is_some_and(|part| reported.contains(part)));
+            let would_be_reported = wrote.are_complete
+                && change != Change::Deleted
+                && TEXT_DATA_ENDINGS.iter().any(|ending| path.ends_with(ending));
+            if is_reported
                 || !would_be_reported && looks_written(path, change, seen_before, may_be_new_output)
             {
                 if change == Change::Modified && is_source_file(path) {

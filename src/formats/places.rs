@@ -56,6 +56,6 @@ impl<'a> Places<'a> {
     }
 
     pub fn display(&self, path: &Path) -> String {
-        self.workspace.relative(path).unwrap_or_else(|| path.display().to_string())
+        self.workspace.display(path)
     }
 }

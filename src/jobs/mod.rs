@@ -44,6 +44,14 @@ impl Job {
     pub fn report(&self, progress: Progress) -> Result<()> {
         self.store.save_progress(&self.run, &progress)
     }
+
+    /// Ends the run now, for a job whose result must be stored in one step with something else.
+    pub fn finish_with(&self, record: &impl Serialize) -> Result<()> {
+        self.store.atomically(|| {
+            self.store.save_record(&self.run, record)?;
+            self.store.end_run(&self.run, RunStatus::Finished, None)
+        })
+    }
 }
 
 pub struct Ticket {

@@ -102,7 +102,7 @@ impl ServerHandler for Server {
 fn describe(tool: &Tool) -> rmcp::model::Tool {
     let annotations = ToolAnnotations::new()
         .read_only(tool.effect == Effect::Reads)
-        .destructive(matches!(tool.effect, Effect::Stops | Effect::RunsCode))
+        .destructive(matches!(tool.effect, Effect::Stops | Effect::Edits | Effect::RunsCode))
         .open_world(tool.effect == Effect::RunsCode);
     rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema())
         .with_annotations(annotations)

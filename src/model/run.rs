@@ -10,6 +10,11 @@ word_enum!(RunKind {
     Tests = "tests",
     /// A report that testloop read but did not see being made.
     Import = "import",
+    /// Trials of a skill on one split of a task pack.
+    Rollout = "rollout",
+    /// The seed and the best skill on the test split.
+    Finalize = "finalize",
+    PackCheck = "pack_check",
 });
 
 word_enum!(RunStatus {

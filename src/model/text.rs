@@ -43,6 +43,35 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A share from 0 to 1, as `67%`.
+pub fn percent(share: Option<f64>) -> String {
+    // Rounding must not make an imperfect score look perfect.
+    let rounded = |share: f64| (share * 100.0).round().min(if share < 1.0 { 99.0 } else { 100.0 });
+    share.map_or("none".to_owned(), |share| format!("{}%", rounded(share)))
+}
+
+/// A difference of two shares, as `+12`.
+pub fn points(difference: f64) -> String {
+    format!("{:+}", (difference * 100.0).round() + 0.0)
+}
+
+/// Text on one line of Markdown, table cells included, in which nothing is markup.
+pub fn markdown(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '#' | '~' => format!("\\{c}"),
+        _ if c.is_control() => " ".to_owned(),
+        _ => c.to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+/// A fenced block of Markdown that its content cannot close.
+pub fn code_block(language: &str, content: &str) -> String {
+    let longest_run = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", content.trim_end())
+}
+
 /// The first few items, and how many more there are.
 pub fn some_of<S: AsRef<str>>(items: &[S], most: usize) -> String {
     let shown: Vec<_> = items.iter().take(most).map(|item| clip(item.as_ref(), 300)).collect();

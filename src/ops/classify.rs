@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
-use super::runs::{cases_named, test_run};
+use super::runs::{cases_named, require_test_cases, test_run};
 use crate::execution::{self, RunSummary};
 use crate::model::{Counts, Problem, Result, Run, RunKind, RunStatus, Verdict};
 use crate::store::Store;
@@ -69,6 +69,7 @@ pub(super) fn classify_run(
     run: &Run,
     case: Option<String>,
 ) -> Result<Classification> {
+    require_test_cases(run)?;
     let (summary, mut red) = RunSummary::with_red_cases(store, run)?;
     if let Some(name) = &case {
         let named = cases_named(store, run, name)?;

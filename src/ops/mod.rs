@@ -2,6 +2,7 @@
 //! description in both.
 
 pub mod classify;
+pub mod optimize;
 pub mod runs;
 pub mod status;
 pub mod tests;

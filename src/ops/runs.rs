@@ -8,6 +8,7 @@ use super::classify::{Classification, classify_run};
 use crate::execution::{FailedCase, RunSummary, match_name};
 use crate::jobs::{self, Ticket};
 use crate::model::{Problem, Result, Run, RunKind, RunStatus, Trial, text};
+use crate::optimize::{Finalized, JobResult, PackCheck, Rollout};
 use crate::store::Store;
 use crate::triage::RedCase;
 
@@ -32,6 +33,9 @@ pub enum RunView {
     Tests(Box<RunSummary>),
     Import(Classification),
     Case(Box<CaseView>),
+    Rollout(Box<JobResult<Rollout>>),
+    Finalize(Box<JobResult<Finalized>>),
+    PackCheck(JobResult<PackCheck>),
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -64,10 +68,14 @@ fn view(call: &Call, store: &Store, run: &Run) -> Result<RunView> {
     Ok(match run.kind {
         RunKind::Tests => RunView::Tests(Box::new(RunSummary::read(store, run)?)),
         RunKind::Import => RunView::Import(classify_run(call, store, run, None)?),
+        RunKind::Rollout => RunView::Rollout(Box::new(JobResult::read(store, run)?)),
+        RunKind::Finalize => RunView::Finalize(Box::new(JobResult::read(store, run)?)),
+        RunKind::PackCheck => RunView::PackCheck(JobResult::read(store, run)?),
     })
 }
 
 fn case_view(store: &Store, run: &Run, name: &str) -> Result<CaseView> {
+    require_test_cases(run)?;
     let ids = cases_named(store, run, name)?;
     let [id] = &ids[..] else {
         let cause = format!("`{name}` could be {}", text::some_of(&ids, 5));
@@ -92,6 +100,18 @@ pub(super) fn test_run(store: &Store, run_id: Option<&str>) -> Result<Run> {
         None => store.latest_run(RunKind::Tests)?.ok_or_else(|| {
             Problem::new("unknown-run", "no tests have been run here yet", "Call run_tests first.")
         }),
+    }
+}
+
+/// The tasks of a rollout are not shown one by one, since most are held out.
+pub(super) fn require_test_cases(run: &Run) -> Result<()> {
+    match run.kind {
+        RunKind::Tests | RunKind::Import => Ok(()),
+        kind => Err(Problem::new(
+            "not-a-test-run",
+            format!("{} is a {kind} run, whose tasks are not shown one by one", run.id),
+            "get_run with only `run_id` gives its result. Selection and test are held out; learn from train.",
+        )),
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Call;
 use crate::execution::{RunSummary, Scope, TestRecord};
 use crate::model::{Counts, Problem, Progress, Result, Run, RunKind, RunStatus, Verdict};
+use crate::optimize::{self, OptimizationStatus};
 use crate::runners::{self, Suite};
 use crate::store::Store;
 use crate::workspace::Workspace;
@@ -21,6 +22,7 @@ pub struct Status {
     pub problems: Vec<Problem>,
     pub running: Vec<RunningJob>,
     pub latest_run: Option<LatestRun>,
+    pub optimizations: Vec<OptimizationStatus>,
     pub next_step: String,
 }
 
@@ -63,10 +65,16 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     let latest_run =
         latest.map(|run| LatestRun::new(workspace, &config, &store, &run)).transpose()?;
     let mut problems: Vec<_> = suites.iter().filter_map(Suite::missing_program).collect();
-    problems.extend(suites.is_empty().then(runners::no_suites));
+    let optimizations = optimize::statuses(workspace, &store)?;
+    problems.extend((suites.is_empty() && optimizations.is_empty()).then(runners::no_suites));
+    let loop_step = optimizations
+        .iter()
+        .find(|open| open.is_active() || suites.is_empty())
+        .map(|open| open.next_step);
     Ok(Status {
         root: workspace.root().display().to_string(),
-        next_step: next_step(&problems, &running, latest_run.as_ref()),
+        next_step: next_step(&problems, &running, loop_step, latest_run.as_ref()),
+        optimizations,
         suites: suites.into_iter().map(|suite| SuiteStatus::new(workspace, suite)).collect(),
         problems,
         running,
@@ -74,9 +82,17 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     })
 }
 
-fn next_step(problems: &[Problem], running: &[RunningJob], latest: Option<&LatestRun>) -> String {
+fn next_step(
+    problems: &[Problem],
+    running: &[RunningJob],
+    loop_step: Option<&str>,
+    latest: Option<&LatestRun>,
+) -> String {
     if let Some(job) = running.last() {
         return format!("get_run waits for {}.", job.run_id);
+    }
+    if let Some(step) = loop_step {
+        return format!("{step}.");
     }
     let step = match latest {
         _ if !problems.is_empty() => "solve the problem above, then run_tests.",

@@ -32,3 +32,26 @@ pub fn withhold_keys(command: &mut std::process::Command, passed: &[String]) {
         }
     }
 }
+
+/// What programs need to be found, to read text, and to reach a network through a proxy.
+const BASICS: &[&str] = &[
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "LANG",
+    "LC_ALL",
+    "NODE_EXTRA_CA_CERTS",
+    "NO_PROXY",
+    "PATH",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "TZ",
+    "USER",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+];
+
+pub fn keep_basics(command: &mut std::process::Command, passed: &[String]) {
+    let names = BASICS.iter().copied().chain(passed.iter().map(String::as_str));
+    command.env_clear().envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
+}

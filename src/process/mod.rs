@@ -33,12 +33,24 @@ pub struct Command {
     pub env: Vec<(String, OsString)>,
     /// Variables that would otherwise be withheld.
     pub pass_env: Vec<String>,
+    /// Passes on only the basics, such as PATH, beside `env` and `pass_env`.
+    pub clean_env: bool,
+    /// A file to read as stdin, which is otherwise null.
+    pub stdin: Option<PathBuf>,
     pub timeout: Duration,
 }
 
 impl Command {
     pub fn new(argv: Vec<String>, cwd: &Path, timeout: Duration) -> Self {
-        Self { argv, cwd: cwd.to_owned(), env: Vec::new(), pass_env: Vec::new(), timeout }
+        Self {
+            argv,
+            cwd: cwd.to_owned(),
+            env: Vec::new(),
+            pass_env: Vec::new(),
+            clean_env: false,
+            stdin: None,
+            timeout,
+        }
     }
 
     pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
@@ -102,7 +114,7 @@ pub trait Observer {
 
 impl Observer for () {}
 
-/// Runs `command` to its end with null stdin, and appends its output to `log`.
+/// Runs `command` to its end, and appends its output to `log`.
 /// When this returns, none of its descendants is left.
 pub fn run(
     command: &Command,
@@ -116,7 +128,11 @@ pub fn run(
     let mut capped = CappedLog::append_to(log).doing("open the log", log)?;
     let mut child =
         unix::Supervised::start(command).doing("start a supervisor in", &command.cwd)?;
-    let order = Order { argv: command.argv.clone(), cwd: command.cwd.clone().into() };
+    let order = Order {
+        argv: command.argv.clone(),
+        cwd: command.cwd.clone().into(),
+        stdin: command.stdin.clone().map(Into::into),
+    };
     let mut line = serde_json::to_vec(&order).map_err(Problem::internal)?;
     line.push(b'\n');
     child.control.write_all(&line).map_err(Problem::internal)?;

@@ -30,6 +30,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(10);
 pub(super) struct Order {
     pub argv: Vec<String>,
     pub cwd: OsString,
+    pub stdin: Option<OsString>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,6 +68,9 @@ fn supervise() -> io::Result<()> {
     let events = listen(orders)?;
     let mut command = std::process::Command::new(&order.argv[0]);
     command.args(&order.argv[1..]).current_dir(&order.cwd).stdin(Stdio::null());
+    if let Some(path) = &order.stdin {
+        command.stdin(std::fs::File::open(path)?);
+    }
     let child = match unix::spawn_in_own_group(command) {
         Ok(child) => child,
         Err(error) => {

@@ -32,7 +32,11 @@ impl Supervised {
         let (control, supervisor_end) = UnixStream::pair()?;
         let (output, writer) = io::pipe()?;
         let mut supervisor = std::process::Command::new(own_binary()?);
-        environment::withhold_keys(&mut supervisor, &command.pass_env);
+        if command.clean_env {
+            environment::keep_basics(&mut supervisor, &command.pass_env);
+        } else {
+            environment::withhold_keys(&mut supervisor, &command.pass_env);
+        }
         supervisor
             // Another name and group, so that what kills the server does not kill this too.
             .arg0("tl-supervisor")

@@ -1,6 +1,7 @@
 //! Results as short text: the verdict first, then causes, then the next step.
 
 mod classification;
+mod optimize;
 mod run;
 mod status;
 
@@ -26,6 +27,26 @@ pub trait Reply: Serialize + JsonSchema {
         Exit::Success
     }
 }
+
+/// Makes an enum of replies a reply.
+macro_rules! reply_by_variant {
+    ($name:ident: $($variant:ident),+) => {
+        impl Reply for $name {
+            fn write(&self, page: &mut Page) {
+                match self {
+                    $(Self::$variant(reply) => reply.write(page)),+
+                }
+            }
+
+            fn exit(&self) -> Exit {
+                match self {
+                    $(Self::$variant(reply) => reply.exit()),+
+                }
+            }
+        }
+    };
+}
+use reply_by_variant;
 
 /// The CLI's exit codes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -108,6 +129,20 @@ impl Page {
             }
         }
         None
+    }
+
+    fn warnings(&mut self, warnings: &[String]) {
+        const SHOWN: usize = 8;
+        warnings
+            .iter()
+            .take(SHOWN)
+            .for_each(|warning| self.line(format!("Warning: {}", text::clip(warning, 400))));
+        if warnings.len() > SHOWN {
+            self.line(format!(
+                "{} more warnings are listed in the JSON format.",
+                warnings.len() - SHOWN
+            ));
+        }
     }
 
     fn problems(&mut self, problems: &[Problem]) {

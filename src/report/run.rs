@@ -238,20 +238,4 @@ impl Reply for CaseView {
     }
 }
 
-impl Reply for RunView {
-    fn write(&self, page: &mut Page) {
-        match self {
-            Self::Tests(summary) => summary.write(page),
-            Self::Import(classification) => classification.write(page),
-            Self::Case(case) => case.write(page),
-        }
-    }
-
-    fn exit(&self) -> Exit {
-        match self {
-            Self::Tests(summary) => summary.exit(),
-            Self::Import(classification) => classification.exit(),
-            Self::Case(case) => case.exit(),
-        }
-    }
-}
+super::reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck);

@@ -43,6 +43,10 @@ impl Reply for Status {
                 run.run_id
             ));
         }
+        self.optimizations
+            .iter()
+            .take(5)
+            .for_each(|status| page.line(format!("Optimization {}", status.in_words())));
         if !self.running.is_empty() {
             let jobs: Vec<_> = self
                 .running

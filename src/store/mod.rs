@@ -1,5 +1,6 @@
 //! The project's SQLite store, shared by every server and CLI call. All SQL lives here.
 
+mod documents;
 mod migrations;
 mod runs;
 mod trials;
@@ -12,6 +13,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use documents::Document;
 pub use runs::NewRun;
 
 use crate::model::{IoContext, Problem, Result};

@@ -92,7 +92,7 @@ impl Store {
 
     pub fn end_run(&self, run: &Run, status: RunStatus, refusal: Option<&Problem>) -> Result<()> {
         self.connection.execute(
-            "UPDATE runs SET status = ?, finished_ms = ?, refusal = ? WHERE number = ?",
+            "UPDATE runs SET status = ?, finished_ms = ?, refusal = ? WHERE number = ? AND status = 'running'",
             params![status.as_str(), now_ms(), refusal.map(to_json), run.number],
         )?;
         Ok(())

@@ -1,6 +1,8 @@
 //! Rows of the `trials` and `cases` tables.
 
 use rusqlite::{OptionalExtension, Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Store, json_column, to_json, word_column};
 use crate::model::{Counts, Outcome, Result, Run, RunKind, Trial};
@@ -36,6 +38,32 @@ impl Store {
             }
             Ok(())
         })
+    }
+
+    /// Adds a trial that later runs can find by its `subject`.
+    pub fn add_measured_trial(
+        &self,
+        run: &Run,
+        trial: Trial,
+        subject: &str,
+        measure: &impl Serialize,
+    ) -> Result<()> {
+        self.atomically(|| {
+            self.add_trials(run, &[trial])?;
+            let sql =
+                "UPDATE trials SET subject = ?, measure = ? WHERE number = last_insert_rowid()";
+            self.connection.prepare_cached(sql)?.execute([subject, &to_json(measure)])?;
+            Ok(())
+        })
+    }
+
+    /// The measures of the subjects that start with `prefix`, oldest first, stale ones aside.
+    pub fn measures<M: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<M>> {
+        let mut statement = self.connection.prepare_cached(
+            "SELECT measure FROM trials WHERE subject >= ?1 AND subject < ?1 || char(1114111) AND NOT stale
+             ORDER BY number",
+        )?;
+        Ok(statement.query_map([prefix], |row| json_column(row, 0))?.collect::<Result<_, _>>()?)
     }
 
     /// Marks every trial that the run has so far.

@@ -6,8 +6,8 @@ use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Workspace, decode_text};
-use crate::model::{IoContext, Problem, Result, text};
+use super::{Workspace, bad_key_in, read_toml};
+use crate::model::{Problem, Result};
 
 pub const FILE_NAME: &str = "testloop.toml";
 /// The longest time-out or wait that is accepted anywhere: one day.
@@ -45,16 +45,8 @@ pub struct SuiteConfig {
 impl Config {
     pub fn load(workspace: &Workspace) -> Result<Self> {
         let path = workspace.root().join(FILE_NAME);
-        let bytes = match std::fs::read(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                return Ok(Self::default());
-            }
-            other => other.doing("read", &path)?,
-        };
-        let source = decode_text(&bytes).map_err(|cause| {
-            Problem::new("bad-config", format!("{FILE_NAME}: {cause}"), "Save it as UTF-8.")
-        })?;
-        let config: Self = parse_toml(FILE_NAME, &source)?;
+        let config: Self =
+            if path.exists() { read_toml(&path, FILE_NAME)? } else { Self::default() };
         config.output_globs()?;
         for (name, suite) in &config.suites {
             suite.validate(name, workspace)?;
@@ -110,7 +102,7 @@ impl SuiteConfig {
 }
 
 pub fn bad_key(key: &str, cause: &str, remedy: &str) -> Problem {
-    Problem::new("bad-config", format!("{FILE_NAME}: `{key}` {cause}"), remedy)
+    bad_key_in(FILE_NAME, key, cause, remedy)
 }
 
 /// Compiles the globs of a key. `*` stays within a folder, and `**` crosses folders.
@@ -121,28 +113,4 @@ pub fn glob_set(key: &str, patterns: &[String]) -> Result<GlobSet> {
     globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new).map_err(|error| {
         bad_key(key, &format!("is not a valid glob: {error}"), "Correct the pattern.")
     })
-}
-
-/// Parses TOML, with an error that names the file, the line and the key.
-fn parse_toml<T: serde::de::DeserializeOwned>(file: &str, source: &str) -> Result<T> {
-    let refuse = |error: &toml::de::Error, key: String| {
-        let start = error.span().map_or(0, |span| text::floor_boundary(source, span.start));
-        let line = source[..start].matches('\n').count() + 1;
-        let cause = error.message().trim();
-        let remedy = format!("{}Correct that line.", suggestion(cause));
-        Problem::new("bad-config", format!("{file} line {line}: {key}{cause}"), remedy)
-    };
-    let document =
-        toml::Deserializer::parse(source).map_err(|error| refuse(&error, String::new()))?;
-    serde_path_to_error::deserialize(document)
-        .map_err(|error| refuse(error.inner(), format!("`{}`: ", error.path())))
-}
-
-/// Offers the nearest name, given serde's "unknown field `a`, expected one of `b`, `c`".
-fn suggestion(message: &str) -> String {
-    let mut names = message.split('`').skip(1).step_by(2);
-    match names.next() {
-        Some(wrong) if message.starts_with("unknown") => text::did_you_mean(wrong, names),
-        _ => String::new(),
-    }
 }

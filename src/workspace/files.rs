@@ -1,6 +1,6 @@
-//! Reading and replacing single files.
+//! Replacing, locking and stamping single files.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
@@ -10,14 +10,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{IoContext, Result};
 
+/// Leads the name of a file that is about to replace another. A killed process may leave one.
+pub(super) const TEMPORARY_PREFIX: &str = ".testloop-tmp";
+
 /// Replaces a file by rename, so that a reader sees the old content or the new, never a mix.
 pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
+    replace_with_mode(path, content, 0o666)
+}
+
+pub(super) fn replace_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let write = || {
         std::fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new()
-            .prefix(".testloop-tmp")
-            .permissions(std::fs::Permissions::from_mode(0o666))
+            .prefix(TEMPORARY_PREFIX)
+            .permissions(std::fs::Permissions::from_mode(mode))
             .tempfile_in(folder)?;
         file.write_all(content)?;
         file.persist(path)?;
@@ -26,13 +33,11 @@ pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
     write().doing("write", path)
 }
 
-/// A text file as an editor on any system may have saved it: UTF-8, or UTF-16 with a byte-order mark.
-pub fn decode_text(bytes: &[u8]) -> Result<String, &'static str> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed || text.contains('\0') {
-        return Err("it is not UTF-8 text");
-    }
-    Ok(text.into_owned())
+/// Takes the lock that `path` stands for, waiting for its holder. It is held until it is dropped.
+pub fn lock(path: &Path) -> Result<File> {
+    let file = File::create(path).doing("create", path)?;
+    file.lock().doing("lock", path)?;
+    Ok(file)
 }
 
 /// What the file system says of a file. Any write changes it: a program can set a file's

@@ -2,17 +2,21 @@
 
 pub mod config;
 mod file_kinds;
+mod file_set;
 mod files;
 mod git;
 mod tree;
+mod user_files;
 mod walk;
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 pub use file_kinds::{is_source_file, is_test_file};
-pub use files::{Stamp, decode_text, replace_file};
+pub use file_set::{FileSet, Manifest};
+pub use files::{Stamp, lock, replace_file};
 pub use tree::{Change, Snapshot};
+pub use user_files::{bad_key_in, read_json, read_text, read_toml};
 pub use walk::visible_files;
 
 use crate::model::{Problem, Result, text};
@@ -66,6 +70,11 @@ impl Workspace {
             }
         }
         Some(clean.strip_prefix(&self.root).ok()?.to_string_lossy().into_owned())
+    }
+
+    /// `path` from the root when it is inside, and as it is otherwise.
+    pub fn display(&self, path: &Path) -> String {
+        self.relative(path).unwrap_or_else(|| path.display().to_string())
     }
 
     /// Checks that a path given for `argument` stays inside the root, links included, and returns

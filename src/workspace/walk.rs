@@ -4,6 +4,7 @@ use std::path::Path;
 
 use ignore::{DirEntry, WalkBuilder};
 
+use super::files::TEMPORARY_PREFIX;
 use super::git;
 
 /// Version control, installed packages and runner caches, ignored or not.
@@ -44,7 +45,7 @@ pub(super) fn walker(root: &Path) -> WalkBuilder {
 
 fn is_left_out(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    if NEVER_PROJECT_FILES.contains(&&*name) || name.starts_with(".testloop-tmp") {
+    if NEVER_PROJECT_FILES.contains(&&*name) || name.starts_with(TEMPORARY_PREFIX) {
         return true;
     }
     if !entry.file_type().is_some_and(|kind| kind.is_dir()) {

@@ -7,6 +7,7 @@ mod catalogue;
 mod cli;
 mod command_runner;
 mod jobs;
+mod optimize;
 mod processes;
 mod pytest_runner;
 mod reruns;

@@ -1,6 +1,7 @@
 //! `testloop demo`: copies each bundled example to a temporary folder, starts the real server on
 //! it, and calls its tools as an agent would. It fails when a reply is not what it should be.
 
+mod optimize_act;
 mod tests_act;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +23,10 @@ static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples");
 const TEMPLATE_SUFFIX: &str = ".template";
 
 pub fn run() -> Result<()> {
-    mcp::runtime()?.block_on(tests_act::play())?;
+    mcp::runtime()?.block_on(async {
+        tests_act::play().await?;
+        optimize_act::play().await
+    })?;
     print("\nThe demo passed.");
     Ok(())
 }

@@ -122,6 +122,8 @@ fn launch(
         finished.ending = Ending::Exited(0);
     }
     let (mut closing, listed, began) = reader.close(finished)?;
+    // A configured command may be a wrapper that writes files of its own.
+    closing.wrote.are_complete &= start.suite.config.command.is_none();
     if !began && matches!(closing.finished.ending, Ending::Exited(_) | Ending::Signalled(_)) {
         closing.problems.push(did_not_start(start, &closing)?);
     }

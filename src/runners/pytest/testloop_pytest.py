@@ -373,22 +373,25 @@ class Reporter:
         self.send("end")
 
 
+with open(os.environ["TESTLOOP_PYTEST_CONTROL"], encoding="utf-8") as control_file:
+    CONTROL = json.load(control_file)
+EVENTS = Events(CONTROL["events"])
+# Now, since a conftest.py may write files as it is imported.
+WriteWatcher(CONTROL["root"], EVENTS)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    with open(os.environ["TESTLOOP_PYTEST_CONTROL"], encoding="utf-8") as file:
-        control = json.load(file)
     # From addopts, these would stop early or quietly run a part of the suite.
     for option in ("maxfail", "lf", "stepwise", "stepwise_skip", "usepdb", "looponfail"):
         if getattr(config.option, option, None):
             setattr(config.option, option, False)
     coverage = config.pluginmanager.getplugin("_cov")
-    if coverage and control["narrow"]:
+    if coverage and CONTROL["narrow"]:
         # A part of the suite cannot be held to the coverage of the whole.
         coverage.options.cov_fail_under = 0
     ids = Ids(config)
-    events = Events(control["events"])
-    WriteWatcher(control["root"], events)
-    config.pluginmanager.register(Describer(control["root"]))
-    config.pluginmanager.register(Selector(control, ids))
+    config.pluginmanager.register(Describer(CONTROL["root"]))
+    config.pluginmanager.register(Selector(CONTROL, ids))
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Reporter(control, ids, events))
+        config.pluginmanager.register(Reporter(CONTROL, ids, EVENTS))

@@ -3,7 +3,7 @@ mod project;
 
 use std::time::{Duration, Instant};
 
-pub use client::Client;
+pub use client::{Client, Reply};
 pub use project::Project;
 
 /// Waits for something that is bound to happen. The limit only keeps a broken test from hanging.

@@ -9,11 +9,17 @@ use super::Client;
 pub struct Project {
     folder: TempDir,
     env: Vec<(String, String)>,
+    /// Folders of installed tools that lead the PATH.
+    tools: Vec<&'static str>,
 }
 
 impl Project {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        let project = Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() };
+        let project = Self {
+            folder: tempfile::tempdir().unwrap(),
+            env: Vec::new(),
+            tools: vec!["python/bin"],
+        };
         files.iter().for_each(|(path, content)| project.write(path, content));
         project
     }
@@ -31,6 +37,11 @@ impl Project {
 
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn with_tools(mut self, folder: &'static str) -> Self {
+        self.tools.push(folder);
         self
     }
 
@@ -74,8 +85,10 @@ impl Project {
     /// A program started in the project, with the installed tools first on its PATH.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        let path =
-            format!("{}:{}", Self::tool("python/bin").display(), std::env::var("PATH").unwrap());
+        let tools: String =
+            self.tools.iter().map(|folder| format!("{}:", Self::tool(folder).display())).collect();
+        let programs = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools/programs/bin");
+        let path = format!("{tools}{}:{programs}", std::env::var("PATH").unwrap());
         command.args(arguments).current_dir(self.folder.path()).env("PATH", path);
         for inherited in [
             "CARGO_TARGET_DIR",

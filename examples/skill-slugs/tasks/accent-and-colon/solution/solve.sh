@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'expose-slow-builds' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'tips-updated' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'rust-a-tour' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'red-green-refactor' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'pass-fail-rates' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'ship-it' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'or-not' > slug.txt

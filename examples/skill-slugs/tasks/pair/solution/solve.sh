@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'locks-and-leases' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'why-test' > slug.txt

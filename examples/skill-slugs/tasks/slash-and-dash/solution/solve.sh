@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'read-write-the-basics' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'input-output' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'logs-a-guide' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'flakes-causes-cures' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'write-less-code' > slug.txt

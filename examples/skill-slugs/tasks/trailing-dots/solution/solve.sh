@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'and-so-on' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'resume-advice' > slug.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'cut-and-copy-and-paste' > slug.txt

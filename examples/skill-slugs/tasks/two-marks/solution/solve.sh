@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'done-prove-it' > slug.txt

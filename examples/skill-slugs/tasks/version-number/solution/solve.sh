@@ -1,0 +1,2 @@
+#!/bin/sh
+echo 'release-2-notes' > slug.txt

@@ -1,0 +1,99 @@
+//! Compares two sides on the same cases. Only differences within a case count, so it does not
+//! matter that some cases are much harder than others.
+
+use super::{Interval, Z_95, mean};
+
+/// One case's scores, each from 0 to 1. A case that lacks either side is left out.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Pair {
+    pub candidate: Vec<f64>,
+    pub baseline: Vec<f64>,
+}
+
+impl Pair {
+    /// The candidate's mean less the baseline's.
+    pub fn difference(&self) -> Option<f64> {
+        Some(mean(self.candidate.iter().copied())? - mean(self.baseline.iter().copied())?)
+    }
+
+    /// The variance of that difference if the two sides were the same.
+    fn null_variance(&self) -> f64 {
+        let scores = || self.candidate.iter().chain(&self.baseline).copied();
+        let pooled = mean(scores()).unwrap_or_default();
+        let squares: f64 = scores().map(|score| (score - pooled).powi(2)).sum();
+        squares / ((self.candidate.len() + self.baseline.len()) as f64 - 1.0) / self.weight()
+    }
+
+    fn weight(&self) -> f64 {
+        let (a, b) = (self.candidate.len() as f64, self.baseline.len() as f64);
+        a * b / (a + b)
+    }
+}
+
+const NO_VARIANCE: f64 = 1e-12;
+
+fn compared(pairs: &[Pair]) -> impl Iterator<Item = (&Pair, f64)> {
+    pairs.iter().filter_map(|pair| Some((pair, pair.difference()?)))
+}
+
+/// How many standard errors the candidate is ahead. For passes and fails this is the
+/// Cochran-Mantel-Haenszel statistic.
+pub fn z(pairs: &[Pair]) -> f64 {
+    let (lead, variance) =
+        compared(pairs).fold((0.0, 0.0), |(lead, variance), (pair, difference)| {
+            (
+                lead + pair.weight() * difference,
+                variance + pair.weight().powi(2) * pair.null_variance(),
+            )
+        });
+    if variance < NO_VARIANCE { 0.0 } else { lead / variance.sqrt() }
+}
+
+/// The mean difference over these cases. Its interval covers the noise between attempts, not the
+/// choice of cases.
+pub fn difference(pairs: &[Pair]) -> Option<Interval> {
+    let estimate = mean(compared(pairs).map(|(_, difference)| difference))?;
+    let variance: f64 = compared(pairs).map(|(pair, _)| pair.null_variance()).sum();
+    let margin = if variance < NO_VARIANCE {
+        // No score varied. By the rule of three, a rate under 3/n could have gone unseen.
+        3.0 / compared(pairs)
+            .map(|(pair, _)| pair.candidate.len().min(pair.baseline.len()))
+            .sum::<usize>() as f64
+    } else {
+        Z_95 * variance.sqrt() / compared(pairs).count() as f64
+    };
+    Some(Interval {
+        estimate,
+        low: (estimate - margin).max(-1.0),
+        high: (estimate + margin).min(1.0),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pairs(passes: &[(usize, usize)]) -> Vec<Pair> {
+        let of_three = |passes| (0..3).map(|attempt| f64::from(attempt < passes)).collect();
+        passes
+            .iter()
+            .map(|&(a, b)| Pair { candidate: of_three(a), baseline: of_three(b) })
+            .collect()
+    }
+
+    #[test]
+    fn z_matches_the_worked_example_and_skips_one_sided_cases() {
+        let mut pairs = pairs(&[(3, 1), (2, 2), (1, 0), (3, 2)]);
+        pairs.push(Pair { candidate: vec![1.0; 3], baseline: Vec::new() });
+        assert!((z(&pairs) - 1.7541).abs() < 5e-5, "{}", z(&pairs));
+    }
+
+    #[test]
+    fn an_interval_is_never_a_point() {
+        let same = difference(&pairs(&[(3, 3), (0, 0)])).unwrap();
+        assert_eq!(same, Interval { estimate: 0.0, low: -0.5, high: 0.5 });
+        let better = difference(&pairs(&[(3, 0), (3, 3)])).unwrap();
+        assert!(better.estimate == 0.5 && (better.low - 0.0617).abs() < 1e-3, "{better:?}");
+        assert_eq!(difference(&[]), None);
+    }
+}

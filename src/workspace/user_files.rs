@@ -1,0 +1,87 @@
+//! Reads the files that users write, with errors that name the file, the line and the key.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use crate::model::{IoContext, Problem, Result, text};
+
+const LARGEST_FILE: u64 = 16 << 20;
+
+/// A text file as an editor on any system may have saved it: UTF-8, or UTF-16 with a byte-order
+/// mark, and with any line ending. `name` is what errors call it.
+pub fn read_text(path: &Path, name: &str) -> Result<String> {
+    let refuse =
+        |cause: &str, remedy| Problem::new("bad-config", format!("{name}: {cause}"), remedy);
+    let metadata = std::fs::metadata(path).doing("read", path)?;
+    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+        return Err(refuse("it is not a file of at most 16 MiB", "Check the path."));
+    }
+    let bytes = std::fs::read(path).doing("read", path)?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed || text.contains('\0') {
+        return Err(refuse("it is not UTF-8 text", "Save it as UTF-8."));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub fn read_toml<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {
+    let source = read_text(path, name)?;
+    let refuse = |error: &toml::de::Error, key: Option<String>| {
+        let start = error.span().map_or(0, |span| text::floor_boundary(&source, span.start));
+        at_line(name, source[..start].matches('\n').count() + 1, key, error.message().trim())
+    };
+    let document = toml::Deserializer::parse(&source).map_err(|error| refuse(&error, None))?;
+    serde_path_to_error::deserialize(document)
+        .map_err(|error| refuse(error.inner(), Some(error.path().to_string())))
+}
+
+/// Also returns the keys that `T` has no place for.
+pub fn read_json<T: DeserializeOwned>(path: &Path, name: &str) -> Result<(T, Vec<String>)> {
+    let source = read_text(path, name)?;
+    let refuse = |error: &serde_json::Error, key: Option<String>| {
+        let cause = error.to_string();
+        at_line(
+            name,
+            error.line(),
+            key,
+            cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause),
+        )
+    };
+    let mut unknown = Vec::new();
+    let mut note = |key: serde_ignored::Path| unknown.push(key.to_string().replace(".?", ""));
+    let mut document = serde_json::Deserializer::from_str(&source);
+    let value = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(
+        &mut document,
+        &mut note,
+    ))
+    .map_err(|error| refuse(error.inner(), Some(error.path().to_string())))?;
+    document.end().map_err(|error| refuse(&error, None))?;
+    Ok((value, unknown))
+}
+
+/// A key whose value has the right type and cannot be used.
+pub fn bad_key_in(file: &str, key: &str, cause: &str, remedy: &str) -> Problem {
+    Problem::new("bad-config", format!("{file}: `{key}` {cause}"), remedy)
+}
+
+fn at_line(file: &str, line: usize, key: Option<String>, cause: &str) -> Problem {
+    let key = key
+        .filter(|key| key != "." && key != "?")
+        .map(|key| format!("`{key}`: "))
+        .unwrap_or_default();
+    Problem::new(
+        "bad-config",
+        format!("{file} line {line}: {key}{cause}"),
+        format!("{}Correct that line.", suggestion(cause)),
+    )
+}
+
+/// Offers the nearest name, given serde's "unknown field `a`, expected one of `b`, `c`".
+fn suggestion(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    match names.next() {
+        Some(wrong) if message.starts_with("unknown") => text::did_you_mean(wrong, names),
+        _ => String::new(),
+    }
+}
