@@ -15,6 +15,7 @@ mod optimize;
 mod process;
 mod report;
 mod runners;
+mod session;
 mod stats;
 mod store;
 mod triage;

@@ -13,11 +13,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 pub use schema::write_schemas;
-pub use tools::{COMMAND_GROUPS, tools};
+pub use tools::{ACTION_COMMANDS, COMMAND_GROUPS, tools};
 
 use crate::jobs::Caller;
 use crate::model::{Problem, Result, word_enum};
 use crate::ops::Call;
+use crate::ops::session::Binding;
 use crate::report::{Exit, Page, Reply, Voice};
 use crate::workspace::Workspace;
 
@@ -61,11 +62,23 @@ pub enum Effect {
     RunsCode,
 }
 
+/// What passing a testing session's id as `session` does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum InSession {
+    /// The run that it reports is logged there.
+    Logged,
+    /// It is refused, since it writes project files.
+    Refused,
+    /// It takes no such argument, or gives it a meaning of its own.
+    Apart,
+}
+
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
     pub offer: Offer,
     pub effect: Effect,
+    pub in_session: InSession,
     /// The CLI's words for it, and the arguments that need no flag there.
     pub command: &'static [&'static str],
     pub positional: &'static [&'static str],
@@ -90,6 +103,8 @@ pub struct Answer {
     /// Present when the call asked for `format: "json"`.
     pub json: Option<Value>,
     pub exit: Exit,
+    /// The id and verdict of the run that it reports.
+    run: Option<(String, &'static str)>,
 }
 
 impl Tool {
@@ -106,9 +121,22 @@ impl Tool {
         let offset = number("offset").unwrap_or(0) as usize;
         let limit = number("limit").unwrap_or(DEFAULT_LIMIT) as usize;
         let as_json = arguments.remove("format").is_some_and(|format| format == "json");
-        let call = Call { workspace: front.workspace, caller: front.caller, wait };
+        let session =
+            if self.in_session == InSession::Apart { None } else { arguments.remove("session") };
+        let bind = |id| {
+            Binding::new(front.workspace, id, self.name, self.in_session == InSession::Refused)
+        };
+        let binding = session.as_ref().and_then(Value::as_str).map(bind).transpose()?;
+        let page = offset..offset.saturating_add(limit);
+        let call = Call { workspace: front.workspace, caller: front.caller, wait, page };
         let mut answer =
             self.operation.run(&call, arguments, Page::new(offset, front.voice), as_json)?;
+        if let Some((binding, (run_id, verdict))) = binding.zip(answer.run.as_ref())
+            && let Err(problem) = binding.log_run(run_id, verdict)
+        {
+            // The session may have been stopped meanwhile. The result is still wanted.
+            answer.text += &format!("\nWarning: not logged in the session ({}).", problem.code);
+        }
         if let Some(Value::Object(fields)) = &mut answer.json {
             self.cut_page(fields, offset, limit);
         }
@@ -174,6 +202,7 @@ impl<A: DeserializeOwned + JsonSchema, R: Reply> Operation for fn(&Call, A) -> R
                 .transpose()
                 .map_err(Problem::internal)?,
             exit: reply.exit(),
+            run: reply.run().map(|(id, verdict)| (id.to_owned(), verdict)),
         })
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::{Object, Tool, tools};
+use super::{InSession, Object, Tool, tools};
 use crate::model::Result;
 use crate::workspace::config::{Config, MAX_SECONDS};
 use crate::workspace::replace_file;
@@ -19,6 +19,13 @@ impl Tool {
         let mut properties: Object =
             declared.map(|(name, schema)| (name.clone(), portable(schema))).collect();
         let mut add = |name: &str, schema| properties.insert(name.to_owned(), schema);
+        match self.in_session {
+            InSession::Apart => None,
+            _ => add(
+                "session",
+                json!({"type": "string", "description": "Binds the call to this testing session."}),
+            ),
+        };
         if self.waits {
             let description = "Seconds to wait before answering `running`. Default 45.";
             add(

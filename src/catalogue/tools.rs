@@ -1,6 +1,6 @@
 //! The list of tools.
 
-use super::{Effect, Offer, Tool, Toolset, operation};
+use super::{Effect, InSession, Offer, Tool, Toolset, operation};
 use crate::ops;
 
 const RUN_LISTS: &[&str] = &[
@@ -15,10 +15,19 @@ const RUN_LISTS: &[&str] = &[
 ];
 
 /// The CLI's commands that have commands of their own, and what each is for.
-pub const COMMAND_GROUPS: &[(&str, &str)] = &[("optimize", "Improve a skill against a task pack")];
+pub const COMMAND_GROUPS: &[(&str, &str)] =
+    &[("optimize", "Improve a skill against a task pack"), ("session", "Record a testing session")];
+
+/// The CLI's commands that are one action of a tool: their words, and what each does.
+pub const ACTION_COMMANDS: &[([&str; 2], &str)] = &[
+    (["session", "start"], "Start a session, and fingerprint the project"),
+    (["session", "status"], "Show a session, the files that changed, and on request its events"),
+    (["session", "log"], "Add an event to a session"),
+    (["session", "stop"], "Stop a session, and list the files that changed"),
+];
 
 pub fn tools() -> Vec<Tool> {
-    [test_tools(), optimize_tools()].into_iter().flatten().collect()
+    [test_tools(), optimize_tools(), session_tools()].into_iter().flatten().collect()
 }
 
 fn test_tools() -> Vec<Tool> {
@@ -28,6 +37,7 @@ fn test_tools() -> Vec<Tool> {
             description: "Show the project's test suites, the latest run, running jobs and the next step. Runs nothing.",
             offer: Offer::Always,
             effect: Effect::Reads,
+            in_session: InSession::Logged,
             command: &["status"],
             positional: &[],
             waits: false,
@@ -41,6 +51,7 @@ fn test_tools() -> Vec<Tool> {
                 the last run. Each red case is rerun to reveal flips; a later pass never replaces the first red.",
             offer: Offer::In(Toolset::Tests),
             effect: Effect::RunsCode,
+            in_session: InSession::Logged,
             command: &["test"],
             positional: &["tests"],
             waits: true,
@@ -53,6 +64,7 @@ fn test_tools() -> Vec<Tool> {
                 or config_drift. Gives the evidence and where the fix belongs. Runs no tests.",
             offer: Offer::In(Toolset::Tests),
             effect: Effect::Records,
+            in_session: InSession::Logged,
             command: &["classify"],
             positional: &["run_id"],
             waits: true,
@@ -64,6 +76,7 @@ fn test_tools() -> Vec<Tool> {
             description: "Wait for a run and return its result, or show one case's trials, trace and output.",
             offer: Offer::Always,
             effect: Effect::Reads,
+            in_session: InSession::Logged,
             command: &["show"],
             positional: &["run_id"],
             waits: true,
@@ -75,6 +88,7 @@ fn test_tools() -> Vec<Tool> {
             description: "Stop a run and all its processes, keeping the results so far.",
             offer: Offer::Always,
             effect: Effect::Stops,
+            in_session: InSession::Logged,
             command: &["cancel"],
             positional: &["run_id"],
             waits: false,
@@ -92,6 +106,7 @@ fn optimize_tools() -> Vec<Tool> {
                 the train, selection and test splits. Runs no trial.",
             offer: Offer::In(Toolset::Optimize),
             effect: Effect::Records,
+            in_session: InSession::Refused,
             command: &["optimize", "init"],
             positional: &["name"],
             waits: false,
@@ -104,6 +119,7 @@ fn optimize_tools() -> Vec<Tool> {
                 selection measures the skill on disk against the incumbent and decides; only totals are shown.",
             offer: Offer::In(Toolset::Optimize),
             effect: Effect::RunsCode,
+            in_session: InSession::Refused,
             command: &["optimize", "rollout"],
             positional: &["split"],
             waits: true,
@@ -116,6 +132,7 @@ fn optimize_tools() -> Vec<Tool> {
                 becomes the incumbent; a rejected one is reverted on disk. Says when the loop has stopped.",
             offer: Offer::In(Toolset::Optimize),
             effect: Effect::Edits,
+            in_session: InSession::Refused,
             command: &["optimize", "step"],
             positional: &["edit"],
             waits: false,
@@ -128,6 +145,7 @@ fn optimize_tools() -> Vec<Tool> {
                 and recommends ship, iterate or discard.",
             offer: Offer::In(Toolset::Optimize),
             effect: Effect::RunsCode,
+            in_session: InSession::Refused,
             command: &["optimize", "finalize"],
             positional: &[],
             waits: true,
@@ -139,6 +157,7 @@ fn optimize_tools() -> Vec<Tool> {
             description: "Show where an optimization stands.",
             offer: Offer::CliOnly,
             effect: Effect::Reads,
+            in_session: InSession::Apart,
             command: &["optimize", "status"],
             positional: &[],
             waits: false,
@@ -150,6 +169,7 @@ fn optimize_tools() -> Vec<Tool> {
             description: "Pause an optimization until the next init.",
             offer: Offer::CliOnly,
             effect: Effect::Stops,
+            in_session: InSession::Apart,
             command: &["optimize", "off"],
             positional: &[],
             waits: false,
@@ -161,6 +181,7 @@ fn optimize_tools() -> Vec<Tool> {
             description: "Forget an optimization, and move its files aside.",
             offer: Offer::CliOnly,
             effect: Effect::Edits,
+            in_session: InSession::Apart,
             command: &["optimize", "clear"],
             positional: &[],
             waits: false,
@@ -172,11 +193,55 @@ fn optimize_tools() -> Vec<Tool> {
             description: "Prove a task pack sound: the oracle passes each task, and doing nothing fails it.",
             offer: Offer::CliOnly,
             effect: Effect::RunsCode,
+            in_session: InSession::Apart,
             command: &["optimize", "check"],
             positional: &[],
             waits: true,
             paged: &[],
             operation: operation(ops::optimize::check_pack),
+        },
+    ]
+}
+
+fn session_tools() -> Vec<Tool> {
+    vec![
+        Tool {
+            name: "testing_session",
+            description: "Record a trial of a project's workflow, in files fit to commit, while the project stays \
+                untouched. status and stop list the files that changed. Text is screened for private details, and \
+                paths must be relative. Pass the id as `session` to other tools to have their runs logged.",
+            offer: Offer::In(Toolset::Session),
+            effect: Effect::Records,
+            in_session: InSession::Apart,
+            command: &["session"],
+            positional: &["action"],
+            waits: false,
+            paged: &["changed_paths", "added_paths", "deleted_paths"],
+            operation: operation(ops::session::testing_session),
+        },
+        Tool {
+            name: "session_list",
+            description: "List the testing sessions.",
+            offer: Offer::CliOnly,
+            effect: Effect::Reads,
+            in_session: InSession::Apart,
+            command: &["session", "list"],
+            positional: &[],
+            waits: false,
+            paged: &["sessions"],
+            operation: operation(ops::session::list),
+        },
+        Tool {
+            name: "session_validate",
+            description: "Check that the stored sessions are whole, consistent and free of private details.",
+            offer: Offer::CliOnly,
+            effect: Effect::Reads,
+            in_session: InSession::Apart,
+            command: &["session", "validate"],
+            positional: &[],
+            waits: false,
+            paged: &["problems"],
+            operation: operation(ops::session::validate),
         },
     ]
 }

@@ -16,17 +16,27 @@ use crate::model::{Problem, Progress, Result};
 use crate::report::Exit;
 use crate::workspace::Workspace;
 
-/// The CLI always waits to the end, and has `--json` for the format.
-const NOT_FLAGS: &[&str] = &["wait_seconds", "format"];
+/// The CLI always waits to the end, has `--json` for the format, and a command for each action.
+const NOT_FLAGS: &[&str] = &["wait_seconds", "format", "action"];
 
 pub fn add_to(cli: Command) -> Command {
     let tools = catalogue::tools();
-    let commands_in = |group: &[&str]| -> Vec<_> {
-        tools
+    let mut commands = Vec::new();
+    for tool in &tools {
+        let mut actions = catalogue::ACTION_COMMANDS
             .iter()
-            .filter(|tool| tool.command[..tool.command.len() - 1] == *group)
-            .map(command)
-            .collect()
+            .filter(|(words, _)| tool.command == &words[..1])
+            .peekable();
+        if actions.peek().is_none() {
+            commands.push((tool.command, command(tool)));
+        }
+        commands.extend(
+            actions.map(|(words, about)| (&words[..], command(tool).name(words[1]).about(*about))),
+        );
+    }
+    let commands_in = |group: &[&str]| -> Vec<_> {
+        let members = commands.iter().filter(|(words, _)| words[..words.len() - 1] == *group);
+        members.map(|(_, command)| command.clone()).collect()
     };
     let groups = catalogue::COMMAND_GROUPS.iter().map(|(name, about)| {
         Command::new(*name)
@@ -92,11 +102,16 @@ pub fn run(workspace: &Workspace, matches: &ArgMatches) -> Result<Exit> {
         words.push(word);
         matches = inner;
     }
-    let tool = catalogue::tools().into_iter().find(|tool| tool.command == words);
+    let tools = catalogue::tools();
+    let with_command = |words: &[&str]| tools.iter().find(|tool| tool.command == words);
+    let tool = with_command(&words).or_else(|| with_command(words.get(..1)?));
     let tool =
         tool.ok_or_else(|| Problem::internal(format!("no tool has the command {words:?}")))?;
     let as_json = matches.get_flag("json");
-    let mut arguments = given_arguments(&tool, matches);
+    let mut arguments = given_arguments(tool, matches);
+    arguments.extend(
+        words.get(tool.command.len()).map(|action| ("action".to_owned(), (*action).into())),
+    );
     arguments.extend(as_json.then(|| ("format".to_owned(), "json".into())));
 
     let terminal = Terminal::new().map_err(Problem::internal)?;

@@ -4,6 +4,7 @@
 pub mod classify;
 pub mod optimize;
 pub mod runs;
+pub mod session;
 pub mod status;
 pub mod tests;
 
@@ -20,6 +21,8 @@ pub struct Call<'a> {
     pub caller: &'a dyn Caller,
     /// How long to wait for a job. `None` waits to its end.
     pub wait: Option<Duration>,
+    /// The part of a list that is wanted, for a list that is too long to build whole.
+    pub page: std::ops::Range<usize>,
 }
 
 impl Call<'_> {

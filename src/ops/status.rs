@@ -8,6 +8,7 @@ use crate::execution::{RunSummary, Scope, TestRecord};
 use crate::model::{Counts, Problem, Progress, Result, Run, RunKind, RunStatus, Verdict};
 use crate::optimize::{self, OptimizationStatus};
 use crate::runners::{self, Suite};
+use crate::session::{Entry, Sessions};
 use crate::store::Store;
 use crate::workspace::Workspace;
 use crate::workspace::config::Config;
@@ -23,6 +24,8 @@ pub struct Status {
     pub running: Vec<RunningJob>,
     pub latest_run: Option<LatestRun>,
     pub optimizations: Vec<OptimizationStatus>,
+    /// The open testing sessions.
+    pub sessions: Vec<Entry>,
     pub next_step: String,
 }
 
@@ -72,6 +75,11 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         .find(|open| open.is_active() || suites.is_empty())
         .map(|open| open.next_step);
     Ok(Status {
+        sessions: Sessions::new(workspace, None)?
+            .list()
+            .into_iter()
+            .filter(|entry| entry.status.is_open())
+            .collect(),
         root: workspace.root().display().to_string(),
         next_step: next_step(&problems, &running, loop_step, latest_run.as_ref()),
         optimizations,

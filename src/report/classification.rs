@@ -73,6 +73,10 @@ impl Reply for Classification {
     fn exit(&self) -> Exit {
         self.verdict.into()
     }
+
+    fn run(&self) -> Option<(&str, &'static str)> {
+        Some((&self.run_id, verdict_word(self.verdict)))
+    }
 }
 
 /// Cases that differ at most in the values of their message.

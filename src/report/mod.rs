@@ -3,6 +3,7 @@
 mod classification;
 mod optimize;
 mod run;
+mod session;
 mod status;
 
 use std::fmt::Write;
@@ -26,6 +27,11 @@ pub trait Reply: Serialize + JsonSchema {
     fn exit(&self) -> Exit {
         Exit::Success
     }
+
+    /// The id and the verdict of the run that it reports, for a testing session's log.
+    fn run(&self) -> Option<(&str, &'static str)> {
+        None
+    }
 }
 
 /// Makes an enum of replies a reply.
@@ -41,6 +47,12 @@ macro_rules! reply_by_variant {
             fn exit(&self) -> Exit {
                 match self {
                     $(Self::$variant(reply) => reply.exit()),+
+                }
+            }
+
+            fn run(&self) -> Option<(&str, &'static str)> {
+                match self {
+                    $(Self::$variant(reply) => reply.run()),+
                 }
             }
         }

@@ -61,6 +61,10 @@ impl Reply for RunSummary {
     fn exit(&self) -> Exit {
         self.verdict.into()
     }
+
+    fn run(&self) -> Option<(&str, &'static str)> {
+        Some((&self.run_id, verdict_word(self.verdict)))
+    }
 }
 
 fn headline(run: &RunSummary) -> String {

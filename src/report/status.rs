@@ -47,6 +47,15 @@ impl Reply for Status {
             .iter()
             .take(5)
             .for_each(|status| page.line(format!("Optimization {}", status.in_words())));
+        if !self.sessions.is_empty() {
+            let sessions: Vec<_> = self
+                .sessions
+                .iter()
+                .rev()
+                .map(|entry| format!("{} ({})", entry.session_id, entry.status))
+                .collect();
+            page.line(format!("Open testing sessions: {}.", text::some_of(&sessions, 5)));
+        }
         if !self.running.is_empty() {
             let jobs: Vec<_> = self
                 .running

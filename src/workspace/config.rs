@@ -20,6 +20,17 @@ pub struct Config {
     pub suites: BTreeMap<String, SuiteConfig>,
     /// Globs of files that tests write and never read. They stay out of the tree hash.
     pub outputs: Vec<String>,
+    pub privacy: PrivacyConfig,
+}
+
+/// The project's own additions to the privacy screen of testing sessions.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PrivacyConfig {
+    /// Regular expressions of further text to refuse.
+    pub patterns: Vec<String>,
+    /// Regular expressions of text that no rule applies to.
+    pub exceptions: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

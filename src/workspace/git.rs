@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::walk::{NEVER_PROJECT_FILES, is_own_folder};
 use crate::process;
 
 pub fn top_level(folder: &Path) -> Option<&Path> {
@@ -19,9 +20,13 @@ pub fn index_path(folder: &Path) -> Option<PathBuf> {
     Some(git_dir.join("index"))
 }
 
-/// Files under `folder` that git tracks although an ignore rule matches them.
+/// Files under `folder` that git tracks although they are ignored, or named like caches.
 pub fn tracked_but_ignored(folder: &Path) -> Vec<String> {
-    paths(&["git", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"], folder)
+    let mut argv = vec!["git", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+    argv.extend(NEVER_PROJECT_FILES.iter().flat_map(|name| ["--exclude", name]));
+    let mut tracked = paths(&argv, folder);
+    tracked.retain(|path| !Path::new(path).ancestors().any(is_own_folder));
+    tracked
 }
 
 pub fn tracked(folder: &Path) -> Vec<String> {

@@ -17,7 +17,7 @@ pub use file_set::{FileSet, Manifest};
 pub use files::{Stamp, lock, replace_file};
 pub use tree::{Change, Snapshot};
 pub use user_files::{bad_key_in, read_json, read_text, read_toml};
-pub use walk::visible_files;
+pub use walk::{SESSIONS_FOLDER, visible_files};
 
 use crate::model::{Problem, Result, text};
 

@@ -10,11 +10,13 @@ use ignore::{WalkBuilder, WalkState};
 use serde::{Deserialize, Serialize};
 
 use super::{Stamp, Workspace, git, replace_file, walk};
-use crate::model::digest;
+use crate::model::{Problem, Result, digest};
 
 /// Leads every tree hash. Raise it when the set of files or the way of hashing changes.
 const HASH_VERSION: &str = "t1";
-const CACHE_FILE: &str = "tree-cache-1";
+const CACHE_FILE: &str = "tree-cache";
+/// Open testing sessions keep snapshots, so a new format must still read this one.
+const FILE_HEADER: &[u8] = b"testloop snapshot 1\n";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct Entry {
@@ -45,18 +47,29 @@ impl Workspace {
     /// Hashes the project, reading only the files that changed since the last call.
     pub fn snapshot(&self) -> Snapshot {
         let path = self.state_dir().join(CACHE_FILE);
-        let bytes = std::fs::read(&path).unwrap_or_default();
-        let cached: Snapshot = postcard::from_bytes(&bytes).unwrap_or_default();
+        let cached = Snapshot::load(&path).unwrap_or_default();
         let snapshot = cached.refreshed(self.root());
         if snapshot != cached && self.state_dir().exists() {
             // The cache only saves time, so failing to write it is no error.
-            let _ = postcard::to_stdvec(&snapshot).map(|bytes| replace_file(&path, &bytes));
+            let _ = snapshot.save(&path);
         }
         snapshot
     }
 }
 
 impl Snapshot {
+    /// `None` when the file is missing, damaged or in another format.
+    pub fn load(path: &Path) -> Option<Self> {
+        postcard::from_bytes(std::fs::read(path).ok()?.strip_prefix(FILE_HEADER)?).ok()
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        replace_file(
+            path,
+            &postcard::to_extend(self, FILE_HEADER.to_vec()).map_err(Problem::internal)?,
+        )
+    }
+
     /// The tree under `root` as it is now. Files that have this snapshot's stamps are not read.
     pub fn refreshed(&self, root: &Path) -> Self {
         let mut files = self.walk(root, &walk::walker(root));

@@ -7,8 +7,9 @@ use ignore::{DirEntry, WalkBuilder};
 use super::files::TEMPORARY_PREFIX;
 use super::git;
 
-/// Version control, installed packages and runner caches, ignored or not.
-const NEVER_PROJECT_FILES: &[&str] = &[
+pub const SESSIONS_FOLDER: &str = "testing-sessions";
+/// Version control, installed packages and runner caches. Only those that git tracks count.
+pub(super) const NEVER_PROJECT_FILES: &[&str] = &[
     ".DS_Store",
     ".coverage",
     ".git",
@@ -53,8 +54,18 @@ fn is_left_out(entry: &DirEntry) -> bool {
     }
     let may_be_marked = entry.depth() <= MARKER_DEPTH || USUAL_MARKED_NAMES.contains(&&*name);
     name.ends_with(".egg-info")
-        || entry.path().ends_with(".testloop/state")
+        || is_own_folder(entry.path())
         || may_be_marked && FOLDER_MARKERS.iter().any(|marker| entry.path().join(marker).exists())
+}
+
+/// Whether testloop keeps its own records there.
+pub(super) fn is_own_folder(folder: &Path) -> bool {
+    let is_in = |name| folder.parent().is_some_and(|parent| parent.ends_with(name));
+    let is_in_a_project = || {
+        is_in("artifacts") && folder.ancestors().nth(3).is_some_and(|top| top.ends_with("projects"))
+    };
+    folder.ends_with(".testloop/state")
+        || folder.ends_with(SESSIONS_FOLDER) && (is_in(".testloop") || is_in_a_project())
 }
 
 /// The project's files at most `depth` folders below `folder`, relative to it.

@@ -11,6 +11,7 @@ mod optimize;
 mod processes;
 mod pytest_runner;
 mod reruns;
+mod session;
 mod staleness;
 mod store;
 mod support;

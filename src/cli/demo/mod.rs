@@ -2,6 +2,7 @@
 //! it, and calls its tools as an agent would. It fails when a reply is not what it should be.
 
 mod optimize_act;
+mod session_act;
 mod tests_act;
 
 use std::path::{Path, PathBuf};
@@ -25,7 +26,8 @@ const TEMPLATE_SUFFIX: &str = ".template";
 pub fn run() -> Result<()> {
     mcp::runtime()?.block_on(async {
         tests_act::play().await?;
-        optimize_act::play().await
+        optimize_act::play().await?;
+        session_act::play().await
     })?;
     print("\nThe demo passed.");
     Ok(())

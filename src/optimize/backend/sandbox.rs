@@ -91,10 +91,18 @@ fn show_host(folder: &Path, own: &[PathBuf], shown: &mut Vec<PathBuf>) {
         }
         if own.iter().any(|own| own.starts_with(&path)) {
             show_host(&path, own, shown);
-        } else {
+        } else if !is_needless(&path) {
             shown.push(path);
         }
     }
+}
+
+/// Each mount adds to the time of every start, and no program needs these.
+fn is_needless(path: &Path) -> bool {
+    let is_at_the_top = path.parent() == Some(Path::new("/"));
+    is_at_the_top
+        && !path.is_symlink()
+        && std::fs::read_dir(path).map_or(true, |mut entries| entries.next().is_none())
 }
 
 /// Repeats a link of the host, such as /bin. It is there already when the root is used again.

@@ -1,7 +1,7 @@
 """Reports a pytest run to testloop, one JSON object a line.
 
 Loaded with -p from testloop's state folder, so nothing is installed in the project.
-Works on Python 3.8 and pytest 7, and later.
+Works on Python 3.8 and pytest 7, and later. PYTEST_DONT_REWRITE saves time at each start.
 """
 
 from __future__ import annotations

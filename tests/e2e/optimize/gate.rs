@@ -136,7 +136,7 @@ fn held_out_tasks_show_in_no_reply_and_no_file() {
         json!({"run_id": named["run_id"], "case": "cherry"}),
         "not-a-test-run",
     );
-    let search = "grep -rl cherry . --exclude-dir=tasks --exclude='store.sqlite*' --exclude=tree-cache-1; find . -name '*cherry*' -not -path './tasks/*'";
+    let search = "grep -rl cherry . --exclude-dir=tasks --exclude='store.sqlite*' --exclude=tree-cache; find . -name '*cherry*' -not -path './tasks/*'";
     assert_eq!(lab.project.run("sh", &["-c", search]), "./skillopt.config.json\n");
 }
 

@@ -1,0 +1,177 @@
+//! A folder of sessions, with its index.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{Entry, SCHEMA_VERSION, Session, now, read_json, write_json};
+use crate::model::{IoContext, Problem, Result};
+use crate::workspace::{SESSIONS_FOLDER, Workspace};
+
+const INDEX: &str = "index.json";
+const LONGEST_NAME: usize = 100;
+
+#[derive(Debug, Clone)]
+pub struct Shelf {
+    /// From the project root.
+    pub path: String,
+    pub folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Index {
+    schema_version: u32,
+    project_slug: String,
+    updated_at: String,
+    pub sessions: Vec<Entry>,
+}
+
+impl Shelf {
+    fn at(workspace: &Workspace, path: String) -> Result<Self> {
+        Ok(Self { folder: workspace.root().join(workspace.confine("project", &path)?), path })
+    }
+
+    /// Where a project's new sessions go.
+    pub fn of(workspace: &Workspace, slug: &str) -> Result<Self> {
+        match workspace.root().join("projects").join(slug).is_dir() {
+            true => Self::at(workspace, format!("projects/{slug}/artifacts/{SESSIONS_FOLDER}")),
+            false => Self::at(workspace, format!(".testloop/{SESSIONS_FOLDER}")),
+        }
+    }
+
+    /// Those that exist, of one project or of all.
+    pub fn all(workspace: &Workspace, slug: Option<&str>) -> Vec<Self> {
+        let slugs = folder_names(workspace.root().join("projects"))
+            .into_iter()
+            .filter(|name| slug.is_none_or(|slug| slug == name));
+        let paths = slugs
+            .map(|slug| format!("projects/{slug}/artifacts/{SESSIONS_FOLDER}"))
+            .chain([format!(".testloop/{SESSIONS_FOLDER}")]);
+        paths
+            .filter_map(|path| Self::at(workspace, path).ok())
+            .filter(|shelf| shelf.folder.is_dir())
+            .collect()
+    }
+
+    /// Holds the shelf against other processes. The folder itself is the lock, so none is committed.
+    pub fn lock(&self) -> Result<File> {
+        File::open(&self.folder)
+            .and_then(|folder| folder.lock().map(|()| folder))
+            .doing("lock", &self.folder)
+    }
+
+    pub fn index_path(&self) -> String {
+        format!("{}/{INDEX}", self.path)
+    }
+
+    pub fn holds(&self, id: &str) -> bool {
+        let folder = self.folder.join(id);
+        let log = folder.join(super::record::EVENTS);
+        // A link could lead the writes out of the project.
+        log.is_file() && !folder.is_symlink() && !log.is_symlink()
+    }
+
+    pub fn session_ids(&self) -> Vec<String> {
+        folder_names(self.folder.clone())
+            .into_iter()
+            .filter(|id| check_id(id).is_ok() && self.holds(id))
+            .collect()
+    }
+
+    /// Each session as its own files describe it, oldest first.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut entries: Vec<_> = self
+            .session_ids()
+            .iter()
+            .filter_map(|id| Some(Session::load(self, id).ok()?.entry))
+            .collect();
+        entries.sort_by(|a, b| a.started_at.cmp(&b.started_at));
+        entries
+    }
+
+    /// `None` when it is missing or damaged.
+    pub fn read_index(&self) -> Result<Option<Index>> {
+        let index = read_json(&self.folder.join(INDEX))?;
+        Ok(index.and_then(|index| serde_json::from_value(index).ok()))
+    }
+
+    /// Puts a session's entry into the index, which is rebuilt when it lacks that session.
+    pub fn index(&self, entry: &Entry) -> Result<()> {
+        let mut sessions = self.read_index()?.map(|index| index.sessions).unwrap_or_default();
+        match sessions.iter_mut().find(|listed| listed.session_id == entry.session_id) {
+            Some(listed) if listed == entry => return Ok(()),
+            Some(listed) => *listed = entry.clone(),
+            None => sessions = self.entries(),
+        }
+        let project_slug = sessions.first().unwrap_or(entry).project_slug.clone();
+        write_json(
+            &self.folder.join(INDEX),
+            &Index { schema_version: SCHEMA_VERSION, project_slug, updated_at: now(), sessions },
+        )
+    }
+}
+
+fn folder_names(folder: PathBuf) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries
+        .filter(|entry| entry.path().is_dir())
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
+    names.sort();
+    names
+}
+
+pub fn check_slug(slug: &str) -> Result<()> {
+    check_name(
+        "project",
+        slug,
+        |c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-',
+        "lower-case letters, digits and hyphens",
+    )
+}
+
+pub fn check_id(id: &str) -> Result<()> {
+    check_name(
+        "session",
+        id,
+        |c| c.is_ascii_alphanumeric() || "._-".contains(c),
+        "letters, digits, dots, underscores and hyphens",
+    )?;
+    if id == INDEX {
+        Err(Problem::bad_argument("session", "is the index's name", "Choose another."))
+    } else {
+        Ok(())
+    }
+}
+
+fn check_name(
+    argument: &str,
+    name: &str,
+    is_allowed: impl Fn(char) -> bool,
+    allowed: &str,
+) -> Result<()> {
+    if name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(is_allowed)
+        && name.len() <= LONGEST_NAME
+    {
+        return Ok(());
+    }
+    Err(Problem::bad_argument(
+        argument,
+        "is not a valid name",
+        format!("Use up to {LONGEST_NAME} {allowed}, starting with a letter or a digit."),
+    ))
+}
+
+/// The root folder's name, as a slug.
+pub fn default_slug(workspace: &Workspace) -> String {
+    let name = workspace.root().file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let words: Vec<_> =
+        name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() {
+        "project".to_owned()
+    } else {
+        words.join("-").chars().take(LONGEST_NAME).collect()
+    }
+}
