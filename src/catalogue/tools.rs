@@ -72,6 +72,32 @@ fn test_tools() -> Vec<Tool> {
             operation: operation(ops::classify::classify_result),
         },
         Tool {
+            name: "diagnose_failure",
+            description: "Probe one red case by running it again. order bisects to the test that pollutes it. base says \
+                whether it already fails on an older revision, in a scratch checkout. stress gives its failure rate. \
+                The finding becomes evidence for classify_result.",
+            offer: Offer::In(Toolset::Tests),
+            effect: Effect::RunsCode,
+            in_session: InSession::Logged,
+            command: &["diagnose"],
+            positional: &["case"],
+            waits: true,
+            paged: &[],
+            operation: operation(ops::diagnose::diagnose_failure),
+        },
+        Tool {
+            name: "list_flaky",
+            description: "List the cases that both passed and failed on one tree, the worst first.",
+            offer: Offer::CliOnly,
+            effect: Effect::Reads,
+            in_session: InSession::Apart,
+            command: &["flaky"],
+            positional: &[],
+            waits: false,
+            paged: &["cases"],
+            operation: operation(ops::diagnose::list_flaky),
+        },
+        Tool {
             name: "get_run",
             description: "Wait for a run and return its result, or show one case's trials, trace and output.",
             offer: Offer::Always,

@@ -9,7 +9,7 @@ use super::selection::Part;
 use super::staleness::Stage;
 use super::{Execution, history};
 use crate::jobs::Job;
-use crate::model::{Counts, FailureKind, Progress, Result, Trial, case_id, is_within};
+use crate::model::{Counts, FailureKind, Progress, Purpose, Result, Trial, case_id, is_within};
 use crate::process::Ending;
 use crate::runners::Sink;
 
@@ -59,6 +59,7 @@ impl Execution<'_> {
         }
         self.compare_with_earlier_runs()?;
         self.record.first_pass_done = true;
+        self.record.surroundings = self.watch.surroundings(self.workspace);
         self.save()?;
         Ok(passes)
     }
@@ -169,10 +170,14 @@ impl<'a> Storing<'a> {
 
 impl Sink for Storing<'_> {
     fn planned(&mut self, cases: usize) {
-        self.planned = Some(cases);
+        self.planned = Some(cases).filter(|cases| *cases > 0);
     }
 
     fn trial(&mut self, mut trial: Trial) {
+        if trial.purpose != Purpose::First {
+            trial.case = case_id(self.suite, &trial.case);
+            return self.waiting.push(trial);
+        }
         self.counts.add(trial.outcome, 1);
         if trial.outcome.is_red() {
             let kind = trial.failure.as_ref().map(|failure| failure.kind);

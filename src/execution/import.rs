@@ -3,13 +3,15 @@
 use super::{TestRecord, proof};
 use crate::formats::{Places, ReportReader};
 use crate::jobs::{self, Job, Ticket};
-use crate::model::{Problem, Progress, Result, RunKind, case_id, digest};
+use crate::model::{Problem, Progress, Purpose, Result, RunKind, Trial, case_id, digest};
 use crate::store::{NewRun, Store};
 use crate::workspace::{Stamp, Workspace};
 
 /// The suite in the ids of imported cases.
 const SUITE: &str = "report";
-const TRIALS_PER_WRITE: usize = 2000;
+/// Of a very large report, the store keeps this many red cases, and as many others. All are counted.
+const MOST_STORED: usize = 10_000;
+const RECORDS_PER_WRITE: usize = 2000;
 
 pub fn start_import(workspace: &Workspace, report: &str) -> Result<(Store, Ticket)> {
     let path = workspace.root().join(workspace.confine("report", report)?);
@@ -34,30 +36,44 @@ pub fn start_import(workspace: &Workspace, report: &str) -> Result<(Store, Ticke
 }
 
 fn import(job: &Job, workspace: &Workspace, path: &std::path::Path) -> Result<()> {
-    let mut waiting = Vec::new();
-    let mut progress = Progress::at("reading the report");
-    let mut reader = ReportReader::new(Places::new(workspace, workspace.root()));
-    let read = reader.read(path, &mut |mut trial| {
-        trial.case = case_id(SUITE, &trial.case);
-        waiting.push(trial);
-        if waiting.len() < TRIALS_PER_WRITE {
+    let (mut waiting, mut seen, mut is_kept) = (Vec::new(), [0, 0], false);
+    let mut take = |mut trial: Trial| {
+        if trial.purpose == Purpose::First {
+            let count = &mut seen[usize::from(trial.outcome.is_red())];
+            *count += 1;
+            is_kept = *count <= MOST_STORED;
+        }
+        if is_kept {
+            trial.case = case_id(SUITE, &trial.case);
+            waiting.push(trial);
+        }
+        let done = seen[0] + seen[1];
+        if done % RECORDS_PER_WRITE != 0 {
             return Ok(());
         }
-        progress.done += waiting.len();
         job.store.add_trials(&job.run, &std::mem::take(&mut waiting))?;
-        job.report(progress.clone())?;
+        job.report(Progress { done, ..Progress::at("reading the report") })?;
         job.stop.reason().map_or(Ok(()), |_| Err(Problem::internal("the import was stopped")))
-    });
+    };
+    let mut reader = ReportReader::new(Places::new(workspace, workspace.root()), &mut take);
+    let (read, records) = (reader.read(path), reader.records);
     if job.stop.reason().is_some() {
         return Ok(());
     }
-    let problem = read?;
     job.store.add_trials(&job.run, &waiting)?;
-    let nothing_ran = proof::nothing_ran("the report", &job.store.counts(&job.run)?);
-    let record = TestRecord {
-        problems: problem.or(nothing_ran).into_iter().collect(),
+    let nothing_ran = proof::nothing_ran("the report", &records).filter(|_| seen[1] == 0);
+    let too_many = (seen[1] > MOST_STORED).then(|| {
+        Problem::new(
+            "too-many-failures",
+            format!("only the first {MOST_STORED} red cases were kept"),
+            "Fix those first.",
+        )
+    });
+    let problems = read?.or(nothing_ran).into_iter().chain(too_many).collect();
+    job.finish_with(&TestRecord {
+        problems,
+        records: Some(records),
         first_pass_done: true,
         ..TestRecord::default()
-    };
-    job.store.save_record(&job.run, &record)
+    })
 }

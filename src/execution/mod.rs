@@ -1,6 +1,7 @@
 //! Makes a test run: the first pass over each suite, then reruns of what was red.
 //! It observes and records. Labels come later, from `triage`.
 
+mod diagnosis;
 mod first_pass;
 mod history;
 mod import;
@@ -10,9 +11,11 @@ mod reruns;
 mod selection;
 mod staleness;
 mod summary;
+pub mod surroundings;
 
 use std::time::Duration;
 
+pub use diagnosis::{Diagnosis, Probe, ProbeRequest, probes, start_probe};
 pub use import::start_import;
 pub use record::TestRecord;
 pub use selection::{Wish, match_name};
@@ -99,7 +102,8 @@ impl Execution<'_> {
             focus: Focus::Whole,
             timeout: self.request.timeout.unwrap_or_else(|| suite.timeout()),
             stop: &self.job.stop,
-            log: self.job.dir.join(format!("{}.{step}.log", suite.name)),
+            log: self.job.dir.join(format!("{}.{step}.log", suite.name.replace('/', "+"))),
+            original_root: None,
         }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::selection::Plan;
 use crate::model::{Counts, Problem};
 use crate::runners::{Selection, Suite};
-use crate::triage::Changes;
+use crate::triage::{Changes, Surroundings};
 use crate::workspace::{Snapshot, is_source_file};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub struct TestRecord {
     pub changed_inputs: Vec<String>,
     pub edited_during_reruns: bool,
     pub changes: Changes,
+    /// For an import: the file's own records.
+    pub records: Option<Counts>,
+    pub surroundings: Surroundings,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

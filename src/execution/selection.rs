@@ -85,10 +85,15 @@ impl Plan {
         let mut taken = false;
         for Part { suite, selection } in &mut self.parts {
             let holds_its_tests = suite.runner.test_extensions().contains(&extension)
-                || path.is_dir() && suite.can_select();
+                || path.is_dir() && !suite.runner.test_extensions().is_empty();
             let inside = match path.strip_prefix(&suite.folder) {
                 _ if suite.folder.starts_with(path) => Path::new("."),
-                Ok(inside) if holds_its_tests => inside,
+                Ok(inside)
+                    if holds_its_tests
+                        && !suite.nested.iter().any(|nested| inside.starts_with(nested)) =>
+                {
+                    inside
+                }
                 _ => continue,
             };
             selection.paths.push(inside.to_string_lossy().into_owned());
@@ -189,13 +194,13 @@ impl Execution<'_> {
             if wanted.is_empty() {
                 continue;
             }
-            if !suite.can_select() {
-                known.extend(history::last_known_ids(&self.job.store, &suite.name)?);
-                continue;
-            }
             self.job.report(Progress::at(format!("listing the tests of {}", suite.name)))?;
             let listing =
                 suite.runner.list(&self.start(suite, &Selection::default(), "list"), &wanted)?;
+            if listing.ids.is_empty() {
+                // Some runners cannot list.
+                known.extend(history::last_known_ids(&self.job.store, &suite.name)?);
+            }
             known.extend(listing.ids.iter().map(|id| case_id(&suite.name, id)));
             problems.extend(listing.problem);
         }

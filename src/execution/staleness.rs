@@ -10,7 +10,8 @@ use globset::GlobSet;
 
 use super::TestRecord;
 use crate::runners::Writes;
-use crate::workspace::{Change, Snapshot, is_source_file};
+use crate::triage::Surroundings;
+use crate::workspace::{Change, Snapshot, Workspace, is_source_file};
 
 /// Endings of files that nobody edits as a test's input.
 const SCRATCH_ENDINGS: &[&str] = &[".log", ".pid", ".profraw", ".swp", ".tmp", "~"];
@@ -61,6 +62,15 @@ impl TreeWatch {
         record.written.clone_from(&self.written);
         record.rewritten_sources = self.rewritten_sources.iter().cloned().collect();
         record.tree_hash(&self.at_start, &self.declared_outputs)
+    }
+
+    pub fn surroundings(&self, workspace: &Workspace) -> Surroundings {
+        let is_output = |path: &str| {
+            self.declared_outputs.is_match(path)
+                || self.written.contains(path)
+                || self.known_outputs.contains(path) && !is_source_file(path)
+        };
+        super::surroundings::capture(workspace, &self.at_start, is_output)
     }
 
     /// The inputs that changed since the last look. `wrote` is what the runner says it wrote.

@@ -101,6 +101,7 @@ impl RunSummary {
         let (red, groups) = in_groups(RedCase::gather(store.red_and_further_trials(run)?));
         let is_running = run.status == RunStatus::Running;
         let verdict = verdict(run.status, &record, &counts);
+        let counts = record.records.unwrap_or(counts);
         record.problems.extend(early_end(run.status).filter(|_| verdict == Some(Verdict::Error)));
         let not_made =
             red.iter().map(|case| (record.reruns as usize).saturating_sub(case.reruns.len()));
@@ -137,7 +138,9 @@ impl RunSummary {
 }
 
 fn verdict(status: RunStatus, record: &TestRecord, counts: &Counts) -> Option<Verdict> {
-    let proven = record.first_pass_done && record.problems.is_empty() && counts.passed > 0;
+    let proven = record.first_pass_done
+        && record.problems.is_empty()
+        && record.records.unwrap_or(*counts).passed > 0;
     match status {
         _ if record.first_pass_done && counts.red() > 0 => Some(Verdict::Red),
         RunStatus::Running => None,

@@ -55,6 +55,10 @@ impl<'a> Places<'a> {
         })
     }
 
+    pub fn root(&self) -> &Path {
+        self.workspace.root()
+    }
+
     pub fn display(&self, path: &Path) -> String {
         self.workspace.display(path)
     }

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use schemars::JsonSchema;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::model::{Problem, Progress, Result, Run, RunStatus};
 use crate::process::{Stop, StopReason};
@@ -160,4 +162,30 @@ pub fn any_running_here() -> bool {
 
 fn stop_of(store: &Store, run_id: &str) -> Stop {
     Stop::new(store.run_dir(run_id).join("cancel"))
+}
+
+/// A job's result, at any point of its life. It is complete only once the job has finished.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct JobResult<T> {
+    pub run_id: String,
+    pub status: RunStatus,
+    /// Set while it runs.
+    pub progress: Option<Progress>,
+    /// Trials that this run paid for, retries included.
+    pub trials_run: usize,
+    #[serde(flatten)]
+    pub result: T,
+}
+
+impl<T: DeserializeOwned> JobResult<T> {
+    pub fn read(store: &Store, run: &Run) -> Result<Self> {
+        run.refusal.clone().map_or(Ok(()), Err)?;
+        Ok(Self {
+            run_id: run.id.clone(),
+            status: run.status,
+            progress: (run.status == RunStatus::Running).then(|| run.progress.clone()),
+            trials_run: store.counts(run)?.total,
+            result: run.record()?,
+        })
+    }
 }

@@ -21,15 +21,16 @@ pub fn split_case_id(id: &str) -> (&str, &str) {
     id.split_once(ID_SEPARATOR).unwrap_or(("", id))
 }
 
-/// Whether `id` is a member of `parent`: a test of a file, class or module, or a parameter row.
+/// Whether `id` is a member of `parent`: a test of a file, class, module or suite, a subtest, or a parameter row.
 pub fn is_within(id: &str, parent: &str) -> bool {
-    id.strip_prefix(parent)
-        .is_some_and(|rest| rest.starts_with(ID_SEPARATOR) || rest.starts_with('['))
+    id.strip_prefix(parent).is_some_and(|rest| {
+        [ID_SEPARATOR, "[", "/", " > "].iter().any(|separator| rest.starts_with(separator))
+    })
 }
 
 /// Whether `short` names `id` with leading parts left out.
 pub fn is_short_for(id: &str, short: &str) -> bool {
-    id.strip_suffix(short).is_some_and(|rest| rest.ends_with(ID_SEPARATOR))
+    id.strip_suffix(short).is_some_and(|rest| rest.ends_with(ID_SEPARATOR) || rest.ends_with(" > "))
 }
 
 /// A short content hash of some strings, in which the boundaries between them count.

@@ -15,6 +15,8 @@ word_enum!(RunKind {
     /// The seed and the best skill on the test split.
     Finalize = "finalize",
     PackCheck = "pack_check",
+    /// A probe of one case.
+    Diagnosis = "diagnosis",
 });
 
 word_enum!(RunStatus {

@@ -1,14 +1,17 @@
 //! classify_result. It reads stored trials, and runs nothing.
 
-use std::cell::OnceCell;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
 use super::runs::{cases_named, require_test_cases, test_run};
-use crate::execution::{self, RunSummary};
-use crate::model::{Counts, Problem, Result, Run, RunKind, RunStatus, Verdict};
+use crate::execution::surroundings::{self, ProjectFiles};
+use crate::execution::{self, RunSummary, TestRecord};
+use crate::formats::Places;
+use crate::formats::trace::Reported;
+use crate::model::{
+    Counts, FailureKind, Outcome, Problem, Result, Run, RunKind, RunStatus, Verdict,
+};
 use crate::store::Store;
 use crate::triage::{self, Classified, Context, RedCase};
 
@@ -21,7 +24,7 @@ pub struct ClassifyResult {
     run_id: Option<String>,
     /// Classify only this case.
     case: Option<String>,
-    /// Path of a JUnit XML report to import and classify instead. It is marked unattested.
+    /// A report file to import instead: JUnit XML, TRX, TAP, go test or jest JSON. It is marked unattested.
     report: Option<String>,
 }
 
@@ -75,15 +78,34 @@ pub(super) fn classify_run(
         let named = cases_named(store, run, name)?;
         red.retain(|case| named.iter().any(|id| id == case.id()));
     }
-    let own_modules = OnceCell::new();
-    let own_modules = || own_modules.get_or_init(|| call.workspace.module_names());
+    let surroundings = run.record::<TestRecord>()?.surroundings;
+    let (project, probes) =
+        (ProjectFiles::new(call.workspace, &surroundings), execution::probes(store)?);
+    red.extend(
+        summary
+            .problems
+            .iter()
+            .filter(|_| case.is_none())
+            .filter_map(|problem| unbuilt(call, problem)),
+    );
     let mut cases = Vec::new();
     for case in &red {
         let earlier =
             if case.flipped() { earlier_flips(store, run, case.id())? } else { Vec::new() };
+        // A file or a build that fails has no history of its own.
+        let has_history =
+            case.first.failure.as_ref().is_none_or(|failure| failure.kind != FailureKind::Load);
+        let drift = surroundings::drift(store, run, &surroundings, has_history.then(|| case.id()))?;
+        let probes: Vec<_> =
+            probes.iter().filter(|(id, _)| id == case.id()).map(|(_, probed)| probed).collect();
         cases.push(triage::classify(
             case,
-            &Context { earlier: &earlier, own_modules: &|| own_modules() },
+            &Context {
+                earlier: &earlier,
+                drift: drift.as_ref(),
+                probes: &probes,
+                project: &project,
+            },
         ));
     }
     Ok(Classification {
@@ -103,4 +125,21 @@ fn earlier_flips(store: &Store, run: &Run, case: &str) -> Result<Vec<(String, Re
     Ok(earlier
         .filter_map(|(run_id, trials)| Some((run_id, RedCase::gather(trials).pop()?)))
         .collect())
+}
+
+/// A build or a start that failed has no case, and is classified as one.
+fn unbuilt(call: &Call, problem: &Problem) -> Option<RedCase> {
+    let output = problem
+        .message
+        .split_once('\n')
+        .filter(|_| ["build-failed", "runner-failed"].contains(&problem.code.as_str()))?
+        .1;
+    let places = Places::new(call.workspace, call.workspace.root());
+    let mut trial = Reported::from_output(output).into_trial(
+        format!("({})", problem.code),
+        Outcome::Error,
+        &places,
+    );
+    trial.failure.as_mut()?.kind = FailureKind::Load;
+    RedCase::gather(vec![trial]).pop()
 }

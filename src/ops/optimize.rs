@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
+use crate::jobs::JobResult;
 use crate::model::{Problem, Result};
 use crate::optimize::{
-    self, Cleared, Finalized, Initialized, JobResult, Logged, Open, OptimizationStatus, PackCheck,
-    Rollout, Split,
+    self, Cleared, Finalized, Initialized, Logged, Open, OptimizationStatus, PackCheck, Rollout,
+    Split,
 };
 
 const DEFAULT_SAMPLE_FAILURES: usize = 4;

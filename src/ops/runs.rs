@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Call;
 use super::classify::{Classification, classify_run};
-use crate::execution::{FailedCase, RunSummary, match_name};
-use crate::jobs::{self, Ticket};
+use crate::execution::{Diagnosis, FailedCase, RunSummary, match_name};
+use crate::jobs::{self, JobResult, Ticket};
 use crate::model::{Problem, Result, Run, RunKind, RunStatus, Trial, text};
-use crate::optimize::{Finalized, JobResult, PackCheck, Rollout};
+use crate::optimize::{Finalized, PackCheck, Rollout};
 use crate::store::Store;
 use crate::triage::RedCase;
 
@@ -36,6 +36,7 @@ pub enum RunView {
     Rollout(Box<JobResult<Rollout>>),
     Finalize(Box<JobResult<Finalized>>),
     PackCheck(JobResult<PackCheck>),
+    Diagnosis(Box<JobResult<Diagnosis>>),
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -70,17 +71,14 @@ fn view(call: &Call, store: &Store, run: &Run) -> Result<RunView> {
         RunKind::Import => RunView::Import(classify_run(call, store, run, None)?),
         RunKind::Rollout => RunView::Rollout(Box::new(JobResult::read(store, run)?)),
         RunKind::Finalize => RunView::Finalize(Box::new(JobResult::read(store, run)?)),
+        RunKind::Diagnosis => RunView::Diagnosis(Box::new(JobResult::read(store, run)?)),
         RunKind::PackCheck => RunView::PackCheck(JobResult::read(store, run)?),
     })
 }
 
 fn case_view(store: &Store, run: &Run, name: &str) -> Result<CaseView> {
     require_test_cases(run)?;
-    let ids = cases_named(store, run, name)?;
-    let [id] = &ids[..] else {
-        let cause = format!("`{name}` could be {}", text::some_of(&ids, 5));
-        return Err(Problem::new("ambiguous-case", cause, "Give one case's id."));
-    };
+    let id = &one_case_named(store, run, name)?;
     let trials = store.trials_of_case(run, id)?;
     let with_output = trials.iter().find(|trial| !trial.output.is_empty());
     Ok(CaseView {
@@ -126,5 +124,16 @@ pub(super) fn cases_named(store: &Store, run: &Run, name: &str) -> Result<Vec<St
         Err(problem) => {
             Err(Problem { message: format!("in {}, {}", run.id, problem.message), ..problem })
         }
+    }
+}
+
+pub(super) fn one_case_named(store: &Store, run: &Run, name: &str) -> Result<String> {
+    match &cases_named(store, run, name)?[..] {
+        [id] => Ok(id.clone()),
+        ids => Err(Problem::new(
+            "ambiguous-case",
+            format!("`{name}` could be {}", text::some_of(ids, 5)),
+            "Give one case's id.",
+        )),
     }
 }

@@ -7,7 +7,7 @@ use super::Call;
 use crate::execution::{RunSummary, Scope, TestRecord};
 use crate::model::{Counts, Problem, Progress, Result, Run, RunKind, RunStatus, Verdict};
 use crate::optimize::{self, OptimizationStatus};
-use crate::runners::{self, Suite};
+use crate::runners::{self, Suggestion, Suite};
 use crate::session::{Entry, Sessions};
 use crate::store::Store;
 use crate::workspace::Workspace;
@@ -20,6 +20,8 @@ pub struct ProjectStatus {}
 pub struct Status {
     pub root: String,
     pub suites: Vec<SuiteStatus>,
+    /// Suites to add to testloop.toml, for build tools whose tests are not detected.
+    pub suggested: Vec<Suggestion>,
     pub problems: Vec<Problem>,
     pub running: Vec<RunningJob>,
     pub latest_run: Option<LatestRun>,
@@ -80,6 +82,11 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
             .into_iter()
             .filter(|entry| entry.status.is_open())
             .collect(),
+        suggested: if config.suites.is_empty() {
+            runners::suggestions(workspace)
+        } else {
+            Vec::new()
+        },
         root: workspace.root().display().to_string(),
         next_step: next_step(&problems, &running, loop_step, latest_run.as_ref()),
         optimizations,

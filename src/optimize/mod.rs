@@ -23,10 +23,6 @@ mod step;
 use std::fs::File;
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 pub use check::{PackCheck, start_check};
 pub use finalize::{Finalized, Recommendation};
 pub use gate::Action;
@@ -36,7 +32,7 @@ pub use splits::Split;
 pub use status::{Cleared, OptimizationStatus, statuses};
 pub use step::Logged;
 
-use crate::model::{Problem, Progress, Result, Run, RunStatus, text};
+use crate::model::{Problem, Result, Run, text};
 use crate::store::Store;
 use crate::workspace::{FileSet, Workspace, lock};
 use state::Optimization;
@@ -146,30 +142,4 @@ fn not_started() -> Problem {
         "no optimization has been started here",
         "Call init_optimization first.",
     )
-}
-
-/// A job's result, at any point of its life. Scores are there only once it has finished.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct JobResult<T> {
-    pub run_id: String,
-    pub status: RunStatus,
-    /// Set while it runs.
-    pub progress: Option<Progress>,
-    /// Trials that this run paid for, on either side and with retries.
-    pub trials_run: usize,
-    #[serde(flatten)]
-    pub result: T,
-}
-
-impl<T: DeserializeOwned> JobResult<T> {
-    pub fn read(store: &Store, run: &Run) -> Result<Self> {
-        run.refusal.clone().map_or(Ok(()), Err)?;
-        Ok(Self {
-            run_id: run.id.clone(),
-            status: run.status,
-            progress: (run.status == RunStatus::Running).then(|| run.progress.clone()),
-            trials_run: store.counts(run)?.total,
-            result: run.record()?,
-        })
-    }
 }

@@ -12,7 +12,7 @@ const LOG_END_BYTES: usize = 1 << 20;
 const LAST_OUTPUT_BYTES: usize = 1200;
 
 /// The last `limit` bytes of a stream.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Tail {
     bytes: VecDeque<u8>,
     limit: usize,
@@ -79,7 +79,7 @@ impl CappedLog {
 }
 
 /// Both ends of a stream, in memory.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct BothEnds {
     head: Vec<u8>,
     tail: Tail,

@@ -114,6 +114,12 @@ pub trait Observer {
 
 impl Observer for () {}
 
+impl Observer for BothEnds {
+    fn output(&mut self, bytes: &[u8]) {
+        self.push(bytes);
+    }
+}
+
 /// Runs `command` to its end, and appends its output to `log`.
 /// When this returns, none of its descendants is left.
 pub fn run(

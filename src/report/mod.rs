@@ -1,6 +1,7 @@
 //! Results as short text: the verdict first, then causes, then the next step.
 
 mod classification;
+mod diagnosis;
 mod optimize;
 mod run;
 mod session;

@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::{Exit, LIST_BYTES, Page, Reply};
+use crate::jobs::JobResult;
 use crate::model::RunStatus;
 use crate::model::text::{self, percent};
 use crate::ops::optimize::RolloutView;
 use crate::optimize::{
-    Action, Cleared, Finalized, Initialized, JobResult, Logged, OptimizationStatus, PackCheck,
-    Recommendation, Rollout, Split,
+    Action, Cleared, Finalized, Initialized, Logged, OptimizationStatus, PackCheck, Recommendation,
+    Rollout, Split,
 };
 
 const RECALL_BYTES: usize = 1500;

@@ -242,4 +242,4 @@ impl Reply for CaseView {
     }
 }
 
-super::reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck);
+super::reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck, Diagnosis);

@@ -25,6 +25,10 @@ impl Reply for Status {
             ));
         }
         page.problems(&self.problems);
+        for suggestion in &self.suggested {
+            page.line(format!("To run the {} tests, put this in testloop.toml:", suggestion.tool));
+            suggestion.config.lines().for_each(|line| page.line(line));
+        }
         if let Some(run) = &self.latest_run {
             let notes = [
                 (run.status != RunStatus::Finished, run.status.as_str()),

@@ -1,19 +1,22 @@
-//! Any program that writes JUnit XML. An id is `CLASSNAME::NAME`.
+//! Any program that writes a report in a known format.
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use super::{Closing, Listing, Runner, Sink, Start, with_last_output};
-use crate::formats::{Places, ReportReader};
-use crate::model::{IoContext, Problem, Result, digest};
+use super::{Closing, Folder, Listing, Runner, Sink, Start, Wanted, with_last_output};
+use crate::formats::ReportReader;
+use crate::model::{IoContext, Problem, Result, digest, split_case_id};
 use crate::process::{self, Ending};
 use crate::workspace::Stamp;
 use crate::workspace::config::{SuiteConfig, bad_key, glob_set};
 
 /// Names a fresh path on each start, for a command that can be told where to write.
 const REPORT_VARIABLE: &str = "TESTLOOP_REPORT";
+
+const ALL_IDS: &str = "{ids}";
+const PLACEHOLDERS: &[&str] = &["{id}", "{class}", "{name}"];
 
 pub struct AnyCommand;
 
@@ -23,17 +26,44 @@ impl Runner for AnyCommand {
     }
 
     fn validate(&self, name: &str, config: &SuiteConfig) -> Result<()> {
-        match config.command {
-            Some(_) => Ok(()),
-            None => Err(bad_key(
-                &format!("suites.{name}.command"),
-                "is missing",
-                "The command runner needs one, as in `command = [\"make\", \"test\"]`.",
-            )),
+        let refuse =
+            |key, cause, remedy| Err(bad_key(&format!("suites.{name}.{key}"), cause, remedy));
+        let Some(rerun) = &config.rerun else {
+            return match config.command {
+                Some(_) => Ok(()),
+                None => refuse(
+                    "command",
+                    "is missing",
+                    "The command runner needs one, as in `command = [\"make\", \"test\"]`.",
+                ),
+            };
+        };
+        let has_placeholder = |word: &String| {
+            word == ALL_IDS || PLACEHOLDERS.iter().any(|placeholder| word.contains(placeholder))
+        };
+        if rerun.first().is_none_or(has_placeholder) || !rerun.iter().any(has_placeholder) {
+            refuse(
+                "rerun",
+                "is not a program with a placeholder",
+                "Put {ids}, {id}, {class} or {name} in its arguments.",
+            )
+        } else if rerun.windows(2).any(|pair| {
+            pair[0].starts_with('-')
+                && pair[0].ends_with('c')
+                && rerun[0].ends_with("sh")
+                && has_placeholder(&pair[1])
+        }) {
+            refuse(
+                "rerun",
+                "puts a test's name into shell text",
+                "Pass it as an argument: [\"sh\", \"-c\", \"run \\\"$1\\\"\", \"sh\", \"{id}\"].",
+            )
+        } else {
+            self.validate(name, &SuiteConfig { rerun: None, ..config.clone() })
         }
     }
 
-    fn default_command(&self, _folder: &Path) -> Vec<String> {
+    fn default_command(&self, _folder: &Folder) -> Vec<String> {
         Vec::new()
     }
 
@@ -46,50 +76,106 @@ impl Runner for AnyCommand {
     }
 
     fn run(&self, start: &Start, sink: &mut dyn Sink) -> Result<Closing> {
-        let fresh_path = start.scratch_file("xml");
-        let mut command = start.command(start.suite.command.clone());
-        command.set_env(REPORT_VARIABLE, &fresh_path);
         let _turn = take_turn(start)?;
-        let before = matching_reports(start)?;
-        // Wait until a rewrite of any old report is sure to show in its stamp.
-        let now = jiff::Timestamp::now();
-        std::thread::sleep(
-            before.values().map(|stamp| stamp.time_to_settle(now)).max().unwrap_or_default(),
-        );
-
-        let mut closing = Closing::new(process::run(&command, &start.log, start.stop, &mut ())?);
-        let mut reports = matching_reports(start)?;
-        reports.retain(|path, stamp| {
-            before.get(path).is_none_or(|old| stamp.was_rewritten_since(old))
-        });
-        let mut reports: Vec<_> = reports.into_keys().collect();
-        closing.wrote.paths = reports
-            .iter()
-            .chain(before.keys())
-            .filter_map(|path| start.workspace.relative(path))
-            .collect();
-        if reports.is_empty() && fresh_path.exists() {
-            reports.push(fresh_path.clone());
+        let (ids, deadline) = (start.wanted().1, Instant::now() + start.timeout);
+        let Some(template) = start.suite.config.rerun.as_ref().filter(|_| !ids.is_empty()) else {
+            return run_once(start, start.suite.command.clone(), deadline, sink);
+        };
+        let mut sink = Wanted::new(start, sink);
+        let mut closing = Closing { closed: true, ..Closing::new(Default::default()) };
+        for argv in fill_in(template, ids) {
+            let latest = run_once(start, argv, deadline, &mut sink)?;
+            closing.closed &= latest.closed;
+            closing.problems.extend(latest.problems);
+            closing.wrote.paths.extend(latest.wrote.paths);
+            if latest.finished.ending != Ending::Exited(0) {
+                closing.finished = latest.finished;
+            }
+            if closing.finished.ending.exit_code().is_none() {
+                break;
+            }
         }
-
-        let mut reader = ReportReader::new(Places::new(start.workspace, &start.suite.folder));
-        for path in &reports {
-            let problem = reader.read(path, &mut |trial| {
-                sink.trial(trial);
-                sink.flush()
-            })?;
-            closing.problems.extend(problem);
-        }
-        // All of it is in the store now, and a report has no cap on its size.
-        let _ = std::fs::remove_file(&fresh_path);
-        closing.closed = !reports.is_empty();
-        if reports.is_empty()
-            && matches!(closing.finished.ending, Ending::Exited(_) | Ending::Signalled(_))
-        {
-            closing.problems.push(no_report(start, &closing, before.len()));
-        }
+        closing.red_outside_selection = sink.dropped_red;
         Ok(closing)
     }
+}
+
+/// The commands that run some ids. One that would be read as an option is left out, and so gets no result.
+fn fill_in(template: &[String], ids: &[String]) -> Vec<Vec<String>> {
+    let ids = ids.iter().filter(|id| !id.starts_with('-') && !id.contains("::-"));
+    if template.iter().any(|word| word == ALL_IDS) {
+        return vec![
+            template
+                .iter()
+                .flat_map(|word| {
+                    if word == ALL_IDS {
+                        ids.clone().cloned().collect()
+                    } else {
+                        vec![word.clone()]
+                    }
+                })
+                .collect(),
+        ];
+    }
+    let placeholder = regex::Regex::new(r"\{(id|class|name)\}").expect("the pattern is valid");
+    let for_one = |id: &String| {
+        let (class, name) = split_case_id(id);
+        let value = |found: &regex::Captures| match &found[1] {
+            "class" => class,
+            "name" => name,
+            _ => id,
+        };
+        template.iter().map(|word| placeholder.replace_all(word, value).into_owned()).collect()
+    };
+    ids.map(for_one).collect()
+}
+
+fn run_once(
+    start: &Start,
+    argv: Vec<String>,
+    deadline: Instant,
+    sink: &mut dyn Sink,
+) -> Result<Closing> {
+    let fresh_path = start.scratch_file("report");
+    let mut command = start.command(argv);
+    command.timeout = deadline.saturating_duration_since(Instant::now());
+    command.set_env(REPORT_VARIABLE, &fresh_path);
+    let before = matching_reports(start)?;
+    // Wait until a rewrite of any old report is sure to show in its stamp.
+    let now = jiff::Timestamp::now();
+    std::thread::sleep(
+        before.values().map(|stamp| stamp.time_to_settle(now)).max().unwrap_or_default(),
+    );
+
+    let mut closing = Closing::new(process::run(&command, &start.log, start.stop, &mut ())?);
+    let mut reports = matching_reports(start)?;
+    reports.retain(|path, stamp| before.get(path).is_none_or(|old| stamp.was_rewritten_since(old)));
+    let mut reports: Vec<_> = reports.into_keys().collect();
+    closing.wrote.paths = reports
+        .iter()
+        .chain(before.keys())
+        .filter_map(|path| start.workspace.relative(path))
+        .collect();
+    if reports.is_empty() && fresh_path.exists() {
+        reports.push(fresh_path.clone());
+    }
+    let mut take = |trial| {
+        sink.trial(trial);
+        sink.flush()
+    };
+    let mut reader = ReportReader::new(start.places(), &mut take);
+    for path in &reports {
+        closing.problems.extend(reader.read(path)?);
+    }
+    // All of it is in the store now, and a report has no cap on its size.
+    let _ = std::fs::remove_file(&fresh_path);
+    closing.closed = !reports.is_empty();
+    if reports.is_empty()
+        && matches!(closing.finished.ending, Ending::Exited(_) | Ending::Signalled(_))
+    {
+        closing.problems.push(no_report(start, &closing, before.len()));
+    }
+    Ok(closing)
 }
 
 /// Two runs that share report files would read each other's, so they take turns.
@@ -146,6 +232,6 @@ fn no_report(start: &Start, closing: &Closing, old_reports: usize) -> Problem {
     Problem::new(
         "report-missing",
         with_last_output(&cause, &closing.finished),
-        "Make the command write JUnit XML on every run, or correct `report` in testloop.toml.",
+        "Make the command write its report on every run, or correct `report` in testloop.toml.",
     )
 }

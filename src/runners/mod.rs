@@ -2,8 +2,14 @@
 
 mod cargo;
 mod command;
-mod pytest;
+mod detect;
+mod events;
+mod go;
+mod javascript;
+mod nextest;
+mod python;
 mod suite;
+mod wanted;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -11,31 +17,44 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use detect::{Folder, Suggestion, suggestions};
 pub use suite::{Suite, find_suites, no_suites};
+use wanted::Wanted;
 
-use crate::model::{Failure, FailureKind, Outcome, Problem, Result, Trial};
+use crate::formats::Places;
+use crate::model::{Failure, FailureKind, Outcome, Problem, Result, Trial, digest};
 use crate::process::{Command, Ending, Finished, Stop};
 use crate::workspace::config::SuiteConfig;
-use crate::workspace::{Snapshot, Workspace};
+use crate::workspace::{Snapshot, Workspace, replace_file};
 
-const RUNNERS: &[&dyn Runner] = &[&pytest::Pytest, &cargo::Cargo, &command::AnyCommand];
+const RUNNERS: &[&dyn Runner] = &[
+    &python::Python::Pytest,
+    &python::Python::Unittest,
+    &cargo::Cargo,
+    &nextest::Nextest,
+    &javascript::JavaScript::Vitest,
+    &javascript::JavaScript::Jest,
+    &javascript::JavaScript::Node,
+    &go::Go,
+    &command::AnyCommand,
+];
 
 /// Ids here are the runner's own, without the suite's name.
 pub trait Runner: Sync {
     /// Its name in testloop.toml, and the name of the suite that it detects.
     fn name(&self) -> &'static str;
 
-    fn detects(&self, _folder: &Path) -> bool {
+    fn detects(&self, _folder: &Folder) -> bool {
         false
     }
 
     /// Checks the keys that only this runner gives meaning to.
     fn validate(&self, name: &str, config: &SuiteConfig) -> Result<()> {
-        suite::refuse_report(name, config)
+        suite::refuse_command_keys(name, config)
     }
 
     /// The command to use when testloop.toml gives none.
-    fn default_command(&self, folder: &Path) -> Vec<String>;
+    fn default_command(&self, folder: &Folder) -> Vec<String>;
 
     /// Extensions of the files that hold its tests. With none, it can only run a suite whole.
     fn test_extensions(&self) -> &'static [&'static str];
@@ -68,6 +87,14 @@ pub enum Focus<'a> {
     Only(&'a [String]),
     /// All of it, in this order where the runner can be told one.
     InOrder(&'a [String]),
+    /// Only these, one after another.
+    Sequence(&'a [String]),
+}
+
+impl Focus<'_> {
+    fn is_serial(self) -> bool {
+        matches!(self, Self::Sequence(_))
+    }
 }
 
 /// One start of a runner.
@@ -81,6 +108,8 @@ pub struct Start<'a> {
     pub stop: &'a Stop,
     /// Where the output goes. Scratch files are named after it, so no start sees another's.
     pub log: PathBuf,
+    /// The real project, when `workspace` is a scratch checkout of it.
+    pub original_root: Option<&'a Path>,
 }
 
 impl Start<'_> {
@@ -89,6 +118,47 @@ impl Start<'_> {
             pass_env: self.suite.config.pass_env.clone(),
             ..Command::new(argv, &self.suite.folder, self.timeout)
         }
+    }
+
+    /// The paths and the ids to run. With neither, everything is.
+    fn wanted(&self) -> (&[String], &[String]) {
+        match self.focus {
+            Focus::Only(ids) | Focus::Sequence(ids) => (&[], ids),
+            Focus::Whole | Focus::InOrder(_) => (&self.selection.paths, &self.selection.ids),
+        }
+    }
+
+    fn places(&self) -> Places<'_> {
+        Places::new(self.workspace, &self.suite.folder)
+    }
+
+    /// The suite's own files, from its folder.
+    fn files(&self) -> impl Iterator<Item = &str> {
+        let folder = self.workspace.relative(&self.suite.folder).unwrap_or_default();
+        let files = self
+            .tree
+            .files()
+            .filter_map(move |(file, _)| Path::new(file).strip_prefix(&folder).ok()?.to_str());
+        files.filter(|file| {
+            !self.suite.nested.iter().any(|nested| Path::new(file).starts_with(nested))
+        })
+    }
+
+    fn has_file(&self, file: &str) -> bool {
+        self.files().any(|own| own == file)
+    }
+
+    /// Writes a runner's bundled files, and returns their folder. Each version has its own, as
+    /// several servers may share a project.
+    fn install(&self, bundle: &[(&str, &str)]) -> Result<PathBuf> {
+        let version = digest(bundle.iter().map(|(_, source)| source));
+        let folder = self.workspace.state_dir().join("reporters").join(&version[..12]);
+        for (name, source) in bundle {
+            if std::fs::read(folder.join(name)).ok().as_deref() != Some(source.as_bytes()) {
+                replace_file(&folder.join(name), source.as_bytes())?;
+            }
+        }
+        Ok(folder)
     }
 
     fn scratch_file(&self, extension: &str) -> PathBuf {
@@ -126,6 +196,8 @@ pub struct Closing {
     /// Cases that the deadline cut off, and that had not taken longer than others.
     pub cut_short: Vec<String>,
     pub wrote: Writes,
+    /// In a scratch checkout: files of the real project that were loaded instead of its own.
+    pub foreign_code: Vec<String>,
 }
 
 impl Closing {
@@ -138,6 +210,7 @@ impl Closing {
             problems: Vec::new(),
             cut_short: Vec::new(),
             wrote: Writes::default(),
+            foreign_code: Vec::new(),
         }
     }
 
@@ -194,6 +267,11 @@ impl Pace {
         let patience = (self.longest_step * 2).max(Duration::from_millis(500));
         self.last_step.is_none_or(|last| last.elapsed() > patience)
     }
+}
+
+/// The file that leads an id.
+fn file_of(id: &str) -> &str {
+    id.split_once("::").map_or(id, |(file, _)| file)
 }
 
 fn strings<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{RUNNERS, Runner};
+use super::{Folder, RUNNERS, Runner, detect};
 use crate::model::{Problem, Result, text};
 use crate::workspace::Workspace;
 use crate::workspace::config::{Config, SuiteConfig, bad_key};
@@ -16,17 +16,25 @@ pub struct Suite {
     pub runner: &'static dyn Runner,
     /// Absolute.
     pub folder: PathBuf,
+    /// Subfolders that are suites of their own, in the same language.
+    pub nested: Vec<String>,
     pub command: Vec<String>,
     pub config: SuiteConfig,
 }
 
 impl Suite {
-    fn new(name: &str, runner: &'static dyn Runner, folder: PathBuf, config: SuiteConfig) -> Self {
+    pub(super) fn new(
+        name: &str,
+        runner: &'static dyn Runner,
+        folder: &Folder,
+        config: SuiteConfig,
+    ) -> Self {
         Self {
             name: name.to_owned(),
             runner,
-            command: config.command.clone().unwrap_or_else(|| runner.default_command(&folder)),
-            folder,
+            command: config.command.clone().unwrap_or_else(|| runner.default_command(folder)),
+            folder: folder.path.clone(),
+            nested: Vec::new(),
             config,
         }
     }
@@ -45,26 +53,27 @@ impl Suite {
         found.is_err().then(|| crate::process::cannot_start(program, "no such program"))
     }
 
-    pub fn can_select(&self) -> bool {
+    /// False for a command of the user's, which could start anything. Python reports what it loaded.
+    pub fn runs_the_code_in_its_folder(&self) -> bool {
         !self.runner.test_extensions().is_empty()
+    }
+
+    pub fn can_select(&self) -> bool {
+        !self.runner.test_extensions().is_empty() || self.config.rerun.is_some()
     }
 }
 
 pub fn find_suites(workspace: &Workspace, config: &Config) -> Result<Vec<Suite>> {
     if config.suites.is_empty() {
-        let root = workspace.root();
-        let detected = RUNNERS.iter().filter(|runner| runner.detects(root));
-        let suite = |runner: &&'static dyn Runner| {
-            Suite::new(runner.name(), *runner, root.to_owned(), SuiteConfig::default())
-        };
-        return Ok(detected.map(suite).collect());
+        return Ok(detect::suites(workspace));
     }
     let configured = config.suites.iter().map(|(name, suite)| {
         let runner = runner_named(name, &suite.runner)?;
         runner.validate(name, suite)?;
-        let folder = workspace.confine("cwd", suite.cwd.as_deref().unwrap_or("."))?;
-        let folder = workspace.root().join(folder).components().collect();
-        Ok(Suite::new(name, runner, folder, suite.clone()))
+        let place = workspace.confine("cwd", suite.cwd.as_deref().unwrap_or("."))?;
+        let files =
+            if suite.command.is_some() { Vec::new() } else { detect::project_files(workspace) };
+        Ok(Suite::new(name, runner, &Folder::new(workspace.root(), &place, &files), suite.clone()))
     });
     configured.collect()
 }
@@ -72,9 +81,9 @@ pub fn find_suites(workspace: &Workspace, config: &Config) -> Result<Vec<Suite>>
 pub fn no_suites() -> Problem {
     Problem::new(
         "no-runner",
-        "no tests were detected in the project root: it has no pytest files and no Cargo.toml",
+        "no tests were detected for pytest, unittest, cargo, vitest, jest, node or go",
         "Start testloop with `--root` on the project, or describe a suite in testloop.toml: \
-         `[suites.NAME]` with `runner` (pytest, cargo or command) and, as needed, `cwd`, `command` and `report`.",
+         `[suites.NAME]` with `runner` and, as needed, `cwd`, `command` and `report`. project_status suggests one for Maven, Gradle and dotnet.",
     )
 }
 
@@ -93,11 +102,14 @@ fn runner_named(suite: &str, name: &str) -> Result<&'static dyn Runner> {
     })
 }
 
-pub(super) fn refuse_report(name: &str, config: &SuiteConfig) -> Result<()> {
-    match config.report {
+pub(super) fn refuse_command_keys(name: &str, config: &SuiteConfig) -> Result<()> {
+    match [("report", config.report.is_some()), ("rerun", config.rerun.is_some())]
+        .iter()
+        .find(|(_, is_set)| *is_set)
+    {
         None => Ok(()),
-        Some(_) => Err(bad_key(
-            &format!("suites.{name}.report"),
+        Some((key, _)) => Err(bad_key(
+            &format!("suites.{name}.{key}"),
             &format!("is not read by the {} runner", config.runner),
             "Remove it, or set `runner = \"command\"`.",
         )),

@@ -25,6 +25,19 @@ impl Interval {
     }
 }
 
+/// A rate with Wilson's interval, which holds near 0 and 1 too.
+pub fn wilson(hits: usize, trials: usize) -> Interval {
+    let (estimate, n) = (hits as f64 / trials as f64, trials as f64);
+    let pull = Z_95 * Z_95 / n;
+    let centre = (estimate + pull / 2.0) / (1.0 + pull);
+    let margin = Z_95 * (estimate * (1.0 - estimate) / n + pull / (4.0 * n)).sqrt() / (1.0 + pull);
+    Interval {
+        estimate,
+        low: (centre - margin).clamp(0.0, estimate),
+        high: (centre + margin).clamp(estimate, 1.0),
+    }
+}
+
 /// `None` when there is nothing to average.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let (sum, count) =

@@ -1,6 +1,7 @@
 //! The project's SQLite store, shared by every server and CLI call. All SQL lives here.
 
 mod documents;
+mod history;
 mod migrations;
 mod runs;
 mod trials;
@@ -14,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use documents::Document;
+pub use history::Flips;
 pub use runs::NewRun;
 
 use crate::model::{IoContext, Problem, Result};

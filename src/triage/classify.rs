@@ -1,11 +1,9 @@
 //! Gives a red case its class. It is a real defect until the evidence shows otherwise.
 
-use std::collections::HashSet;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{RedCase, signature, signs};
+use super::{Drift, RedCase, signature, signs};
 use crate::model::{Failure, FailureKind, Outcome, text, word_enum};
 
 word_enum!(Class {
@@ -56,8 +54,42 @@ pub struct Classified {
 pub struct Context<'a> {
     /// The same case in earlier runs, newest first, by run id.
     pub earlier: &'a [(String, RedCase)],
-    /// The names of the project's own folders and source files. Called only when needed.
-    pub own_modules: &'a dyn Fn() -> &'a HashSet<String>,
+    /// What has changed since it last passed.
+    pub drift: Option<&'a Drift>,
+    /// What probes of it have found, newest first.
+    pub probes: &'a [&'a Probed],
+    pub project: &'a dyn Project,
+}
+
+impl Context<'_> {
+    /// Whether the lines that lead up to a failure hold some text.
+    pub(super) fn is_near(&self, text: &str, failure: &Failure) -> bool {
+        failure
+            .location
+            .as_ref()
+            .is_some_and(|at| self.project.lines_up_to(&at.file, at.line).contains(text))
+    }
+}
+
+/// Questions about the project's files.
+pub trait Project {
+    /// Whether a module or package is the project's own, or a misspelling of one.
+    fn owns(&self, package: &str) -> bool;
+    fn mentions(&self, word: &str) -> bool;
+    /// Whether the code reads this variable, and the run did not have it.
+    fn reads_unset_variable(&self, name: &str) -> bool;
+    fn lines_up_to(&self, file: &str, line: u32) -> String;
+}
+
+/// A finding of diagnose_failure.
+pub struct Probed {
+    pub probe: &'static str,
+    pub finding: String,
+    /// Of the failure that the probe saw.
+    pub signature: Option<String>,
+    pub has_polluter: bool,
+    /// It both passed and failed with no other test around.
+    pub flips_alone: bool,
 }
 
 /// A class, the rule that gave it, and why, in words.
@@ -65,10 +97,19 @@ pub(super) type Finding = (Class, &'static str, String);
 
 pub fn classify(case: &RedCase, context: &Context) -> Classified {
     let failure = case.failure();
-    let (class, cause, reason) = if case.flipped() {
+    let its_signature = Some(signature(&failure));
+    let probes_of_it = || context.probes.iter().filter(|probed| probed.signature == its_signature);
+    let (class, cause, reason) = if probes_of_it().any(|probed| probed.has_polluter) {
+        (Class::RealDefect, "order_dependent", String::new())
+    } else if case.flipped() && probes_of_it().any(|probed| probed.flips_alone) {
+        (Class::Flake, "repeated_flip", String::new())
+    } else if case.flipped() {
         after_a_flip(case, &failure, context)
     } else {
-        signs::outside_the_code(&failure, context).unwrap_or_else(|| plain_defect(&failure))
+        // A changed setting explains an unreachable service better than the service does.
+        signs::drift(context)
+            .or_else(|| signs::outside_the_code(&failure, context))
+            .unwrap_or_else(|| plain_defect(&failure))
     };
     let headline = failure.headline();
     let headline = text::clip(headline.lines().next().unwrap_or_default(), 300);
@@ -76,13 +117,22 @@ pub fn classify(case: &RedCase, context: &Context) -> Classified {
         Some(location) => format!("{location}: {headline}"),
         None => headline,
     };
-    let evidence = [observed, trials_in_words(case), reason];
+    let latest_of = |probe| {
+        context
+            .probes
+            .iter()
+            .find(|probed| probed.probe == probe)
+            .map(|probed| format!("{probe} probe: {}", probed.finding))
+    };
+    let evidence = [observed, trials_in_words(case), reason]
+        .into_iter()
+        .chain(["order", "base", "stress"].into_iter().filter_map(latest_of));
     Classified {
         id: case.id().to_owned(),
         class,
         cause,
         route: class.route(),
-        evidence: evidence.into_iter().filter(|line| !line.is_empty()).collect(),
+        evidence: evidence.filter(|line| !line.is_empty()).collect(),
     }
 }
 
@@ -166,11 +216,31 @@ mod tests {
         }
     }
 
+    struct Shipping;
+
+    impl Project for Shipping {
+        fn owns(&self, package: &str) -> bool {
+            package == "shipping"
+        }
+        fn mentions(&self, _: &str) -> bool {
+            false
+        }
+        fn reads_unset_variable(&self, _: &str) -> bool {
+            false
+        }
+        fn lines_up_to(&self, _: &str, _: u32) -> String {
+            String::new()
+        }
+    }
+
     fn verdict(case: &RedCase, earlier: &[RedCase]) -> String {
         let earlier: Vec<_> =
             earlier.iter().map(|case| ("run-1".to_owned(), case.clone())).collect();
-        let modules = HashSet::from(["shipping".to_owned()]);
-        let classified = classify(case, &Context { earlier: &earlier, own_modules: &|| &modules });
+
+        let classified = classify(
+            case,
+            &Context { earlier: &earlier, drift: None, probes: &[], project: &Shipping },
+        );
         format!("{} {}", classified.class, classified.cause)
     }
 
@@ -243,10 +313,6 @@ mod tests {
             ),
             (
                 raised(Load, "ModuleNotFoundError", "No module named 'shipping.rates'", test),
-                "real_defect load_error",
-            ),
-            (
-                raised(Load, "ModuleNotFoundError", "No module named 'shiping'", test),
                 "real_defect load_error",
             ),
             (

@@ -1,12 +1,16 @@
 //! Pure rules over trials: what flipped, what shares a cause, what changed, and which class it is.
 
+mod bisect;
 mod changes;
 mod classify;
 mod groups;
 mod red_case;
 mod signs;
+mod surroundings;
 
+pub use bisect::{Search, find_polluter};
 pub use changes::Changes;
-pub use classify::{Class, Classified, Context, classify};
+pub use classify::{Class, Classified, Context, Probed, Project, classify};
 pub use groups::{group_by_cause, signature};
 pub use red_case::RedCase;
+pub use surroundings::{Drift, Surroundings};

@@ -1,120 +1,188 @@
 //! Signs in a failure that its cause lies outside the code under test.
 //!
-//! They rest on the type of what was raised and on where. The words of an assertion are never read:
-//! a test about connection errors is full of them.
+//! They rest on what was raised and where. The words of an assertion are never read: a test about
+//! connection errors is full of them. Nor are those of an error that the program made up itself.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::classify::{Class, Context, Finding};
-use crate::model::{Failure, FailureKind};
+use crate::model::{Failure, FailureKind, text};
 use crate::workspace::is_test_file;
 
-/// A fault of the system: its name as an exception type, and as it is printed by Rust.
-type SystemFault = (&'static [&'static str], &'static [&'static str]);
+/// How each language's runtime words a fault of the system, with the exception's type in front.
+fn wording(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
 
-const UNREACHABLE: SystemFault = (
-    &[
-        "ConnectionRefusedError",
-        "ConnectError",
-        "ConnectException",
-        "UnknownHostException",
-        "gaierror",
-    ],
-    &["kind: ConnectionRefused", "kind: NetworkUnreachable", "kind: HostUnreachable"],
-);
-const INTERMITTENT: SystemFault = (
-    &[
-        "BrokenPipeError",
-        "ConnectTimeout",
-        "ConnectionAbortedError",
-        "ConnectionError",
-        "ConnectionResetError",
-        "ReadTimeout",
-        "RemoteDisconnected",
-        "SocketTimeoutException",
-        "TimeoutError",
-        "TimeoutException",
-        "TimeoutExpired",
-        "timeout",
-    ],
-    &["kind: AddrInUse", "kind: BrokenPipe", "kind: ConnectionReset", "kind: TimedOut"],
-);
-const OUT_OF_SPACE: &[&str] = &["No space left on device", "Disk quota exceeded"];
-const BROKEN_CODE: &[&str] =
-    &["IndentationError", "NameError", "SyntaxError", "TabError", "UnboundLocalError"];
+static EXHAUSTED: LazyLock<Regex> = LazyLock::new(|| {
+    wording(
+        r"^(?:OSError|\S*IOException): .*(?:No space left|Disk quota|Too many open files|Read-only file system)|\bE(?:NOSPC|MFILE|DQUOT|ROFS)\b[:,]|Os \{ code: (?:24|28|30|122),|\(os error (?:24|28|30|122)\)|: (?:no space left on device|too many open files|read-only file system)",
+    )
+});
+static UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
+    wording(
+        r"^\S*(?:ConnectionRefusedError|ConnectError|ConnectException|UnknownHostException|gaierror)\b|^\S*(?:ConnectionError|OperationalError): .*(?:refused|Errno 111)|\b(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH)\b|kind: (?:ConnectionRefused|\w+Unreachable)|\(os error 111\)|dial (?:tcp|unix).*: (?:connect: |lookup )",
+    )
+});
+static INTERMITTENT: LazyLock<Regex> = LazyLock::new(|| {
+    wording(
+        r"^\S*(?:BrokenPipeError|ConnectionAbortedError|ConnectionError|ConnectionResetError|RemoteDisconnected|Timeout\w*|timeout)\b|^OSError: .*Address already in use|^\S*OperationalError: database is locked|\b(?:ECONNRESET|EADDRINUSE|ETIMEDOUT|EPIPE|UND_ERR_SOCKET)\b|kind: (?:AddrInUse|BrokenPipe|ConnectionReset|TimedOut|WouldBlock)|: Timeout$|\(os error (?:98|104|110)\)|: (?:connection reset by peer|i/o timeout|address already in use|broken pipe)|context deadline exceeded|Client\.Timeout",
+    )
+});
+static NO_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    wording(r"\bspawn(?:Sync)? [\w.-]+ ENOENT|executable file not found in \$PATH")
+});
+static UNSET: LazyLock<Regex> =
+    LazyLock::new(|| wording(r"\bNotPresent$|environment variable not found"));
+static MISSING_PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
+    wording(
+        r#"No module named '([\w]+)|Cannot find (?:module|package) '(@?[\w][^']*)'|Failed to (?:resolve import|load url) "?(@?\w[^" ]*)|(?:no required module provides|cannot find module providing|missing go\.sum entry for module providing) package ([^\s;:]+)|(?:unresolved module or unlinked crate|can't find crate for|undeclared crate or module) `(\w+)`"#,
+    )
+});
+static OUT_OF_STEP: LazyLock<Regex> = LazyLock::new(|| {
+    wording(
+        r"inconsistent vendoring|updates to go\.mod needed|missing go\.sum entry|failed to select a version for|no matching package (?:named|found)|lock file .* needs to be updated|failed to (?:load source for|load manifest for|get `\S+` as a) dependency|replacement directory .* does not exist|^\S*(?:PackageNotFoundError|VersionConflict|DistributionNotFound)\b",
+    )
+});
+static BROKEN_TEST: LazyLock<Regex> = LazyLock::new(|| {
+    wording(
+        r"^(?:IndentationError|NameError|ReferenceError|SyntaxError|TabError|UnboundLocalError|RolldownError)\b|Parse failure|Transform failed|Failed to parse source|Invalid Chai property|TypeError: .*(?:expect\(.*\)|assert|jest|vi)\.[\w.]+ is not a function|TypeError: .*\.mock\w+ is not a function|AttributeError: '\w+' object has no attribute 'assert|is not a valid assertion|Matcher error: .* must be a mock|is not a spy or a call to a spy|^(?:syntax error|declared and not used|expected '|missing ',')|imported and not used|testing: t\.\w+ called|testing: test using t\.|unclosed delimiter|mismatched closing delimiter|cannot find macro|^error: expected ",
+    )
+});
 /// Calls whose result differs between runs, as they appear in the line that failed.
-const CHANCE_IN_SOURCE: &[(&str, &str)] = &[
-    ("random.", "random numbers"),
-    ("rand::", "random numbers"),
-    ("time.time()", "the clock"),
-    ("time.monotonic()", "the clock"),
-    ("time.perf_counter()", "the clock"),
-    (".elapsed()", "the clock"),
-    (".now()", "the clock"),
-];
+static CHANCE: LazyLock<Regex> = LazyLock::new(|| {
+    wording(
+        r"\brand(?:om)?(?:\.|::|\()|\btime\.(?:time|monotonic|perf_counter|Since|Now)\(|\belapsed|\.now\(\)",
+    )
+});
 
 pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding> {
+    let finding = |class, cause, reason: &str| Some((class, cause, reason.to_owned()));
     if !is_raised(failure) {
         return None;
     }
-    let exception = type_name(failure);
-    let in_test = failure.location.as_ref().is_some_and(|location| is_test_file(&location.file));
-    // A test that asserts on a variable expects the product to have set it.
-    let is_in_assert = failure.source_line.as_ref().is_some_and(|line| line.starts_with("assert"));
-    let finding = |class, cause, reason: &str| Some((class, cause, reason.to_owned()));
-    if is_system_error(failure, OUT_OF_SPACE) {
-        finding(Class::Infra, "resource_exhausted", "the system ran out of disk space")
-    } else if is_fault(failure, UNREACHABLE) && (in_test || failure.kind == FailureKind::Fixture) {
-        finding(
-            Class::Infra,
-            "service_unreachable",
-            "the test's own set-up could not reach a service",
-        )
-    } else if exception == "KeyError" && failure.raised_in.as_deref() == Some("os") && !is_in_assert
-        || is_unset_in_rust(failure)
+    let said = failure.headline();
+    let in_test = is_in_test(failure);
+    let source = failure.source_line.as_deref().unwrap_or_default();
+    // When the code has changed since this case passed, a wrong address is as likely as a dead service.
+    let is_product_suspect = !in_test
+        && failure.kind != FailureKind::Fixture
+        && context.drift.is_some_and(|drift| drift.code_changed);
+    let is_made_up = ["raise ", "throw ", "errors.New("].iter().any(|word| source.contains(word))
+        && failure.raised_in.is_none()
+        && !in_test
+        && failure.kind != FailureKind::Fixture;
+    let spawns = failure.raised_in.as_deref() == Some("subprocess")
+        && said.starts_with("FileNotFoundError")
+        || said.contains("kind: NotFound") && context.is_near("Command::new(", failure);
+    if is_made_up {
+        names_an_unset_variable(failure, context)
+    } else if EXHAUSTED.is_match(&said) && !is_product_suspect {
+        finding(Class::Infra, "resource_exhausted", "the system ran out of a resource")
+    } else if UNREACHABLE.is_match(&said) && !is_product_suspect {
+        finding(Class::Infra, "service_unreachable", "a service could not be reached")
+    } else if (NO_PROGRAM.is_match(&said) || spawns) && !is_product_suspect {
+        finding(Class::Infra, "missing_program", "a program that the tests need is not installed")
+    } else if said.starts_with("KeyError")
+        && failure.raised_in.as_deref() == Some("os")
+        && !source.starts_with("assert")
+        || UNSET.is_match(&said)
     {
         finding(
             Class::ConfigDrift,
             "missing_variable",
             "an environment variable is not set for the tests",
         )
-    } else if exception == "ModuleNotFoundError" {
-        missing_module(failure, context)
-    } else if exception == "FixtureLookupError" {
+    } else if OUT_OF_STEP.is_match(&said) {
+        finding(
+            Class::StaleDep,
+            "dependencies_out_of_step",
+            "the installed dependencies are not those that the project asks for",
+        )
+    } else if let Some(found) = MISSING_PACKAGE
+        .captures(&said)
+        .filter(|_| failure.kind == FailureKind::Load || !said.starts_with("ValueError"))
+    {
+        missing_package(found.iter().skip(1).flatten().next()?.as_str(), context)
+    } else if said.starts_with("FixtureLookupError") {
         finding(
             Class::TestBug,
             "missing_fixture",
             "the test asks for a fixture that nothing defines",
         )
-    } else if BROKEN_CODE.contains(&exception) && in_test && failure.raised_in.is_none() {
+    } else if in_test
+        && BROKEN_TEST.is_match(&said)
+        && !said.contains("does not provide an export")
+        && failure.raised_in.as_deref() != Some("ast")
+    {
         finding(Class::TestBug, "broken_test_code", "the error is in the test's own code")
     } else {
-        None
+        names_an_unset_variable(failure, context)
+    }
+}
+
+/// What has changed since the case last passed, when the code has not.
+pub fn drift(context: &Context) -> Option<Finding> {
+    let drift = context.drift.filter(|drift| !drift.code_changed)?;
+    let reason = |changed: &[String]| {
+        format!(
+            "it passed in {} with the same code, and {} changed since",
+            drift.since_run,
+            text::some_of(changed, 3)
+        )
+    };
+    let variables: Vec<_> = drift
+        .variables
+        .iter()
+        .filter(|name| {
+            ["TZ", "LANG", "LC_ALL"].contains(&name.as_str()) || context.project.mentions(name)
+        })
+        .cloned()
+        .collect();
+    if !drift.dependencies.is_empty() {
+        Some((Class::StaleDep, "dependencies_changed", reason(&drift.dependencies)))
+    } else if !drift.config.is_empty() {
+        Some((Class::ConfigDrift, "config_changed", reason(&drift.config)))
+    } else {
+        (!variables.is_empty())
+            .then(|| (Class::ConfigDrift, "environment_changed", reason(&variables)))
     }
 }
 
 /// A known reason for a failure to come and go.
 pub fn source_of_chance(failure: &Failure) -> Option<&'static str> {
-    let intermittent = is_fault(failure, INTERMITTENT)
-        || is_fault(failure, UNREACHABLE)
-        || is_system_error(failure, &["Address already in use"]);
-    if is_raised(failure) && intermittent {
+    let said = failure.headline();
+    if is_raised(failure) && (INTERMITTENT.is_match(&said) || UNREACHABLE.is_match(&said)) {
         return Some("the network or a time-out");
     }
     // Text in quotes or comments is no call.
     let code = failure.source_line.as_deref()?.split(['"', '\'', '#']).next()?;
-    CHANCE_IN_SOURCE.iter().find(|(call, _)| code.contains(call)).map(|(_, source)| *source)
+    CHANCE.is_match(code).then_some("the clock or random numbers")
 }
 
-fn missing_module(failure: &Failure, context: &Context) -> Option<Finding> {
-    let module = failure.message.split('\'').nth(1)?;
-    let package = module.split('.').next()?;
-    let is_own = |own: &String| {
-        own == package || package.len() > 4 && strsim::damerau_levenshtein(own, package) == 1
-    };
-    let reason = format!("`{module}` is not installed, and no file of the project has that name");
-    (!(context.own_modules)().iter().any(is_own)).then_some((
-        Class::StaleDep,
-        "missing_module",
-        reason,
+fn missing_package(name: &str, context: &Context) -> Option<Finding> {
+    let reason = format!("`{name}` is not installed, and is no part of the project");
+    (!context.project.owns(name)).then_some((Class::StaleDep, "missing_module", reason))
+}
+
+/// An error such as "DATABASE_URL is not set", where that really is so.
+fn names_an_unset_variable(failure: &Failure, context: &Context) -> Option<Finding> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| wording(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b"));
+    let message = failure.message.lines().next()?;
+    let complains =
+        ["not set", "unset", "must be set", "is required", "issing", "not configured", "is empty"]
+            .iter()
+            .any(|words| message.contains(words));
+    let name = NAME
+        .find_iter(message)
+        .map(|name| name.as_str())
+        .find(|name| complains && context.project.reads_unset_variable(name))?;
+    Some((
+        Class::ConfigDrift,
+        "missing_variable",
+        format!("{name} is read from the environment, and is not set for the tests"),
     ))
 }
 
@@ -122,25 +190,6 @@ fn is_raised(failure: &Failure) -> bool {
     matches!(failure.kind, FailureKind::Exception | FailureKind::Fixture | FailureKind::Load)
 }
 
-/// Without its package, as in `java.net.ConnectException`.
-fn type_name(failure: &Failure) -> &str {
-    failure.exception.as_deref().and_then(|name| name.rsplit('.').next()).unwrap_or_default()
-}
-
-fn is_fault(failure: &Failure, (types, rust_kinds): SystemFault) -> bool {
-    types.contains(&type_name(failure)) || is_system_error(failure, rust_kinds)
-}
-
-/// Whether the operating system reported one of these, as opposed to a program quoting it.
-fn is_system_error(failure: &Failure, texts: &[&str]) -> bool {
-    let from_system = match type_name(failure) {
-        "" => failure.message.contains("Os { code: "),
-        name => ["OSError", "IOException"].contains(&name),
-    };
-    from_system && texts.iter().any(|text| failure.message.contains(text))
-}
-
-fn is_unset_in_rust(failure: &Failure) -> bool {
-    let reads_variable = failure.source_line.as_ref().is_some_and(|line| line.contains("var("));
-    failure.exception.is_none() && reads_variable && failure.message.ends_with(": NotPresent")
+fn is_in_test(failure: &Failure) -> bool {
+    failure.location.as_ref().is_some_and(|location| is_test_file(&location.file))
 }

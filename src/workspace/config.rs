@@ -44,6 +44,9 @@ pub struct SuiteConfig {
     pub cwd: Option<String>,
     /// For the `command` runner: a glob, from `cwd`, of the reports that it writes.
     pub report: Option<String>,
+    /// For the `command` runner: a command that runs some cases. A word that is `{ids}` becomes all
+    /// their ids; with `{id}`, `{class}` or `{name}` in a word, it is started once for each.
+    pub rerun: Option<Vec<String>>,
     /// Variables to pass on that are otherwise withheld.
     #[serde(default)]
     pub pass_env: Vec<String>,

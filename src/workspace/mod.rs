@@ -5,6 +5,7 @@ mod file_kinds;
 mod file_set;
 mod files;
 mod git;
+mod scratch;
 mod tree;
 mod user_files;
 mod walk;
@@ -54,7 +55,12 @@ impl Workspace {
     /// The names of the project's folders and source files, those deleted since the last commit too.
     pub fn module_names(&self) -> HashSet<String> {
         let paths = visible_files(&self.root, 20).chain(git::tracked(&self.root));
-        let sources = paths.filter(|path| is_source_file(path));
+        let sources = paths.filter(|path| {
+            is_source_file(path)
+                && !path
+                    .split('/')
+                    .any(|part| ["vendor", "node_modules", "site-packages"].contains(&part))
+        });
         let names =
             |path: String| -> Vec<_> { path.split(['/', '.']).map(str::to_owned).collect() };
         sources.flat_map(names).collect()

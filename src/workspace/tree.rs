@@ -145,6 +145,15 @@ impl Snapshot {
         format!("{HASH_VERSION}:{}", digest(parts))
     }
 
+    /// A hash of one file, or of a folder given with its final slash.
+    pub fn hash_under(&self, path: &str) -> String {
+        let files = self
+            .files
+            .range(path.to_owned()..)
+            .take_while(|(file, _)| *file == path || path.ends_with('/') && file.starts_with(path));
+        digest(files.flat_map(|(file, entry)| [file.as_bytes(), &entry.content]))[..12].to_owned()
+    }
+
     pub fn changes_since<'a>(&'a self, earlier: &'a Self) -> Vec<(&'a str, Change)> {
         let present = self.files.iter().filter_map(|(path, now)| {
             let change = match earlier.files.get(path) {

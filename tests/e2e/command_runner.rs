@@ -87,3 +87,24 @@ fn pytests_own_junit_report_is_read_with_places_and_values() {
         .says("unattested");
     client.call("classify_result", json!({})).has("run_id", run["run_id"].clone());
 }
+
+#[test]
+fn a_rerun_template_gets_each_name_as_one_argument() {
+    let script = "echo \"$#:$1\" >> calls.log; printf '1..2\\nok 1 - fine\\nnot ok 2 - a $(b) c\\n' > \"$TESTLOOP_REPORT\"";
+    let project = Project::scripted(script);
+    project.append("testloop.toml", "rerun = ['sh', 'test.sh', '{id}']");
+    let client = project.serve();
+    client.run_tests().has("failures/0/outcomes", vec!["fail"; 3]);
+    assert_eq!(project.read("calls.log"), "0:\n1:a $(b) c\n1:a $(b) c\n");
+    project.edit("testloop.toml", "'test.sh', '{id}'", "'-c', 'run {id}'");
+    client.refused("run_tests", json!({}), "bad-config").says("shell text");
+}
+
+#[test]
+fn a_runners_own_retry_is_an_outcome_vector_and_stays_red() {
+    let project = Project::scripted(
+        "report '<testcase name=\"a\"><flakyFailure message=\"once\"/></testcase>'",
+    );
+    let run = project.serve().run_tests();
+    run.has("verdict", "red").has("failures/0/outcomes/1", "pass").has("suites/0/exit_code", 0);
+}

@@ -51,7 +51,7 @@ impl<'a> Invoker<'a> {
     }
 
     pub fn places(&self) -> Places<'a> {
-        Places::new(self.start.workspace, &self.start.suite.folder)
+        self.start.places()
     }
 
     pub fn runs_doctests(&self) -> bool {

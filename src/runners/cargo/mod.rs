@@ -8,8 +8,9 @@ mod target;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use super::{Closing, Focus, Listing, Runner, Sink, Start, strings};
-use crate::model::{Problem, Result, Trial, split_case_id};
+use super::nextest::Nextest;
+use super::{Closing, Focus, Folder, Listing, Runner, Sink, Start, Wanted, strings};
+use crate::model::{Problem, Result, split_case_id};
 use crate::process::Finished;
 use invocation::{Filter, Invoker};
 use target::WHOLE_TARGET;
@@ -21,12 +22,34 @@ impl Runner for Cargo {
         "cargo"
     }
 
-    fn detects(&self, folder: &Path) -> bool {
-        folder.join("Cargo.toml").is_file()
+    fn detects(&self, folder: &Folder) -> bool {
+        let is_workspace = |manifest: &str| {
+            manifest.lines().any(|line| line.trim_start().starts_with("[workspace"))
+        };
+        let is_member = || {
+            let name = folder.path.file_name().unwrap_or_default().to_string_lossy();
+            let includes_it = |above: &Path| {
+                let manifest =
+                    std::fs::read_to_string(above.join("Cargo.toml")).unwrap_or_default();
+                let excluded = manifest
+                    .split_once("\nexclude")
+                    .and_then(|(_, rest)| rest.split(']').next())
+                    .unwrap_or_default();
+                is_workspace(&manifest) && !excluded.contains(&*name)
+            };
+            !is_workspace(&folder.read("Cargo.toml")) && folder.above().any(includes_it)
+        };
+        // Beside nextest only the doctests are left, and they need a library.
+        let has_work = !Nextest.detects(folder)
+            || folder.files.iter().any(|file| file.ends_with("src/lib.rs"));
+        folder.has("Cargo.toml") && !is_member() && has_work
     }
 
-    fn default_command(&self, _folder: &Path) -> Vec<String> {
-        strings(["cargo", "test", "--workspace"])
+    fn default_command(&self, folder: &Folder) -> Vec<String> {
+        let doctests_only = !folder.has("testloop.toml") && Nextest.detects(folder);
+        strings(
+            ["cargo", "test", "--workspace"].into_iter().chain(doctests_only.then_some("--doc")),
+        )
     }
 
     fn test_extensions(&self) -> &'static [&'static str] {
@@ -44,13 +67,14 @@ impl Runner for Cargo {
         let mut closing = Closing::new(Finished::default());
         closing.closed = true;
         let wanted: Option<HashSet<String>> = match start.focus {
-            Focus::Only(ids) => Some(ids.iter().cloned().collect()),
+            Focus::Only(ids) | Focus::Sequence(ids) => Some(ids.iter().cloned().collect()),
             _ if start.selection.is_everything() => None,
             _ => Some(selected_ids(&cargo, &mut closing)?),
         };
         let filters = wanted.as_ref().map_or_else(|| vec![Filter::default()], filters_for);
-        let mut sink = Wanted { ids: wanted, sink, dropped_red: false };
+        let mut sink = Wanted::these(&wanted.into_iter().flatten().collect::<Vec<_>>(), sink);
         for filter in filters {
+            let filter = Filter { one_at_a_time: start.focus.is_serial(), ..filter };
             if closing.finished.ending.exit_code().is_some() && closing.problems.is_empty() {
                 settle::run(&cargo, &filter, &mut sink, &mut closing)?;
             }
@@ -63,27 +87,6 @@ impl Runner for Cargo {
                 lock_files.filter_map(|path| start.workspace.relative(&path)).collect();
         }
         Ok(closing)
-    }
-}
-
-/// Passes on the wanted cases only: a filter also matches namesakes in other packages.
-struct Wanted<'a> {
-    ids: Option<HashSet<String>>,
-    sink: &'a mut dyn Sink,
-    dropped_red: bool,
-}
-
-impl Sink for Wanted<'_> {
-    fn trial(&mut self, trial: Trial) {
-        if self.ids.as_ref().is_none_or(|ids| ids.contains(&trial.case)) {
-            self.sink.trial(trial);
-        } else {
-            self.dropped_red |= trial.outcome.is_red();
-        }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.sink.flush()
     }
 }
 
