@@ -1,89 +1,204 @@
 //! A person's health, insurance and money.
 //!
-//! Software for clinics, insurers and banks is full of the same words, so a term counts only when it
-//! is said of someone, and does not name a part of the software.
+//! Software for clinics, insurers and banks is full of the same words, so a term counts only when
+//! it is said of someone. The more a sentence is about software, the closer the tie must be.
 
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{Hit, Rule, pattern_of};
+use super::vocabulary::{HEALTH_HINTS, INSURANCE_HINTS, MONEY_HINTS};
+use super::words::{is_in, mentions, words};
+use super::{Hit, Rule, pattern_of, vocabulary};
 
-const HEALTH: &str = r"(?i) \b (?:
-      diagnosed \s with | (?: medical | health | heart | chronic | pre-?existing ) \s condition | serious \s (?: disease | illness ) | terminally \s ill
-    | cancer | tumou?r | leuka?emia | lymphoma | melanoma | chemo\w* | radiotherapy | oncolog\w+ | biopsy | remission | diabet(?:es|ic) | insulin | hiv | hepatitis | herpes
-    | epilep\w+ | seizures? | asthma\w* | arthritis | crohn\w* | colitis | lupus | sclerosis | parkinson\w* | alzheimer\w* | dementia | hypertension | blood \s pressure
-    | heart \s (?: attack | disease | failure ) | (?: had | suffered | after ) \s a \s stroke | (?: kidney | liver | renal ) \s (?: disease | failure ) | dialysis | transplant | migraines?
-    | depression | anxiety | bipolar | schizo\w+ | ptsd | adhd | ocd | autis\w+ | anorexia | bulimia | \w+ \s disorder | panic \s attacks? | suicid\w+ | self-harm
-    | psychiatri\w+ | therapist | (?: in | to | for ) \s (?: therapy | rehab | counsell?ing ) | addiction | alcoholi\w+ | overdose | sober | mental \s (?: health | illness )
-    | pregnan\w+ | miscarriage | abortion | ivf | fertility | surgery | hospitali[sz]ed | (?: in | to | from ) \s (?: the \s )? (?: hospital | icu | hospice ) | (?: sick | medical ) \s leave
-    | glaucoma | cataracts? | anaemia | anemia | pneumonia | endometriosis | concussion | insomnia | dyslexi\w+ | relapse\w* | burnout \s leave | (?: broke | fractured ) \s (?: his | her | my ) \s (?: arm | leg | hip | wrist | back | ankle )
-    | tested \s positive | covid | disability | wheelchair | allergic \s to | prescribed | (?: on | takes | taking | takes \s \w+ | his | her | my ) \s medications? | antidepressants? | [0-9] \s? mg
-    | metformin | sertraline | fluoxetine | prozac | zoloft | lexapro | lithium | adderall | xanax | oxycodone | methadone | warfarin | lisinopril | ozempic | [a-z]{3,} (?: statin | azepam | oxetine | pril | olol | mab | opram )
-    | (?: his | her | my | their | 's ) \s (?: \w+ \s )? diagnosis (?: \s is | \s was | : )
-    ) \b";
-const INSURANCE: &str = r"(?i) \b (?:
-      uninsured | underinsured | (?: no | without | lost | losing | lose | lacks? | afford | have | denied | refused | dropped \s from ) \s (?: (?: his | her | my | their | any ) \s )? (?: (?: health | medical | dental | life | car | home ) \s )? insurance
-    | (?: lost | losing | lose | no | denied | refused ) \s (?: (?: his | her | my | their ) \s )? (?: health | medical | dental ) \s (?: cover(?:age)? | plan )
-    | (?: his | her | my | their | 's ) \s (?: \S+ \s ){0,2} (?: insurance | insurer | premiums? | deductible | copay )
-    | (?: insurer | insurance (?: \s company )? ) \s (?: \w+ \s )? (?: denied | refused | rejected | cancell?ed | dropped | lapsed | declined | won't | will \s not | raised )
-    | (?: claim | policy | coverage | cover | authori[sz]ation ) \s (?: \S*[0-9]\S* \s )? (?: for \s (?: \S+ \s ){1,6} )? (?: was | got | has \s been | has | had ) \s (?: denied | lapsed | cancell?ed | settled | turned \s down )
-    | (?: on | for | lost | under ) \s (?: medicaid | medicare | cobra ) | workers'? \s comp\w* | out-of-pocket | out \s of \s (?: pocket | network )
-    ) \b";
-const MONEY: &str = r"(?i) (?: \b (?:
-      bankrupt\w* | insolven\w+ | foreclos\w+ | evicted \s from \s (?: his | her | my | their ) | (?: facing | faces ) \s eviction | eviction \s notice | in \s savings | an \s inheritance | make \s (?: the \s )? rent | repossess\w+ | garnish\w+ | laid \s off | unemploy\w+ | lost \s (?: his | her | my | their ) \s job
-    | food \s stamps | (?: on | claims | receives ) \s (?: welfare | benefits | universal \s credit ) | payday \s loans? | child \s support | alimony | back \s taxes | debt \s collect\w+ | in \s (?: debt | arrears | collections ) | overdrawn | overdraft
-    | (?: card | medical | student | gambling | loan | tax ) \s debts? | student \s loans? | defaulted \s on | can(?:no|')t \s (?: afford | pay ) | paycheck \s to \s paycheck
-    | (?: behind | late ) \s on \s (?: \w+ \s ){0,2} (?: rent | mortgage | payments? | loan | bills ) | missed \s (?: \w+ \s ){1,3} payments?
-    | (?: his | her | my | their | 's ) \s (?: \w+ \s )? (?: salary | income | wages | mortgage | debts? | savings | net \s worth | pension | loan | inheritance )
-    | (?: credit | fico ) \s score \s (?: \w+ \s ){0,2} [0-9]{3}
-    ) \b
-    | \b (?: salary | income | earns | earning | makes | owes | owing | savings | balance | net \s worth | inherited | paid ) \s (?: [a-z]+ \s ){0,3} (?: \$ | \xC2\xA3 | \xE2\x82\xAC | usd \s | eur \s | gbp \s ) [0-9]
-    | \b (?: salary | income | earns | owes ) [\s:=]+ (?: [a-z]+ \s ){0,2} [0-9][0-9,.]{3,} )";
+/// Words that nearly always mean one real person.
+const INDIVIDUALS: &str = "he she his her him wife husband spouse mother father mom mum dad son
+    daughter sister brother girlfriend boyfriend grandmother grandfather aunt uncle colleague
+    coworker teammate roommate";
+/// Words for a person that specifications use too.
+const ROLES: &str = "user customer patient client employee owner maintainer reporter tester member
+    applicant contractor founder cofounder developer dev engineer author reviewer caller tenant
+    borrower policyholder claimant subscriber student intern contributor operator requester holder
+    lead volunteer driver resident designer analyst admin director teacher nurse ceo cto freelancer
+    consultant landlord candidate neighbor neighbour partner child kid baby family friend manager
+    boss someone person man woman buyer seller guest donor worker cardholder sponsor pm pt";
+const SOFTWARE: &str = "api app badge banner branch button calculator calculation category chart
+    checkbox class classifier code codes column component config csv dashboard data dataset database
+    demo docs dropdown endpoint engine enum example examples feature field fields filter fixture
+    fixtures flag flow form function handler icon importer input integration label library list
+    logic lookup mapping menu model module option page parser picker pipeline query questionnaire
+    refactor regex reminder reminders report route router rule rules schema screen search section
+    seed selector service slider state status string suite tab table tag template test tests toggle
+    tracker type ui validation validator view widget wizard workflow warning alert link
+    codebase repo compiler linter";
+/// Words that show a "worker", a "client" or a "policy" to be a program's.
+const MACHINERY: &str =
+    "queue scheduler thread threads process cache server socket cluster node pod
+    container http jwt iam cors retry retries timeout webhook cron daemon disk memory cpu lock
+    mutex buffer redirects commit merge bucket sandbox null returns";
+const ALSO_PROGRAMS: &str = "worker client tenant driver manager child operator subscriber caller";
+/// What makes a person a made-up one, or any one.
+const SUPPOSING: &str = "if whether when whenever unless lets allows any every each per synthetic
+    fake mock mocked dummy test sample demo fixture seeded seed example fictional simulated";
+/// What makes a case history test data.
+const MADE_UP: &str = "fixture fixtures synthetic fake mock seed fictional";
+/// Verbs that tie what follows to their subject.
+const LINKS: &str = "has had have is was am been m s ve takes take took taking gets got get needs
+    suffers suffered owes owe earns earned makes lost filed said says told mentioned mentions wrote
+    disclosed explained admitted reports lives uses relies receives underwent started went pays paid
+    cannot can inherited borrowed defaulted missed maxed broke tested survived developed presented
+    presents sees attends goes declared faces gave relapsed";
+/// Words that start a sentence with a capital, and are nobody's name.
+const NOT_NAMES: &str = "it this that there what which nothing everything one none each build
+    coverage output result ci claim policy plan premium balance amount salary income dose diagnosis
+    goal error support the a an";
 
-static PERSON: LazyLock<Regex> = LazyLock::new(|| {
+/// Words that, right before a term, make it someone's even where the subject is left out.
+static PREDICATE: LazyLock<Regex> = LazyLock::new(|| {
     pattern_of(
-        r"(?: \b I \b | (?i: \b (?: my | he | she | his | her | him | they | their | wife | husband | partner | spouse | mother | father | mom | mum | dad | son | daughter | child | kid
-            | sister | brother | family | friend | colleague | coworker | teammate | manager | boss | someone | person | man | woman | diagnosed | suffers
-            | user | customer | patient | client | employee | owner | maintainer | reporter | tester | member | applicant | contractor | founder | developer | engineer | author | reviewer
-            | caller | tenant | borrower | policyholder | claimant | subscriber | student | intern | contributor | operator | requester | holder | lead | volunteer | driver | resident
-            | designer | analyst | admin | director | teacher | nurse | ceo | cto | freelancer | consultant | landlord | candidate | neighbou?r | roommate | girlfriend | boyfriend ) \b )
-          | \b [A-Z][a-z]+ (?: 's | \s (?: has | is | was | takes | owes | earns | lost | filed ) ) \b )",
-    )
-});
-static SOFTWARE_NOUN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern_of(
-        r"(?i) ^ (?: [_./] \w | (?: [\ -] [a-z]+ )? [\ -] (?: api | banner | button | calculator | chart | checkbox | class | classifier | codes? | column | component | dashboard | data(?:set|base)? | dropdown | endpoint | enum
-            | feature | fields? | filter | fixtures? | flag | flow | form | handler | icon | input | job | label | logic | model | module | option | page | parser | questionnaire | reminders? | route | rules? | schema
-            | screen | section | service | slider | state | status | suite | tab | table | template | tests? | toggle | tracker | type | validat\w+ | view | widget | wizard | workflow ) \b )",
-    )
-});
-static HYPOTHETICAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern_of(
-        r"(?i) \b (?: if | whether | when | whenever | lets | allows | any | every | each | synthetic | fake | mock ) \s (?: (?: a | an | the ) \s )? (?: user | customer | patient | member | client | applicant | account )",
+        r"(?i) (?: \b (?: diagnos(?:ed|is) (?: \s with | \s of | : ) | dx [:=]? | rx [:=]
+          | treated \s for
+            | recovering \s from | suffer(?:s|ing) \s from | history \s of | undergoing | battling
+            | living \s with | died \s of | weeks | months | year-old \s (?: \w+ \s )? with )
+          | (?: ^ | [,:;] \s ) (?: has | had | is | was | takes | currently | recently ) )
+        \s? (?: [\w-]+ \s ){0,2} $",
     )
 });
 
 pub fn rules() -> Vec<Rule> {
     vec![
-        Rule::new("health", HEALTH, is_said_of_someone),
-        Rule::new("insurance", INSURANCE, is_said_of_someone),
-        Rule::new("finances", MONEY, is_said_of_someone),
+        Rule::new("health", &vocabulary::health(), is_said_of_someone),
+        Rule::new("insurance", &vocabulary::insurance(), is_said_of_someone),
+        Rule::new("finances", &vocabulary::money(), is_said_of_someone),
+        Rule::new("health", &any_of(HEALTH_HINTS), |hit| is_hinted(hit, HEALTH_HINTS)),
+        Rule::new("insurance", &any_of(INSURANCE_HINTS), |hit| is_hinted(hit, INSURANCE_HINTS)),
+        Rule::new("finances", &any_of(MONEY_HINTS), |hit| is_hinted(hit, MONEY_HINTS)),
     ]
 }
 
+fn any_of(list: &str) -> String {
+    format!(r"(?i) \b (?: {} ) \b", words(list).collect::<Vec<_>>().join("|"))
+}
+
+/// For what the vocabulary lacks: two hints, or a hint and a sum, in a sentence about a person.
+fn is_hinted(hit: &Hit, hints: &str) -> bool {
+    let is_another = |word| is_in(hints, word) && !hit.whole().eq_ignore_ascii_case(word);
+    let has_a_sum = [hit.lead(), hit.tail()].iter().any(|text| text.contains(['$', '£', '€']));
+    let is_of_an_individual = hit.is_near(INDIVIDUALS);
+    (words(hit.lead()).chain(words(hit.tail())).any(is_another) || has_a_sum && is_of_an_individual)
+        && (is_of_an_individual || has_a_subject(hit) && !hit.is_near(SOFTWARE))
+        && !hit.is_near(MACHINERY)
+        && !hit.is_near("test tests tech technical module code refactor bug fixed added")
+        && !names_software(hit)
+        && !is_supposed(hit)
+}
+
 fn is_said_of_someone(hit: &Hit) -> bool {
-    let is_part_of_a_name = hit.before().ends_with(['/', '_', '.', '`', '"']);
-    let is_unmistakable =
-        ["uninsured", "no insurance", "medical condition", "serious disease", "prescribed"]
-            .iter()
-            .any(|phrase| hit.whole().eq_ignore_ascii_case(phrase))
-            || hit.whole().to_lowercase().ends_with("mg");
-    let is_of_a_person = PERSON
-        .find_iter(hit.text.as_bytes())
-        .any(|person| !SOFTWARE_NOUN.is_match(&hit.text.as_bytes()[person.end()..]));
-    (is_of_a_person || is_unmistakable)
-        && !is_part_of_a_name
-        && !SOFTWARE_NOUN.is_match(hit.after().as_bytes())
-        && !HYPOTHETICAL.is_match(hit.text.as_bytes())
+    if names_software(hit) || is_supposed(hit) {
+        return false;
+    }
+    let is_about_software = hit.is_near(SOFTWARE) || hit.is_near(MACHINERY);
+    mentions(hit.whole(), INDIVIDUALS)
+        || hit.is_near(INDIVIDUALS)
+        || has_a_subject(hit) && !(hit.is_near(MACHINERY) && hit.follows(6, ALSO_PROGRAMS))
+        || PREDICATE.is_match(hit.lead().as_bytes()) && !hit.follows(12, MADE_UP)
+        || !is_about_software && (stands_alone(hit) || has_a_person_nearby(hit))
+}
+
+/// Part of an identifier, a quoted search term, or a phrase such as "pregnancy tracker".
+fn names_software(hit: &Hit) -> bool {
+    let is_in_a_name = hit.before().ends_with(['/', '_', '.', '`'])
+        || hit.after().starts_with(['_', '/', '.'])
+            && hit.after()[1..].starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_quoted = hit.before().ends_with(['"', '\''])
+        && hit.after().starts_with(['"', '\''])
+        && !hit.follows(1, "diagnosis dx condition conditions medication");
+    let phrase = hit.tail().split([',', ';', ':', '(', '.']).next().unwrap_or_default();
+    let joins =
+        "and or so but the a an in on at to for with by of his her my this that since which";
+    let heads_a_phrase = words(phrase)
+        .take(2)
+        .take_while(|word| !is_in(joins, word))
+        .any(|word| is_in(SOFTWARE, word));
+    let is_done_to_software = hit.precedes(1, "on against") && hit.precedes(3, SOFTWARE);
+    let edits = "added adds add renamed removed implemented mapped maps typed searched searches
+        filter filters filtered selected selects spelled misspelled translated hardcoded";
+    let is_edited =
+        hit.follows(3, edits) && hit.is_near(SOFTWARE) && !hit.follows(1, "his her my has");
+    is_in_a_name || is_edited || is_quoted || heads_a_phrase || is_done_to_software
+}
+
+/// "If a patient has…", "the test customer owes…", "as a member, I want…".
+fn is_supposed(hit: &Hit) -> bool {
+    let lead: Vec<_> = words(hit.lead()).collect();
+    let is_supposed_at = |at: usize| {
+        let previous = |back: usize| at.checked_sub(back).map_or("", |at| lead[at]);
+        is_in(SUPPOSING, previous(1))
+            || is_in("a an the", previous(1)) && is_in("if whether when unless given", previous(2))
+            || is_in("a an", previous(1)) && is_in("as", previous(2)) && at == 2
+    };
+    // "A user without…" is a kind of user, where "a user has…" is one of them.
+    let is_a_kind = lead.len() >= 2
+        && is_in("a an", lead[0])
+        && is_in(ROLES, lead[1])
+        && is_in(
+            "with without who on",
+            lead.get(2).copied().or(words(hit.whole()).next()).unwrap_or_default(),
+        );
+    is_a_kind || (0..lead.len()).any(|at| is_in(ROLES, lead[at]) && is_supposed_at(at))
+}
+
+/// A person and a verb before the term, with no part of the software in between.
+fn has_a_subject(hit: &Hit) -> bool {
+    // The term may start with its own verb or possessive.
+    let lead: Vec<_> = words(hit.lead()).chain(words(hit.whole()).take(1)).collect();
+    let start = lead.iter().rposition(|word| is_in(SOFTWARE, word)).map_or(0, |at| at + 1);
+    let is_mine = hit.follows(2, "my") || mentions(hit.whole(), "my");
+    is_mine
+        || (start..lead.len()).any(|at| {
+            let (subject, rest) = (lead[at], &lead[at + 1..]);
+            let is_linked = |within| rest.iter().take(within).any(|word| is_in(LINKS, word));
+            if is_in(ROLES, subject) {
+                is_linked(3) && rest.len() <= 12 && !is_in("can", rest[0])
+            } else if is_in("i they", subject) {
+                is_linked(1) && rest.len() <= 6 && !is_in("tested can", rest[0])
+            } else {
+                is_a_name(subject) && is_linked(1) && rest.len() <= 8
+            }
+        })
+}
+
+fn is_a_name(word: &str) -> bool {
+    let mut letters = word.chars();
+    letters.next().is_some_and(|first| first.is_ascii_uppercase())
+        && letters.all(|letter| letter.is_ascii_lowercase())
+        && !is_in(NOT_NAMES, word)
+        && !["ing", "tion", "ment", "ance"].iter().any(|end| word.ends_with(end))
+}
+
+/// Phrases that are said of nothing but people.
+fn stands_alone(hit: &Hit) -> bool {
+    let phrase = hit.whole().to_lowercase();
+    let phrases = [
+        "uninsured",
+        "no insurance",
+        "no health insurance",
+        "medical condition",
+        "serious disease",
+        "diagnosed with",
+        "prescribed",
+        "tested positive",
+        "for bankruptcy",
+        "behind on",
+        "laid off",
+    ];
+    phrases.iter().any(|known| phrase.contains(known))
+        || mentions(&phrase, "their")
+        || phrase.ends_with("mg") && hit.is_near("daily twice nightly takes taking")
+}
+
+fn has_a_person_nearby(hit: &Hit) -> bool {
+    // "The user can…" and "should" describe what software offers.
+    let is_a_requirement = hit.follows(8, "can should must may enters selects picks chooses");
+    !is_a_requirement && (hit.is_near(ROLES) || mentions(hit.text, INDIVIDUALS))
 }

@@ -1,68 +1,102 @@
-//! Contact details, personal identifiers and card numbers.
+//! Personal identifiers, and card and account numbers.
 
-use super::{Hit, Rule, has_digit};
+use super::words::{digits, mentions};
+use super::{Hit, Rule};
 
-const FILE_EXTENSIONS: &[&str] = &[
-    "png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "js", "ts", "css", "json", "service",
-    "socket", "timer", "tgz", "zip", "patch",
-];
+/// What stands before a number that identifies a person or their account.
+const LABEL: &str = r"(?:
+      ssn | sin | social [\ _] (?: security | insurance ) | passport | nino | ni [\ _]
+      (?: number | no )
+    | (?: driv(?:er'?s?|ing) | his | her ) [\ _] licen[cs]e | licen[cs]e [\ _] (?: plate | number )
+    | number \s plate | national [\ _] (?: id\w* | insurance | regist\w+ )
+    | tax (?:payer)? [\ _] (?: id\w* | file | number | reference | code )
+    | (?: id | identity | green | health | insurance | residence ) [\ _] (?: card | permit )
+    | i?tin | ein | utr | tfn | nhs | aadhaa?r | pan | cpf | bsn | dni | nie | nif | nir | curp
+    | rut
+    | pesel | pps n? | nric | hkid | cnic | nin | ahv | cpr | ird | ohip | personnummer
+    | steuer[a-z-]+
+    | \w*versicherungsnummer | s\xC3\xA9curit\xC3\xA9 \s sociale | my \s number | oib | afm | cnp
+    | codice \s fiscale | medicare | medicaid | mrn | mbi | medical [\ _] record | iban | bsb
+    | clabe
+    | (?: policy | claim | routing | account | acct | checking | savings | member | membership
+      | group
+      | patient | card | visa | voter | identity | id | insurance | registration | personal | loan
+      | hospital | chart | pension | benefit | tax )
+      [\ _]? (?: number | no \b \.? | num \b | \# )
+    | (?: member | subscriber | policy | claim | insurance | patient | emirates | voter | student
+      | government | state | resident | citizen ) [\ _]? id
+    | routing | aba | sort [\ _] code | acct | a/c 
+    | (?: bank | checking | savings | current | beneficiary | payee | brokerage ) [\ _] account
+    | (?: his | her | my | 's ) \s (?: \w+ \s )? (?: policy | claim | account | id | social ) )";
 
 pub fn rules() -> Vec<Rule> {
     vec![
-        Rule::new(
-            "email-address",
-            r"(?<user> [A-Za-z0-9._%+-]+ ) (?: @ | %40 ) (?: [A-Za-z0-9-]+ \. )+ (?<end> [A-Za-z]{2,} ) \b",
-            is_an_email,
-        ),
-        Rule::always(
-            "email-address",
-            r"(?i) \w \s* [\[(] at [\])] \s* [\w-]+ \s* (?: [\[(] dot [\])] | \. ) \s* [a-z]{2} | \w \s at \s [\w-]+ \s dot \s [a-z]{2}",
-        ),
-        Rule::new(
-            "phone-number",
-            r"(?: ^ | [^\w.+-] ) (?: \+ [1-9] [0-9]{0,2} (?: [\ .-]? \(? [0-9] \)? ){7,12} | (?: 1[\ .-] )? (?: \( [2-9][0-9]{2} \) \s? | [2-9][0-9]{2} [.-] ) [0-9]{3} [.-] [0-9]{4} ) \b",
-            |hit| digits(hit.whole()).len() >= 9 && !hit.after().starts_with(['-', ':']),
-        ),
-        Rule::new(
-            "phone-number",
-            r#"(?i) (?: \b | _ ) (?: (?: tele )? phone | mobile | cell | tel | call(?:ed|back)? | text(?:ed)? | fax | whatsapp | sms | landline | reach(?:ed|able)? | ring ) (?: [\ _]+ [a-z']+ ){0,4}? [\s:=,"']+ (?<number> \(? [0-9] (?: [\ .()-]{0,2} [0-9] ){8,12} ) \b"#,
-            |hit| !is_a_date(hit.part("number")) && hit.part("number").matches('.').count() != 3,
-        ),
-        Rule::always(
-            "street-address",
-            r"\b [0-9]{1,5} [A-Za-z]? ,? \s+ (?: [A-Z0-9][\w'.-]* \s+ ){1,4}
-                (?: Street | St | Avenue | Ave | Road | Rd | Lane | Ln | Drive | Dr | Boulevard | Blvd | Court | Ct | Way | Place | Pl | Terrace | Close
-                  | Crescent | Circle | Square | Parkway | Highway | Gardens | Row | Trail | Grove | Mews | Parade ) \b
-              | \b P\.?\s?O\.? \s Box \s [0-9]
-              | [A-Za-z] (?: stra(?:ss|\xC3\x9F)e | str\. | weg | gasse | allee | platz | straat | laan | gracht | gatan | gade ) \s [0-9]{1,4} [a-z]? \b
-              | \b [0-9]{1,4} ,? \s (?i: rue | avenue | boulevard | chemin | impasse ) \s (?: d[eu'] | [A-Z] )
-              | \b (?: Calle | Via | Rua | Avenida ) \s (?: \S+ \s ){1,3} [0-9]{1,4} ,
-              | [a-z] , \s [A-Z]{2} \s [0-9]{5} \b",
-        ),
+        // Formats that need no label: US, UK, Brazil, Italy, Mexico and Switzerland.
         Rule::new(
             "personal-identifier",
-            r"(?: ^ | [^\w-] ) [0-9]{3} - [0-9]{2} - [0-9]{4} \b",
+            r"(?: ^ | [^\w-] ) (?: [0-9]{3} - [0-9]{2} - [0-9]{4}
+              | [A-Z]{2} (?: \s [0-9]{2} ){3} \s [A-D]
+              | [0-9]{3} \. [0-9]{3} \. [0-9]{3} - [0-9]{2}
+              | [A-Z]{6} [0-9]{2} [A-Z] [0-9]{2} [A-Z] [0-9]{3} [A-Z]
+              | [A-Z]{4} [0-9]{6} [HM] [A-Z]{5} [A-Z0-9] [0-9]
+              | 756 \. [0-9]{4} \. [0-9]{4} \. [0-9]{2} ) \b",
             |hit| !hit.after().starts_with('-') && !hit.whole().contains("000-00"),
         ),
         Rule::new(
             "personal-identifier",
-            r#"(?i) (?: \b | _ ) (?: ssn | sin | social [\ _] (?: security | insurance ) | passport | driv(?:er'?s?|ing) [\ _] licen[cs]e | national [\ _] (?: id\w* | insurance ) | nino | ni \s number
-                  | tax (?:payer)? [\ _] (?: id\w* | file | number | reference ) | i?tin | nhs | aadhaar | cpf | bsn | dni | personnummer | medicare | medicaid | mrn | medical [\ _] record
-                  | (?: policy | claim | routing | bank [\ _] account | account | checking | savings | member | group | patient ) [\ _] (?: number | no \b | num \b | \# ) | (?: member | subscriber | policy | claim | insurance ) [\ _]? id
-                  | routing | sort [\ _] code | licen[cs]e \s plate | id \s card )
-                (?: [\ _]+ (?: number | no | id | card | is | was | as | of | reads | shows | on | file | ending | in ) \b \.? )* [\s:=\#"'(]+ (?<value> [a-z0-9] [a-z0-9.-]* (?: \s [0-9][0-9.-]* )* )"#,
-            |hit| digits(hit.part("value")).len() >= 5 && !is_a_date(hit.part("value")),
+            &format!(
+                r#"(?i) (?: \b | _ ) {LABEL}
+                (?: \s (?: on | for | from | of | in ) (?: \s [\w'-]+ ){{1,3}} \s
+                  (?: is | was | reads ) )?
+                (?: [\ _]* (?: number | no | id | card | is | was | as | of | reads | shows | on
+                  | file
+                  | ending | ends | in | with | for | the | his | her | user | customer
+                  | patient ) \b \.? )*
+                [\s:=\#"'(,]+ (?<value> (?: [a-z]{{1,3}} \s )? [a-z0-9] [a-z0-9./-]*
+                  (?: \s [0-9][0-9.-]* )* )"#
+            ),
+            is_an_identifier,
         ),
         Rule::new(
+            "personal-identifier",
+            r"(?i) \b (?: policy | claim ) \s \#? (?<value> [a-z]{0,4} -? [0-9] [a-z0-9-]{5,} )",
+            |hit| {
+                is_an_identifier(hit)
+                    && hit.is_near("his her belongs holder policyholder insurer insurance lapsed")
+            },
+        ),
+        Rule::new(
+            "personal-identifier",
+            r"\b plate (?: \s (?: is | was | number ) )* :? \s
+              (?<value> [A-Z0-9]{2,4} [\ -]? [A-Z0-9]{3,4} ) \b",
+            |hit| !digits(hit.part("value")).is_empty(),
+        ),
+        Rule::always(
             "date-of-birth",
-            r#"(?i) (?: \b | _ ) (?: date [\ _] of [\ _] birth | dob | birth [\ _]? (?: date | day ) | born ) (?: \s+ (?: is | was | on | as | of ) )* [\s:="']+
-                (?<value> [0-9]{1,4} [/.-] [0-9]{1,2} [/.-] [0-9]{2,4} | (?: [0-9]{1,2} \w* \s )? (?: jan | feb | mar | apr | may | jun | jul | aug | sep | oct | nov | dec ) \w* \.? \s [0-9] )"#,
-            |hit| has_digit(hit.part("value")),
+            r#"(?i) (?: \b | _ )
+              (?: date [\ _]? of [\ _]? birth | dob | d\.o\.b\.? | birth [\ _]? (?: date | day )
+                | born )
+              (?: \s+ (?: is | was | on | as | of | the | in (?: \s \w+ \s on )? ) )* [\s:="',(]+
+              (?: [0-9]{1,4} [/.-] [0-9]{1,2} [/.-] [0-9]{2,4}
+                | (?: [0-9]{1,2} \w* \s (?: of \s )? )?
+                  (?: jan | feb | mar | apr | may | jun | jul | aug | sep | oct | nov | dec )
+                  \w* (?: \.? \s [0-9] | , ) )"#,
         ),
         Rule::new(
             "card-number",
-            r"(?: ^ | [^\w.-] ) (?: 4[0-9]{3} | 5[1-5][0-9]{2} | 2[2-7][0-9]{2} | 3[04-8][0-9]{2} | 6[0-5][0-9]{2} ) (?: [\ -]? [0-9]{4} [\ -]? [0-9]{4} [\ -]? [0-9]{4} | [\ -]? [0-9]{6} [\ -]? [0-9]{4,5} ) \b",
-            |hit| passes_luhn(&digits(hit.whole())),
+            r"(?: ^ | [^\w.-] ) (?: 4[0-9] | 5[0-8] | 2[2-7] | 3[04-8] | 6[0-7] ) [0-9]{2}
+              (?: (?: [\ -]? [0-9]{4} ){3} | [\ -]? [0-9]{6} [\ -]? [0-9]{4,5} ) \b",
+            // A mistyped number still gives most of the card away.
+            |hit| {
+                passes_luhn(&digits(hit.whole()))
+                    || hit.follows(4, "card visa mastercard amex debit cc")
+            },
+        ),
+        Rule::new(
+            "card-number",
+            r"(?i) \b (?: card | visa | mastercard | amex | account | ssn ) \s
+              (?: ends | ending | last \s (?: four | 4 ) ) (?: \s [a-z]+ ){0,2} \s [0-9]{4} \b",
+            |hit| hit.follows(3, "his her my their s"),
         ),
         Rule::new(
             "bank-account",
@@ -72,25 +106,22 @@ pub fn rules() -> Vec<Rule> {
     ]
 }
 
-/// As opposed to a git remote, a scaled image or a decorator.
-fn is_an_email(hit: &Hit) -> bool {
-    let is_remote = hit.part("user") == "git"
-        || hit.before().ends_with("://")
-        || hit.after().starts_with(':')
-            && hit.after()[1..].starts_with(|c: char| !c.is_whitespace());
-    let is_automated = ["noreply", "no-reply"].contains(&hit.part("user"));
-    // The part of a URL before its host is judged as a password.
-    let is_in_url = hit.before().rsplit(char::is_whitespace).next().is_some_and(|word| {
-        word.split_once("://").is_some_and(|(_, rest)| !rest.contains(['/', '?']))
-    });
-    !is_remote && !is_automated && !is_in_url && !FILE_EXTENSIONS.contains(&hit.part("end"))
+/// As opposed to a date, a quantity, a mask or the UUID of a row.
+fn is_an_identifier(hit: &Hit) -> bool {
+    let value = hit.part("value");
+    let digits = digits(value);
+    let is_a_code = value.len() >= 7 && !value.contains(|c: char| c.is_ascii_lowercase());
+    let is_a_uuid = value.trim_end_matches('.').len() == 36 && value.matches('-').count() == 4;
+    (digits.len() >= 5 || digits.len() >= 3 && is_a_code)
+        && digits.iter().any(|digit| Some(digit) != digits.first())
+        && !is_a_date(value)
+        && !is_a_uuid
+        && !hit.has_a_unit()
+        && !mentions(value, "iso rfc utf sha cve")
+        && !hit.follows(2, "aws cloud")
 }
 
-fn digits(text: &str) -> Vec<u32> {
-    text.chars().filter_map(|c| c.to_digit(10)).collect()
-}
-
-fn is_a_date(text: &str) -> bool {
+pub fn is_a_date(text: &str) -> bool {
     text.get(..10)
         .is_some_and(|start| start.contains('-') && start.parse::<jiff::civil::Date>().is_ok())
 }

@@ -2,9 +2,13 @@
 //! It is a second line of defence: it knows shapes and phrases, and understands nothing.
 
 mod circumstances;
+mod contact;
 mod credentials;
 mod identity;
 mod paths;
+mod secret_values;
+mod vocabulary;
+mod words;
 
 use std::sync::LazyLock;
 
@@ -70,10 +74,16 @@ impl Hit<'_> {
 }
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    [credentials::rules(), paths::rules(), identity::rules(), circumstances::rules()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        credentials::rules(),
+        paths::rules(),
+        contact::rules(),
+        identity::rules(),
+        circumstances::rules(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 });
 
 /// The built-in rules, with a project's own patterns and exceptions.
