@@ -35,7 +35,13 @@ pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
         Some(name) => Err(Problem::bad_argument(
             name,
             "is missing",
-            format!("Pass it: {}", properties[name]["description"].as_str().unwrap_or_default()),
+            format!(
+                "Pass it: {}",
+                properties[name].get("enum").map_or_else(
+                    || properties[name]["description"].as_str().unwrap_or_default().to_owned(),
+                    |_| in_words(&properties[name])
+                )
+            ),
         )),
         None => Ok(checked),
     }

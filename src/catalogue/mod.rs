@@ -16,7 +16,7 @@ pub use schema::write_schemas;
 pub use tools::{ACTION_COMMANDS, COMMAND_GROUPS, tools};
 
 use crate::jobs::Caller;
-use crate::model::{Problem, Result, word_enum};
+use crate::model::{Problem, Result, RunStatus, word_enum};
 use crate::ops::Call;
 use crate::ops::session::Binding;
 use crate::report::{Exit, Page, Reply, Voice};
@@ -67,6 +67,8 @@ pub enum Effect {
 pub enum InSession {
     /// The run that it reports is logged there.
     Logged,
+    /// Nothing more: it starts no run, and writes no project file.
+    Allowed,
     /// It is refused, since it writes project files.
     Refused,
     /// It takes no such argument, or gives it a meaning of its own.
@@ -131,16 +133,36 @@ impl Tool {
         let call = Call { workspace: front.workspace, caller: front.caller, wait, page };
         let mut answer =
             self.operation.run(&call, arguments, Page::new(offset, front.voice), as_json)?;
-        if let Some((binding, (run_id, verdict))) = binding.zip(answer.run.as_ref())
-            && let Err(problem) = binding.log_run(run_id, verdict)
-        {
-            // The session may have been stopped meanwhile. The result is still wanted.
-            answer.text += &format!("\nWarning: not logged in the session ({}).", problem.code);
+        let started = answer.run.as_ref().filter(|_| self.in_session == InSession::Logged);
+        if let Some((binding, (run_id, verdict))) = binding.zip(started) {
+            if let Err(problem) = binding.log_run(run_id, verdict) {
+                // The session may have been stopped meanwhile. The result is still wanted.
+                answer.text += &format!("\nWarning: not logged in the session ({}).", problem.code);
+            } else if *verdict == RunStatus::Running.as_str() {
+                self.log_when_it_ends(front, session.clone().unwrap_or_default(), run_id.clone());
+            }
         }
         if let Some(Value::Object(fields)) = &mut answer.json {
             self.cut_page(fields, offset, limit);
         }
         Ok(answer)
+    }
+
+    /// A run may outlast its call, and the session should still get its verdict.
+    fn log_when_it_ends(&self, front: &Front, session: Value, run_id: String) {
+        let (workspace, voice, name) = (front.workspace.clone(), front.voice, self.name);
+        std::thread::spawn(move || {
+            let front = Front { workspace: &workspace, caller: &(), default_wait: None, voice };
+            let get_run = tools().into_iter().find(|tool| tool.name == "get_run")?;
+            let (run_id, verdict) = get_run
+                .call(&front, Object::from_iter([("run_id".to_owned(), run_id.into())]))
+                .ok()?
+                .run?;
+            Binding::new(&workspace, session.as_str()?, name, false)
+                .ok()?
+                .log_run(&run_id, verdict)
+                .ok()
+        });
     }
 
     fn cut_page(&self, fields: &mut Object, offset: usize, limit: usize) {

@@ -106,6 +106,8 @@ pub struct Bench<'a> {
     pub max_cost_usd: Option<f64>,
     /// Infrastructure errors in a row, by subject and task.
     failures: HashMap<(String, String), u32>,
+    /// Earlier attempts to pass over, by subject: where all errored, the cause may be mended by now.
+    written_off: HashMap<String, usize>,
     /// The latest error of each task.
     errors: BTreeMap<String, String>,
     pub usage: Usage,
@@ -126,6 +128,7 @@ impl<'a> Bench<'a> {
             keep_in: None,
             max_cost_usd: state.limits.max_cost_usd,
             failures: HashMap::new(),
+            written_off: HashMap::new(),
             errors: BTreeMap::new(),
             usage: Usage::default(),
         }
@@ -189,7 +192,15 @@ impl<'a> Bench<'a> {
     fn stored(&mut self, side: &Side) -> Result<Results> {
         let mut results =
             Results(self.tasks.iter().map(|task| (task.clone(), Vec::new())).collect());
-        for attempt in self.job.store.measures::<Attempt>(&side.subject)? {
+        let attempts = self.job.store.measures::<Attempt>(&side.subject)?;
+        let all_errored =
+            !attempts.iter().any(|attempt| matches!(attempt.grade, Grade::Rewards(_)));
+        let written_off = *self.written_off.entry(side.subject.clone()).or_insert(if all_errored {
+            attempts.len()
+        } else {
+            0
+        });
+        for attempt in attempts.into_iter().skip(written_off) {
             let rewards = match attempt.grade {
                 Grade::Rewards(rewards) => Some(rewards),
                 Grade::VerifierFault(cause) => {
@@ -205,9 +216,9 @@ impl<'a> Bench<'a> {
 
     fn run(&mut self, side: &Side, tasks: &[&str], step: &str) -> Result<(), Halt> {
         let (job, backend, state) = (self.job, self.backend, self.state);
-        if let Some(most) = self.max_cost_usd
-            && spent(&job.store, state)?.1.cost_usd.is_some_and(|cost| cost >= most)
-        {
+        let mut cost = spent(&job.store, state)?.1.cost_usd.unwrap_or(0.0);
+        let most = self.max_cost_usd.unwrap_or(f64::INFINITY);
+        if cost >= most {
             return Err(Halt::OverBudget);
         }
         // Trials get a copy, so the skill on disk may change meanwhile.
@@ -225,7 +236,8 @@ impl<'a> Bench<'a> {
             scratch: &job.dir,
             stop: &job.stop,
         };
-        backend.run(&order, &mut |attempt| {
+        let mut is_over_budget = false;
+        let ran = backend.run(&order, &mut |attempt| {
             self.note(side, &attempt);
             job.store.add_measured_trial(
                 &job.run,
@@ -234,8 +246,19 @@ impl<'a> Bench<'a> {
                 &attempt,
             )?;
             progress.done += 1;
-            job.report(progress.clone())
-        })?;
+            cost += attempt.usage.cost_usd.unwrap_or(0.0);
+            is_over_budget = cost >= most && progress.done < tasks.len();
+            // An error is the one way to end a batch early.
+            if is_over_budget {
+                Err(Problem::internal("over budget"))
+            } else {
+                job.report(progress.clone())
+            }
+        });
+        if is_over_budget {
+            return Err(Halt::OverBudget);
+        }
+        ran?;
         if job.stop.reason().is_some() {
             return Err(Halt::Stopped);
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Open;
 use super::gate::Action;
 use crate::model::{IoContext, Result, digest};
-use crate::workspace::{FileSet, replace_file};
+use crate::workspace::replace_file;
 
 pub const LEDGER: &str = "skillopt.jsonl";
 pub const BEST_SKILL: &str = "best_skill.md";
@@ -32,6 +32,14 @@ impl Open<'_> {
             self.store.save_document(&self.state.name, &self.state)?;
         }
         let folder = self.folder();
+        let mut versions = vec![&self.state.seed];
+        versions.extend(self.state.measurements.iter().map(|measurement| &measurement.skill));
+        // Before the baseline the seed may still change, and init has kept any earlier file.
+        let is_ours = |present: &[u8]| {
+            self.state.steps.len() < 2
+                || versions.iter().any(|skill| skill.holds(&self.state.skill_file, present))
+        };
+        set_aside_unless(&folder.join(BEST_SKILL), is_ours)?;
         write_if_changed(
             &folder.join(BEST_SKILL),
             incumbent.file(&self.state.skill_file).unwrap_or_default(),
@@ -57,13 +65,10 @@ impl Open<'_> {
             if path.exists() {
                 continue;
             }
-            if step.action.keeps() {
-                let skill = self.state.measurements[step.measurement].skill.load(&self.store)?;
-                skill.replace(&FileSet::default(), &path.with_extension(""))?;
-                replace_file(&path, skill.file(&self.state.skill_file).unwrap_or_default())?;
-            } else {
-                replace_file(&path, step.diff.as_bytes())?;
-            }
+            let skill = self.state.measurements[step.measurement].skill.load(&self.store)?;
+            skill.write_into(&path.with_extension(""))?;
+            let text = skill.file(&self.state.skill_file).filter(|_| step.action.keeps());
+            replace_file(&path, text.unwrap_or(step.diff.as_bytes()))?;
         }
         Ok(())
     }

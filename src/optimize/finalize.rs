@@ -173,7 +173,7 @@ fn caveats(open: &Open, backend: &Backend, seed: &Results, best: &Results) -> Re
         (
             errored > 0,
             format!(
-                "Test trials that errored: {errored}. In the difference, the best skill's count as 0."
+                "Test trials that errored: {errored}. The difference counts the best skill's as 0, and leaves out tasks with no score for the seed."
             ),
         ),
         (

@@ -69,6 +69,11 @@ pub fn init(
         warnings.extend(notices.into_iter().chain(backend.warnings()));
     }
     warnings.extend(split_warnings(&open.state.splits));
+    let one_step = 2 * super::gate::ROUNDS * open.state.splits.selection.len();
+    let is_tight = open.state.limits.max_trials.is_some_and(|most| (most as usize) < one_step);
+    warnings.extend(is_tight.then(|| {
+        format!("`maxTrials` may not cover one edit: with the baseline, that can take {one_step}.")
+    }));
     open.save()?;
     open.create_notes()?;
     Ok(Initialized {

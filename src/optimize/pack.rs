@@ -39,7 +39,9 @@ pub struct Phase {
     pub timeout_sec: Option<f64>,
     pub env: BTreeMap<String, String>,
     pub network_mode: Option<String>,
+    pub allow_internet: Option<bool>,
     pub workdir: Option<String>,
+    pub docker_image: Option<String>,
 }
 
 /// The ids of the pack's tasks: its subfolders that look like one.

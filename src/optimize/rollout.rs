@@ -91,7 +91,7 @@ impl Open<'_> {
     ) -> Result<(Store, Ticket)> {
         self.state.refuse_unless_looping()?;
         let skill = self.candidate()?;
-        let (backend, warnings) = self.prepare()?;
+        let (backend, mut warnings) = self.prepare()?;
         let key = digest([self.state.subject(split.as_str(), &skill)]);
         self.refuse_if_busy(Some(&key))?;
         if self.state.splits.of(split).is_empty() {
@@ -103,13 +103,29 @@ impl Open<'_> {
         }
         let decided = self.state.measurement_of(&skill).filter(|_| split == Split::Selection);
         if split == Split::Selection && self.state.pending != decided {
+            let steps = self.state.steps.len();
             self.abandon_pending()?;
+            if self.state.stop.is_some() {
+                let remedy =
+                    "Undo the newer edit and call log_step, or call finalize_optimization.";
+                return Err(Problem::new(
+                    "step-pending",
+                    "the last step left is taken by a skill that was measured and not logged",
+                    remedy,
+                ));
+            }
+            warnings.extend((self.state.steps.len() > steps).then(|| {
+                format!(
+                    "The skill measured before was never logged, and is now step {}, abandoned.",
+                    steps + 1
+                )
+            }));
         }
         if decided.is_none()
             && self.store.running_run_for(&key)?.is_none()
             && !self.can_afford(split, &skill)?
         {
-            self.state.stop.get_or_insert(StopReason::Budget);
+            self.run_out_of_budget()?;
         }
         self.state.pending = decided.filter(|_| self.state.stop.is_none()).or(self.state.pending);
         self.save()?;
@@ -145,6 +161,20 @@ impl Open<'_> {
         let ticket =
             jobs::start(self.workspace, &self.store, &new, move |job| work.run(job, record))?;
         Ok((self.store, ticket))
+    }
+
+    /// Stops the loop. One that has no baseline could not be finalized, so it is only refused.
+    fn run_out_of_budget(&mut self) -> Result<()> {
+        if self.state.steps.is_empty() && self.state.pending.is_none() {
+            let cause = "`maxTrials` or `maxCostUsd` has no room for the baseline";
+            return Err(Problem::new(
+                "budget-too-small",
+                cause,
+                "Raise it, and call init_optimization again.",
+            ));
+        }
+        self.state.stop.get_or_insert(StopReason::Budget);
+        Ok(())
     }
 
     /// The skill on disk, if it is within its limits.
@@ -218,7 +248,7 @@ impl Work {
             Err(Halt::Stopped) => return Ok(()),
             Err(Halt::Failed(problem)) => return Err(problem),
             Err(Halt::OverBudget) => {
-                open.state.stop.get_or_insert(StopReason::Budget);
+                open.run_out_of_budget()?;
                 open.save()?;
                 return open.state.refuse_unless_looping();
             }

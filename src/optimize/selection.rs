@@ -52,9 +52,10 @@ pub fn measure(
     let (result, best) = if is_unchanged {
         record.scores =
             state.measurements[state.steps[state.incumbent_step() - 1].measurement].scores;
-        record
-            .warnings
-            .push("The skill is the incumbent, unchanged, so nothing was run.".to_owned());
+        record.warnings.push(format!(
+            "{} is the incumbent, unchanged, so nothing was run. That is the skill to edit.",
+            state.skill_folder
+        ));
         (without_comparison(Action::Reject, 0), state.best_score().map(|score| (score, false)))
     } else if state.steps.is_empty() {
         baseline(bench, skill, record)?
@@ -147,6 +148,12 @@ fn challenge(
     };
     record.set_scores(&new_results);
     let differences: Vec<_> = pairs.iter().filter_map(Pair::difference).collect();
+    if differences.len() < pairs.len() {
+        let count = crate::model::text::counted(pairs.len() - differences.len(), "task");
+        record.warnings.push(format!(
+            "{count} could not be compared, since the incumbent has no graded trial there."
+        ));
+    }
     let result = GateResult {
         action,
         rounds,

@@ -167,7 +167,7 @@ impl Page {
         }
         if problems.len() > SHOWN {
             self.line(format!(
-                "{} more problems are listed in the JSON format.",
+                "{} more problems are in the JSON result (`format` or `--json`).",
                 problems.len() - SHOWN
             ));
         }

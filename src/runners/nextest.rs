@@ -235,10 +235,10 @@ impl Seen {
         let id = event.name.replacen('$', "::", 1);
         self.running.remove(&id);
         match event.event.as_str() {
-            "started" => drop(self.running.insert(id)),
+            "started" => _ = self.running.insert(id),
             // nextest passes our TERM on, and then reports the test as failed.
             "failed" if self.terminated.iter().any(|test| is_same(&id, test)) => {
-                drop(self.running.insert(id))
+                self.running.insert(id);
             }
             "ignored" => sink.trial(Trial::new(id, Outcome::Skip)),
             "ok" if self.exited_early.iter().any(|test| is_same(&id, test)) => {

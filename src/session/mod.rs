@@ -140,20 +140,25 @@ impl<'a> Sessions<'a> {
         let changes = (kind == EventType::Completed)
             .then(|| ProjectChanges::of(self.workspace, &session.entry));
         let context = changes.as_ref().map_or(context, |changes| json!(changes.screened(&screen)));
-        append(&mut session, kind, note, context)?;
+        append(&mut session, kind, note, context, &screen)?;
         Ok(view(session, changes))
     }
 
     pub fn stop(&self, id: Option<&str>, mut note: Note) -> Result<SessionView> {
-        let screen = self.screen()?;
+        // A session that broke the config must still be able to record that.
+        let screen = self.screen().unwrap_or_default();
         note = Note { result: Some(STOPPED.to_owned()), ..note.screened(&screen)? };
         let (mut session, _lock) = self.find(id)?;
         let changes = self.changes(&session);
         match session.entry.status {
             SessionStatus::Stopped => session.write_derived_files()?,
-            _ => {
-                append(&mut session, EventType::Completed, note, json!(changes.screened(&screen)))?
-            }
+            _ => append(
+                &mut session,
+                EventType::Completed,
+                note,
+                json!(changes.screened(&screen)),
+                &screen,
+            )?,
         }
         Ok(view(session, Some(changes)))
     }
@@ -210,7 +215,7 @@ impl<'a> Sessions<'a> {
     /// What a closed session found when it closed. The project is free to change after that.
     fn changes(&self, session: &Session) -> ProjectChanges {
         match &session.log.last {
-            Some(last) if !session.entry.status.is_open() => {
+            Some(last) if !session.entry.status.is_open() && last.sequence.is_some() => {
                 serde_json::from_value(last.task_context.clone()).unwrap_or_default()
             }
             _ => ProjectChanges::of(self.workspace, &session.entry),
@@ -231,7 +236,13 @@ impl<'a> Sessions<'a> {
             )
         })?;
         let lock = shelf.lock()?;
-        Ok((Session::load(&shelf, &id)?, lock))
+        let session = Session::load(&shelf, &id)?;
+        if self.slug.is_some_and(|slug| slug != session.entry.project_slug) {
+            let cause =
+                format!("is not that of the session, which is {}", session.entry.project_slug);
+            return Err(Problem::bad_argument("project", cause, "Leave it out."));
+        }
+        Ok((session, lock))
     }
 
     fn default_id(&self) -> Result<String> {
@@ -264,13 +275,15 @@ fn append(
     kind: EventType,
     note: Note,
     context: serde_json::Value,
+    screen: &Screen,
 ) -> Result<()> {
     let entry = &session.entry;
     note.check_writes(&entry.path, &session.shelf.index_path())?;
     let summary =
         if note.result.as_deref() == Some(STOPPED) { "Session stopped." } else { kind.as_str() };
-    let event =
-        note.into_event(kind, [&entry.project_slug, &entry.session_id], &entry.actor, summary);
+    // Another tool may have stored it unscreened.
+    let actor = screen.broken_rule(&entry.actor).map_or(entry.actor.as_str(), |_| DEFAULT_ACTOR);
+    let event = note.into_event(kind, [&entry.project_slug, &entry.session_id], actor, summary);
     session.append(Event { task_context: context, ..event })
 }
 

@@ -42,6 +42,8 @@ impl Note {
                     "Name their folder instead.",
                 ));
             }
+            // The command lines of other tools separate paths with commas.
+            *paths = paths.iter().flat_map(|path| path.split(',')).map(str::to_owned).collect();
             for path in paths {
                 check_sized(screen, field, path, LONGEST_PATH)?;
                 *path = relative_path(field, path)?;

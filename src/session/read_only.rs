@@ -58,7 +58,14 @@ impl ProjectChanges {
         };
         let now = before.refreshed(workspace.root());
         let mut changes = now.changes_since(&before);
-        changes.retain(|(_, change)| *change != Change::Rewritten);
+        // A file that is still there has only become ignored.
+        let is_still_there = |path: &str| {
+            workspace.root().join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+        };
+        changes.retain(|(path, change)| match change {
+            Change::Deleted => !is_still_there(path),
+            other => *other != Change::Rewritten,
+        });
         changes.sort_by_key(|(path, _)| *path);
         let paths = |wanted: Option<Change>| -> Vec<_> {
             changes

@@ -96,10 +96,12 @@ impl Shelf {
         Ok(index.and_then(|index| serde_json::from_value(index).ok()))
     }
 
-    /// Puts a session's entry into the index, which is rebuilt when it lacks that session.
+    /// Puts a session's entry into the index, which is rebuilt when it lacks that one or lists one that is gone.
     pub fn index(&self, entry: &Entry) -> Result<()> {
         let mut sessions = self.read_index()?.map(|index| index.sessions).unwrap_or_default();
-        match sessions.iter_mut().find(|listed| listed.session_id == entry.session_id) {
+        let is_current = sessions.iter().all(|listed| self.holds(&listed.session_id));
+        match sessions.iter_mut().find(|listed| is_current && listed.session_id == entry.session_id)
+        {
             Some(listed) if listed == entry => return Ok(()),
             Some(listed) => *listed = entry.clone(),
             None => sessions = self.entries(),

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::note::relative_path;
 use super::privacy::Screen;
-use super::record::{NOTES, Session};
+use super::record::{EVENTS, SESSION, Session};
 use super::shelf::Shelf;
 use crate::model::{Problem, Result};
-use crate::workspace::read_text;
+use crate::workspace::{read_text, visible_files};
 
 const REBUILD: &str = "`testloop session status --session ID` rebuilds it from the log.";
 
@@ -52,7 +52,7 @@ impl Validation {
         {
             self.fault(
                 format!("{index_path} lists {} twice, or it has no log", entry.session_id),
-                "Restore the session, or remove the entry.",
+                REBUILD,
             );
         }
         for id in &ids {
@@ -85,9 +85,15 @@ impl Validation {
             );
         }
         self.screen(screen, &entry.session_path, &stored);
-        let notes = read_text(&session.file(NOTES), NOTES).unwrap_or_default();
-        for (number, line) in (1..).zip(notes.lines()) {
-            self.screen(screen, &format!("{} line {number}", entry.notes_path), &line.into());
+        let folder = session.file("");
+        for name in
+            visible_files(&folder, 8).filter(|name| ![EVENTS, SESSION].contains(&name.as_str()))
+        {
+            for (number, line) in
+                (1..).zip(read_text(&folder.join(&name), &name).unwrap_or_default().lines())
+            {
+                self.screen(screen, &format!("{}/{name} line {number}", entry.path), &line.into());
+            }
         }
         let mut lines = (1..).zip(session.log.lines()?).peekable();
         while let Some((number, event)) = lines.next() {

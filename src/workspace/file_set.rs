@@ -97,10 +97,14 @@ impl FileSet {
         for (name, content) in
             self.0.iter().filter(|(name, content)| present.0.get(*name) != Some(content))
         {
+            // A file that is a link, or private, stays so.
+            let path = folder.join(name).canonicalize().unwrap_or_else(|_| folder.join(name));
+            let mode = std::fs::metadata(&path)
+                .map_or(0o666, |present| present.permissions().mode() & 0o666);
             replace_with_mode(
-                &folder.join(name),
+                &path,
                 &content.data,
-                if content.executable { 0o777 } else { 0o666 },
+                if content.executable { mode | (mode & 0o444) >> 2 } else { mode },
             )?;
         }
         Ok(())
@@ -136,6 +140,10 @@ impl Manifest {
         digest(files.flat_map(|(name, content)| {
             [name.as_str(), content.data.as_str(), if content.executable { "x" } else { "-" }]
         }))
+    }
+
+    pub fn holds(&self, name: &str, data: &[u8]) -> bool {
+        self.0.get(name).is_some_and(|content| content.data == digest([data]))
     }
 
     pub fn load(&self, store: &Store) -> Result<FileSet> {

@@ -356,3 +356,25 @@ fn eight_simultaneous_starts_give_eight_sessions() {
         .refused("testing_session", json!({"action": "stop"}), "bad-argument")
         .says("several are open");
 }
+
+#[test]
+fn a_bound_run_that_outlasts_its_call_still_logs_its_verdict_and_reading_it_logs_nothing() {
+    let project = Project::scripted(
+        "while [ ! -e go.tmp ]; do sleep 0.05; done; report '<testcase name=\"a\"/>'",
+    );
+    let client = started(&project);
+    client.call("run_tests", json!({"session": "s1", "wait_seconds": 0}));
+    project.write("go.tmp", "");
+    crate::support::wait_until("the verdict is logged", || project.read(EVENTS).contains("green"));
+    client.call("get_run", json!({"session": "s1"}));
+    act(&client, "status", json!({})).has("event_count", 4);
+}
+
+#[test]
+fn a_newly_ignored_file_is_not_deleted_and_a_broken_config_does_not_block_stop() {
+    let project = Project::new(&[("notes.txt", "")]);
+    let client = started(&project);
+    project.write(".gitignore", "notes.txt");
+    project.write("testloop.toml", "[[");
+    act(&client, "stop", json!({})).has("changed_paths", vec![".gitignore", "testloop.toml"]);
+}

@@ -26,6 +26,8 @@ pub struct Account {
     pub transcript: String,
     /// Set when it did not get its chance, as when the model's provider failed.
     pub fault: Option<String>,
+    /// Why it was last heard waiting for its provider. The clients retry until they are stopped.
+    retrying: Option<String>,
 }
 
 impl Agent {
@@ -89,7 +91,10 @@ impl Agent {
         }
         let could_not_run = self != Self::Oracle
             && ending.exit_code().is_some_and(|code| INFRASTRUCTURE_EXITS.contains(&code));
-        // Running out of time is the agent's own doing, and is graded.
+        if !concluded {
+            account.fault = account.fault.take().or(account.retrying.take());
+        }
+        // Otherwise, running out of time is the agent's own doing, and is graded.
         if account.fault.is_none()
             && (could_not_run || !concluded && !matches!(ending, Ending::TimedOut(_)))
         {
@@ -126,6 +131,15 @@ impl Account {
                 .into_iter()
                 .flatten()
                 .for_each(|block| self.say(block)),
+            "user" => event["message"]["content"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .for_each(|block| self.say(block)),
+            "system" if event["subtype"] == "api_retry" => {
+                self.retrying = provider_fault(&event["error"])
+            }
+            "error" => self.retrying = provider_fault(&event["message"]),
             "item.completed" => self.say(&event["item"]),
             "result" => {
                 let tokens = count(&[
@@ -136,7 +150,11 @@ impl Account {
                 ]);
                 self.usage = Usage { cost_usd: event["total_cost_usd"].as_f64(), tokens };
                 let used_up_its_limit =
-                    event["subtype"].as_str().is_some_and(|kind| kind.starts_with("error_max"));
+                    event["subtype"].as_str().is_some_and(|kind| kind.starts_with("error_max"))
+                        || event["stop_reason"] == "refusal"
+                        || event["result"]
+                            .as_str()
+                            .is_some_and(|said| said.to_lowercase().contains("prompt is too long"));
                 self.fault = provider_fault(&event["result"])
                     .filter(|_| event["is_error"] == true && !used_up_its_limit);
                 return true;
@@ -155,9 +173,13 @@ impl Account {
         let line = match (item["text"].as_str(), item["name"].as_str(), item["command"].as_str()) {
             (Some(said), ..) => said.to_owned(),
             (_, Some(tool), _) => format!("{tool} {}", item["input"]),
-            (.., Some(command)) => format!("$ {command}"),
+            (.., Some(command)) => {
+                format!("$ {command}\n{}", item["aggregated_output"].as_str().unwrap_or_default())
+            }
+            _ if item["type"] == "tool_result" => format!("= {}", item["content"]),
             _ => return,
         };
+        self.retrying = None;
         self.transcript += &format!("{}\n", text::clip(&line, 400));
     }
 }
@@ -197,6 +219,21 @@ mod tests {
         ));
         assert!(has_fault(Agent::Codex, "unknown option", Ending::Exited(2)));
         assert!(has_fault(Agent::Command, "not found", Ending::Exited(127)));
+        assert!(has_fault(
+            Agent::ClaudeCode,
+            r#"{"type":"system","subtype":"api_retry","error":"authentication_failed"}"#,
+            timed_out
+        ));
+        assert!(has_fault(
+            Agent::Codex,
+            r#"{"type":"error","message":"Reconnecting..."}"#,
+            timed_out
+        ));
+        assert!(!has_fault(
+            Agent::ClaudeCode,
+            r#"{"type":"result","is_error":true,"result":"Prompt is too long"}"#,
+            Ending::Exited(1)
+        ));
         assert!(!has_fault(Agent::ClaudeCode, "", timed_out));
         assert!(!has_fault(Agent::Command, "", Ending::Exited(1)));
     }

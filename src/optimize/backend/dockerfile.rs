@@ -24,6 +24,7 @@ pub struct Image {
     pub env: BTreeMap<String, String>,
     /// Each copied file: its path in a trial, and in the task's environment folder.
     pub copies: Vec<(PathBuf, String)>,
+    pub made_executable: Vec<String>,
     /// Kinds of line that were not carried out.
     pub skipped: Vec<&'static str>,
 }
@@ -47,6 +48,9 @@ impl Image {
         if let Some(workdir) = &task.settings.environment.workdir {
             image.workdir = resolve(Path::new("/"), workdir);
         }
+        image
+            .skipped
+            .extend(task.settings.environment.docker_image.as_ref().map(|_| "`docker_image`"));
         if image.workdir.parent().is_none() {
             image.workdir = "/app".into();
         }
@@ -82,10 +86,23 @@ impl Image {
             "COPY" | "ADD" if ["--from", "<<", "://"].iter().any(|sign| rest.contains(sign)) => {
                 self.skipped.push("COPY from elsewhere")
             }
+            "ADD" if rest.contains(".tar") || rest.contains(".tgz") => {
+                self.skipped.push("ADD of an archive")
+            }
             "COPY" | "ADD" => {
                 let words: Vec<_> =
                     words()?.into_iter().skip_while(|word| word.starts_with("--")).collect();
+                let before = self.copies.len();
                 self.copy(&words, files)?;
+                let is_executable = ["--chmod=7", "--chmod=07", "--chmod=5", "+x "]
+                    .iter()
+                    .any(|mode| rest.contains(mode));
+                self.made_executable.extend(
+                    self.copies[before..]
+                        .iter()
+                        .filter(|_| is_executable)
+                        .map(|(_, file)| file.clone()),
+                );
             }
             _ => {}
         }
@@ -105,6 +122,7 @@ impl Image {
         let target = resolve(base, destination);
         let into_folder = destination.ends_with(['/', '.'])
             || target == base
+            || target.is_dir()
             || ["/app", "/tmp"].map(Path::new).contains(&target.as_path());
         for source in sources {
             let pattern = resolve(Path::new("/"), source);

@@ -16,7 +16,7 @@ use super::pack::{self, Task};
 use super::scores::Attempt;
 use crate::model::{Result, digest, text};
 use crate::process::Stop;
-use crate::workspace::{FileSet, Workspace};
+use crate::workspace::{FileSet, Workspace, is_source_file};
 
 /// How much of an agent's or a verifier's output a trajectory keeps.
 const TRAJECTORY_BYTES: usize = 1200;
@@ -90,6 +90,15 @@ impl Backend {
                 std::slice::from_ref(&task.id),
             )?);
         }
+        // The agent's own program. Other files that its command names may be its outputs.
+        let words =
+            self.rollout.command.iter().flat_map(|argument| argument.split([' ', '"', '\'', ';']));
+        let scripts = words
+            .filter(|word| is_source_file(word))
+            .chain(self.rollout.command.first().map(String::as_str));
+        parts.extend(
+            scripts.filter_map(|word| Some(digest([std::fs::read(self.home.join(word)).ok()?]))),
+        );
         for companion in &self.companions {
             parts.push(FileSet::read(companion, LARGEST_SKILL)?.manifest().hash());
         }

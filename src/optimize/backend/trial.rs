@@ -73,7 +73,14 @@ impl<'a> Trial<'a> {
             let (source, placed) =
                 (task.folder.join("environment").join(file), trial.on_host(placed));
             create(placed.parent().unwrap_or(&placed))?;
-            std::fs::copy(&source, placed).doing("copy", &source)?;
+            std::fs::copy(&source, &placed).doing("copy", &source)?;
+            if trial.image.made_executable.contains(file) {
+                std::fs::set_permissions(
+                    &placed,
+                    std::os::unix::fs::PermissionsExt::from_mode(0o755),
+                )
+                .doing("copy", &source)?;
+            }
         }
         for skill in backend.skills(order) {
             FileSet::read(skill, LARGEST_SKILL)?
@@ -218,11 +225,12 @@ impl<'a> Trial<'a> {
                 let needs_a_model = self.embedded.agent.uses_a_model()
                     && std::ptr::eq(phase, &self.task.settings.agent);
                 let network = needs_a_model
-                    || phase
-                        .network_mode
-                        .as_ref()
-                        .or(environment.network_mode.as_ref())
-                        .is_none_or(|mode| mode == "public");
+                    || environment.allow_internet != Some(false)
+                        && phase
+                            .network_mode
+                            .as_ref()
+                            .or(environment.network_mode.as_ref())
+                            .is_none_or(|mode| mode == "public");
                 let copied = self
                     .image
                     .copies

@@ -201,4 +201,11 @@ mod tests {
             rates(include_str!("../../../tests/data/privacy/development.jsonl"), true);
         assert!(caught >= 90.0 && false_alarms <= 3.0);
     }
+
+    #[test]
+    fn the_held_out_rates_do_not_get_worse() {
+        let (caught, false_alarms) =
+            rates(include_str!("../../../tests/data/privacy/held-out.jsonl"), false);
+        assert!(caught >= 90.0 && false_alarms <= 3.1);
+    }
 }

@@ -175,3 +175,26 @@ fn the_soft_metric_sees_partial_credit() {
         .has("sel_hard", 0.0)
         .has("sel_soft", 0.5 / 3.0);
 }
+
+#[test]
+fn a_changed_agent_script_wins_nothing_for_the_skill() {
+    let project = Lab::project(json!({"rollout": {"command": ["sh", "agent.sh"]}}));
+    project.write("agent.sh", "touch answer");
+    let lab = Lab::on(project);
+    lab.step();
+    lab.project.write("agent.sh", "cat > answer");
+    lab.try_adding("padding").has("action", "reject");
+}
+
+#[test]
+fn a_reject_restores_through_a_link_and_keeps_what_it_removes() {
+    let project = Lab::project(json!({}));
+    std::fs::rename(project.path(SKILL), project.path("source.md")).unwrap();
+    std::os::unix::fs::symlink("../../source.md", project.path(SKILL)).unwrap();
+    let lab = Lab::on(project);
+    lab.step();
+    lab.project.write("skills/demo/extra.md", "kept");
+    lab.try_adding("padding").has("action", "reject");
+    assert!(lab.project.path(SKILL).is_symlink() && lab.project.read("source.md") == SEED);
+    assert_eq!(lab.project.read("skillopt.snapshots/rejected_v0002/extra.md"), "kept");
+}

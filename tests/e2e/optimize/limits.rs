@@ -92,3 +92,23 @@ fn a_person_can_switch_off_and_clear() {
     assert!(lab.project.has(&format!("{}/skillopt.jsonl", archive.as_str().unwrap())));
     lab.client.call("init_optimization", json!({})).has("resumed", false).has("trials", 0);
 }
+
+#[test]
+fn a_cost_budget_ends_a_rollout_between_trials() {
+    let project = Lab::project(agent("echo '{\"cost_usd\": 1}' > /logs/agent/usage.json"));
+    configure(&project, json!({"maxCostUsd": 2, "rollout": {"concurrency": 1}}));
+    let lab = Lab::on(project);
+    lab.refused_rollout("selection", "budget-too-small");
+    assert_eq!(lab.trials_paid(), 2);
+}
+
+#[test]
+fn a_refusal_does_not_abandon_the_last_steps_winner() {
+    let lab = Lab::started(json!({"maxSteps": 2}));
+    lab.project.append(SKILL, "berry\n");
+    lab.rollout("selection");
+    lab.project.append(SKILL, "more\n");
+    lab.refused_rollout("selection", "step-pending");
+    lab.project.edit(SKILL, "more\n", "");
+    lab.client.call("log_step", json!({})).has("action", "accept_new_best");
+}
