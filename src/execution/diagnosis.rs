@@ -240,7 +240,7 @@ impl Prober<'_> {
                 "it already fails on {at}: {}",
                 text::clip(failure.headline().lines().next().unwrap_or_default(), 200)
             ),
-            None => format!("it passes on {at}"),
+            None => format!("run alone, it passes on {at}"),
         };
         Ok(if doubts.is_empty() {
             finding

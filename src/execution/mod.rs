@@ -23,7 +23,7 @@ pub use summary::{FailedCase, Group, RunSummary, Scope};
 
 use crate::jobs::{self, Job, Ticket};
 use crate::model::{Result, RunKind, digest};
-use crate::runners::{Focus, Selection, Start, Suite, find_suites};
+use crate::runners::{self, Focus, Selection, Start, Suite, find_suites};
 use crate::store::{NewRun, Store};
 use crate::workspace::config::Config;
 use crate::workspace::{Workspace, is_source_file};
@@ -52,7 +52,11 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<(Store
     // Source files only, since the running job's tests may have written others.
     let request_key = digest([format!("{request:?}"), tree.hash(is_source_file)]);
     let watch = TreeWatch::new(tree, config.output_globs()?, history::known_outputs(&store)?);
-    let record = TestRecord::new(&plan, request.reruns);
+    let mut record = TestRecord::new(&plan, request.reruns);
+    if record.full && config.suites.is_empty() {
+        record.not_run = runners::unrun(workspace);
+        record.full = record.not_run.is_empty();
+    }
     let new = NewRun { kind: RunKind::Tests, request_key: &request_key, record: &record.clone() };
     let own_workspace = workspace.clone();
     let ticket = jobs::start(workspace, &store, &new, move |job| {

@@ -23,6 +23,8 @@ pub struct RunSummary {
     /// Null while it is undecided. It is `red` as soon as the first pass is, while reruns go on.
     pub verdict: Option<Verdict>,
     pub scope: Scope,
+    /// Tests that were seen in the project, and that no detected suite runs.
+    pub not_run: Vec<String>,
     pub counts: Counts,
     /// Why the run is not to be trusted as a whole.
     pub problems: Vec<Problem>,
@@ -118,6 +120,7 @@ impl RunSummary {
             verdict,
             scope: if record.full { Scope::Full } else { Scope::Partial },
             counts,
+            not_run: record.not_run,
             problems: record.problems,
             failures: red.iter().map(FailedCase::new).collect(),
             groups,

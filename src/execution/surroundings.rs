@@ -7,7 +7,7 @@ use super::TestRecord;
 use crate::model::{Result, Run, digest};
 use crate::store::Store;
 use crate::triage::{Drift, Project, Surroundings};
-use crate::workspace::{Snapshot, Workspace, is_source_file, read_text, visible_files};
+use crate::workspace::{Mismatch, Snapshot, Workspace, is_source_file, read_text, visible_files};
 
 /// These are usually ignored by git, and read by the tests all the same.
 const IGNORED_CONFIG: &[&str] = &[".env", ".env.local", ".env.test"];
@@ -127,12 +127,35 @@ impl Project for ProjectFiles<'_> {
             && self.source().lines().any(reads_it)
     }
 
-    fn lines_up_to(&self, file: &str, line: u32) -> String {
-        self.read(file)
-            .lines()
-            .take(line as usize)
-            .skip((line as usize).saturating_sub(8))
-            .collect::<Vec<_>>()
-            .join("\n")
+    fn has_a_name_like(&self, name: &str) -> bool {
+        let mut words = self.source().split(|c: char| !c.is_alphanumeric() && c != '_');
+        name.len() > 5
+            && words.any(|word| {
+                word.len().abs_diff(name.len()) < 2 && strsim::damerau_levenshtein(word, name) == 1
+            })
+    }
+
+    fn mismatch_used_by(&self, file: &str, or_any: bool) -> Option<String> {
+        let source = if or_any { self.source().to_owned() } else { self.read(file) };
+        let is_imported = |found: &Mismatch| {
+            source.lines().any(|line| {
+                line.contains(&found.package)
+                    && ["import", "require("].iter().any(|word| line.contains(word))
+            })
+        };
+        let mut mismatches = std::path::Path::new(file)
+            .ancestors()
+            .skip(1)
+            .flat_map(|folder| self.workspace.version_mismatches(folder));
+        mismatches.find(is_imported).map(|found| {
+            format!(
+                "{} {} is installed, and the project asks for {}",
+                found.package, found.installed, found.wanted
+            )
+        })
+    }
+
+    fn lines_up_to(&self, file: &str, line: u32) -> Vec<String> {
+        self.read(file).lines().take(line as usize).map(str::to_owned).collect()
     }
 }

@@ -118,7 +118,7 @@ fn next_step(
                 "nothing: all tests are green on the files as they are."
             }
             (Some(Verdict::Green), Scope::Partial) => {
-                "run_tests with no arguments, since only some tests ran."
+                "only some tests ran. run_tests with no arguments runs all, or names those that it cannot."
             }
             (Some(Verdict::Red), _) => "classify_result, then fix the failures.",
             _ => "get_run shows what went wrong; then run_tests again.",

@@ -41,6 +41,12 @@ impl Reply for RunSummary {
             };
             page.line(format!("{what}: {}.", text::clip(&why, 400)));
         }
+        if !self.not_run.is_empty() {
+            let unrun = text::clip(&text::some_of(&self.not_run, 3), 400);
+            page.line(format!(
+                "Warning: not run: {unrun}. Describe the suites in testloop.toml to include it."
+            ));
+        }
         if !self.rewritten_sources.is_empty() {
             let files = text::clip(&text::some_of(&self.rewritten_sources, 3), 300);
             page.line(format!(
@@ -197,7 +203,7 @@ fn next_step(run: &RunSummary, page: &Page) -> Option<String> {
         _ if run.status == RunStatus::Running => {
             Some(format!("{} waits for the rest.", call("get_run", json!({"run_id": run.run_id}))))
         }
-        Some(Verdict::Green) if run.scope == Scope::Partial => {
+        Some(Verdict::Green) if run.scope == Scope::Partial && run.not_run.is_empty() => {
             Some(format!("confirm with a full run: {}.", call("run_tests", json!({}))))
         }
         Some(Verdict::Red) if run.stale => {

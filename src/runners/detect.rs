@@ -144,6 +144,24 @@ pub fn suites(workspace: &Workspace) -> Vec<Suite> {
     suites
 }
 
+/// Tests that were seen and that no detected suite runs, so that a green does not hide them.
+pub fn unrun(workspace: &Workspace) -> Vec<String> {
+    let files = project_files(workspace);
+    let mut unrun: Vec<_> = suggestions_for(workspace, &files)
+        .iter()
+        .map(|suggestion| format!("the {} project", suggestion.tool))
+        .collect();
+    for place in std::iter::once("")
+        .chain(project_folders(files.iter().map(String::as_str), &["package.json"]))
+    {
+        let steps = super::javascript::unrun_steps(&Folder::new(workspace.root(), place, &files));
+        unrun.extend(steps.iter().map(|step| {
+            format!("`{step}` in {}", Path::new(place).join("package.json").display())
+        }));
+    }
+    unrun
+}
+
 /// A suite for testloop.toml, for a build tool whose tests are not detected.
 #[derive(Serialize, JsonSchema)]
 pub struct Suggestion {
@@ -152,8 +170,11 @@ pub struct Suggestion {
 }
 
 pub fn suggestions(workspace: &Workspace) -> Vec<Suggestion> {
-    let mut files = project_files(workspace);
-    files.retain(|file| !is_sample(file));
+    suggestions_for(workspace, &project_files(workspace))
+}
+
+fn suggestions_for(workspace: &Workspace, files: &[String]) -> Vec<Suggestion> {
+    let files: Vec<_> = files.iter().filter(|file| !is_sample(file)).collect();
     let tools: [(_, &[&str], _, _, _); 3] = [
         (
             "maven",

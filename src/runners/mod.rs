@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use detect::{Folder, Suggestion, suggestions};
+pub use detect::{Folder, Suggestion, suggestions, unrun};
 pub use suite::{Suite, find_suites, no_suites};
 use wanted::Wanted;
 

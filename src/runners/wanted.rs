@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::{Sink, Start};
-use crate::model::{Outcome, Result, Trial, is_within};
+use crate::model::{Result, Trial, is_within};
 
 pub struct Wanted<'a> {
     /// Ids, files and folders. Empty means everything.
@@ -26,11 +26,9 @@ impl<'a> Wanted<'a> {
     fn wants(&self, trial: &Trial) -> bool {
         let id = trial.case.as_str();
         let mut parents = id.match_indices([':', '/', ' ']).map(|(at, _)| &id[..at]);
-        // A file that does not load stands for the tests that were asked of it.
-        let stands_in = || {
-            trial.outcome == Outcome::Error
-                && self.wanted.iter().any(|wanted| is_within(wanted, id))
-        };
+        // A file, suite or parent test that fails takes the tests that were asked of it along.
+        let stands_in =
+            || trial.outcome.is_red() && self.wanted.iter().any(|wanted| is_within(wanted, id));
         self.wanted.is_empty()
             || self.wanted.contains(id)
             || parents.any(|parent| self.wanted.contains(parent) && is_within(id, parent))

@@ -64,10 +64,14 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// Whether the lines that lead up to a failure hold some text.
     pub(super) fn is_near(&self, text: &str, failure: &Failure) -> bool {
-        failure
-            .location
-            .as_ref()
-            .is_some_and(|at| self.project.lines_up_to(&at.file, at.line).contains(text))
+        failure.location.as_ref().is_some_and(|at| {
+            self.project
+                .lines_up_to(&at.file, at.line)
+                .iter()
+                .rev()
+                .take(8)
+                .any(|line| line.contains(text))
+        })
     }
 }
 
@@ -78,7 +82,11 @@ pub trait Project {
     fn mentions(&self, word: &str) -> bool;
     /// Whether the code reads this variable, and the run did not have it.
     fn reads_unset_variable(&self, name: &str) -> bool;
-    fn lines_up_to(&self, file: &str, line: u32) -> String;
+    /// Whether the code also has a name that this one could be a misspelling of.
+    fn has_a_name_like(&self, name: &str) -> bool;
+    /// A package in the wrong version that the file names; with `or_any`, that any source file does.
+    fn mismatch_used_by(&self, file: &str, or_any: bool) -> Option<String>;
+    fn lines_up_to(&self, file: &str, line: u32) -> Vec<String>;
 }
 
 /// A finding of diagnose_failure.
@@ -108,6 +116,7 @@ pub fn classify(case: &RedCase, context: &Context) -> Classified {
     } else {
         // A changed setting explains an unreachable service better than the service does.
         signs::drift(context)
+            .or_else(|| signs::wrong_version(&failure, context))
             .or_else(|| signs::outside_the_code(&failure, context))
             .unwrap_or_else(|| plain_defect(&failure))
     };
@@ -228,8 +237,14 @@ mod tests {
         fn reads_unset_variable(&self, _: &str) -> bool {
             false
         }
-        fn lines_up_to(&self, _: &str, _: u32) -> String {
-            String::new()
+        fn has_a_name_like(&self, _: &str) -> bool {
+            false
+        }
+        fn mismatch_used_by(&self, _: &str, _: bool) -> Option<String> {
+            None
+        }
+        fn lines_up_to(&self, _: &str, _: u32) -> Vec<String> {
+            Vec::new()
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::classify::{Class, Context, Finding};
-use crate::model::{Failure, FailureKind, text};
+use crate::model::{Failure, FailureKind, Location, text};
 use crate::workspace::is_test_file;
 
 /// How each language's runtime words a fault of the system, with the exception's type in front.
@@ -32,7 +32,9 @@ static INTERMITTENT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static NO_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    wording(r"\bspawn(?:Sync)? [\w.-]+ ENOENT|executable file not found in \$PATH")
+    wording(
+        r"\bspawn(?:Sync)? [\w.-]+ ENOENT|executable file not found in \$PATH|(?s)Command failed: .*: (?:command )?not found",
+    )
 });
 static UNSET: LazyLock<Regex> =
     LazyLock::new(|| wording(r"\bNotPresent$|environment variable not found"));
@@ -48,23 +50,27 @@ static OUT_OF_STEP: LazyLock<Regex> = LazyLock::new(|| {
 });
 static BROKEN_TEST: LazyLock<Regex> = LazyLock::new(|| {
     wording(
-        r"^(?:IndentationError|NameError|ReferenceError|SyntaxError|TabError|UnboundLocalError|RolldownError)\b|Parse failure|Transform failed|Failed to parse source|Invalid Chai property|TypeError: .*(?:expect\(.*\)|assert|jest|vi)\.[\w.]+ is not a function|TypeError: .*\.mock\w+ is not a function|AttributeError: '\w+' object has no attribute 'assert|is not a valid assertion|Matcher error: .* must be a mock|is not a spy or a call to a spy|^(?:syntax error|declared and not used|expected '|missing ',')|imported and not used|testing: t\.\w+ called|testing: test using t\.|unclosed delimiter|mismatched closing delimiter|cannot find macro|^error: expected ",
+        r"^(?:IndentationError|NameError|ReferenceError|SyntaxError|TabError|UnboundLocalError|RolldownError)\b|Parse failure|Transform failed|Failed to parse source|Invalid Chai property|TypeError: .*(?:expect\(.*\)|assert|jest|vi)\.[\w.]+ is not a function|TypeError: .*\.mock\w+ is not a function|AttributeError: '\w+' object has no attribute 'assert|is not a valid assertion|Matcher error: .* must be a mock|is not a spy or a call to a spy|^(?:syntax error|declared and not used|expected '|missing ',')|imported and not used|testing: t\.\w+ called|testing: test using t\.|unclosed delimiter|mismatched closing delimiter|cannot find macro|cannot find value `[a-z]|functions used as tests|in .parametrize. the number|uses no argument|f format %|call has arguments but no format|^error: expected ",
     )
 });
 /// Calls whose result differs between runs, as they appear in the line that failed.
 static CHANCE: LazyLock<Regex> = LazyLock::new(|| {
     wording(
-        r"\brand(?:om)?(?:\.|::|\()|\btime\.(?:time|monotonic|perf_counter|Since|Now)\(|\belapsed|\.now\(\)",
+        r"\brand(?:om)?(?:\.|::|\()|\brng\b|\btime\.(?:time|monotonic|perf_counter|Since|Now)\(|\belapsed|\.now\(\)",
     )
 });
 
 pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding> {
     let finding = |class, cause, reason: &str| Some((class, cause, reason.to_owned()));
-    if !is_raised(failure) {
+    // What a mock raises was put there by the test, for the code to handle.
+    if !is_raised(failure)
+        || failure.raised_in.as_deref().is_some_and(|module| module.ends_with("mock"))
+            && failure.exception.as_deref() != Some("AttributeError")
+    {
         return None;
     }
     let said = failure.headline();
-    let in_test = is_in_test(failure);
+    let in_test = is_in_test(failure, context);
     let source = failure.source_line.as_deref().unwrap_or_default();
     // When the code has changed since this case passed, a wrong address is as likely as a dead service.
     let is_product_suspect = !in_test
@@ -90,11 +96,13 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
         && !source.starts_with("assert")
         || UNSET.is_match(&said)
     {
+        let is_misspelt = context.project.has_a_name_like(failure.message.trim_matches('\''));
         finding(
             Class::ConfigDrift,
             "missing_variable",
             "an environment variable is not set for the tests",
         )
+        .filter(|_| !is_misspelt)
     } else if OUT_OF_STEP.is_match(&said) {
         finding(
             Class::StaleDep,
@@ -106,6 +114,21 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
         .filter(|_| failure.kind == FailureKind::Load || !said.starts_with("ValueError"))
     {
         missing_package(found.iter().skip(1).flatten().next()?.as_str(), context)
+    } else if said.contains("[vitest] There was an error when mocking a module") {
+        finding(Class::TestBug, "broken_test_code", "the test's own mock failed")
+    } else if let Some(module) =
+        said.strip_prefix("ImportError: cannot import name").filter(|_| said.contains("-packages/"))
+    {
+        // With code that has changed since, the name is as likely to be misspelt.
+        let is_unexplained =
+            context.drift.is_some_and(|drift| drift.code_changed && drift.dependencies.is_empty());
+        let reason =
+            format!("the installed `{}` does not have that name", module.split('\'').nth(3)?);
+        (context.drift.is_some() && !is_unexplained).then_some((
+            Class::StaleDep,
+            "wrong_version",
+            reason,
+        ))
     } else if said.starts_with("FixtureLookupError") {
         finding(
             Class::TestBug,
@@ -151,6 +174,17 @@ pub fn drift(context: &Context) -> Option<Finding> {
     }
 }
 
+/// A package in the wrong version explains a name or an argument that is missing where it is used.
+/// It explains anything else only if the code is as it was when the case passed.
+pub fn wrong_version(failure: &Failure, context: &Context) -> Option<Finding> {
+    let is_same_code = context.drift.is_some_and(|drift| !drift.code_changed);
+    let is_about_an_interface = failure.kind == FailureKind::Load
+        || ["TypeError", "AttributeError", "ImportError"]
+            .contains(&failure.exception.as_deref().unwrap_or_default());
+    let file = &failure.location.as_ref().filter(|_| is_same_code || is_about_an_interface)?.file;
+    Some((Class::StaleDep, "wrong_version", context.project.mismatch_used_by(file, is_same_code)?))
+}
+
 /// A known reason for a failure to come and go.
 pub fn source_of_chance(failure: &Failure) -> Option<&'static str> {
     let said = failure.headline();
@@ -158,8 +192,8 @@ pub fn source_of_chance(failure: &Failure) -> Option<&'static str> {
         return Some("the network or a time-out");
     }
     // Text in quotes or comments is no call.
-    let code = failure.source_line.as_deref()?.split(['"', '\'', '#']).next()?;
-    CHANCE.is_match(code).then_some("the clock or random numbers")
+    let code: String = failure.source_line.as_deref()?.split(['"', '\'']).step_by(2).collect();
+    CHANCE.is_match(code.split('#').next()?).then_some("the clock or random numbers")
 }
 
 fn missing_package(name: &str, context: &Context) -> Option<Finding> {
@@ -175,10 +209,11 @@ fn names_an_unset_variable(failure: &Failure, context: &Context) -> Option<Findi
         ["not set", "unset", "must be set", "is required", "issing", "not configured", "is empty"]
             .iter()
             .any(|words| message.contains(words));
-    let name = NAME
-        .find_iter(message)
-        .map(|name| name.as_str())
-        .find(|name| complains && context.project.reads_unset_variable(name))?;
+    let name = NAME.find_iter(message).map(|name| name.as_str()).find(|name| {
+        complains
+            && context.project.reads_unset_variable(name)
+            && !context.project.has_a_name_like(name)
+    })?;
     Some((
         Class::ConfigDrift,
         "missing_variable",
@@ -190,6 +225,15 @@ fn is_raised(failure: &Failure) -> bool {
     matches!(failure.kind, FailureKind::Exception | FailureKind::Fixture | FailureKind::Load)
 }
 
-fn is_in_test(failure: &Failure) -> bool {
-    failure.location.as_ref().is_some_and(|location| is_test_file(&location.file))
+fn is_in_test(failure: &Failure, context: &Context) -> bool {
+    // Rust keeps tests at the end of the file that they test.
+    let follows_test_marker = |at: &Location| {
+        at.file.ends_with(".rs")
+            && context
+                .project
+                .lines_up_to(&at.file, at.line)
+                .iter()
+                .any(|line| line.starts_with("mod test"))
+    };
+    failure.location.as_ref().is_some_and(|at| is_test_file(&at.file) || follows_test_marker(at))
 }

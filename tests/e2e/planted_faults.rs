@@ -314,3 +314,43 @@ fn a_node_subtest_is_rerun_through_its_parent() {
         .has("failures/0/id", "node::planted.test.js::outer > inner")
         .has("failures/0/outcomes", vec!["fail"; 3]);
 }
+
+#[test]
+fn a_selected_subtest_is_not_green_under_a_failing_parent() {
+    let project = (GO.project)();
+    project.write("a_test.go", "package a\nimport \"testing\"\nfunc TestP(t *testing.T) { t.Run(\"x\", func(*testing.T) {}); t.Error(\"own\") }");
+    project
+        .serve()
+        .call("run_tests", json!({"tests": ["TestP/x"]}))
+        .has("verdict", "red")
+        .has("failures/0/message", "own");
+}
+
+#[test]
+fn pretest_runs_first_and_steps_that_do_not_run_are_named() {
+    let scripts = json!({"scripts": {"pretest": "cp source.js built.js", "test": "npm run unit && mocha", "unit": "node --test"}});
+    let project = Project::new(&[
+        ("package.json", &scripts.to_string()),
+        (".gitignore", "built.js"),
+        ("source.js", ""),
+        ("a.test.js", "require('node:test')('t', () => { require('./built.js') })"),
+    ]);
+    project
+        .serve()
+        .run_tests()
+        .has("counts/passed", 1)
+        .has("scope", "partial")
+        .says("not run: `mocha` in package.json");
+}
+
+#[test]
+fn a_failed_class_teardown_is_rerun_and_a_mocked_error_is_no_excuse() {
+    let source = "import unittest, unittest.mock\nclass C(unittest.TestCase):\n    tearDownClass = classmethod(lambda cls: 1 / 0)\n    def test_a(self): unittest.mock.Mock(side_effect=ConnectionRefusedError(111, 'no'))()";
+    let project = Project::new(&[("test_a.py", source)]);
+    let client = project.serve();
+    assert_eq!(client.run_tests().failure("test_a.py::C")["outcomes"], json!(vec!["error"; 3]));
+    assert_eq!(
+        client.call("classify_result", json!({})).each("cases", "class"),
+        ["real_defect"; 2]
+    );
+}

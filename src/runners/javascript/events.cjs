@@ -22,8 +22,10 @@ function idOf(testFile, names = []) {
   return names.length > 0 ? `${relative}::${names.join(" > ")}` : relative;
 }
 
-/** Numbers an id that has come before. @param {Map<string, number>} seen @param {string} id */
-function numbered(seen, id) {
+/** Makes an id unique: by its project, where a file runs in several, and then by counting.
+ * @param {Map<string, number>} seen @param {string} plain @param {string} [project] */
+function numbered(seen, plain, project) {
+  const id = project ? `${plain} #${project}` : plain;
   const count = (seen.get(id) ?? 0) + 1;
   seen.set(id, count);
   return count > 1 ? `${id} #${count}` : id;
@@ -42,7 +44,7 @@ function clip(text) {
 /** @param {any} error @param {(value: unknown) => string} [show] */
 function thrown(error, show = (value) => inspect(value, { depth: 6, breakLength: Infinity })) {
   const compared = error?.matcherResult ?? error ?? {};
-  const hasValues = typeof compared === "object" && "expected" in compared && "actual" in compared;
+  const hasValues = typeof compared === "object" && "expected" in compared && "actual" in compared && compared.operator !== "fail";
   const code = error?.cause?.code ?? error?.errors?.[0]?.code ?? error?.code;
   return {
     name: clip(error?.matcherResult ? "AssertionError" : error?.name),

@@ -39,7 +39,7 @@ module.exports = class Reporter {
   onTestFileResult(file, result) {
     this.filesDone += 1;
     for (const test of result.testResults) {
-      const id = numbered(this.seen, idOfTest(file.path, test));
+      const id = numbered(this.seen, idOfTest(file.path, test), result.displayName?.name);
       const tried = attempts(OUTCOMES[test.status] ?? "skip", Math.max((test.invocations ?? 1) - 1, 0));
       const error = tried.outcome === "fail" ? errorOf(test) : undefined;
       const location = locationOf(file.path, test.location?.line);

@@ -5,6 +5,8 @@ mod project;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+pub use project::unrun_steps;
+
 use super::events::{self, Followed};
 use super::{Closing, Folder, Listing, Runner, Sink, Start, Wanted, file_of, strings};
 use crate::model::{Outcome, Problem, Result, is_within};
@@ -110,7 +112,7 @@ impl Runner for JavaScript {
                     .any(|trial| trial.outcome == Outcome::Skip && is_within(id, &trial.case))
                     || trials.is_empty()
             };
-            if closing.closed && ids.iter().any(is_shut_out) {
+            if closing.finished.ending.exit_code().is_some() && ids.iter().any(is_shut_out) {
                 launch(true, &mut sink)?
             } else {
                 trials.into_iter().for_each(|trial| sink.trial(trial));
@@ -128,10 +130,7 @@ impl JavaScript {
     fn name_pattern(self, names: &[&str], with_parents: bool) -> String {
         let mut patterns = BTreeSet::new();
         for name in names {
-            let unnumbered = name
-                .rsplit_once(" #")
-                .filter(|(_, number)| number.parse::<u32>().is_ok())
-                .map(|(name, _)| name);
+            let unnumbered = name.rsplit_once(" #").map(|(name, _)| name);
             for parts in unnumbered
                 .into_iter()
                 .chain([*name])

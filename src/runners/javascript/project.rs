@@ -5,10 +5,56 @@ use serde_json::Value;
 use super::JavaScript;
 use crate::runners::{Folder, Runner, strings};
 
+/// The steps of a script, with those of the scripts that it runs in turn.
+fn steps(manifest: &Value, script: &str, depth: usize) -> Vec<Vec<String>> {
+    let words = manifest["scripts"][script].as_str().and_then(shlex::split).unwrap_or_default();
+    let expand = |step: &[String]| match step {
+        [manager, .., name]
+            if depth < 4
+                && step.len() <= 3
+                && ["npm", "pnpm", "yarn"].contains(&manager.as_str())
+                && manifest["scripts"][name].is_string() =>
+        {
+            steps(manifest, name, depth + 1)
+        }
+        _ => vec![step.to_vec()],
+    };
+    words
+        .split(|word| ["&&", "||", ";", "|"].contains(&word.as_str()))
+        .filter(|step| !step.is_empty())
+        .flat_map(expand)
+        .collect()
+}
+
+/// Steps of the `test` script that look like tests, and that no suite runs.
+pub fn unrun_steps(folder: &Folder) -> Vec<String> {
+    let manifest: Value = serde_json::from_str(&folder.read("package.json")).unwrap_or_default();
+    let mut steps = steps(&manifest, "test", 0);
+    if let Some((taken, _)) = runner_of(folder).and_then(|runner| script_step(&manifest, runner)) {
+        steps.retain(|step| *step != taken);
+    }
+    let is_a_runner = |word: &String| {
+        [
+            "--test",
+            "ava",
+            "cypress",
+            "jasmine",
+            "jest",
+            "karma",
+            "mocha",
+            "playwright",
+            "react-scripts",
+            "tap",
+            "vitest",
+        ]
+        .contains(&word.as_str())
+    };
+    steps.iter().filter(|step| step.iter().any(is_a_runner)).map(|step| step.join(" ")).collect()
+}
+
 /// The words of the step of the `test` script that starts `runner`, and the place of its program.
 fn script_step(manifest: &Value, runner: JavaScript) -> Option<(Vec<String>, usize)> {
-    let words = shlex::split(manifest["scripts"]["test"].as_str()?)?;
-    words.split(|word| ["&&", "||", ";", "|"].contains(&word.as_str())).find_map(|step| {
+    steps(manifest, "test", 0).iter().find_map(|step| {
         let is_program = |word: &String| match runner {
             JavaScript::Node => {
                 ["node", "tsx"].contains(&word.as_str()) && step.iter().any(|word| word == "--test")
@@ -65,7 +111,17 @@ pub fn command(folder: &Folder, runner: JavaScript) -> Vec<String> {
     if let Some(installed) = folder.nearest(&format!("node_modules/.bin/{}", words[0])) {
         words[0] = installed;
     }
-    [if variables.is_empty() { Vec::new() } else { strings(["env"]) }, variables, words].concat()
+    // Tests of a stale build would be green for nothing.
+    let pretest = manifest["scripts"]["pretest"]
+        .as_str()
+        .map(|_| strings(["sh", "-c", "npm run --silent pretest && exec \"$@\"", "sh"]));
+    [
+        pretest.unwrap_or_default(),
+        if variables.is_empty() { Vec::new() } else { strings(["env"]) },
+        variables,
+        words,
+    ]
+    .concat()
 }
 
 /// The names that `node --test` looks for.

@@ -43,9 +43,10 @@ export default class Reporter {
   /** @param {any} module */
   onTestModuleEnd(module) {
     const file = module.moduleId;
+    const project = this.vitest.projects.length > 1 ? module.project.name : "";
     const tests = [...module.children.allTests()];
     for (const test of tests) {
-      const id = numbered(this.seen, idOf(file, namesOf(test)));
+      const id = numbered(this.seen, idOf(file, namesOf(test)), project);
       const { state, errors } = test.result();
       const last = { passed: "pass", failed: "fail", skipped: "skip" }[String(state)];
       if (last) {

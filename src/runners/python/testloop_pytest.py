@@ -188,7 +188,7 @@ class Reporter:
         else:
             outcome = "pass" if report.passed else "skip"
         earlier = result["outcome"]
-        if outcome == "pass" and getattr(report, "rerun", 0) and "failure" in result:
+        if outcome == "pass" and getattr(report, "rerun", False) and "failure" in result:
             first_line, _, rest = result["failure"]["message"].partition("\n")
             result["failure"]["message"] = f"{first_line} (a plug-in's retry then passed)\n{rest}"
         if earlier is None or OUTCOME_RANK.index(outcome) > OUTCOME_RANK.index(earlier):

@@ -67,6 +67,13 @@ class Result(unittest.TestResult):
         super().__init__()
         self.cases = {id(test): case for case, test in tests.items()}
         self.waiting = dict(tests)
+        # The id of each class and module, by its dotted name.
+        self.owners = {
+            it.id().rpartition(".")[0]: case.rpartition("::")[0] for case, it in tests.items()
+        }
+        self.owners.update(
+            {type(it).__module__: case.partition("::")[0] for case, it in tests.items()}
+        )
         self.current: dict[str, Any] = {}
 
     def startTest(self, test: unittest.TestCase) -> None:
@@ -96,7 +103,8 @@ class Result(unittest.TestResult):
         for case in members if hook.startswith("setUp") else []:
             self.send(case, result)
         if not hook.startswith("setUp") or not members:
-            EVENTS.send("result", id=f"{owner}::{hook}", **result)
+            case = self.owners.get(owner, f"{owner}::{hook}")
+            EVENTS.send("result", id=case, **result)
 
     def addError(self, test: unittest.TestCase, err: Any) -> None:
         names = {frame.f_code.co_name for frame, _ in traceback.walk_tb(err[2])}
@@ -130,7 +138,8 @@ def main() -> None:
         tests = {
             case: test
             for case, test in tests.items()
-            if case in ids or any(is_under(case.partition("::")[0], path) for path in paths)
+            if not ids.isdisjoint([case, case.rpartition("::")[0]])
+            or any(is_under(case.partition("::")[0], path) for path in paths)
         }
     EVENTS.send("plan", cases=len(tests))
     if CONTROL["list"]:
