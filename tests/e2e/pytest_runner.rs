@@ -262,3 +262,13 @@ fn a_suite_that_is_merely_long_blames_no_test() {
     let run = project.serve().call("run_tests", json!({"timeout_seconds": 8}));
     run.has("verdict", "error").has("counts/errored", 0).says("raise `timeout_seconds`");
 }
+
+#[test]
+fn xdist_workers_that_die_at_start_are_never_green() {
+    let project = Project::new(&[
+        ("pytest.ini", "[pytest]\naddopts = -n 2 --max-worker-restart 0"),
+        ("conftest.py", "import os\nif 'PYTEST_XDIST_WORKER' in os.environ: os._exit(0)"),
+        ("test_a.py", PASSING),
+    ]);
+    project.serve().run_tests().has("verdict", "error").has("counts/passed", 0);
+}

@@ -109,6 +109,7 @@ class Result(unittest.TestResult):
     def addError(self, test: unittest.TestCase, err: Any) -> None:
         names = {frame.f_code.co_name for frame, _ in traceback.walk_tb(err[2])}
         in_fixture = any(name.startswith(("setUp", "tearDown")) for name in names)
+        in_fixture |= not isinstance(test, unittest.TestCase)
         outcome, kind = ("error", "fixture") if in_fixture else ("fail", "exception")
         self.note(test, red(err[1], outcome, kind))
 
