@@ -11,7 +11,7 @@ use crate::workspace::{Stamp, Workspace};
 const SUITE: &str = "report";
 /// Of a very large report, the store keeps this many red cases, and as many others. All are counted.
 const MOST_STORED: usize = 10_000;
-const RECORDS_PER_WRITE: usize = 2000;
+const RECORDS_PER_WRITE: usize = 20_000;
 
 pub fn start_import(workspace: &Workspace, report: &str) -> Result<(Store, Ticket)> {
     let path = workspace.root().join(workspace.confine("report", report)?);

@@ -16,11 +16,12 @@ mod xml;
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use foldhash::quality::RandomState;
 
 pub use places::Places;
 
@@ -45,7 +46,7 @@ pub struct ReportReader<'a> {
     /// The files' own records, which are not always the same as their cases.
     pub records: Counts,
     /// How often each id has come, by its hash: a large report's ids would not fit in memory.
-    occurrences: HashMap<u64, u32>,
+    occurrences: HashMap<u64, u32, RandomState>,
     hasher: RandomState,
 }
 
@@ -55,8 +56,8 @@ impl<'a> ReportReader<'a> {
             places,
             take,
             records: Counts::default(),
-            occurrences: HashMap::new(),
-            hasher: RandomState::new(),
+            occurrences: HashMap::default(),
+            hasher: RandomState::default(),
         }
     }
 
