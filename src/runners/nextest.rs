@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
+use std::time::Instant;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,7 +10,7 @@ use serde_json::Value;
 use super::{Closing, Folder, Listing, Pace, Runner, Sink, Start, strings, with_last_output};
 use crate::formats::{OUTPUT_BYTES, Places, rust_panic};
 use crate::model::{FailureKind, Outcome, Problem, Result, Trial, text};
-use crate::process::{self, BothEnds, Command, Ending, Finished, Lines, Observer};
+use crate::process::{self, BothEnds, Command, Ending, Finished, Lines, Observer, Stop};
 
 const LONGEST_LINE: usize = 64 * 1024;
 const LONGEST_LISTING: usize = 64 << 20;
@@ -93,6 +94,8 @@ impl Runner for Nextest {
             sink,
             seen: Seen::default(),
             other: BothEnds::new(OUTPUT_BYTES),
+            deadline: Instant::now() + start.timeout,
+            stop: start.stop,
         };
         let mut closing =
             Closing::new(process::run(&command, &start.log, start.stop, &mut follower)?);
@@ -189,8 +192,8 @@ struct Seen {
     /// The test whose output is being printed: its package, its name, and whether libtest began and closed.
     printing: Option<(String, String, bool, bool)>,
     exited_early: HashSet<(String, String)>,
-    is_cancelling: bool,
-    terminated: Vec<(String, String)>,
+    /// Our TERM may be on its way. It can end a test before nextest hears of it.
+    is_ending: bool,
     pace: Pace,
     has_summary: bool,
 }
@@ -201,10 +204,13 @@ struct Follower<'a> {
     sink: &'a mut dyn Sink,
     seen: Seen,
     other: BothEnds,
+    deadline: Instant,
+    stop: &'a Stop,
 }
 
 impl Observer for Follower<'_> {
     fn output(&mut self, bytes: &[u8]) {
+        self.seen.is_ending = Instant::now() >= self.deadline || self.stop.reason().is_some();
         self.lines.push(bytes, |line| match line.strip_prefix(r#"{"type":"test","#) {
             Some(_) => self.seen.event(line, &self.places, self.sink),
             None => {
@@ -236,10 +242,7 @@ impl Seen {
         self.running.remove(&id);
         match event.event.as_str() {
             "started" => _ = self.running.insert(id),
-            // nextest passes our TERM on, and then reports the test as failed.
-            "failed" if self.terminated.iter().any(|test| is_same(&id, test)) => {
-                self.running.insert(id);
-            }
+            "failed" if self.is_ending => _ = self.running.insert(id),
             "ignored" => sink.trial(Trial::new(id, Outcome::Skip)),
             "ok" if self.exited_early.iter().any(|test| is_same(&id, test)) => {
                 sink.trial(exited(id))
@@ -261,10 +264,8 @@ impl Seen {
                 self.pace.step();
                 self.printing = Some((package_of(binary), (*test).to_owned(), false, false));
             }
-            (["Starting", ..] | ["FAIL", "[", ..], _) if !self.has_summary => self.pace.step(),
-            (["Cancelling", "due", "to", "signal:", ..], _) => self.is_cancelling = true,
-            (["SIGTERM" | "SIGKILL", "[", .., binary, test], _) if self.is_cancelling => {
-                self.terminated.push((package_of(binary), (*test).to_owned()));
+            (["Starting", ..] | ["FAIL", "[", ..], _) if !self.has_summary && !self.is_ending => {
+                self.pace.step()
             }
             (["running", "1", "test"], Some(printing)) => printing.2 = true,
             (["test", "result:", ..], Some(printing)) => printing.3 = true,
