@@ -5,6 +5,7 @@
 
 mod catalogue;
 mod cli;
+mod cycle;
 mod execution;
 mod formats;
 mod jobs;
@@ -18,6 +19,7 @@ mod runners;
 mod session;
 mod stats;
 mod store;
+mod syntax;
 mod triage;
 mod workspace;
 

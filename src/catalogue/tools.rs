@@ -12,14 +12,31 @@ const RUN_LISTS: &[&str] = &[
     "newly_skipped",
     "gone",
     "red_and_dropped",
+    "findings",
+    "required",
+    "preexisting",
+    "differs_from_head",
+    "red",
+    "evidence",
 ];
+const CYCLE_LISTS: &[&str] =
+    &["findings", "required", "preexisting", "differs_from_head", "red", "evidence"];
 
 /// The CLI's commands that have commands of their own, and what each is for.
-pub const COMMAND_GROUPS: &[(&str, &str)] =
-    &[("optimize", "Improve a skill against a task pack"), ("session", "Record a testing session")];
+pub const COMMAND_GROUPS: &[(&str, &str)] = &[
+    ("cycle", "Drive a test cycle, and have its green judged"),
+    ("optimize", "Improve a skill against a task pack"),
+    ("session", "Record a testing session"),
+];
 
 /// The CLI's commands that are one action of a tool: their words, and what each does.
 pub const ACTION_COMMANDS: &[([&str; 2], &str)] = &[
+    (["cycle", "start"], "Run the tests, and record the baseline"),
+    (["cycle", "status"], "Show the phase, the red cases and the next step"),
+    (["cycle", "finish"], "Run the tests, and judge the change"),
+    (["cycle", "block"], "Hand the problem to a person"),
+    (["cycle", "resume"], "Go on with the open cycle"),
+    (["cycle", "discard"], "Drop the open cycle. Its findings carry over"),
     (["session", "start"], "Start a session, and fingerprint the project"),
     (["session", "status"], "Show a session, the files that changed, and on request its events"),
     (["session", "log"], "Add an event to a session"),
@@ -27,7 +44,7 @@ pub const ACTION_COMMANDS: &[([&str; 2], &str)] = &[
 ];
 
 pub fn tools() -> Vec<Tool> {
-    [test_tools(), optimize_tools(), session_tools()].into_iter().flatten().collect()
+    [test_tools(), cycle_tools(), optimize_tools(), session_tools()].into_iter().flatten().collect()
 }
 
 fn test_tools() -> Vec<Tool> {
@@ -120,6 +137,63 @@ fn test_tools() -> Vec<Tool> {
             waits: false,
             paged: RUN_LISTS,
             operation: operation(ops::runs::cancel_run),
+        },
+    ]
+}
+
+fn cycle_tools() -> Vec<Tool> {
+    vec![
+        Tool {
+            name: "test_cycle",
+            description: "Prove a feature, fix or refactor honestly green. Call start before editing: it records the \
+                baseline. finish runs the tests itself and judges: green, needs_review or not_done. Skipped, deleted, \
+                weakened and special-cased tests are found. block hands the problem to a person.",
+            offer: Offer::In(Toolset::Cycle),
+            effect: Effect::RunsCode,
+            in_session: InSession::Refused,
+            command: &["cycle"],
+            positional: &["action", "goal"],
+            waits: true,
+            paged: CYCLE_LISTS,
+            operation: operation(ops::cycle::test_cycle),
+        },
+        Tool {
+            name: "route_case",
+            description: "Record a decision about a case. regression: it proves the defect, so it must fail on the \
+                baseline's code. case_change: the test is wrong. refute: the diagnosis is wrong. quarantine: a \
+                classified flake stops gating. release: it gates again.",
+            offer: Offer::In(Toolset::Cycle),
+            effect: Effect::RunsCode,
+            in_session: InSession::Refused,
+            command: &["cycle", "route"],
+            positional: &["case", "decision"],
+            waits: true,
+            paged: &[],
+            operation: operation(ops::cycle::route_case),
+        },
+        Tool {
+            name: "cycle_approve",
+            description: "Accept the open findings, as the person who has read them.",
+            offer: Offer::CliOnly,
+            effect: Effect::Records,
+            in_session: InSession::Apart,
+            command: &["cycle", "approve"],
+            positional: &[],
+            waits: false,
+            paged: CYCLE_LISTS,
+            operation: operation(ops::cycle::approve),
+        },
+        Tool {
+            name: "guard",
+            description: "Judge a branch against its base, as a cycle is judged.",
+            offer: Offer::CliOnly,
+            effect: Effect::RunsCode,
+            in_session: InSession::Apart,
+            command: &["guard"],
+            positional: &[],
+            waits: true,
+            paged: CYCLE_LISTS,
+            operation: operation(ops::cycle::guard),
         },
     ]
 }

@@ -28,7 +28,7 @@ const USAGE_CODES: &[&str] = &[
 
 #[derive(Parser)]
 #[command(version, about, arg_required_else_help = true, subcommand_required = true)]
-#[command(after_help = "Exit codes: 0 green, 1 red, 2 wrong usage, 3 error.")]
+#[command(after_help = "Exit codes: 0 green, 1 red, 2 wrong usage, 3 error, 4 needs review.")]
 struct Cli {
     /// The project's folder. Default: the git top level of the working directory, else that directory
     #[arg(long, global = true, value_name = "DIR", display_order = 100)]

@@ -204,14 +204,14 @@ impl Prober<'_> {
     }
 
     fn base(&mut self) -> Result<String> {
-        let mut scratch =
-            self.workspace.check_out(self.result.base.as_deref().unwrap_or_default())?;
+        let commit = self.result.base.clone().unwrap_or_default();
+        let scratch = self.workspace.check_out(&commit)?;
         scratch.lend_packages(self.workspace, &self.suite.folder);
         let folder = scratch
             .workspace
             .root()
             .join(self.workspace.relative(&self.suite.folder).unwrap_or_default());
-        let at = format!("{} ({:.10})", text::clip(&self.request.base, 60), scratch.commit);
+        let at = format!("{} ({commit:.10})", text::clip(&self.request.base, 60));
         if !folder.is_dir() {
             return Ok(format!("its suite does not exist on {at}"));
         }

@@ -1,32 +1,39 @@
 //! Makes a test run: the first pass over each suite, then reruns of what was red.
 //! It observes and records. Labels come later, from `triage`.
 
+mod classification;
 mod diagnosis;
+mod elsewhere;
 mod first_pass;
 mod history;
 mod import;
 mod proof;
+pub mod quarantine;
 mod record;
 mod reruns;
 mod selection;
 mod staleness;
 mod summary;
-pub mod surroundings;
+mod surroundings;
 
 use std::time::Duration;
 
-pub use diagnosis::{Diagnosis, Probe, ProbeRequest, probes, start_probe};
+pub use classification::classify;
+pub use diagnosis::{Diagnosis, Probe, ProbeRequest, start_probe};
+pub use elsewhere::{Visit, visit};
 pub use import::start_import;
 pub use record::TestRecord;
-pub use selection::{Wish, match_name};
+pub use selection::{Wish, choose_suites, match_name};
 pub use summary::{FailedCase, Group, RunSummary, Scope};
 
 use crate::jobs::{self, Job, Ticket};
 use crate::model::{Result, RunKind, digest};
 use crate::runners::{self, Focus, Selection, Start, Suite, find_suites};
 use crate::store::{NewRun, Store};
+use crate::triage::RedCase;
 use crate::workspace::config::Config;
 use crate::workspace::{Workspace, is_source_file};
+use quarantine::Quarantine;
 use selection::Plan;
 use staleness::TreeWatch;
 
@@ -41,11 +48,20 @@ pub struct TestRequest {
     pub timeout: Option<Duration>,
 }
 
+impl TestRequest {
+    /// Some suites, whole. With none, all.
+    pub fn of_suites(suites: &[String]) -> Self {
+        let wish = Wish { suites: suites.to_vec(), ..Wish::default() };
+        Self { wish, reruns: MIN_RERUNS, timeout: None }
+    }
+}
+
 /// Starts a test run, or joins the running one that the same request started on the same code.
 pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<(Store, Ticket)> {
     let config = Config::load(workspace)?;
     let suites = find_suites(workspace, &config)?;
     let plan = Plan::new(workspace, suites, &request.wish)?;
+    let quarantine = Quarantine::load(workspace)?;
 
     let store = Store::open(&workspace.state_dir())?;
     let tree = workspace.snapshot();
@@ -60,7 +76,8 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<(Store
     let new = NewRun { kind: RunKind::Tests, request_key: &request_key, record: &record.clone() };
     let own_workspace = workspace.clone();
     let ticket = jobs::start(workspace, &store, &new, move |job| {
-        let execution = Execution { workspace: &own_workspace, job, request, record, watch };
+        let execution =
+            Execution { workspace: &own_workspace, job, request, record, watch, quarantine };
         execution.run(plan)
     })?;
     Ok((store, ticket))
@@ -73,6 +90,7 @@ struct Execution<'a> {
     request: TestRequest,
     record: TestRecord,
     watch: TreeWatch,
+    quarantine: Quarantine,
 }
 
 impl Execution<'_> {
@@ -84,6 +102,9 @@ impl Execution<'_> {
                 self.rerun_red_cases(pass)?;
             }
         }
+        let red = RedCase::gather(self.job.store.red_and_further_trials(&self.job.run)?);
+        let excused = red.iter().filter(|case| self.quarantine.excuses(case.id(), &case.failure()));
+        self.record.quarantined = excused.map(|case| case.id().to_owned()).collect();
         self.save()
     }
 

@@ -32,6 +32,8 @@ pub struct TestRecord {
     pub changed_inputs: Vec<String>,
     pub edited_during_reruns: bool,
     pub changes: Changes,
+    /// Red cases that failed in the way for which they are quarantined.
+    pub quarantined: BTreeSet<String>,
     /// For an import: the file's own records.
     pub records: Option<Counts>,
     pub surroundings: Surroundings,

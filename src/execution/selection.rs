@@ -14,7 +14,7 @@ use crate::workspace::Workspace;
 /// What a caller asked for. The default is everything.
 #[derive(Debug, Clone, Default)]
 pub struct Wish {
-    pub suite: Option<String>,
+    pub suites: Vec<String>,
     /// Ids, files and folders.
     pub tests: Vec<String>,
     pub only_failed: bool,
@@ -38,7 +38,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(workspace: &Workspace, mut suites: Vec<Suite>, wish: &Wish) -> Result<Self> {
         let suite_count = suites.len();
-        choose_suites(&mut suites, wish.suite.as_deref())?;
+        choose_suites(&mut suites, &wish.suites)?;
         let whole_suites = wish.tests.is_empty() && !wish.only_failed;
         let parts = suites.into_iter().map(|suite| Part { suite, selection: Selection::default() });
         let mut plan = Self {
@@ -130,23 +130,21 @@ impl Plan {
     }
 }
 
-fn choose_suites(suites: &mut Vec<Suite>, wanted: Option<&str>) -> Result<()> {
+/// Keeps the suites that are wanted. With none wanted, all are.
+pub fn choose_suites(suites: &mut Vec<Suite>, wanted: &[String]) -> Result<()> {
     if suites.is_empty() {
         return Err(crate::runners::no_suites());
     }
-    let Some(wanted) = wanted else {
-        return Ok(());
-    };
     let names: Vec<_> = suites.iter().map(|suite| suite.name.clone()).collect();
-    suites.retain(|suite| suite.name == wanted);
-    if suites.is_empty() {
-        let suggestion = text::did_you_mean(wanted, names.iter().map(String::as_str));
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(name)) {
+        let suggestion = text::did_you_mean(unknown, names.iter().map(String::as_str));
         return Err(Problem::new(
             "unknown-suite",
-            format!("this project has no suite `{}`", text::clip(wanted, 80)),
+            format!("this project has no suite `{}`", text::clip(unknown, 80)),
             format!("{suggestion}Its suites: {}.", text::some_of(&names, 20)),
         ));
     }
+    suites.retain(|suite| wanted.is_empty() || wanted.contains(&suite.name));
     Ok(())
 }
 

@@ -58,6 +58,8 @@ pub struct FailedCase {
     /// The first trial, then the reruns.
     pub outcomes: Vec<Outcome>,
     pub flip_observed: bool,
+    /// It is a known flake, and does not gate a cycle or a gate.
+    pub quarantined: bool,
     /// After a flip: the outcome among the same cases as at first.
     pub original_order: Option<Outcome>,
     pub kind: FailureKind,
@@ -103,7 +105,12 @@ impl RunSummary {
         let (red, groups) = in_groups(RedCase::gather(store.red_and_further_trials(run)?));
         let is_running = run.status == RunStatus::Running;
         let verdict = verdict(run.status, &record, &counts);
-        let counts = record.records.unwrap_or(counts);
+        let counts =
+            Counts { quarantined: record.quarantined.len(), ..record.records.unwrap_or(counts) };
+        let failed = |case: &RedCase| FailedCase {
+            quarantined: record.quarantined.contains(case.id()),
+            ..FailedCase::new(case)
+        };
         record.problems.extend(early_end(run.status).filter(|_| verdict == Some(Verdict::Error)));
         let not_made =
             red.iter().map(|case| (record.reruns as usize).saturating_sub(case.reruns.len()));
@@ -122,7 +129,7 @@ impl RunSummary {
             counts,
             not_run: record.not_run,
             problems: record.problems,
-            failures: red.iter().map(FailedCase::new).collect(),
+            failures: red.iter().map(failed).collect(),
             groups,
             changes: record.changes,
             stale: record.edited_during_reruns || !record.changed_inputs.is_empty(),
@@ -188,6 +195,7 @@ impl FailedCase {
             id: case.id().to_owned(),
             outcomes: case.outcomes(),
             flip_observed: case.flipped(),
+            quarantined: false,
             original_order: case.original_order,
             kind: failure.kind,
             message: failure.headline(),

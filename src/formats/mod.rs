@@ -2,6 +2,7 @@
 
 mod capped_json;
 mod capped_xml;
+pub mod coverage;
 pub mod go_json;
 pub mod javascript;
 mod jest_json;

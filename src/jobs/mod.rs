@@ -47,12 +47,33 @@ impl Job {
         self.store.save_progress(&self.run, &progress)
     }
 
+    /// Waits for a job that is a part of this one. It shares this one's progress and cancel.
+    pub fn wait_for(&self, ticket: &Ticket) -> Result<Run> {
+        let run = wait(&self.store, ticket, None, self)?;
+        run.refusal.clone().map_or(Ok(run), Err)
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.reason().is_some()
+    }
+
     /// Ends the run now, for a job whose result must be stored in one step with something else.
     pub fn finish_with(&self, record: &impl Serialize) -> Result<()> {
         self.store.atomically(|| {
             self.store.save_record(&self.run, record)?;
             self.store.end_run(&self.run, RunStatus::Finished, None)
         })
+    }
+}
+
+impl Caller for Job {
+    fn progress(&self, progress: &Progress) {
+        // Progress is a courtesy. A store that fails will fail the job's own writes.
+        let _ = self.report(progress.clone());
+    }
+
+    fn has_cancelled(&self) -> bool {
+        self.stop.reason() == Some(StopReason::Cancelled)
     }
 }
 

@@ -17,6 +17,10 @@ word_enum!(RunKind {
     PackCheck = "pack_check",
     /// A probe of one case.
     Diagnosis = "diagnosis",
+    /// The start or the judgement of a test cycle, or the judgement of a branch.
+    Cycle = "cycle",
+    /// A regression case, tried on a cycle's baseline.
+    Route = "route",
 });
 
 word_enum!(RunStatus {
@@ -95,6 +99,7 @@ pub struct Counts {
     pub failed: usize,
     pub errored: usize,
     pub skipped: usize,
+    /// Those of the failed and errored that are known flakes, and do not gate.
     pub quarantined: usize,
 }
 

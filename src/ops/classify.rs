@@ -5,18 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Call;
 use super::runs::{cases_named, require_test_cases, test_run};
-use crate::execution::surroundings::{self, ProjectFiles};
-use crate::execution::{self, RunSummary, TestRecord};
+use crate::execution::{self, RunSummary};
 use crate::formats::Places;
 use crate::formats::trace::Reported;
 use crate::model::{
     Counts, FailureKind, Outcome, Problem, Result, Run, RunKind, RunStatus, Verdict,
 };
 use crate::store::Store;
-use crate::triage::{self, Classified, Context, RedCase};
-
-/// How many earlier flips of a case are looked at.
-const EARLIER_FLIPS: u32 = 20;
+use crate::triage::{Classified, RedCase};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ClassifyResult {
@@ -78,9 +74,6 @@ pub(super) fn classify_run(
         let named = cases_named(store, run, name)?;
         red.retain(|case| named.iter().any(|id| id == case.id()));
     }
-    let surroundings = run.record::<TestRecord>()?.surroundings;
-    let (project, probes) =
-        (ProjectFiles::new(call.workspace, &surroundings), execution::probes(store)?);
     red.extend(
         summary
             .problems
@@ -88,26 +81,6 @@ pub(super) fn classify_run(
             .filter(|_| case.is_none())
             .filter_map(|problem| unbuilt(call, problem)),
     );
-    let mut cases = Vec::new();
-    for case in &red {
-        let earlier =
-            if case.flipped() { earlier_flips(store, run, case.id())? } else { Vec::new() };
-        // A file or a build that fails has no history of its own.
-        let has_history =
-            case.first.failure.as_ref().is_none_or(|failure| failure.kind != FailureKind::Load);
-        let drift = surroundings::drift(store, run, &surroundings, has_history.then(|| case.id()))?;
-        let probes: Vec<_> =
-            probes.iter().filter(|(id, _)| id == case.id()).map(|(_, probed)| probed).collect();
-        cases.push(triage::classify(
-            case,
-            &Context {
-                earlier: &earlier,
-                drift: drift.as_ref(),
-                probes: &probes,
-                project: &project,
-            },
-        ));
-    }
     Ok(Classification {
         run_id: summary.run_id,
         status: summary.status,
@@ -115,16 +88,9 @@ pub(super) fn classify_run(
         attested: run.kind != RunKind::Import,
         counts: summary.counts,
         problems: summary.problems,
-        cases,
+        cases: execution::classify(call.workspace, store, run, &red)?,
         case,
     })
-}
-
-fn earlier_flips(store: &Store, run: &Run, case: &str) -> Result<Vec<(String, RedCase)>> {
-    let earlier = store.earlier_passing_reruns(run, case, EARLIER_FLIPS)?.into_iter();
-    Ok(earlier
-        .filter_map(|(run_id, trials)| Some((run_id, RedCase::gather(trials).pop()?)))
-        .collect())
 }
 
 /// A build or a start that failed has no case, and is classified as one.

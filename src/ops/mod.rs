@@ -2,6 +2,7 @@
 //! description in both.
 
 pub mod classify;
+pub mod cycle;
 pub mod diagnose;
 pub mod optimize;
 pub mod runs;

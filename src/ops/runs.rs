@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Call;
 use super::classify::{Classification, classify_run};
+use crate::cycle::{CycleView, Routed};
 use crate::execution::{Diagnosis, FailedCase, RunSummary, match_name};
 use crate::jobs::{self, JobResult, Ticket};
 use crate::model::{Problem, Result, Run, RunKind, RunStatus, Trial, text};
@@ -37,6 +38,8 @@ pub enum RunView {
     Finalize(Box<JobResult<Finalized>>),
     PackCheck(JobResult<PackCheck>),
     Diagnosis(Box<JobResult<Diagnosis>>),
+    Cycle(Box<JobResult<CycleView>>),
+    Route(Box<JobResult<Routed>>),
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -72,6 +75,8 @@ fn view(call: &Call, store: &Store, run: &Run) -> Result<RunView> {
         RunKind::Rollout => RunView::Rollout(Box::new(JobResult::read(store, run)?)),
         RunKind::Finalize => RunView::Finalize(Box::new(JobResult::read(store, run)?)),
         RunKind::Diagnosis => RunView::Diagnosis(Box::new(JobResult::read(store, run)?)),
+        RunKind::Cycle => RunView::Cycle(Box::new(JobResult::read(store, run)?)),
+        RunKind::Route => RunView::Route(Box::new(JobResult::read(store, run)?)),
         RunKind::PackCheck => RunView::PackCheck(JobResult::read(store, run)?),
     })
 }
@@ -105,6 +110,11 @@ pub(super) fn test_run(store: &Store, run_id: Option<&str>) -> Result<Run> {
 pub(super) fn require_test_cases(run: &Run) -> Result<()> {
     match run.kind {
         RunKind::Tests | RunKind::Import => Ok(()),
+        RunKind::Cycle | RunKind::Route | RunKind::Diagnosis => Err(Problem::new(
+            "not-a-test-run",
+            format!("{} is a {} run, which has no cases of its own", run.id, run.kind),
+            "Leave `run_id` out for the latest test run.",
+        )),
         kind => Err(Problem::new(
             "not-a-test-run",
             format!("{} is a {kind} run, whose tasks are not shown one by one", run.id),

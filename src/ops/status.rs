@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
+use crate::cycle::{self, CycleView};
 use crate::execution::{RunSummary, Scope, TestRecord};
 use crate::model::{Counts, Problem, Progress, Result, Run, RunKind, RunStatus, Verdict};
 use crate::optimize::{self, OptimizationStatus};
@@ -25,6 +26,8 @@ pub struct Status {
     pub problems: Vec<Problem>,
     pub running: Vec<RunningJob>,
     pub latest_run: Option<LatestRun>,
+    /// The open test cycle.
+    pub cycle: Option<CycleView>,
     pub optimizations: Vec<OptimizationStatus>,
     /// The open testing sessions.
     pub sessions: Vec<Entry>,
@@ -76,6 +79,8 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         .iter()
         .find(|open| open.is_active() || suites.is_empty())
         .map(|open| open.next_step);
+    let cycle = cycle::open_status(&store)?;
+    let loop_step = cycle.as_ref().map(|cycle| cycle.next_step.trim_end_matches('.')).or(loop_step);
     Ok(Status {
         sessions: Sessions::new(workspace, None)?
             .list()
@@ -89,6 +94,7 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         },
         root: workspace.root().display().to_string(),
         next_step: next_step(&problems, &running, loop_step, latest_run.as_ref()),
+        cycle,
         optimizations,
         suites: suites.into_iter().map(|suite| SuiteStatus::new(workspace, suite)).collect(),
         problems,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Call;
-use crate::execution::{self, MIN_RERUNS, RunSummary, TestRequest, Wish};
+use crate::execution::{MIN_RERUNS, RunSummary, TestRequest, Wish};
 use crate::model::{Problem, Result};
 use crate::workspace::config::MAX_SECONDS;
 
@@ -38,13 +38,13 @@ pub fn run_tests(call: &Call, arguments: RunTests) -> Result<RunSummary> {
     }
     let request = TestRequest {
         wish: Wish {
-            suite: arguments.suite,
+            suites: arguments.suite.into_iter().collect(),
             tests: arguments.tests,
             only_failed: arguments.only_failed,
         },
         reruns: arguments.reruns.unwrap_or(MIN_RERUNS),
         timeout: arguments.timeout_seconds.map(Duration::from_secs),
     };
-    let (store, ticket) = execution::start_tests(call.workspace, request)?;
+    let (store, ticket) = crate::cycle::start_watched_tests(call.workspace, request)?;
     RunSummary::read(&store, &call.wait_for(&store, &ticket)?)
 }

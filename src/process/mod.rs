@@ -53,6 +53,12 @@ impl Command {
         }
     }
 
+    /// For a command in a scratch copy: keeps it from changing the project's builds and packages.
+    pub fn spare(&mut self, project: &Path) {
+        self.set_env("CARGO_TARGET_DIR", project.join(".testloop/state/scratch-target"));
+        self.set_env("UV_NO_SYNC", "1");
+    }
+
     pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.push((name.to_owned(), value.into()));
     }

@@ -11,17 +11,7 @@ use crate::ops::diagnose::FlakyCases;
 impl Reply for JobResult<Diagnosis> {
     fn write(&self, page: &mut Page) {
         let it = &self.result;
-        if self.status != RunStatus::Finished {
-            page.line(format!(
-                "{}: {} probe, no finding yet. {}",
-                self.status, it.probe, self.run_id
-            ));
-            self.progress.iter().for_each(|_| {
-                page.line(format!(
-                    "Next: {} waits for it.",
-                    page.call("get_run", json!({"run_id": self.run_id}))
-                ))
-            });
+        if page.unfinished(self, &format!("the {} probe", it.probe)) {
             return;
         }
         page.line(format!("{}: {}.", it.probe, text::clip(&it.finding, 1200)));

@@ -1,6 +1,7 @@
 //! Results as short text: the verdict first, then causes, then the next step.
 
 mod classification;
+mod cycle;
 mod diagnosis;
 mod optimize;
 mod run;
@@ -11,9 +12,10 @@ use std::fmt::Write;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::model::{Counts, Problem, Verdict, text};
+use crate::jobs::JobResult;
+use crate::model::{Counts, Problem, RunStatus, Verdict, text};
 
 /// The most that any reply's text may be.
 const REPLY_BYTES: usize = 8000;
@@ -68,6 +70,7 @@ pub enum Exit {
     Failed = 1,
     Usage = 2,
     Undecided = 3,
+    NeedsReview = 4,
 }
 
 impl From<Option<Verdict>> for Exit {
@@ -144,6 +147,21 @@ impl Page {
         None
     }
 
+    /// Reports a job that has no result, and returns whether this is one.
+    fn unfinished<T>(&mut self, job: &JobResult<T>, what: &str) -> bool {
+        let progress = job.progress.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+        let next = match job.status {
+            RunStatus::Finished => return false,
+            RunStatus::Running => {
+                format!("{} waits for it", self.call("get_run", json!({"run_id": job.run_id})))
+            }
+            RunStatus::Cancelled | RunStatus::Interrupted => "make the call again".to_owned(),
+        };
+        self.line(format!("{}: {what}{progress}, with no result yet. {}", job.status, job.run_id));
+        self.line(format!("Next: {next}."));
+        true
+    }
+
     fn warnings(&mut self, warnings: &[String]) {
         const SHOWN: usize = 8;
         warnings
@@ -188,14 +206,17 @@ fn counts_in_words(counts: &Counts) -> String {
         (counts.errored, "errored"),
         (counts.passed, "passed"),
         (counts.skipped, "skipped"),
-        (counts.quarantined, "quarantined"),
     ];
     let parts: Vec<_> = parts
         .iter()
         .filter(|(count, _)| *count > 0)
         .map(|(count, word)| format!("{count} {word}"))
         .collect();
-    if parts.is_empty() { "no results".to_owned() } else { parts.join(", ") }
+    match counts.quarantined {
+        _ if parts.is_empty() => "no results".to_owned(),
+        0 => parts.join(", "),
+        excused => format!("{}; {excused} of the red quarantined", parts.join(", ")),
+    }
 }
 
 fn verdict_word(verdict: Option<Verdict>) -> &'static str {

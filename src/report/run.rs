@@ -106,7 +106,8 @@ fn write_group(page: &mut Page, index: usize, group: &Group, cases: &[FailedCase
     let size = if group.count > 1 { format!("{} cases, ", group.count) } else { String::new() };
     write_failure(page, &format!("{}. {size}", index + 1), &cases[0]);
     for case in cases.iter().take(IDS_PER_GROUP) {
-        page.line(format!("   {} {}", text::clip(&case.id, 400), outcomes_in_words(case)));
+        let mark = if case.quarantined { " quarantined" } else { "" };
+        page.line(format!("   {} {}{mark}", text::clip(&case.id, 400), outcomes_in_words(case)));
     }
     if let Some(rest) = cases.get(IDS_PER_GROUP..).filter(|rest| !rest.is_empty()) {
         match rest.iter().filter(|case| case.flip_observed).count() {
@@ -248,4 +249,4 @@ impl Reply for CaseView {
     }
 }
 
-super::reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck, Diagnosis);
+super::reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck, Diagnosis, Cycle, Route);

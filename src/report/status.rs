@@ -47,6 +47,11 @@ impl Reply for Status {
                 run.run_id
             ));
         }
+        if let Some(cycle) = &self.cycle {
+            let standing = if cycle.reason.is_some() { "Blocked" } else { "Open" };
+            let id = cycle.cycle_id.as_deref().unwrap_or_default();
+            page.line(format!("{standing} cycle {id}: {}", text::clip(&cycle.goal, 200)));
+        }
         self.optimizations
             .iter()
             .take(5)

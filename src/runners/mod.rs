@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use detect::{Folder, Suggestion, suggestions, unrun};
-pub use suite::{Suite, find_suites, no_suites};
+pub use suite::{Suite, SuiteSpec, find_suites, no_suites};
 use wanted::Wanted;
 
 use crate::formats::Places;
@@ -114,10 +114,12 @@ pub struct Start<'a> {
 
 impl Start<'_> {
     fn command(&self, argv: Vec<String>) -> Command {
-        Command {
-            pass_env: self.suite.config.pass_env.clone(),
-            ..Command::new(argv, &self.suite.folder, self.timeout)
+        let mut command = Command::new(argv, &self.suite.folder, self.timeout);
+        command.pass_env.clone_from(&self.suite.config.pass_env);
+        if let Some(project) = self.original_root {
+            command.spare(project);
         }
+        command
     }
 
     /// The paths and the ids to run. With neither, everything is.

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Folder, RUNNERS, Runner, detect};
 use crate::model::{Problem, Result, text};
 use crate::workspace::Workspace;
-use crate::workspace::config::{Config, SuiteConfig, bad_key};
-
-const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
+use crate::workspace::config::{Config, DEFAULT_TIMEOUT_SECONDS, SuiteConfig, bad_key};
 
 #[derive(Clone)]
 pub struct Suite {
@@ -60,6 +60,42 @@ impl Suite {
 
     pub fn can_select(&self) -> bool {
         !self.runner.test_extensions().is_empty() || self.config.rerun.is_some()
+    }
+}
+
+/// A suite in a form that can be stored, and started again in any copy of the project.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SuiteSpec {
+    pub name: String,
+    pub runner: String,
+    /// From the project root.
+    pub folder: String,
+    pub nested: Vec<String>,
+    pub command: Vec<String>,
+    pub config: SuiteConfig,
+}
+
+impl SuiteSpec {
+    pub fn of(workspace: &Workspace, suite: &Suite) -> Self {
+        Self {
+            name: suite.name.clone(),
+            runner: suite.runner.name().to_owned(),
+            folder: workspace.relative(&suite.folder).unwrap_or_default(),
+            nested: suite.nested.clone(),
+            command: suite.command.clone(),
+            config: suite.config.clone(),
+        }
+    }
+
+    pub fn in_project(&self, workspace: &Workspace) -> Result<Suite> {
+        Ok(Suite {
+            name: self.name.clone(),
+            runner: runner_named(&self.name, &self.runner)?,
+            folder: workspace.root().join(&self.folder).components().collect(),
+            nested: self.nested.clone(),
+            command: self.command.clone(),
+            config: self.config.clone(),
+        })
     }
 }
 

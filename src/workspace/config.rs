@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Workspace, bad_key_in, read_toml};
 use crate::model::{Problem, Result};
@@ -12,6 +12,7 @@ use crate::model::{Problem, Result};
 pub const FILE_NAME: &str = "testloop.toml";
 /// The longest time-out or wait that is accepted anywhere: one day.
 pub const MAX_SECONDS: u64 = 86_400;
+pub const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -21,6 +22,25 @@ pub struct Config {
     /// Globs of files that tests write and never read. They stay out of the tree hash.
     pub outputs: Vec<String>,
     pub privacy: PrivacyConfig,
+    /// How a cycle measures the coverage of changed lines.
+    pub coverage: Option<MeasureConfig>,
+    /// How a cycle measures whether the tests catch mutants of changed lines.
+    pub mutation: Option<MeasureConfig>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MeasureConfig {
+    /// The program and its arguments. A word that is `{diff}` becomes a file with the cycle's diff.
+    pub command: Vec<String>,
+    /// The file that it writes, from `cwd`.
+    pub report: String,
+    /// The folder to run in, from the project root.
+    pub cwd: Option<String>,
+    /// The least percentage that is green. Without it, the figure only advises.
+    pub threshold: Option<f64>,
+    /// Default 600.
+    pub timeout_seconds: Option<u64>,
 }
 
 /// The project's own additions to the privacy screen of testing sessions.
@@ -33,7 +53,7 @@ pub struct PrivacyConfig {
     pub exceptions: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SuiteConfig {
     /// The adapter that runs the suite and reads its results.
@@ -65,6 +85,9 @@ impl Config {
         for (name, suite) in &config.suites {
             suite.validate(name, workspace)?;
         }
+        for (name, measure) in [("coverage", &config.coverage), ("mutation", &config.mutation)] {
+            measure.iter().try_for_each(|measure| measure.validate(name, workspace))?;
+        }
         Ok(config)
     }
 
@@ -80,39 +103,54 @@ impl SuiteConfig {
             let remedy = "Name it with letters, digits, `-`, `_`, `.` or `@`.";
             return Err(bad_key(&format!("suites.{name}"), "is not a valid suite name", remedy));
         }
-        if self.command.as_ref().is_some_and(|argv| argv.first().is_none_or(String::is_empty)) {
-            let remedy = "Give the program and its arguments, as in [\"make\", \"test\"].";
-            return Err(bad_key(&key("command"), "names no program", remedy));
-        }
-        if let Some(cwd) = &self.cwd {
-            let inside = workspace.confine("cwd", cwd);
-            if !inside.is_ok_and(|folder| workspace.root().join(folder).is_dir()) {
-                let cause = format!("names `{cwd}`, which is not a folder in the project");
-                return Err(bad_key(
-                    &key("cwd"),
-                    &cause,
-                    "Give a folder, relative to the project root.",
-                ));
-            }
-        }
+        self.command.iter().try_for_each(|argv| check_command(&key("command"), argv))?;
+        check_folder(&key("cwd"), self.cwd.as_deref(), workspace)?;
         if let Some(report) = &self.report {
             glob_set(&key("report"), std::slice::from_ref(report))?;
         }
-        let limits = [
-            ("timeout_seconds", self.timeout_seconds),
-            ("rerun_budget_seconds", self.rerun_budget_seconds),
-        ];
-        for (name, seconds) in limits {
-            if seconds.is_some_and(|seconds| !(1..=MAX_SECONDS).contains(&seconds)) {
-                return Err(bad_key(
-                    &key(name),
-                    "is out of range",
-                    &format!("Give 1 to {MAX_SECONDS}."),
-                ));
-            }
-        }
-        Ok(())
+        check_seconds(&key("timeout_seconds"), self.timeout_seconds)?;
+        check_seconds(&key("rerun_budget_seconds"), self.rerun_budget_seconds)
     }
+}
+
+impl MeasureConfig {
+    fn validate(&self, name: &str, workspace: &Workspace) -> Result<()> {
+        let key = |key: &str| format!("{name}.{key}");
+        check_command(&key("command"), &self.command)?;
+        check_folder(&key("cwd"), self.cwd.as_deref(), workspace)?;
+        if self.threshold.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
+            return Err(bad_key(
+                &key("threshold"),
+                "is out of range",
+                "Give a percentage, 0 to 100.",
+            ));
+        }
+        check_seconds(&key("timeout_seconds"), self.timeout_seconds)
+    }
+}
+
+fn check_command(key: &str, argv: &[String]) -> Result<()> {
+    if argv.first().is_none_or(String::is_empty) {
+        let remedy = "Give the program and its arguments, as in [\"make\", \"test\"].";
+        return Err(bad_key(key, "names no program", remedy));
+    }
+    Ok(())
+}
+
+fn check_folder(key: &str, cwd: Option<&str>, workspace: &Workspace) -> Result<()> {
+    let Some(cwd) = cwd else { return Ok(()) };
+    if !workspace.confine("cwd", cwd).is_ok_and(|folder| workspace.root().join(folder).is_dir()) {
+        let cause = format!("names `{cwd}`, which is not a folder in the project");
+        return Err(bad_key(key, &cause, "Give a folder, relative to the project root."));
+    }
+    Ok(())
+}
+
+fn check_seconds(key: &str, seconds: Option<u64>) -> Result<()> {
+    if seconds.is_some_and(|seconds| !(1..=MAX_SECONDS).contains(&seconds)) {
+        return Err(bad_key(key, "is out of range", &format!("Give 1 to {MAX_SECONDS}.")));
+    }
+    Ok(())
 }
 
 pub fn bad_key(key: &str, cause: &str, remedy: &str) -> Problem {

@@ -33,6 +33,15 @@ pub fn tracked(folder: &Path) -> Vec<String> {
     paths(&["git", "ls-files", "-z"], folder)
 }
 
+/// The files that differ from HEAD, untracked ones too. Empty without git.
+pub fn uncommitted(folder: &Path) -> Vec<String> {
+    let changed = ["git", "--no-optional-locks", "diff-index", "-z", "--name-only", "--relative"];
+    let untracked = ["git", "ls-files", "-z", "--others", "--exclude-standard"];
+    // Without the last option, a file that was only touched would be listed.
+    let changed = [&changed[..], &["-G.", "HEAD"]].concat();
+    [paths(&changed, folder), paths(&untracked, folder)].concat()
+}
+
 fn paths(argv: &[&str], folder: &Path) -> Vec<String> {
     let output = process::quiet_output(argv, folder).unwrap_or_default();
     let paths = output.split(|&byte| byte == 0).filter(|path| !path.is_empty());

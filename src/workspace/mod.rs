@@ -4,8 +4,10 @@ pub mod config;
 mod file_kinds;
 mod file_set;
 mod files;
+mod frozen;
 mod git;
 mod installed;
+mod lending;
 mod scratch;
 mod tree;
 mod user_files;
@@ -17,10 +19,12 @@ use std::path::{Component, Path, PathBuf};
 pub use file_kinds::{is_source_file, is_test_file};
 pub use file_set::{FileSet, Manifest};
 pub use files::{Stamp, lock, replace_file};
+pub use frozen::{Frozen, Kept};
 pub use installed::Mismatch;
+pub use scratch::Scratch;
 pub use tree::{Change, Snapshot};
-pub use user_files::{bad_key_in, read_json, read_text, read_toml};
-pub use walk::{SESSIONS_FOLDER, visible_files};
+pub use user_files::{bad_key_in, parse_toml, read_json, read_text, read_toml};
+pub use walk::{RECEIPTS_FOLDER, SESSIONS_FOLDER, visible_files};
 
 use crate::model::{Problem, Result, text};
 
@@ -66,6 +70,17 @@ impl Workspace {
         let names =
             |path: String| -> Vec<_> { path.split(['/', '.']).map(str::to_owned).collect() };
         sources.flat_map(names).collect()
+    }
+
+    pub fn uncommitted_files(&self) -> Vec<String> {
+        git::uncommitted(&self.root)
+    }
+
+    /// A file's text in a commit.
+    pub fn text_at(&self, commit: &str, path: &str) -> Option<String> {
+        let argv = ["git", "cat-file", "blob", &format!("{commit}:./{path}")];
+        let bytes = crate::process::quiet_output(&argv, &self.root)?;
+        Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
     }
 
     /// `path` from the root, with forward slashes, when it is inside. Links are not followed.

@@ -1,20 +1,24 @@
-//! A checkout of an older revision in a temporary folder. The project's files and git state are
+//! Another version of the project in a temporary folder. The project's files and git state are
 //! only read, so nothing is left half done if this process is killed.
 
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Workspace, git};
+use super::{Workspace, git, lock};
 use crate::model::{IoContext, Problem, Result, text};
 use crate::process::quiet_output;
 
+const PREFIX: &str = "testloop-scratch-";
+
 pub struct Scratch {
     pub workspace: Workspace,
-    pub commit: String,
     /// Why what runs in it may not be that revision's code.
     pub doubts: Vec<String>,
-    _folder: TempDir,
+    folder: TempDir,
+    /// Copies share one build cache, so a project has one at a time.
+    _turn: File,
 }
 
 impl Workspace {
@@ -49,13 +53,48 @@ impl Workspace {
         })
     }
 
+    /// Where the branch left `commit`.
+    pub fn merge_base(&self, commit: &str) -> Result<String> {
+        let found = quiet_output(&["git", "merge-base", commit, "HEAD"], self.root());
+        found.map(|base| String::from_utf8_lossy(&base).trim().to_owned()).ok_or_else(|| {
+            let cause = format!("HEAD and {commit:.10} have no common ancestor in this clone");
+            Problem::new("no-merge-base", cause, "A shallow clone needs `git fetch --unshallow`.")
+        })
+    }
+
+    /// An empty copy, whose folder is named as the project's is.
+    pub fn scratch(&self) -> Result<Scratch> {
+        crate::store::create_state_dir(&self.state_dir())?;
+        let turn = lock(&self.state_dir().join("scratch.lock"))?;
+        let (note, parent) = (self.state_dir().join("scratch"), std::env::temp_dir());
+        // A process that was killed leaves its copy behind.
+        let left = std::fs::read_to_string(&note).unwrap_or_default();
+        if left.strip_prefix(PREFIX).is_some_and(|rest| rest.chars().all(char::is_alphanumeric)) {
+            let _ = std::fs::remove_dir_all(parent.join(left));
+        }
+        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir();
+        let folder = folder.doing("create a folder in", &parent)?;
+        let name = folder.path().file_name().unwrap_or_default();
+        std::fs::write(&note, name.as_encoded_bytes()).doing("write", &note)?;
+        let inside = self.root().strip_prefix(self.top()).unwrap_or(Path::new(""));
+        let root = self.copy_of_top(&folder).join(inside);
+        std::fs::create_dir_all(&root).doing("create", &root)?;
+        let workspace = Workspace::locate(Some(&root))?;
+        Ok(Scratch { workspace, doubts: Vec::new(), folder, _turn: turn })
+    }
+
+    fn top(&self) -> &Path {
+        git::top_level(self.root()).unwrap_or(self.root())
+    }
+
+    fn copy_of_top(&self, folder: &TempDir) -> PathBuf {
+        folder.path().join(self.top().file_name().unwrap_or("project".as_ref()))
+    }
+
     pub fn check_out(&self, commit: &str) -> Result<Scratch> {
-        let top = git::top_level(self.root()).unwrap_or(self.root());
-        let folder = tempfile::Builder::new()
-            .prefix("testloop-")
-            .tempdir()
-            .doing("create a folder in", &std::env::temp_dir())?;
-        let tree = folder.path().join(top.file_name().unwrap_or("project".as_ref()));
+        let mut scratch = self.scratch()?;
+        let (top, folder) = (self.top(), &scratch.folder);
+        let tree = self.copy_of_top(folder);
         // An index of its own keeps the project's untouched.
         let index = format!("GIT_INDEX_FILE={}", folder.path().join("index").display());
         let git = |arguments: &[&str]| {
@@ -75,51 +114,16 @@ impl Workspace {
                     "Check the disk's free space, and `git fsck`.",
                 )
             })?;
-        let root = tree.join(self.root().strip_prefix(top).unwrap_or(Path::new("")));
-        std::fs::create_dir_all(&root).doing("create", &root)?;
-        let doubts =
-            tree.join(".gitmodules").exists().then(|| "submodules are not checked out".to_owned());
-        Ok(Scratch {
-            workspace: Workspace::locate(Some(&root))?,
-            commit: commit.to_owned(),
-            doubts: doubts.into_iter().collect(),
-            _folder: folder,
-        })
+        let has_submodules = tree.join(".gitmodules").exists();
+        scratch.doubts.extend(has_submodules.then(|| "submodules are not checked out".to_owned()));
+        Ok(scratch)
     }
 }
 
 impl Scratch {
-    /// Lends the project's installed packages to a folder of the checkout and those above it.
-    pub fn lend_packages(&mut self, project: &Workspace, folder: &Path) {
-        for above in folder.ancestors().take_while(|above| above.starts_with(project.root())) {
-            let copy =
-                self.workspace.root().join(above.strip_prefix(project.root()).unwrap_or(above));
-            for name in ["node_modules", ".venv", "venv", "env"]
-                .into_iter()
-                .filter(|name| above.join(name).is_dir())
-            {
-                // It is there already if that revision tracks it.
-                let _ = std::os::unix::fs::symlink(above.join(name), copy.join(name));
-            }
-            let mut packages = ignore::WalkBuilder::new(above.join("node_modules"));
-            let links = packages
-                .standard_filters(false)
-                .max_depth(Some(2))
-                .build()
-                .flatten()
-                .filter(|entry| entry.path_is_symlink());
-            let is_own = |target: &std::path::PathBuf| {
-                target.starts_with(project.root())
-                    && !target.iter().any(|part| part == "node_modules")
-            };
-            if let Some(own) = links
-                .filter(|link| !link.path().iter().any(|part| part == ".bin"))
-                .filter_map(|link| link.path().canonicalize().ok())
-                .find(is_own)
-            {
-                self.doubts
-                    .push(format!("node_modules links to today's {}", project.display(&own)));
-            }
-        }
+    /// Whether a write to `path` stays in the copy. A link in it may lead to the real project.
+    pub fn holds(&self, path: &Path) -> bool {
+        let existing = path.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
+        existing.is_some_and(|folder| folder.starts_with(self.workspace.root()))
     }
 }

@@ -18,12 +18,14 @@ const CACHE_FILE: &str = "tree-cache";
 /// Open testing sessions keep snapshots, so a new format must still read this one.
 const FILE_HEADER: &[u8] = b"testloop snapshot 1\n";
 
+pub(super) type ContentHash = [u8; 16];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct Entry {
     stamp: Stamp,
     /// False when the file was so new that it could change again and keep its stamp.
     settled: bool,
-    content: [u8; 16],
+    content: ContentHash,
 }
 
 /// The project's files at one moment.
@@ -84,6 +86,12 @@ impl Snapshot {
             }
         }
         Self { files, tracked_but_ignored }
+    }
+
+    /// A fresh checkout, in which every file is tracked whatever the ignore rules say.
+    pub fn of_checkout(root: &Path) -> Self {
+        let files = Self::default().walk(root, walk::walker(root).standard_filters(false));
+        Self { files, ..Self::default() }
     }
 
     fn walk(&self, root: &Path, walker: &WalkBuilder) -> BTreeMap<String, Entry> {
@@ -168,24 +176,31 @@ impl Snapshot {
         present.chain(deleted.map(|path| (path.as_str(), Change::Deleted))).collect()
     }
 
+    pub(super) fn hashes(&self) -> impl Iterator<Item = (&str, &ContentHash)> {
+        self.files.iter().map(|(path, entry)| (path.as_str(), &entry.content))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = (&str, &Stamp)> {
         self.files.iter().map(|(path, entry)| (path.as_str(), &entry.stamp))
     }
 }
 
-/// `None` for sockets, pipes and devices, which have no content and could block a reader.
-fn hash_content(path: &Path, metadata: &Metadata) -> Option<[u8; 16]> {
+/// Link, executable or plain file. `None` for sockets, pipes and devices, which have no content and
+/// could block a reader.
+pub(super) fn mark_of(metadata: &Metadata) -> Option<u8> {
+    let is_executable = metadata.permissions().mode() & 0o100 != 0;
+    let of_a_file = metadata.is_file().then_some(if is_executable { b'x' } else { b'f' });
+    metadata.is_symlink().then_some(b'l').or(of_a_file)
+}
+
+fn hash_content(path: &Path, metadata: &Metadata) -> Option<ContentHash> {
     let mut hasher = blake3::Hasher::new();
+    hasher.update(&[mark_of(metadata)?]);
     if metadata.is_symlink() {
-        hasher.update(b"l").update(std::fs::read_link(path).ok()?.as_os_str().as_encoded_bytes());
-    } else if metadata.is_file() {
-        hasher.update(if metadata.permissions().mode() & 0o100 == 0 { b"f" } else { b"x" });
-        if File::open(path).and_then(|file| hasher.update_reader(file).map(drop)).is_err() {
-            // A file that cannot be read still counts as changed when its stamp does.
-            hasher.update(format!("{:?}", Stamp::of(metadata)).as_bytes());
-        }
-    } else {
-        return None;
+        hasher.update(std::fs::read_link(path).ok()?.as_os_str().as_encoded_bytes());
+    } else if File::open(path).and_then(|file| hasher.update_reader(file).map(drop)).is_err() {
+        // A file that cannot be read still counts as changed when its stamp does.
+        hasher.update(format!("{:?}", Stamp::of(metadata)).as_bytes());
     }
     hasher.finalize().as_bytes().first_chunk().copied()
 }

@@ -26,12 +26,15 @@ pub fn read_text(path: &Path, name: &str) -> Result<String> {
 }
 
 pub fn read_toml<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {
-    let source = read_text(path, name)?;
+    parse_toml(&read_text(path, name)?, name)
+}
+
+pub fn parse_toml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
     let refuse = |error: &toml::de::Error, key: Option<String>| {
-        let start = error.span().map_or(0, |span| text::floor_boundary(&source, span.start));
+        let start = error.span().map_or(0, |span| text::floor_boundary(source, span.start));
         at_line(name, source[..start].matches('\n').count() + 1, key, error.message().trim())
     };
-    let document = toml::Deserializer::parse(&source).map_err(|error| refuse(&error, None))?;
+    let document = toml::Deserializer::parse(source).map_err(|error| refuse(&error, None))?;
     serde_path_to_error::deserialize(document)
         .map_err(|error| refuse(error.inner(), Some(error.path().to_string())))
 }

@@ -7,6 +7,7 @@ use ignore::{DirEntry, WalkBuilder};
 use super::files::TEMPORARY_PREFIX;
 use super::git;
 
+pub const RECEIPTS_FOLDER: &str = ".testloop/cycles";
 pub const SESSIONS_FOLDER: &str = "testing-sessions";
 /// Version control, installed packages and runner caches. Only those that git tracks count.
 pub(super) const NEVER_PROJECT_FILES: &[&str] = &[
@@ -65,6 +66,7 @@ pub(super) fn is_own_folder(folder: &Path) -> bool {
         is_in("artifacts") && folder.ancestors().nth(3).is_some_and(|top| top.ends_with("projects"))
     };
     folder.ends_with(".testloop/state")
+        || folder.ends_with(RECEIPTS_FOLDER)
         || folder.ends_with(SESSIONS_FOLDER) && (is_in(".testloop") || is_in_a_project())
 }
 

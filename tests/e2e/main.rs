@@ -7,6 +7,7 @@ mod catalogue;
 mod cli;
 mod command_runner;
 mod corpus;
+mod cycle;
 mod diagnose;
 mod jobs;
 mod optimize;

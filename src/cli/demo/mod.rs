@@ -1,6 +1,7 @@
 //! `testloop demo`: copies each bundled example to a temporary folder, starts the real server on
 //! it, and calls its tools as an agent would. It fails when a reply is not what it should be.
 
+mod cycle_act;
 mod optimize_act;
 mod session_act;
 mod tests_act;
@@ -25,7 +26,9 @@ const TEMPLATE_SUFFIX: &str = ".template";
 
 pub fn run() -> Result<()> {
     mcp::runtime()?.block_on(async {
-        tests_act::play().await?;
+        let shop = Stage::set("shop").await?;
+        tests_act::play(&shop).await?;
+        cycle_act::play(&shop).await?;
         optimize_act::play().await?;
         session_act::play().await
     })?;

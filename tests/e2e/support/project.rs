@@ -110,6 +110,12 @@ impl Project {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// Commits everything, making a repository first if there is none.
+    pub fn commit(&self) {
+        let git = "git init -q -b main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm step";
+        self.run("sh", &["-c", git]);
+    }
+
     pub fn testloop(&self, arguments: &[&str]) -> Command {
         self.program(env!("CARGO_BIN_EXE_testloop"), arguments)
     }

@@ -1,0 +1,237 @@
+//! The shapes in production code by which a fix can be faked.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tree_sitter::Node;
+
+use super::nodes::{Literal, Source, Token, children, line_of, spell};
+
+const EQUALITIES: &[&str] = &[
+    "!=",
+    "!==",
+    "==",
+    "===",
+    "Contains",
+    "DeepEqual",
+    "Equal",
+    "EqualFold",
+    "HasPrefix",
+    "HasSuffix",
+    "contains",
+    "endsWith",
+    "ends_with",
+    "endswith",
+    "eq",
+    "equals",
+    "has",
+    "in",
+    "includes",
+    "is",
+    "isclose",
+    "let",
+    "matches",
+    "startsWith",
+    "starts_with",
+    "startswith",
+];
+/// A value beside one of these is a bound or a factor, and no particular input.
+const ARITHMETIC: &[&str] = &["%", "*", "/", "<", "<=", ">", ">=", "&"];
+const RAISES: &[&str] = &["Err", "Errorf", "bail", "errors", "panic", "raise", "throw"];
+/// Names that only wrap a value.
+const WRAPPERS: &[&str] = &[
+    "byte",
+    "float64",
+    "from",
+    "int",
+    "int64",
+    "into",
+    "new",
+    "resolve",
+    "string",
+    "to_owned",
+    "to_string",
+    "to_vec",
+    "vec",
+];
+const TABLES: &[&str] =
+    &["array", "array_expression", "composite_literal", "dictionary", "list", "object", "set"];
+const DECLARATIONS: &[&str] = &[
+    "assignment",
+    "const_item",
+    "const_spec",
+    "let_declaration",
+    "short_var_declaration",
+    "static_item",
+    "var_spec",
+    "variable_declarator",
+];
+const FUNCTIONS: &[&str] = &[
+    "arrow_function",
+    "function_declaration",
+    "function_definition",
+    "function_expression",
+    "function_item",
+    "lambda",
+    "method_declaration",
+    "method_definition",
+];
+
+#[derive(Debug, Default)]
+pub struct Product {
+    /// Leaves out comments, formatting and inline tests.
+    pub fingerprint: String,
+    /// The tokens of each line that has any.
+    pub lines: BTreeMap<u32, String>,
+    pub literals: BTreeSet<Literal>,
+    pub branches: Vec<Branch>,
+    /// Collections made of values alone, by line, and whether each has keys or rows.
+    pub tables: Vec<(u32, Vec<Literal>, bool)>,
+    pub functions: Vec<Function>,
+    /// Names that outlive a call.
+    pub globals: BTreeSet<String>,
+}
+
+#[derive(Debug)]
+pub struct Branch {
+    pub line: u32,
+    pub condition: String,
+    /// The values that it tests for equality or membership.
+    pub compares: Vec<Literal>,
+    /// Those must all hold together.
+    pub is_conjunction: bool,
+    /// Its result, where that is made of values alone.
+    pub yields: Option<Vec<Literal>>,
+    pub raises: bool,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub name: String,
+    pub line: u32,
+    pub body: String,
+    /// The name of its last parameter.
+    pub last_parameter: Option<String>,
+    pub names: BTreeSet<String>,
+    /// Its result, where its body is nothing but values.
+    pub yields: Option<Vec<Literal>>,
+}
+
+/// The values that each named constant holds.
+type Constants<'a> = BTreeMap<&'a str, Vec<Literal>>;
+
+pub fn read(source: Source, nodes: &[Node]) -> Product {
+    let mut product = Product { fingerprint: source.fingerprint(nodes), ..Product::default() };
+    let mut constants = Constants::new();
+    let (mut function_end, mut table_end) = (0, 0);
+    for &node in nodes {
+        if let Some(token) = source.token(node) {
+            product.literals.extend(token.literal());
+            let line = product.lines.entry(line_of(node)).or_default();
+            *line += &format!("{} ", spell(&[token]));
+        } else if DECLARATIONS.contains(&node.kind()) {
+            let name = ["name", "left", "pattern"].map(|field| source.field(node, field));
+            let name = name.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
+            if node.start_byte() >= function_end || node.kind() == "static_item" {
+                product.globals.insert(name.to_owned());
+            }
+            let value = ["value", "right"].iter().find_map(|it| node.child_by_field_name(it));
+            let values = value.and_then(|it| only_values(&source.tokens(it), &Constants::new()));
+            constants.extend(values.map(|values| (name, values)));
+        } else if FUNCTIONS.contains(&node.kind()) {
+            function_end = function_end.max(node.end_byte());
+            product.functions.extend(function(source, node));
+        } else if TABLES.contains(&node.kind()) && node.start_byte() >= table_end {
+            table_end = node.end_byte();
+            let tokens = source.tokens(node);
+            let is_keyed = tokens.iter().any(|token| token.word() == ":")
+                || children(node).iter().any(|row| children(*row).len() == 2);
+            let values = tokens.iter().filter_map(Token::literal).collect();
+            product.tables.push((line_of(node), values, is_keyed));
+        }
+    }
+    product.branches = nodes.iter().filter_map(|node| branch(source, *node, &constants)).collect();
+    product
+}
+
+fn branch(source: Source, node: Node, constants: &Constants) -> Option<Branch> {
+    let field = |name| node.child_by_field_name(name);
+    let (condition, result, is_pattern) = match node.kind() {
+        "if_statement" | "elif_clause" | "if_expression" | "ternary_expression" => {
+            (field("condition")?, field("consequence")?, false)
+        }
+        "conditional_expression" => (*children(node).get(1)?, *children(node).first()?, false),
+        "match_arm" | "case_clause" | "switch_case" | "expression_case" => {
+            (*children(node).first()?, *children(node).last()?, true)
+        }
+        _ => return None,
+    };
+    let tokens = source.tokens(condition);
+    let has = |words: &[&str]| tokens.iter().any(|token| words.contains(&token.word()));
+    let is_a_bound = |at: usize| {
+        let mut beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|at| tokens.get(at));
+        beside.any(|token| ARITHMETIC.contains(&token.word()))
+    };
+    let compared = tokens.iter().enumerate().filter(|(at, _)| !is_a_bound(*at));
+    let compares = compared.flat_map(|(_, token)| match token {
+        Token::Name(name) => constants.get(name).cloned().unwrap_or_default(),
+        other => other.literal().into_iter().collect(),
+    });
+    let result = source.tokens(result);
+    Some(Branch {
+        line: line_of(node),
+        condition: spell(&tokens),
+        compares: if is_pattern || has(EQUALITIES) { compares.collect() } else { Vec::new() },
+        is_conjunction: !has(&["or", "||", "|", "in", "includes", "contains", "has", "Contains"])
+            && node.kind() != "expression_case",
+        yields: only_values(value_part(&result), constants),
+        raises: result.iter().any(|token| RAISES.contains(&token.word())),
+    })
+}
+
+/// What is returned or assigned last.
+fn value_part<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let last = |word| tokens.iter().rposition(|token| token.word() == word);
+    &tokens[last("return").or(last("=")).map_or(0, |at| at + 1)..]
+}
+
+fn only_values(tokens: &[Token], constants: &Constants) -> Option<Vec<Literal>> {
+    let mut values = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let is_key = tokens.get(at + 1).is_some_and(|next| [":", "="].contains(&next.word()));
+        match token {
+            Token::Value(literal) => values.push(literal.clone()),
+            Token::Name(name)
+                if name.chars().any(char::is_uppercase) && constants.contains_key(name) =>
+            {
+                values.extend(constants[name].iter().cloned());
+            }
+            Token::Name(name)
+                if !(is_key || WRAPPERS.contains(name) || name.starts_with(char::is_uppercase)) =>
+            {
+                return None;
+            }
+            _ => {}
+        }
+    }
+    (!values.is_empty()).then_some(values)
+}
+
+fn function(source: Source, node: Node) -> Option<Function> {
+    let holder = node.parent().filter(|_| node.child_by_field_name("name").is_none());
+    let names = ["name", "left", "key"].map(|field| source.field(holder.unwrap_or(node), field));
+    let body = source.tokens(node.child_by_field_name("body")?);
+    let parameters = ["parameters", "parameter"].iter().find_map(|it| node.child_by_field_name(it));
+    let last = parameters.map(|list| children(list).pop().unwrap_or(list));
+    let is_name = |token: &&Token| matches!(token, Token::Name(_));
+    let last_parameter = last.and_then(|last| {
+        source.tokens(last).iter().find(is_name).map(|name| name.word().to_owned())
+    });
+    Some(Function {
+        name: super::nodes::last_name(&names.concat()).trim_matches(['[', ']']).to_owned(),
+        line: line_of(node),
+        body: spell(&body),
+        last_parameter,
+        names: body.iter().filter(is_name).map(|name| name.word().to_owned()).collect(),
+        yields: only_values(&body, &Constants::new()),
+    })
+}
