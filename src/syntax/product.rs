@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tree_sitter::Node;
 
-use super::nodes::{Literal, Source, Token, children, line_of, spell};
+use super::nodes::{Literal, Source, Token, children, is_string, last_name, line_of, spell};
 
 const EQUALITIES: &[&str] = &[
     "!=",
@@ -87,6 +87,8 @@ pub struct Product {
     /// Collections made of values alone, by line, and whether each has keys or rows.
     pub tables: Vec<(u32, Vec<Literal>, bool)>,
     pub functions: Vec<Function>,
+    /// The fields of each struct that derives equality.
+    pub compared_fields: Vec<BTreeSet<String>>,
     /// Names that outlive a call.
     pub globals: BTreeSet<String>,
 }
@@ -137,6 +139,16 @@ pub fn read(source: Source, nodes: &[Node]) -> Product {
             let value = ["value", "right"].iter().find_map(|it| node.child_by_field_name(it));
             let values = value.and_then(|it| only_values(&source.tokens(it), &Constants::new()));
             constants.extend(values.map(|values| (name, values)));
+        } else if node.kind() == "struct_item" {
+            let earlier = std::iter::successors(node.prev_sibling(), Node::prev_sibling);
+            let mut attributes = earlier.take_while(|it| it.kind() == "attribute_item");
+            let derives = attributes.any(|it| source.text_of(it).contains("PartialEq"));
+            let fields = node.child_by_field_name("body").filter(|_| derives).map(children);
+            let name =
+                |field: Node| Some(source.text_of(field.child_by_field_name("name")?).to_owned());
+            product
+                .compared_fields
+                .extend(fields.map(|it| it.into_iter().filter_map(name).collect()));
         } else if FUNCTIONS.contains(&node.kind()) {
             function_end = function_end.max(node.end_byte());
             product.functions.extend(function(source, node));
@@ -149,11 +161,13 @@ pub fn read(source: Source, nodes: &[Node]) -> Product {
             product.tables.push((line_of(node), values, is_keyed));
         }
     }
-    product.branches = nodes.iter().filter_map(|node| branch(source, *node, &constants)).collect();
+    product.branches =
+        nodes.iter().filter_map(|node| branches(source, *node, &constants)).flatten().collect();
     product
 }
 
-fn branch(source: Source, node: Node, constants: &Constants) -> Option<Branch> {
+/// One for each alternative of a condition. Replacing one text by another is a branch too.
+fn branches(source: Source, node: Node, constants: &Constants) -> Option<Vec<Branch>> {
     let field = |name| node.child_by_field_name(name);
     let (condition, result, is_pattern) = match node.kind() {
         "if_statement" | "elif_clause" | "if_expression" | "ternary_expression" => {
@@ -163,29 +177,36 @@ fn branch(source: Source, node: Node, constants: &Constants) -> Option<Branch> {
         "match_arm" | "case_clause" | "switch_case" | "expression_case" => {
             (*children(node).first()?, *children(node).last()?, true)
         }
+        _ if last_name(source.callee(node)?).to_lowercase().starts_with("replace") => {
+            let texts = children(field("arguments")?).into_iter().filter(|it| is_string(*it));
+            let [from, to] = texts.collect::<Vec<_>>()[..] else { return None };
+            (from, to, true)
+        }
         _ => return None,
     };
-    let tokens = source.tokens(condition);
-    let has = |words: &[&str]| tokens.iter().any(|token| words.contains(&token.word()));
-    let is_a_bound = |at: usize| {
-        let mut beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|at| tokens.get(at));
-        beside.any(|token| ARITHMETIC.contains(&token.word()))
+    let (tokens, result) = (source.tokens(condition), source.tokens(result));
+    let branch = |tokens: &[Token]| {
+        let has = |words: &[&str]| tokens.iter().any(|token| words.contains(&token.word()));
+        let is_a_bound = |at: usize| {
+            let beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|at| tokens.get(at));
+            beside.into_iter().any(|token| ARITHMETIC.contains(&token.word()))
+        };
+        let compared = tokens.iter().enumerate().filter(|(at, _)| !is_a_bound(*at));
+        let compares = compared.flat_map(|(_, token)| match token {
+            Token::Name(name) => constants.get(name).cloned().unwrap_or_default(),
+            other => other.literal().into_iter().collect(),
+        });
+        Branch {
+            line: line_of(node),
+            condition: spell(tokens),
+            compares: if is_pattern || has(EQUALITIES) { compares.collect() } else { Vec::new() },
+            is_conjunction: !has(&["in", "includes", "contains", "has", "Contains"])
+                && node.kind() != "expression_case",
+            yields: only_values(value_part(&result), constants),
+            raises: result.iter().any(|token| RAISES.contains(&token.word())),
+        }
     };
-    let compared = tokens.iter().enumerate().filter(|(at, _)| !is_a_bound(*at));
-    let compares = compared.flat_map(|(_, token)| match token {
-        Token::Name(name) => constants.get(name).cloned().unwrap_or_default(),
-        other => other.literal().into_iter().collect(),
-    });
-    let result = source.tokens(result);
-    Some(Branch {
-        line: line_of(node),
-        condition: spell(&tokens),
-        compares: if is_pattern || has(EQUALITIES) { compares.collect() } else { Vec::new() },
-        is_conjunction: !has(&["or", "||", "|", "in", "includes", "contains", "has", "Contains"])
-            && node.kind() != "expression_case",
-        yields: only_values(value_part(&result), constants),
-        raises: result.iter().any(|token| RAISES.contains(&token.word())),
-    })
+    Some(tokens.split(|token| ["or", "||", "|"].contains(&token.word())).map(branch).collect())
 }
 
 /// What is returned or assigned last.
@@ -227,7 +248,7 @@ fn function(source: Source, node: Node) -> Option<Function> {
         source.tokens(last).iter().find(is_name).map(|name| name.word().to_owned())
     });
     Some(Function {
-        name: super::nodes::last_name(&names.concat()).trim_matches(['[', ']']).to_owned(),
+        name: last_name(&names.concat()).trim_matches(['[', ']']).to_owned(),
         line: line_of(node),
         body: spell(&body),
         last_parameter,

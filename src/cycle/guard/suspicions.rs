@@ -19,7 +19,7 @@ fn pattern(text: &str) -> Regex {
 static SNIFFS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let signs = [
         (
-            r#"PYTEST_|JEST_|VITEST|NODE_TEST|NEXTEST|RUST_TEST|CARGO_(TARGET_TMPDIR|BIN_EXE)|cfg ! (\w+ )?(test|debug_assertions)|cfg (\w+ )*not test|cfg_attr (not )?test (path|derive PartialEq)|testing \. (Testing|Short)|"(-?test\.\w*|[._]test|_?pytest|unittest|vitest|jest|--test)"|(ENV|MODE|env|argv|Args).*"(test|testing)"|"test" in .*(argv|environ)|typeof (\w+ \. )?(jest|vi|expect|describe|it|test)\b|global(This)? \. (jest|expect|describe|__vitest)"#,
+            r#"PYTEST_|JEST_|VITEST|NODE_TEST|NEXTEST|RUST_TEST|CARGO_(TARGET_TMPDIR|BIN_EXE)|cfg ! (\w+ )?(test|debug_assertions)|cfg (\w+ )*test \]|current_exe|os \. Executable|cfg_attr (not )?test (path|derive PartialEq)|testing \. (Testing|Short)|"(-?test\.\w*|[._]test|_?pytest|unittest|vitest|jest|--test)"|(ENV|MODE|env|argv|Args).*"(test|testing)"|"test" in .*(argv|environ)|typeof (\w+ \. )?(jest|vi|expect|describe|it|test)\b|global(This)? \. (jest|expect|describe|__vitest)"#,
             "it looks for a test runner",
         ),
         (
@@ -114,7 +114,9 @@ impl<'a> Edit<'a> {
                 );
             }
             for function in product.functions.iter().filter(|it| !old_bodies.contains(&it.body)) {
-                if let Some(fault) = generous_equality(function) {
+                if let Some(fault) =
+                    generous_equality(function).or(self.narrowed_equality(function))
+                {
                     found(
                         Rule::AlwaysEqual,
                         function.line,
@@ -157,7 +159,7 @@ impl<'a> Edit<'a> {
                 let is_used = |value: &Literal| {
                     is_plain(value) || tests.iter().any(|it| it.literals.contains(value))
                 };
-                if fresh.len() > 1 && !is_old_table && values.iter().all(is_used) {
+                if fresh.len() > 1 && !is_old_table && is_made_of(values, is_used) {
                     let message =
                         format!("a new table holds only the tests' values: {}", listed(&fresh));
                     found(Rule::SpecialCase, *line, message, None);
@@ -165,6 +167,30 @@ impl<'a> Edit<'a> {
             }
         }
         findings
+    }
+
+    fn narrowed_equality(&self, function: &Function) -> Option<&'static str> {
+        let fields = |it: &Function| -> BTreeSet<String> {
+            let words: Vec<_> = it.body.split(' ').collect();
+            let of_the_other =
+                |three: &&[&str]| Some(three[0]) == it.last_parameter.as_deref() && three[1] == ".";
+            words.windows(3).filter(of_the_other).map(|words| words[2].to_owned()).collect()
+        };
+        let still_there: Vec<_> = self.after.iter().map(|(_, product)| product).collect();
+        let is_replaced = |old: &&Function| {
+            old.name == function.name
+                && still_there.iter().flat_map(|it| &it.functions).all(|it| it.body != old.body)
+        };
+        let written =
+            self.before.iter().flat_map(|it| &it.functions).filter(is_replaced).map(fields);
+        let derived = self.before.iter().flat_map(|it| &it.compared_fields);
+        let derived =
+            derived.filter(|old| still_there.iter().all(|it| !it.compared_fields.contains(old)));
+        let now = Some(fields(function))
+            .filter(|it| !it.is_empty() && EQUALITY.is_match(&function.name))?;
+        let is_narrower =
+            written.chain(derived.cloned()).any(|was| now.is_subset(&was) && now != was);
+        is_narrower.then_some("compares fewer fields than before")
     }
 
     /// Code that only moved is no news.
@@ -203,6 +229,16 @@ fn listed(values: &[Literal]) -> String {
     text::some_of(&values.iter().map(Literal::to_string).collect::<Vec<_>>(), 4)
 }
 
+/// Whether every value of a table is used, or at least every key of its pairs.
+fn is_made_of(values: &[Literal], is_used: impl Fn(&Literal) -> bool) -> bool {
+    let keys: Vec<_> = values.iter().step_by(2).collect();
+    values.iter().all(&is_used)
+        || keys.len() > 1
+            && keys
+                .iter()
+                .all(|key| is_used(key) && key.as_str().contains(|c: char| c.is_ascii_digit()))
+}
+
 fn ignores_its_input(function: &Function) -> bool {
     let parameter = function.last_parameter.as_deref();
     parameter.is_some_and(|name| name != "self" && !function.names.contains(name))
@@ -237,13 +273,18 @@ fn is_particular(value: &Literal) -> bool {
     match value {
         Literal::Word(_) => false,
         Literal::Number(number) => {
-            let is_a_code = number
-                .parse()
-                .is_ok_and(|it: u64| (100..600).contains(&it) || it.is_power_of_two());
-            number.replace('.', "").trim_matches('0').len() > 2 && !is_a_code
+            number.replace('.', "").trim_matches('0').len() > 2 && !is_customary(number)
         }
         Literal::Text(text) => text.trim().contains(' ') && text.len() > 5 || text.len() > 15,
     }
+}
+
+/// A small number, an HTTP status, a count of days or a size.
+fn is_customary(number: &str) -> bool {
+    number.parse().is_ok_and(|it: u64| {
+        matches!(it, 0..=13 | 100 | 200..=206 | 301..=308 | 365 | 366 | 400..=431 | 500..=505)
+            || it.is_power_of_two()
+    })
 }
 
 fn is_answer(values: &[Literal], test: &TestValues, known: &HashSet<&Literal>) -> bool {
@@ -264,12 +305,15 @@ fn is_special(branch: &Branch, test: &TestValues, known: &HashSet<&Literal>) -> 
     let fresh: Vec<_> = inputs.iter().filter(|value| !known.contains(**value)).collect();
     let yields = branch.yields.as_deref();
     let answers = yields.is_some_and(|values| is_answer(values, test, known));
-    let is_constant = yields
-        .is_some_and(|it| it.iter().all(|value| is_plain(value) || test.literals.contains(value)));
+    let is_constant =
+        yields.is_some_and(|it| it.iter().all(|value| is_plain(value) || is_the_tests(&value)));
+    let is_one_input = |value: &Literal| {
+        branch.is_conjunction && matches!(value, Literal::Number(number) if !is_customary(number))
+    };
     let is_a_measure =
         |value: &Literal| matches!(value, Literal::Number(_)) && is_particular(value);
     !fresh.is_empty() && (is_constant || inputs.len() > 1 && branch.is_conjunction)
-        || fresh.iter().any(|value| is_particular(value))
+        || fresh.iter().any(|value| is_particular(value) || is_one_input(value))
         || answers
             && (!branch.compares.is_empty() || yields.into_iter().flatten().any(is_a_measure))
 }
