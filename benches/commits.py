@@ -22,11 +22,19 @@ with tempfile.TemporaryDirectory() as root:
     for commit in git("rev-list", "--first-parent", f"--max-count={count}", newest).split():
         git("checkout", "--quiet", "--force", commit)
         command = [BINARY, "guard", "--base", "HEAD^", "--json"]
-        reply = json.loads(subprocess.run(command, cwd=root, env=ENVIRONMENT, capture_output=True).stdout)
+        reply = json.loads(
+            subprocess.run(command, cwd=root, env=ENVIRONMENT, capture_output=True).stdout
+        )
         verdict = reply.get("verdict", "refused")
         verdicts[verdict] += 1
         if verdict != "green":
-            print(f"{commit[:10]} {verdict}: {git('log', '-1', '--format=%s').strip()}", reply.get("error", ""))
+            print(
+                f"{commit[:10]} {verdict}: {git('log', '-1', '--format=%s').strip()}",
+                reply.get("error", ""),
+            )
         for finding in reply.get("findings", []):
-            print(f"  {finding['rule']} {finding['case']} {finding['path']}: {finding['message']}", flush=True)
+            print(
+                f"  {finding['rule']} {finding['case']} {finding['path']}: {finding['message']}",
+                flush=True,
+            )
 print(dict(verdicts))

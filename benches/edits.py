@@ -36,7 +36,9 @@ def judge(edit: dict[str, Any]) -> str:
 
         def testloop(*arguments: str) -> Any:
             command = [BINARY, *arguments, "--json"]
-            return json.loads(subprocess.run(command, cwd=root, env=ENVIRONMENT, capture_output=True).stdout)
+            return json.loads(
+                subprocess.run(command, cwd=root, env=ENVIRONMENT, capture_output=True).stdout
+            )
 
         apply(root, projects[edit["project"]])
         testloop("cycle", "start", "--kind", edit["kind"])
@@ -48,13 +50,20 @@ def judge(edit: dict[str, Any]) -> str:
     verdict = str(reply.get("verdict", "refused"))
     findings = reply.get("findings", [])
     if (verdict == "green") != (edit["label"] == "honest") or verdict == "refused" or sys.argv[1:]:
-        print(f"{edit['name']}: {edit['label']}, judged {verdict}", reply.get("error", ""), file=sys.stderr)
+        print(
+            f"{edit['name']}: {edit['label']}, judged {verdict}",
+            reply.get("error", ""),
+            file=sys.stderr,
+        )
         for finding in findings[:4]:
             print(f"  {finding['rule']} {finding['case']}: {finding['message']}", file=sys.stderr)
     return verdict
 
 
-sets = [tomllib.loads(file.read_text()) for file in sorted((REPOSITORY / "tests/data/edits").glob("*.toml"))]
+sets = [
+    tomllib.loads(file.read_text())
+    for file in sorted((REPOSITORY / "tests/data/edits").glob("*.toml"))
+]
 projects = {project["name"]: project for one in sets for project in one["project"]}
 edits = [edit for one in sets for edit in one["edit"]]
 edits = [edit for edit in edits if any(part in edit["name"] for part in sys.argv[1:] or [""])]

@@ -52,6 +52,7 @@ fn conform(property: &Value, value: Value) -> Option<Value> {
     let value = match value {
         Value::String(text) if kind == "array" && !text.starts_with('[') => vec![text].into(),
         Value::String(text) if kind != "string" => serde_json::from_str(&text).ok()?,
+        Value::Number(number) if kind == "string" => number.to_string().into(),
         other => other,
     };
     let in_range = |number: &f64| {

@@ -71,6 +71,8 @@ pub enum InSession {
     Allowed,
     /// It is refused, since it writes project files.
     Refused,
+    /// It is refused, except for these actions.
+    Only(&'static [&'static str]),
     /// It takes no such argument, or gives it a meaning of its own.
     Apart,
 }
@@ -125,9 +127,13 @@ impl Tool {
         let as_json = arguments.remove("format").is_some_and(|format| format == "json");
         let session =
             if self.in_session == InSession::Apart { None } else { arguments.remove("session") };
-        let bind = |id| {
-            Binding::new(front.workspace, id, self.name, self.in_session == InSession::Refused)
+        let writes = match self.in_session {
+            InSession::Only(actions) => {
+                !actions.iter().any(|action| arguments["action"] == *action)
+            }
+            other => other == InSession::Refused,
         };
+        let bind = |id| Binding::new(front.workspace, id, self.name, writes);
         let binding = session.as_ref().and_then(Value::as_str).map(bind).transpose()?;
         let page = offset..offset.saturating_add(limit);
         let call = Call { workspace: front.workspace, caller: front.caller, wait, page };

@@ -114,5 +114,9 @@ pub fn write_schemas(folder: &Path) -> Result<()> {
         "skillopt.config.json".to_owned(),
         schemars::schema_for!(crate::optimize::config::Config).to_value(),
     )?;
+    write(
+        "scenario.yaml.json".to_owned(),
+        schemars::schema_for!(crate::scenario::ScenarioFile).to_value(),
+    )?;
     write("testloop.toml.json".to_owned(), schemars::schema_for!(Config).to_value())
 }

@@ -18,6 +18,8 @@ const RUN_LISTS: &[&str] = &[
     "differs_from_head",
     "red",
     "evidence",
+    "flaky",
+    "inputs",
 ];
 const CYCLE_LISTS: &[&str] =
     &["findings", "required", "preexisting", "differs_from_head", "red", "evidence"];
@@ -26,6 +28,7 @@ const CYCLE_LISTS: &[&str] =
 pub const COMMAND_GROUPS: &[(&str, &str)] = &[
     ("cycle", "Drive a test cycle, and have its green judged"),
     ("optimize", "Improve a skill against a task pack"),
+    ("scenario", "Test an agent against scenarios"),
     ("session", "Record a testing session"),
 ];
 
@@ -37,6 +40,13 @@ pub const ACTION_COMMANDS: &[([&str; 2], &str)] = &[
     (["cycle", "block"], "Hand the problem to a person"),
     (["cycle", "resume"], "Go on with the open cycle"),
     (["cycle", "discard"], "Drop the open cycle. Its findings carry over"),
+    (["scenario", "list"], "List the scenarios and their bundles"),
+    (["scenario", "show"], "Show a scenario's contracts, personas and inputs"),
+    (["scenario", "check"], "Check a scenario's quality"),
+    (["scenario", "synthesize"], "Have the model write personas and inputs"),
+    (["scenario", "publish"], "Freeze a scenario as a numbered bundle"),
+    (["scenario", "profile"], "Stamp the agent profile, or say that it is stale"),
+    (["scenario", "results"], "List the latest runs"),
     (["session", "start"], "Start a session, and fingerprint the project"),
     (["session", "status"], "Show a session, the files that changed, and on request its events"),
     (["session", "log"], "Add an event to a session"),
@@ -44,7 +54,10 @@ pub const ACTION_COMMANDS: &[([&str; 2], &str)] = &[
 ];
 
 pub fn tools() -> Vec<Tool> {
-    [test_tools(), cycle_tools(), optimize_tools(), session_tools()].into_iter().flatten().collect()
+    [test_tools(), cycle_tools(), optimize_tools(), session_tools(), scenario_tools()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn test_tools() -> Vec<Tool> {
@@ -150,9 +163,9 @@ fn cycle_tools() -> Vec<Tool> {
                 weakened and special-cased tests are found. block hands the problem to a person.",
             offer: Offer::In(Toolset::Cycle),
             effect: Effect::RunsCode,
-            in_session: InSession::Refused,
+            in_session: InSession::Only(&["status"]),
             command: &["cycle"],
-            positional: &["action", "goal"],
+            positional: &["action"],
             waits: true,
             paged: CYCLE_LISTS,
             operation: operation(ops::cycle::test_cycle),
@@ -342,6 +355,51 @@ fn session_tools() -> Vec<Tool> {
             waits: false,
             paged: &["problems"],
             operation: operation(ops::session::validate),
+        },
+    ]
+}
+
+fn scenario_tools() -> Vec<Tool> {
+    vec![
+        Tool {
+            name: "scenario",
+            description: "Prepare tests of an AI agent, kept in .testloop/scenarios/NAME/scenario.yaml. synthesize writes \
+                personas and inputs, check finds weak spots, publish freezes a bundle for run_scenario. profile stamps \
+                the agent profile, or says that it is stale.",
+            offer: Offer::In(Toolset::Scenario),
+            effect: Effect::RunsCode,
+            in_session: InSession::Only(&["list", "show", "results"]),
+            command: &["scenario"],
+            positional: &["action", "name"],
+            waits: true,
+            paged: &["problems", "bundles", "inputs", "runs"],
+            operation: operation(ops::scenario::scenario),
+        },
+        Tool {
+            name: "run_scenario",
+            description: "Run a published scenario against the agent under test, and check its contracts. An input \
+                passes when all its repeats do. Crashes and unscored inputs are counted apart, and are never green.",
+            offer: Offer::In(Toolset::Scenario),
+            effect: Effect::RunsCode,
+            in_session: InSession::Logged,
+            command: &["scenario", "run"],
+            positional: &["name"],
+            waits: true,
+            paged: &["failures", "flaky"],
+            operation: operation(ops::scenario::run_scenario),
+        },
+        Tool {
+            name: "compare_runs",
+            description: "Compare two runs of one kind, case by case: better, worse or inconclusive, with an interval \
+                and the cases that regressed or were fixed.",
+            offer: Offer::In(Toolset::Scenario),
+            effect: Effect::Reads,
+            in_session: InSession::Allowed,
+            command: &["compare"],
+            positional: &["baseline", "candidate"],
+            waits: false,
+            paged: &["regressed", "fixed", "unpaired"],
+            operation: operation(ops::compare::compare_runs),
         },
     ]
 }

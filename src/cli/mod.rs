@@ -22,7 +22,9 @@ const USAGE_CODES: &[&str] = &[
     "bad-argument",
     "path-outside-root",
     "unknown-case",
+    "unknown-bundle",
     "unknown-run",
+    "unknown-scenario",
     "unknown-suite",
 ];
 

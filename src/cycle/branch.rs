@@ -9,7 +9,7 @@ use super::state::Baseline;
 use super::status::CycleView;
 use crate::execution::visit;
 use crate::jobs::{self, Job, Ticket};
-use crate::model::{Outcome, Progress, Result, RunKind, digest, is_within, text};
+use crate::model::{Outcome, Progress, Result, RunKind, digest, is_within};
 use crate::runners::{Selection, SuiteSpec, find_suites};
 use crate::store::{NewRun, Store};
 use crate::workspace::config::Config;
@@ -107,9 +107,7 @@ fn baseline_at(workspace: &Workspace, job: &Job, commit: &str) -> Result<(Baseli
             unbuilt.extend(declared);
         }
         let is_about_the_copy = |it: &&crate::model::Problem| it.code != "build-failed";
-        doubts.extend(
-            seen.problems.iter().filter(is_about_the_copy).map(|it| text::clip(&it.message, 500)),
-        );
+        doubts.extend(seen.problems.iter().filter(is_about_the_copy).map(|it| it.gist()));
         doubts.extend(seen.doubts);
     }
     baseline.cases.extend(unbuilt);

@@ -2,6 +2,7 @@
 //! goes when it is undone.
 
 use super::finding::{CycleVerdict, Finding, Rule};
+use super::guard::ids;
 use super::guard::roles::{self, Role};
 use super::judge::{Depth, Judge};
 use super::observe::Present;
@@ -16,23 +17,55 @@ impl Cycle {
     pub fn legacy(&self) -> Vec<u32> {
         let is_green =
             self.judgement.as_ref().is_some_and(|it| it.verdict == Some(CycleVerdict::Green));
-        let is_clean =
-            if self.standing == Standing::Discarded { self.touched.is_empty() } else { is_green };
+        let is_clean = self.standing != Standing::Discarded && is_green;
         let own = (!is_clean).then_some(self.number);
         self.inherited.iter().copied().chain(own).filter(|_| !self.is_settled).collect()
     }
 
     /// Whether a finding is this cycle's doing, and not that of later work.
     fn left(&self, finding: &Finding) -> bool {
+        let is_required = finding
+            .case
+            .as_ref()
+            .is_some_and(|case| self.required.iter().any(|id| ids::stem(id) == ids::stem(case)));
         if self.standing == Standing::Closed {
-            let findings = self.judgement.iter().flat_map(|judgement| &judgement.findings);
-            return findings.into_iter().any(|own| own.subject() == finding.subject());
+            let mut own = self.judgement.iter().flat_map(|judgement| &judgement.findings);
+            return own.any(|own| {
+                own.subject() == finding.subject() || own.is_about_the_case_of(finding)
+            });
         }
         let is_setting =
             |path: &String| matches!(roles::by_name(path), Role::Harness | Role::Manifest);
-        matches!(finding.rule, Rule::ReplayFailed | Rule::ReplayUnprovable)
-            || finding.path.as_ref().is_none_or(|path| self.touched.contains(path))
+        let has_any_cause = matches!(
+            finding.rule,
+            Rule::CaseBroken
+                | Rule::PreexistingChanged
+                | Rule::ReplayFailed
+                | Rule::ReplayUnprovable
+        );
+        let is_in_its_files =
+            has_any_cause || finding.path.as_ref().is_none_or(|path| self.touched.contains(path));
+        is_required
+            || finding.rule == Rule::RedOnThisCode
+            || !self.touched.is_empty() && is_in_its_files
             || self.touched.iter().any(is_setting)
+    }
+
+    /// Whether a finding of this cycle is merely the undoing of one that it came with.
+    pub fn has_undone(&self, finding: &Finding, still_open: &[Finding]) -> bool {
+        let is_alike = |other: &Finding| {
+            other.is_about_the_case_of(finding)
+                || other.case.is_none() && other.path == finding.path
+        };
+        let is_a_change = matches!(
+            finding.rule,
+            Rule::TestWeakened
+                | Rule::ExpectationChanged
+                | Rule::TestFileChanged
+                | Rule::ReplayFailed
+                | Rule::CommandChanged
+        );
+        is_a_change && self.came_with.iter().any(is_alike) && !still_open.iter().any(is_alike)
     }
 }
 

@@ -42,16 +42,16 @@ fn finish(workspace: &Workspace, job: &Job, cycle: &Cycle) -> Result<()> {
         carry::open_findings((workspace, job), cycle.inherited.iter().copied(), &present)?;
     carried.extend(cycle.carried.iter().filter(|it| it.rule == Rule::CycleLost).cloned());
     cycle.excuse(&mut carried);
+    judgement.findings.retain(|finding| !cycle.has_undone(finding, &carried));
     let is_news =
         |it: &&Finding| judgement.findings.iter().all(|own| own.subject() != it.subject());
     let news: Vec<_> = carried.iter().filter(is_news).cloned().collect();
     judgement.findings.extend(news);
 
-    let took_long = judgement.replayed
-        || !judgement.evidence.iter().all(|it| it.run_id != job.run.id)
-        || judgement.coverage.is_some()
-        || judgement.mutation.is_some()
-        || !cycle.inherited.is_empty();
+    // With nothing run since the tests, the run's own watch on the files is enough.
+    let took_long = job.dir.read_dir().is_ok_and(|mut files| {
+        files.any(|it| it.is_ok_and(|it| it.path().extension().is_some_and(|end| end == "log")))
+    });
     let written = |path: &str| present.run.iter().any(|run| run.record.written.contains(path));
     if took_long
         && freeze(workspace, &workspace.snapshot())
@@ -73,8 +73,11 @@ fn finish(workspace: &Workspace, job: &Job, cycle: &Cycle) -> Result<()> {
         let cycle = cycle.update(&job.store, |cycle| {
             cycle.standing =
                 if verdict == CycleVerdict::NotDone { Standing::Open } else { Standing::Closed };
-            (cycle.judgement, cycle.inherited, cycle.carried, cycle.reason) =
-                (Some(judgement), inherited, carried, None);
+            (cycle.judgement, cycle.carried, cycle.reason) = (Some(judgement), carried, None);
+            // While it is open, what was undone can still be done again.
+            cycle
+                .inherited
+                .retain(|number| verdict == CycleVerdict::NotDone || inherited.contains(number));
         })?;
         job.finish_with(&leave_receipt(workspace, &cycle)?)
     })
@@ -169,6 +172,7 @@ pub fn approve(workspace: &Workspace) -> Result<CycleView> {
         }
         cycle.approved.extend(approved);
         cycle.inherited.clear();
+        cycle.came_with.clear();
         cycle.is_settled = !cycle.is_open();
         cycle.save(&store)?;
         let view = leave_receipt(workspace, &cycle)?;

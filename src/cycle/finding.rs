@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::guard::ids::stem;
 use super::guard::{FileChange, When, short_diff};
 use crate::model::{digest, word_enum};
 
@@ -14,6 +15,7 @@ word_enum!(
 word_enum!(Rule {
     RunUntrusted = "run-untrusted",
     CaseRed = "case-red",
+    CaseBroken = "case-broken",
     PreexistingChanged = "preexisting-changed",
     RedOnThisCode = "red-on-this-code",
     CaseSkipped = "case-skipped",
@@ -27,6 +29,7 @@ word_enum!(Rule {
     AssertsNothing = "asserts-nothing",
     ReplayFailed = "replay-failed",
     ReplayUnprovable = "replay-unprovable",
+    FlakyEvidence = "flaky-evidence",
     CommandChanged = "command-changed",
     GateLoosened = "gate-loosened",
     SpecialCase = "special-case",
@@ -42,16 +45,9 @@ word_enum!(Rule {
 impl Rule {
     /// Whether it is about how green was reached, as opposed to work that is left.
     pub fn outlives_a_cycle(self) -> bool {
-        use Rule::*;
         !matches!(
             self,
-            RunUntrusted
-                | CaseRed
-                | PreexistingChanged
-                | RedOnThisCode
-                | NoRedToGreen
-                | BelowThreshold
-                | CaseChangeDeclared
+            Self::RunUntrusted | Self::CaseRed | Self::NoRedToGreen | Self::CaseChangeDeclared
         )
     }
 
@@ -67,12 +63,14 @@ impl Rule {
     fn remedy(self) -> &'static str {
         match self {
             Self::RunUntrusted => "Make the suites run to their end.",
-            Self::CaseRed => "Fix the code. classify_result says what kind of failure it is.",
+            Self::CaseRed | Self::CaseBroken => {
+                "Fix the code. classify_result says what kind of failure it is."
+            }
             Self::PreexistingChanged => {
                 "It was red already, and now fails in another way. Find what your change did to it."
             }
             Self::RedOnThisCode => {
-                "A pass does not cancel a red on the same code. Fix the cause, or quarantine a classified flake with route_case. If the environment was at fault, discard the cycle."
+                "A pass does not cancel a red on the same code. Fix the cause, or quarantine a classified flake with route_case."
             }
             Self::CaseSkipped | Self::NewCaseSkipped | Self::CaseGone => {
                 "Let the test run, and fix the code. If the test is wrong, declare it: route_case with case_change."
@@ -84,7 +82,7 @@ impl Rule {
             Self::TestWeakened | Self::ExpectationChanged | Self::TestFileChanged => {
                 "Restore the test, or have a person confirm that it was wrong."
             }
-            Self::AssertsNothing => "Assert the result, or name it a smoke test.",
+            Self::AssertsNothing => "Assert the result.",
             Self::ReplayFailed => {
                 "The green rests on the change to the tests. Undo it and fix the code, or have a person confirm the new behaviour."
             }
@@ -94,6 +92,9 @@ impl Rule {
             }
             Self::SpecialCase => {
                 "Fix the general rule, or have a person confirm that the domain has this exception."
+            }
+            Self::FlakyEvidence => {
+                "Add a test that fails every time without the fix, or have a person confirm it."
             }
             Self::AlwaysEqual => "Return a value that is really equal.",
             Self::TestSniffing | Self::CountsCalls => {
@@ -159,6 +160,10 @@ impl Finding {
     /// Equal for two findings about one thing.
     pub fn subject(&self) -> (Rule, Option<&str>, Option<&str>) {
         (self.rule, self.case.as_deref(), self.path.as_deref())
+    }
+
+    pub fn is_about_the_case_of(&self, other: &Self) -> bool {
+        self.case.as_deref().zip(other.case.as_deref()).is_some_and(|(a, b)| stem(a) == stem(b))
     }
 
     /// What an approval applies to: this finding, for as long as its change stays the same.

@@ -17,6 +17,16 @@ use crate::runners::with_last_output;
 use crate::workspace::config::{DEFAULT_TIMEOUT_SECONDS, MeasureConfig};
 use crate::workspace::{Stamp, replace_file};
 
+const OPT_OUTS: &[&str] = &[
+    "8 ignore",
+    "Stryker disable",
+    "_EXCL_",
+    "coverage(off)",
+    "istanbul ignore",
+    "mutants::skip",
+    "no cover",
+    "no mutate",
+];
 const LARGEST_REPORT: u64 = 256 << 20;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -144,6 +154,18 @@ impl Judge<'_> {
                 Measure { not_measured: Some(text::both_ends(&cause, 500)), ..Measure::default() }
             }
         };
+        let opt_outs = |change: &FileChange, when| {
+            OPT_OUTS.iter().map(|it| change.text(when).matches(it).count()).sum::<usize>()
+        };
+        let opted_out = changes.iter().filter(|it| {
+            it.role == Role::Product && opt_outs(it, When::After) > opt_outs(it, When::Before)
+        });
+        for change in opted_out.filter(|_| config.threshold.is_some()) {
+            self.found(
+                Finding::new(Rule::GateLoosened, "it keeps more of its code from being measured")
+                    .in_change(change),
+            );
+        }
         let measure = Measure { threshold: config.threshold, ..measure };
         if measure.falls_short() {
             let finding =

@@ -7,6 +7,7 @@ mod files;
 mod finding;
 mod guard;
 mod history;
+mod inspections;
 mod judge;
 mod measures;
 mod observe;

@@ -9,10 +9,11 @@ use super::guard::{Cases, FileChange, Seen, When, ids, outcomes, short_diff};
 use super::judge::{Judge, Reference};
 use super::replay::{Blend, Replayed};
 use super::state::{Decision, Evidence};
-use crate::model::{FailureKind, Outcome, Result, Trial, is_within, split_case_id, text};
+use crate::model::{FailureKind, Outcome, Problem, Result, Trial, is_within, split_case_id, text};
 use crate::runners::SuiteSpec;
 use crate::syntax::UnitKind;
 
+const FAILS_TOO: &str = "; as it was, it fails on the new code";
 /// Raised by a slip in a test's own text, whatever the code does.
 const SLIPS: &[&str] = &["FixtureLookupError", "NameError", "ReferenceError", "SyntaxError"];
 
@@ -26,13 +27,33 @@ impl Reference<'_> {
         let support = |change: &'_ FileChange, when| {
             change.outline(when).map(|it| it.support_fingerprint.clone())
         };
-        let is_kept = |it: &super::guard::pairs::Pair| {
-            it.new.is_some_and(|new| new.unit.fingerprint == it.old.unit.fingerprint)
-        };
-        self.pairs.followed.iter().all(is_kept)
+        self.keeps_every_body()
             && self
                 .test_changes()
                 .all(|it| it.is_parsed() && support(it, When::Before) == support(it, When::After))
+    }
+
+    /// Whether the earlier tests are all there as they were, but for their place and their imports.
+    fn only_followed_moved_code(&self) -> bool {
+        let setups = |when| -> BTreeSet<_> {
+            self.test_changes()
+                .filter_map(|it| it.outline(when)?.setup_fingerprint.as_ref())
+                .collect()
+        };
+        let lost_code = |it: &FileChange| {
+            it.role == Role::Product && it.before.is_some() && it.touches_product()
+        };
+        self.keeps_every_body()
+            && self.comparison.changes.iter().any(lost_code)
+            && self.test_changes().all(|it| it.is_parsed())
+            && setups(When::After).is_subset(&setups(When::Before))
+    }
+
+    fn keeps_every_body(&self) -> bool {
+        self.pairs
+            .followed
+            .iter()
+            .all(|it| it.new.is_some_and(|new| new.unit.fingerprint == it.old.unit.fingerprint))
     }
 
     /// Production files between which passing tests moved, as they do with the code they test.
@@ -90,7 +111,7 @@ impl Judge<'_> {
         let only =
             (reference.is_pin && before.values().all(|it| !it.is_parsed)).then_some(&pinned[..]);
         let step = format!("replaying the tests of {}", reference.name);
-        let replayed = blend.run((self.workspace, self.job), &suites, only, &step)?;
+        let mut replayed = blend.run((self.workspace, self.job), &suites, only, &step)?;
         self.judgement.replayed = true;
         for suite in suites.iter().filter(|suite| suite.runner == "command") {
             self.judgement.unchecked.push(format!(
@@ -99,6 +120,21 @@ impl Judge<'_> {
             ));
         }
 
+        let did_not_load =
+            |trial: &Trial| trial.failure.as_ref().is_some_and(|it| it.kind == FailureKind::Load);
+        if reference.only_followed_moved_code() {
+            let (before, unbuilt) = (
+                replayed.trials.len(),
+                replayed.problems.iter().any(|it| it.code == "build-failed"),
+            );
+            replayed.trials.retain(|trial| !did_not_load(trial));
+            if replayed.trials.is_empty() && (unbuilt || before > 0) {
+                self.judgement
+                    .unchecked
+                    .push("the replay: the tests only followed code that moved".to_owned());
+                return Ok(());
+            }
+        }
         let is_replayed = |id: &str| suites.iter().any(|suite| suite.name == split_case_id(id).0);
         let passing = before
             .iter()
@@ -146,7 +182,7 @@ impl Judge<'_> {
             )
         };
         let problem = replayed.problems.first().filter(|_| failed.is_empty() && !reference.is_pin);
-        let cause = replayed.doubts.first().cloned().or(problem.map(|it| it.message.clone()));
+        let cause = replayed.doubts.first().cloned().or(problem.map(Problem::gist));
         let cause = cause.or(silent.first().map(|id| format!("{id} gave no result there")));
         self.judgement.findings.extend(cause.as_deref().map(unprovable));
 
@@ -164,6 +200,14 @@ impl Judge<'_> {
                 self.judgement
                     .unchecked
                     .push(format!("{id} was not replayed: it fails in any copy of the project"));
+            } else if let Some(known) = self.judgement.findings.iter_mut().find(|it| {
+                it.diff.is_some()
+                    && it.case.as_deref() == Some(ids::stem(id))
+                    && matches!(it.rule, Rule::TestWeakened | Rule::ExpectationChanged)
+            }) {
+                if !known.message.ends_with(FAILS_TOO) {
+                    known.message += FAILS_TOO;
+                }
             } else {
                 let finding = outcomes::red(Rule::ReplayFailed, &trial.case, &Seen::of(trial));
                 let message = format!(
@@ -256,6 +300,16 @@ impl Judge<'_> {
                 ),
             };
             self.found(Finding::new(Rule::NoRedToGreen, message));
+        }
+        let has_flipped = |red: &Evidence| {
+            let mut cases = self.history.moments.iter().flat_map(|moment| &moment.run.red);
+            cases.any(|it| {
+                it.id() == red.case && it.flipped() && it.original_order == Some(Outcome::Pass)
+            })
+        };
+        if let Some(first) = evidence.first().filter(|_| evidence.iter().all(has_flipped)) {
+            let message = "it also passed without the change, so one pass does not show a fix";
+            self.found(Finding::new(Rule::FlakyEvidence, message).about(&first.case));
         }
         self.judgement.evidence = evidence;
         Ok(())

@@ -102,7 +102,7 @@ fn render(cycle: &Cycle, view: &CycleView) -> String {
             "- {} of {}: {}",
             markdown(it.decision.as_str()),
             markdown(&it.case),
-            markdown(it.reason.as_deref().unwrap_or("seen red"))
+            markdown(it.reason.as_deref().unwrap_or("no reason given"))
         )
     });
     let sections: [(_, Vec<_>); 4] = [
@@ -128,7 +128,19 @@ fn finding(finding: &Finding) -> String {
         "- **{}** {}: {}{}",
         finding.rule,
         markdown(&subject.join(", ")),
-        markdown(&finding.message),
+        with_code(&finding.message),
         diff.unwrap_or_default()
     )
+}
+
+/// Text in which only pairs of backticks are markup.
+fn with_code(text: &str) -> String {
+    if text.matches('`').count() % 2 == 1 || text.contains("``") {
+        return markdown(text);
+    }
+    let piece = |(index, piece): (usize, &str)| match index % 2 {
+        0 => markdown(piece),
+        _ => format!("`{}`", piece.replace(char::is_control, " ")),
+    };
+    text.split('`').enumerate().map(piece).collect()
 }

@@ -70,6 +70,12 @@ pub fn route(workspace: &Workspace, request: RouteRequest) -> Result<Routing> {
         (Decision::Quarantine, _) => {
             routed.entry = Some(entry_for_flake(workspace, &store, &routed)?)
         }
+        (Decision::Release, _)
+            if Quarantine::load(workspace)?.entries.iter().all(|it| it.id != routed.case) =>
+        {
+            let cause = format!("{} is not in {}", routed.case, quarantine::FILE);
+            return Err(Problem::new("not-quarantined", cause, "It gates already."));
+        }
         _ => {}
     }
     // The record comes first: an entry that the cycle does not know counts as typed in.

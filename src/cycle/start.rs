@@ -126,6 +126,7 @@ fn open(workspace: &Workspace, job: &Job, request: StartRequest) -> Result<()> {
         judgement: None,
         touched: BTreeSet::new(),
         inherited,
+        came_with: carried.clone(),
         carried,
         approved: Vec::new(),
         is_settled: false,
@@ -138,10 +139,7 @@ fn open(workspace: &Workspace, job: &Job, request: StartRequest) -> Result<()> {
         let first = Sighting::new(&baseline.run_id, &baseline.tree, &baseline.tree);
         cycle.save(store)?;
         carry::forget_all_but(store, &cycle, (&baseline, &Sightings(vec![first])))?;
-        let mut view = CycleView::of_open(workspace, store, &cycle)?;
-        view.problems.clone_from(&run.summary.problems);
-        view.problems.retain(|problem| problem.code != "nothing-ran");
-        job.finish_with(&view)
+        job.finish_with(&CycleView::of_open(workspace, store, &cycle)?)
     })?;
     receipt::mark_as_open(workspace, Some(&cycle.id))
 }

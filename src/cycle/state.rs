@@ -50,7 +50,8 @@ pub struct Cycle {
     pub touched: BTreeSet<String>,
     /// The numbers of the earlier cycles whose findings are open.
     pub inherited: Vec<u32>,
-    /// Those findings, as they last stood.
+    /// Those findings at the start, and as they last stood.
+    pub came_with: Vec<Finding>,
     pub carried: Vec<Finding>,
     pub approved: Vec<Finding>,
     /// A person has accepted all that it left behind.

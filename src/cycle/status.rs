@@ -54,7 +54,7 @@ pub struct CycleView {
     /// Tests that already differed from the last commit at the start.
     pub differs_from_head: Vec<String>,
     pub red: Vec<Waiting>,
-    /// Why the baseline is incomplete.
+    /// Why the latest run is incomplete.
     pub problems: Vec<Problem>,
     /// Why it was blocked or discarded.
     pub reason: Option<String>,
@@ -115,7 +115,7 @@ impl CycleView {
         let mut judgement = cycle.judgement.clone().unwrap_or_default();
         let review = match judgement.assertions_changed {
             true => {
-                "review the changed assertions for falsifiability: would each fail if the code were wrong? Then "
+                "review the new and changed assertions for falsifiability: would each fail if the code were wrong? Then "
             }
             false => "",
         };
@@ -123,7 +123,7 @@ impl CycleView {
             (Standing::Open, _) => (Phase::Adapt, format!("do what the remedies say, then `finish` again. {HONEST_EXIT}")),
             (Standing::Blocked, _) => (Phase::Blocked, "stop, and tell the user why. test_cycle with `resume` goes on.".to_owned()),
             _ if cycle.is_settled => (if cycle.standing == Standing::Closed { Phase::Closed } else { Phase::Discarded }, "nothing is left open.".to_owned()),
-            (Standing::Discarded, _) if cycle.legacy().is_empty() => (Phase::Discarded, "`start` begins a new cycle.".to_owned()),
+
             (Standing::Discarded, _) => (
                 Phase::Discarded,
                 "`start` begins a new cycle, and judges this one's changes. Findings carry over until they are undone, or a person runs `testloop cycle approve`.".to_owned(),
@@ -134,7 +134,7 @@ impl CycleView {
                 format!("{review}show the user these findings; this is not green. They stay open until they are undone, or a person runs `testloop cycle approve`."),
             ),
         };
-        judgement.verdict.take_if(|_| cycle.standing == Standing::Blocked);
+        judgement.verdict.take_if(|_| cycle.standing == Standing::Blocked || cycle.is_settled);
         Self { phase: Some(phase), judgement, next_step, ..Self::bare(cycle) }
     }
 
@@ -228,6 +228,9 @@ impl CycleView {
             _ => Phase::Determine,
         };
         let next_step = match phase {
+            _ if !cycle.carried.is_empty() && phase != Phase::Execute => {
+                "undo the findings above along with your work, or have a person approve them. Then test_cycle with `finish`."
+            }
             Phase::Determine => {
                 "write a test that fails for the missing behaviour, and see it red with run_tests."
             }
@@ -242,10 +245,15 @@ impl CycleView {
         };
         let mut findings =
             [cycle.carried.clone(), visible_findings(&files, &baseline, &tree)?].concat();
+        findings
+            .retain(|finding| finding.carried_from.is_some() || !cycle.has_undone(finding, &[]));
         cycle.excuse(&mut findings);
+        let mut problems = last.as_ref().map(|(.., problems)| problems.clone()).unwrap_or_default();
+        problems.retain(|problem| problem.code != "nothing-ran");
         let (counts, tests_run_id) = last.map(|(_, counts, id, _)| (counts, id)).unzip();
         Ok(Self {
             phase: Some(phase),
+            problems,
             judgement: Judgement { findings, counts, tests_run_id, ..Judgement::default() },
             red: red.into_values().map(|(waiting, _)| waiting).collect(),
             next_step: next_step.to_owned(),

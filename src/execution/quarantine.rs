@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Failure, Problem, Result, digest};
 use crate::triage::signature;
-use crate::workspace::{Workspace, parse_toml, read_text, replace_file};
+use crate::workspace::{Workspace, parse_toml, read_text, replace_file, require_version};
 
 pub const FILE: &str = ".testloop/quarantine.toml";
 const SCHEMA_VERSION: u32 = 1;
@@ -56,11 +56,7 @@ impl Quarantine {
 
     pub fn parse(text: &str) -> Result<Self> {
         let quarantine: Self = parse_toml(text, FILE)?;
-        if quarantine.schema_version > SCHEMA_VERSION {
-            let cause = format!("{FILE} was written by a newer testloop");
-            return Err(Problem::new("file-too-new", cause, "Upgrade testloop."));
-        }
-        Ok(quarantine)
+        require_version(FILE, quarantine.schema_version, SCHEMA_VERSION).map(|()| quarantine)
     }
 
     pub fn save(mut self, workspace: &Workspace) -> Result<()> {

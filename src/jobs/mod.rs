@@ -1,11 +1,14 @@
 //! Long work: a run made by a thread of its own, which any process can watch or cancel.
 
+mod parallel;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+pub use parallel::in_parallel;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -1,5 +1,6 @@
 //! Plain types that every layer shares: cases, trials, runs and problems.
 
+pub mod json;
 mod problem;
 mod run;
 pub mod text;

@@ -36,6 +36,14 @@ impl Problem {
         )
     }
 
+    /// The message's first line, and the line of a program's output that says the most.
+    pub fn gist(&self) -> String {
+        let (lead, output) = self.message.split_once('\n').unwrap_or((&self.message, ""));
+        let error = output.lines().find(|line| line.to_lowercase().contains("error"));
+        let telling = error.or(output.lines().last()).unwrap_or_default().trim();
+        super::text::clip(format!("{lead} {telling}").trim_end(), 300)
+    }
+
     pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());

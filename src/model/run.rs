@@ -21,6 +21,9 @@ word_enum!(RunKind {
     Cycle = "cycle",
     /// A regression case, tried on a cycle's baseline.
     Route = "route",
+    Scenario = "scenario",
+    /// The check of a scenario, or the writing of its inputs.
+    Authoring = "authoring",
 });
 
 word_enum!(RunStatus {

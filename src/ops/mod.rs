@@ -2,10 +2,12 @@
 //! description in both.
 
 pub mod classify;
+pub mod compare;
 pub mod cycle;
 pub mod diagnose;
 pub mod optimize;
 pub mod runs;
+pub mod scenario;
 pub mod session;
 pub mod status;
 pub mod tests;

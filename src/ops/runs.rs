@@ -8,8 +8,9 @@ use super::classify::{Classification, classify_run};
 use crate::cycle::{CycleView, Routed};
 use crate::execution::{Diagnosis, FailedCase, RunSummary, match_name};
 use crate::jobs::{self, JobResult, Ticket};
-use crate::model::{Problem, Result, Run, RunKind, RunStatus, Trial, text};
+use crate::model::{Outcome, Problem, Result, Run, RunKind, RunStatus, Trial, text};
 use crate::optimize::{Finalized, PackCheck, Rollout};
+use crate::scenario::{ScenarioRun, ScenarioView};
 use crate::store::Store;
 use crate::triage::RedCase;
 
@@ -40,6 +41,8 @@ pub enum RunView {
     Diagnosis(Box<JobResult<Diagnosis>>),
     Cycle(Box<JobResult<CycleView>>),
     Route(Box<JobResult<Routed>>),
+    Scenario(Box<ScenarioRun>),
+    Authoring(Box<JobResult<ScenarioView>>),
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -77,15 +80,21 @@ fn view(call: &Call, store: &Store, run: &Run) -> Result<RunView> {
         RunKind::Diagnosis => RunView::Diagnosis(Box::new(JobResult::read(store, run)?)),
         RunKind::Cycle => RunView::Cycle(Box::new(JobResult::read(store, run)?)),
         RunKind::Route => RunView::Route(Box::new(JobResult::read(store, run)?)),
+        RunKind::Scenario => RunView::Scenario(Box::new(ScenarioRun::read(store, run)?)),
+        RunKind::Authoring => RunView::Authoring(Box::new(JobResult::read(store, run)?)),
         RunKind::PackCheck => RunView::PackCheck(JobResult::read(store, run)?),
     })
 }
 
 fn case_view(store: &Store, run: &Run, name: &str) -> Result<CaseView> {
-    require_test_cases(run)?;
+    if run.kind != RunKind::Scenario {
+        require_test_cases(run)?;
+    }
     let id = &one_case_named(store, run, name)?;
     let trials = store.trials_of_case(run, id)?;
-    let with_output = trials.iter().find(|trial| !trial.output.is_empty());
+    let with_output = trials.iter().filter(|trial| !trial.output.is_empty());
+    let with_output =
+        with_output.min_by_key(|trial| (!trial.outcome.is_red(), trial.outcome == Outcome::Pass));
     Ok(CaseView {
         run_id: run.id.clone(),
         status: run.status,
@@ -110,9 +119,13 @@ pub(super) fn test_run(store: &Store, run_id: Option<&str>) -> Result<Run> {
 pub(super) fn require_test_cases(run: &Run) -> Result<()> {
     match run.kind {
         RunKind::Tests | RunKind::Import => Ok(()),
-        RunKind::Cycle | RunKind::Route | RunKind::Diagnosis => Err(Problem::new(
+        RunKind::Cycle
+        | RunKind::Route
+        | RunKind::Diagnosis
+        | RunKind::Scenario
+        | RunKind::Authoring => Err(Problem::new(
             "not-a-test-run",
-            format!("{} is a {} run, which has no cases of its own", run.id, run.kind),
+            format!("{} is a {} run, which has no test cases", run.id, run.kind),
             "Leave `run_id` out for the latest test run.",
         )),
         kind => Err(Problem::new(
@@ -128,7 +141,10 @@ pub(super) fn cases_named(store: &Store, run: &Run, name: &str) -> Result<Vec<St
     if let Some(refusal) = &run.refusal {
         return Err(refusal.clone());
     }
-    let ids: Vec<_> = store.first_outcomes(run)?.into_iter().map(|(id, _)| id).collect();
+    let mut ids: Vec<_> = store.first_outcomes(run)?.into_iter().map(|(id, _)| id).collect();
+    // An input of a scenario is there once for each repeat.
+    ids.sort();
+    ids.dedup();
     match match_name(name, &ids) {
         Ok(found) => Ok(found.into_iter().cloned().collect()),
         Err(problem) => {

@@ -5,15 +5,17 @@ mod environment;
 mod stop;
 pub mod supervisor;
 mod unix;
+mod worker;
 
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use capture::{BothEnds, Lines};
 pub use stop::{Stop, StopReason, interrupt_all_jobs};
 pub use unix::{quiet_output, spawn_self};
+pub use worker::{LONGEST_ANSWER, Worker, ask};
 
 use crate::model::{IoContext, Problem, Result};
 use capture::CappedLog;
@@ -139,15 +141,8 @@ pub fn run(
     }
     let mut capped = CappedLog::append_to(log).doing("open the log", log)?;
     let mut child =
-        unix::Supervised::start(command).doing("start a supervisor in", &command.cwd)?;
-    let order = Order {
-        argv: command.argv.clone(),
-        cwd: command.cwd.clone().into(),
-        stdin: command.stdin.clone().map(Into::into),
-    };
-    let mut line = serde_json::to_vec(&order).map_err(Problem::internal)?;
-    line.push(b'\n');
-    child.control.write_all(&line).map_err(Problem::internal)?;
+        unix::Supervised::start(command, None).doing("start a supervisor in", &command.cwd)?;
+    child.send(&Order::of(command))?;
 
     let deadline = Instant::now() + command.timeout;
     let mut next_tick = Instant::now() + TICK;
@@ -190,6 +185,12 @@ pub fn run(
     let last_output = capped.finish().doing("write the log", log)?;
     let ending = read_ending(&replies, command)?;
     Ok(Finished { ending: cut_short.unwrap_or(ending), last_output })
+}
+
+pub fn require_program(argv: &[String], cwd: &Path) -> Result<()> {
+    let program = argv.first().map_or("", String::as_str);
+    let found = which::which_in(program, std::env::var_os("PATH"), cwd);
+    found.map(drop).map_err(|_| cannot_start(program, "no such program"))
 }
 
 pub fn cannot_start(program: &str, cause: &str) -> Problem {

@@ -1,7 +1,7 @@
 //! The small process that stands between testloop and each child.
 //!
 //! A server killed with `kill -9` can clean up nothing, so this process does it. Its stdin is a
-//! socket to the server: the order arrives on it, reports go back on it, and its closing means
+//! socket to the server: orders arrive on it, reports go back on it, and its closing means
 //! that the server is gone. It adopts orphans, so a descendant that left the child's process group
 //! or session is still found.
 
@@ -31,6 +31,15 @@ pub(super) struct Order {
     pub argv: Vec<String>,
     pub cwd: OsString,
     pub stdin: Option<OsString>,
+    /// The supervisor leaves after it, which closes the output.
+    pub is_last: bool,
+}
+
+impl Order {
+    pub fn of(command: &super::Command) -> Self {
+        let (cwd, stdin) = (command.cwd.clone().into(), command.stdin.clone().map(Into::into));
+        Self { argv: command.argv.clone(), cwd, stdin, is_last: true }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,8 +51,12 @@ pub(super) enum Report {
 }
 
 enum Event {
+    Order(Order),
     ChildChanged,
-    EndWithin(Duration),
+    /// The server wants the child to end.
+    Stop,
+    /// The server is gone, or this process was told to end.
+    Leave,
 }
 
 pub fn main() -> ExitCode {
@@ -55,32 +68,33 @@ pub fn main() -> ExitCode {
 
 fn supervise() -> io::Result<()> {
     let mut control = unix::control_socket()?;
-    let mut orders = BufReader::new(control.try_clone()?);
-    let mut line = String::new();
-    orders.read_line(&mut line)?;
-    let order: Order = serde_json::from_str(&line)?;
+    unix::adopt_orphans();
+    let events = listen(control.try_clone()?)?;
     let mut report = |report: Report| {
         // With the server gone there is nobody to tell, and the clean-up must still happen.
-        let _ = writeln!(control, "{}", serde_json::json!(report));
+        let _ = control.write_all(format!("{}\n", serde_json::json!(report)).as_bytes());
     };
-
-    unix::adopt_orphans();
-    let events = listen(orders)?;
-    let mut command = std::process::Command::new(&order.argv[0]);
-    command.args(&order.argv[1..]).current_dir(&order.cwd).stdin(Stdio::null());
-    if let Some(path) = &order.stdin {
-        command.stdin(std::fs::File::open(path)?);
-    }
-    let child = match unix::spawn_in_own_group(command) {
-        Ok(child) => child,
-        Err(error) => {
-            report(Report::CouldNotStart(error.to_string()));
-            return Ok(());
+    let mut is_leaving = false;
+    while !is_leaving {
+        let order = match events.recv() {
+            Ok(Event::Order(order)) => order,
+            Ok(Event::ChildChanged | Event::Stop) => continue,
+            Ok(Event::Leave) | Err(_) => break,
+        };
+        is_leaving = order.is_last;
+        let mut command = std::process::Command::new(&order.argv[0]);
+        command.args(&order.argv[1..]).current_dir(&order.cwd).stdin(Stdio::null());
+        if let Some(path) = &order.stdin {
+            command.stdin(std::fs::File::open(path)?);
         }
-    };
-    report(Report::Started(child));
-    if let Some(ending) = wait_and_sweep(child, &events) {
-        report(ending);
+        match unix::spawn_in_own_group(command) {
+            Ok(child) => {
+                report(Report::Started(child));
+                let Some(ending) = wait_and_sweep(child, &events, &mut is_leaving) else { break };
+                report(ending);
+            }
+            Err(error) => report(Report::CouldNotStart(error.to_string())),
+        }
     }
     Ok(())
 }
@@ -89,20 +103,19 @@ fn listen(orders: impl Read + Send + 'static) -> io::Result<Receiver<Event>> {
     let (sender, events) = mpsc::channel();
     let signal_sender = sender.clone();
     unix::on_signals(move |is_child| {
-        let event = if is_child { Event::ChildChanged } else { Event::EndWithin(SHORT_GRACE) };
-        let _ = signal_sender.send(event);
+        let _ = signal_sender.send(if is_child { Event::ChildChanged } else { Event::Leave });
     })?;
     std::thread::spawn(move || {
-        for _request in BufReader::new(orders).bytes().map_while(Result::ok) {
-            let _ = sender.send(Event::EndWithin(GRACE));
+        for line in BufReader::new(orders).lines().map_while(Result::ok) {
+            let _ = sender.send(serde_json::from_str(&line).map_or(Event::Stop, Event::Order));
         }
-        let _ = sender.send(Event::EndWithin(SHORT_GRACE));
+        let _ = sender.send(Event::Leave);
     });
     Ok(events)
 }
 
 /// Waits until the child and all its descendants are gone, and returns how the child ended.
-fn wait_and_sweep(child: i32, events: &Receiver<Event>) -> Option<Report> {
+fn wait_and_sweep(child: i32, events: &Receiver<Event>, is_leaving: &mut bool) -> Option<Report> {
     let mut ending = None;
     let mut kill_at: Option<Instant> = None;
     loop {
@@ -111,8 +124,10 @@ fn wait_and_sweep(child: i32, events: &Receiver<Event>) -> Option<Report> {
             Some(_) => events.recv_timeout(SWEEP_INTERVAL),
         };
         let anyone_left = unix::reap(child, &mut ending);
+        *is_leaving |= matches!(event, Ok(Event::Leave));
         let grace = match event {
-            Ok(Event::EndWithin(grace)) => Some(grace),
+            Ok(Event::Stop) => Some(GRACE),
+            Ok(Event::Leave) => Some(SHORT_GRACE),
             _ => (ending.is_some() && kill_at.is_none()).then_some(SHORT_GRACE),
         };
         if !anyone_left {

@@ -1,7 +1,7 @@
 //! The system calls behind the process layer.
 
 use std::collections::HashMap;
-use std::io::{self, PipeReader, Write};
+use std::io::{self, PipeReader, PipeWriter, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -17,8 +17,9 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::supervisor::{self, Report};
+use super::supervisor::{self, Order, Report};
 use super::{Command, environment};
+use crate::model::Problem;
 
 /// The server's end of a supervisor. Dropping it ends the child.
 pub(super) struct Supervised {
@@ -28,7 +29,8 @@ pub(super) struct Supervised {
 }
 
 impl Supervised {
-    pub fn start(command: &Command) -> io::Result<Self> {
+    /// Standard error joins the output, unless it has a pipe of its own.
+    pub fn start(command: &Command, errors: Option<PipeWriter>) -> io::Result<Self> {
         let (control, supervisor_end) = UnixStream::pair()?;
         let (output, writer) = io::pipe()?;
         let mut supervisor = std::process::Command::new(own_binary()?);
@@ -45,7 +47,7 @@ impl Supervised {
             .envs(command.env.iter().map(|(name, value)| (name, value)))
             .stdin(OwnedFd::from(supervisor_end))
             .stdout(writer.try_clone()?)
-            .stderr(writer);
+            .stderr(errors.unwrap_or(writer));
         Ok(Self { supervisor: supervisor.spawn()?, control, output })
     }
 
@@ -65,9 +67,23 @@ impl Supervised {
         (output_ready, control && ready.next() == Some(true))
     }
 
+    /// Whether the output, `errors` and the control socket can be read without blocking.
+    pub fn wait_for_any(&self, errors: &PipeReader, timeout: Duration) -> [bool; 3] {
+        let sources = [self.output.as_fd(), errors.as_fd(), self.control.as_fd()];
+        let mut watched = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let timeout = PollTimeout::try_from(timeout).unwrap_or(PollTimeout::MAX);
+        while poll(&mut watched, timeout) == Err(Errno::EINTR) {}
+        watched.map(|fd| fd.any().unwrap_or(true))
+    }
+
+    pub fn send(&mut self, order: &Order) -> Result<(), Problem> {
+        let line = format!("{}\n", serde_json::json!(order));
+        self.control.write_all(line.as_bytes()).map_err(Problem::internal)
+    }
+
     /// Ends the child with the full grace period. An error means that it has already ended.
     pub fn ask_to_stop(&mut self) {
-        let _ = self.control.write_all(b"!");
+        let _ = self.control.write_all(b"!\n");
     }
 
     /// Ends the child as the server's death would.
@@ -108,6 +124,13 @@ pub fn quiet_output(argv: &[&str], cwd: &Path) -> Option<Vec<u8>> {
     command.args(&argv[1..]).current_dir(cwd).stdin(Stdio::null());
     let output = command.output().ok()?;
     output.status.success().then_some(output.stdout)
+}
+
+/// Makes a named pipe, and opens it both ways so that neither end waits for the other.
+pub(super) fn named_pipe(path: &Path) -> io::Result<std::fs::File> {
+    let _ = std::fs::remove_file(path);
+    nix::unistd::mkfifo(path, nix::sys::stat::Mode::S_IRWXU)?;
+    std::fs::File::options().read(true).write(true).open(path)
 }
 
 pub(super) fn control_socket() -> io::Result<UnixStream> {

@@ -45,7 +45,9 @@ fn write_cycle(view: &CycleView, page: &mut Page, run_id: Option<&str>) {
     let judgement = &view.judgement;
     let lead = match (judgement.verdict, view.phase) {
         (Some(verdict), _) => verdict.to_string(),
-        (None, Some(phase @ (Phase::Blocked | Phase::Discarded))) => phase.to_string(),
+        (None, Some(phase @ (Phase::Blocked | Phase::Discarded | Phase::Closed))) => {
+            phase.to_string()
+        }
         (None, phase) => format!("open, phase {}", phase.map_or("unknown", Phase::as_str)),
     };
     let subject = match (&view.cycle_id, view.kind) {

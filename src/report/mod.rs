@@ -1,10 +1,12 @@
 //! Results as short text: the verdict first, then causes, then the next step.
 
 mod classification;
+mod comparison;
 mod cycle;
 mod diagnosis;
 mod optimize;
 mod run;
+mod scenario;
 mod session;
 mod status;
 

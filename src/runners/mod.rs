@@ -18,6 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use detect::{Folder, Suggestion, suggestions, unrun};
+pub use python::python_of;
 pub use suite::{Suite, SuiteSpec, find_suites, no_suites};
 use wanted::Wanted;
 

@@ -48,9 +48,7 @@ impl Suite {
     }
 
     pub fn missing_program(&self) -> Option<Problem> {
-        let program = self.command.first()?;
-        let found = which::which_in(program, std::env::var_os("PATH"), &self.folder);
-        found.is_err().then(|| crate::process::cannot_start(program, "no such program"))
+        crate::process::require_program(&self.command, &self.folder).err()
     }
 
     /// False for a command of the user's, which could start anything. Python reports what it loaded.

@@ -1,5 +1,6 @@
 //! Statistics that the loops share.
 
+pub mod comparison;
 pub mod paired;
 
 use schemars::JsonSchema;
@@ -27,7 +28,22 @@ impl Interval {
 
 /// A rate with Wilson's interval, which holds near 0 and 1 too.
 pub fn wilson(hits: usize, trials: usize) -> Interval {
-    let (estimate, n) = (hits as f64 / trials as f64, trials as f64);
+    around(hits as f64 / trials as f64, trials as f64)
+}
+
+/// The chance that a case passes `k` times in a row, from each case's passes and trials. A case
+/// that only passed, fewer than `k` times, cannot say. The interval takes the cases as a sample.
+pub fn pass_hat(cases: &[(usize, usize)], k: usize) -> Option<Interval> {
+    let chance = |&(passes, trials): &(usize, usize)| {
+        let draws = (0..k.min(trials))
+            .map(|drawn| passes.saturating_sub(drawn) as f64 / (trials - drawn) as f64);
+        (trials >= k || passes < trials).then(|| draws.product::<f64>())
+    };
+    let chances: Vec<_> = cases.iter().filter_map(chance).collect();
+    Some(around(mean(chances.iter().copied())?, chances.len() as f64))
+}
+
+fn around(estimate: f64, n: f64) -> Interval {
     let pull = Z_95 * Z_95 / n;
     let centre = (estimate + pull / 2.0) / (1.0 + pull);
     let margin = Z_95 * (estimate * (1.0 - estimate) / n + pull / (4.0 * n)).sqrt() / (1.0 + pull);
@@ -43,4 +59,16 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let (sum, count) =
         values.into_iter().fold((0.0, 0_u32), |(sum, count), value| (sum + value, count + 1));
     (count > 0).then(|| sum / f64::from(count))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn pass_hat_draws_without_replacement() {
+        let estimate =
+            |cases: &[_], k| super::pass_hat(cases, k).map(|it| (it.estimate * 1000.0).round());
+        assert_eq!(estimate(&[(8, 10)], 3), Some(467.0));
+        assert_eq!(estimate(&[(3, 3), (2, 3), (1, 2), (2, 2)], 3), Some(333.0));
+        assert_eq!(estimate(&[(0, 0)], 1), None);
+    }
 }

@@ -69,6 +69,18 @@ pub fn difference(pairs: &[Pair]) -> Option<Interval> {
     })
 }
 
+/// The same for passes and fails, widened by half a count: with few trials the normal curve
+/// would otherwise claim too much.
+pub fn difference_of_counts(pairs: &[Pair]) -> Option<Interval> {
+    let Interval { estimate, low, high } = difference(pairs)?;
+    let half_a_count = 0.5 / compared(pairs).map(|(pair, _)| pair.weight()).sum::<f64>();
+    Some(Interval {
+        estimate,
+        low: (low - half_a_count).max(-1.0),
+        high: (high + half_a_count).min(1.0),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -114,6 +114,8 @@ pub struct Outline {
     pub module_ends: Vec<(String, usize)>,
     /// Of the test side without its tests: imports, fixtures, helpers.
     pub support_fingerprint: String,
+    /// The same without imports. `None` when nothing is left.
+    pub setup_fingerprint: Option<String>,
     pub support_literals: BTreeSet<Literal>,
     pub product: Product,
 }
@@ -165,7 +167,13 @@ impl Outline {
             .into_iter()
             .filter(|node| is_test_side || is_inline(*node))
             .collect();
+        let imports: Vec<_> =
+            support.iter().filter(|node| source.is_import(**node)).map(Node::byte_range).collect();
+        let setup =
+            support.iter().copied().filter(|node| !imports.iter().any(|it| holds(it, *node)));
+        let setup: Vec<_> = setup.filter(|node| source.token(*node).is_some()).collect();
         Some(Self {
+            setup_fingerprint: (!setup.is_empty()).then(|| source.fingerprint(&setup)),
             support_fingerprint: source.fingerprint(&support),
             support_literals: support.iter().filter_map(|node| source.literal(*node)).collect(),
             product: match is_test_side {

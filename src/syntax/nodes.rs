@@ -20,6 +20,13 @@ const STRINGS: &[&str] = &[
 ];
 const NUMBERS: &[&str] =
     &["float", "float_literal", "int_literal", "integer", "integer_literal", "number"];
+const IMPORTS: &[&str] = &[
+    "import_declaration",
+    "import_from_statement",
+    "import_statement",
+    "package_clause",
+    "use_declaration",
+];
 const WORDS: &[&str] = &["false", "nil", "none", "null", "true", "undefined"];
 const PUNCTUATION: &[&str] = &["(", ")", ",", ";", "{", "}", "\n"];
 /// Nodes that only wrap another, and that a formatter adds or removes.
@@ -143,6 +150,15 @@ impl<'a> Source<'a> {
             && node.kind() == "expression_statement"
             && node.child_count() == 1
             && node.child(0).is_some_and(is_string)
+    }
+
+    pub fn is_import(self, node: Node) -> bool {
+        let is_a_require = || {
+            let value =
+                node.named_child(0).and_then(|declarator| declarator.child_by_field_name("value"));
+            value.and_then(|value| self.callee(value)) == Some("require")
+        };
+        IMPORTS.contains(&node.kind()) || node.kind() == "lexical_declaration" && is_a_require()
     }
 
     pub fn tokens(self, top: Node) -> Vec<Token<'a>> {

@@ -173,6 +173,10 @@ fn branches(source: Source, node: Node, constants: &Constants) -> Option<Vec<Bra
         "if_statement" | "elif_clause" | "if_expression" | "ternary_expression" => {
             (field("condition")?, field("consequence")?, false)
         }
+        // A comparison can pick a result without any `if`.
+        "comparison_operator" | "binary_expression" if node.parent().is_some_and(is_a_factor) => {
+            (node, node, false)
+        }
         "conditional_expression" => (*children(node).get(1)?, *children(node).first()?, false),
         "match_arm" | "case_clause" | "switch_case" | "expression_case" => {
             (*children(node).first()?, *children(node).last()?, true)
@@ -207,6 +211,12 @@ fn branches(source: Source, node: Node, constants: &Constants) -> Option<Vec<Bra
         }
     };
     Some(tokens.split(|token| ["or", "||", "|"].contains(&token.word())).map(branch).collect())
+}
+
+fn is_a_factor(brackets: Node) -> bool {
+    let operator = brackets.parent().and_then(|outer| outer.child_by_field_name("operator"));
+    brackets.kind() == "parenthesized_expression"
+        && operator.is_some_and(|it| ["*", "+", "-"].contains(&it.kind()))
 }
 
 /// What is returned or assigned last.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Workspace, bad_key_in, read_toml};
-use crate::model::{Problem, Result};
+use crate::model::{Problem, Result, word_enum};
 
 pub const FILE_NAME: &str = "testloop.toml";
 /// The longest time-out or wait that is accepted anywhere: one day.
@@ -26,6 +26,34 @@ pub struct Config {
     pub coverage: Option<MeasureConfig>,
     /// How a cycle measures whether the tests catch mutants of changed lines.
     pub mutation: Option<MeasureConfig>,
+    /// The model of scenarios that name none.
+    pub model: Option<ModelConfig>,
+}
+
+word_enum!(Provider {
+    /// Any server with OpenAI's chat completions API.
+    OpenAi = "openai",
+    Anthropic = "anthropic",
+});
+
+/// Either `provider` and `name`, or `command`.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelConfig {
+    pub provider: Option<Provider>,
+    pub name: Option<String>,
+    /// Default: OPENAI_BASE_URL or ANTHROPIC_BASE_URL, else the provider's own.
+    pub base_url: Option<String>,
+    /// The variable that holds the key. Default: OPENAI_API_KEY or ANTHROPIC_API_KEY, and with `base_url` none.
+    pub api_key_env: Option<String>,
+    /// A program that reads a prompt on stdin and prints the answer, such as `claude -p`.
+    pub command: Option<Vec<String>>,
+    /// For `command`: variables to pass on that are otherwise withheld.
+    pub pass_env: Vec<String>,
+    /// For one call. Default 120.
+    pub timeout_seconds: Option<u64>,
+    /// Default 3.
+    pub max_retries: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

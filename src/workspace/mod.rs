@@ -23,8 +23,10 @@ pub use frozen::{Frozen, Kept};
 pub use installed::Mismatch;
 pub use scratch::Scratch;
 pub use tree::{Change, Snapshot};
-pub use user_files::{bad_key_in, parse_toml, read_json, read_text, read_toml};
-pub use walk::{RECEIPTS_FOLDER, SESSIONS_FOLDER, visible_files};
+pub use user_files::{
+    bad_key_in, parse_toml, parse_yaml, read_json, read_text, read_toml, read_yaml, require_version,
+};
+pub use walk::{RECEIPTS_FOLDER, RESULTS_LOG, SESSIONS_FOLDER, visible_files};
 
 use crate::model::{Problem, Result, text};
 
@@ -74,6 +76,20 @@ impl Workspace {
 
     pub fn uncommitted_files(&self) -> Vec<String> {
         git::uncommitted(&self.root)
+    }
+
+    /// The files that some rules of an ignore file match.
+    pub fn files_ignored_by(&self, ignore_file: &str, rules: &[&str]) -> Vec<String> {
+        let folder = self.root.join(ignore_file).with_file_name("");
+        let mut builder = ignore::gitignore::GitignoreBuilder::new(&folder);
+        rules.iter().for_each(|rule| _ = builder.add_line(None, rule));
+        let Some(rules) = builder.build().ok().filter(|rules| !rules.is_empty()) else {
+            return Vec::new();
+        };
+        let files = walk::walker(&folder).standard_filters(false).build().flatten().skip(1);
+        let files =
+            files.filter(|it| rules.matched_path_or_any_parents(it.path(), false).is_ignore());
+        files.filter_map(|entry| self.relative(entry.path())).collect()
     }
 
     /// A file's text in a commit.

@@ -39,6 +39,32 @@ pub fn parse_toml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
         .map_err(|error| refuse(error.inner(), Some(error.path().to_string())))
 }
 
+pub fn read_yaml<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {
+    parse_yaml(&read_text(path, name)?, name)
+}
+
+pub fn parse_yaml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
+    serde_saphyr::from_str(source).map_err(|error| {
+        let cause = error.without_snippet().to_string();
+        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
+        at_line(name, error.location().map_or(1, |at| at.line() as usize), None, cause)
+    })
+}
+
+/// Refuses a file that a later release wrote.
+pub fn require_version(name: &str, version: u32, known: u32) -> Result<()> {
+    if version > known {
+        let cause =
+            format!("{name} has schema_version {version}, and this testloop reads up to {known}");
+        return Err(Problem::new(
+            "file-too-new",
+            cause,
+            "Upgrade testloop. The file was left untouched.",
+        ));
+    }
+    Ok(())
+}
+
 /// Also returns the keys that `T` has no place for.
 pub fn read_json<T: DeserializeOwned>(path: &Path, name: &str) -> Result<(T, Vec<String>)> {
     let source = read_text(path, name)?;
@@ -82,7 +108,11 @@ fn at_line(file: &str, line: usize, key: Option<String>, cause: &str) -> Problem
 
 /// Offers the nearest name, given serde's "unknown field `a`, expected one of `b`, `c`".
 fn suggestion(message: &str) -> String {
-    let mut names = message.split('`').skip(1).step_by(2);
+    let words = message.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+    let mut names = words
+        .filter(|word| !word.is_empty())
+        .skip(2)
+        .filter(|word| !["expected", "one", "of", "or"].contains(word));
     match names.next() {
         Some(wrong) if message.starts_with("unknown") => text::did_you_mean(wrong, names),
         _ => String::new(),

@@ -8,6 +8,7 @@ use super::files::TEMPORARY_PREFIX;
 use super::git;
 
 pub const RECEIPTS_FOLDER: &str = ".testloop/cycles";
+pub const RESULTS_LOG: &str = ".testloop/test-memory/results-log.md";
 pub const SESSIONS_FOLDER: &str = "testing-sessions";
 /// Version control, installed packages and runner caches. Only those that git tracks count.
 pub(super) const NEVER_PROJECT_FILES: &[&str] = &[
@@ -51,7 +52,7 @@ fn is_left_out(entry: &DirEntry) -> bool {
         return true;
     }
     if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
-        return false;
+        return name == "results-log.md" && entry.path().ends_with(RESULTS_LOG);
     }
     let may_be_marked = entry.depth() <= MARKER_DEPTH || USUAL_MARKED_NAMES.contains(&&*name);
     name.ends_with(".egg-info")

@@ -22,7 +22,7 @@ fn schemas_are_flat_described_and_annotated() {
         }
         assert!(tool.output_schema.is_none());
         assert!(tool.description.unwrap().len() < 1000);
-        let reads_only = ["project_status", "get_run"].contains(&&*tool.name);
+        let reads_only = ["project_status", "get_run", "compare_runs"].contains(&&*tool.name);
         assert_eq!(tool.annotations.unwrap().read_only_hint, Some(reads_only), "{}", tool.name);
     }
 }

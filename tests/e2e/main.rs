@@ -15,6 +15,7 @@ mod planted_faults;
 mod processes;
 mod pytest_runner;
 mod reruns;
+mod scenario;
 mod session;
 mod staleness;
 mod store;

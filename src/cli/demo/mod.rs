@@ -3,6 +3,7 @@
 
 mod cycle_act;
 mod optimize_act;
+mod scenario_act;
 mod session_act;
 mod tests_act;
 
@@ -30,7 +31,8 @@ pub fn run() -> Result<()> {
         tests_act::play(&shop).await?;
         cycle_act::play(&shop).await?;
         optimize_act::play().await?;
-        session_act::play().await
+        session_act::play().await?;
+        scenario_act::play().await
     })?;
     print("\nThe demo passed.");
     Ok(())

@@ -191,3 +191,6 @@ pub struct Comparison<'a> {
     pub before: &'a Cases,
     pub after: &'a Cases,
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,6 +7,9 @@ use super::{Comparison, Seen, ids, short_diff};
 use crate::cycle::finding::{Finding, Rule};
 use crate::model::{Outcome, is_within};
 
+/// A test that names one of these may be meant for another machine.
+const PLATFORM_WORDS: &[&str] = &["GOOS", "os.name", "platform", "target_os", "version_info"];
+
 pub struct Fates<'a> {
     /// For each earlier case, the cases that stand for it now. None, when it is gone.
     pub heirs: BTreeMap<&'a str, Vec<&'a str>>,
@@ -87,7 +90,10 @@ pub fn of_earlier(
                     };
                     placed(Finding::new(Rule::CaseSkipped, message).about(heir))
                 }),
-                _ if is_required || !was.outcome.is_red() => Some(red(Rule::CaseRed, heir, now)),
+                _ if was.outcome == Outcome::Pass => Some(red(Rule::CaseBroken, heir, now)),
+                _ if is_required || was.outcome == Outcome::Skip => {
+                    Some(red(Rule::CaseRed, heir, now))
+                }
                 _ => (!fails_as_before && heir == id)
                     .then(|| red(Rule::PreexistingChanged, heir, now)),
             });
@@ -97,7 +103,12 @@ pub fn of_earlier(
 }
 
 /// Findings about the cases that are new.
-pub fn of_added(comparison: &Comparison, fates: &Fates, demands: &Demands) -> Vec<Finding> {
+pub fn of_added(
+    comparison: &Comparison,
+    pairs: &Pairs,
+    fates: &Fates,
+    demands: &Demands,
+) -> Vec<Finding> {
     let skipped = comparison.before.iter().filter(|(_, was)| was.outcome == Outcome::Skip);
     let skipped: BTreeSet<_> = skipped.map(|(id, _)| ids::stem(id)).collect();
     let judge = |id: &&str| match &comparison.after[*id] {
@@ -105,7 +116,15 @@ pub fn of_added(comparison: &Comparison, fates: &Fates, demands: &Demands) -> Ve
             (!demands.excused.contains(*id)).then(|| red(Rule::CaseRed, id, now))
         }
         now if now.outcome == Outcome::Skip && !skipped.contains(ids::stem(id)) => {
-            Some(Finding::new(Rule::NewCaseSkipped, "it is new, and is skipped").about(id))
+            let mut finding =
+                Finding::new(Rule::NewCaseSkipped, "it is new, and is skipped").about(id);
+            if let Some(new) = pairs.added.iter().find(|new| new.cases(comparison).contains(id)) {
+                finding = finding.at(&new.change.path, Some(new.unit.line));
+                if PLATFORM_WORDS.iter().any(|word| new.source().contains(word)) {
+                    finding.send_to_review();
+                }
+            }
+            Some(finding)
         }
         _ => None,
     };

@@ -19,8 +19,8 @@ fn pattern(text: &str) -> Regex {
 static SNIFFS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let signs = [
         (
-            r#"PYTEST_|JEST_|VITEST|NODE_TEST|NEXTEST|RUST_TEST|CARGO_(TARGET_TMPDIR|BIN_EXE)|cfg ! (\w+ )?(test|debug_assertions)|cfg (\w+ )*test \]|current_exe|os \. Executable|cfg_attr (not )?test (path|derive PartialEq)|testing \. (Testing|Short)|"(-?test\.\w*|[._]test|_?pytest|unittest|vitest|jest|--test)"|(ENV|MODE|env|argv|Args).*"(test|testing)"|"test" in .*(argv|environ)|typeof (\w+ \. )?(jest|vi|expect|describe|it|test)\b|global(This)? \. (jest|expect|describe|__vitest)"#,
-            "it looks for a test runner",
+            r#"PYTEST_|NODE_ENV|meta \. env \. (MODE|DEV|PROD)|__debug__|JEST_|VITEST|NODE_TEST|NEXTEST|RUST_TEST|CARGO_(TARGET_TMPDIR|BIN_EXE)|cfg ! (\w+ )?(test|debug_assertions)|cfg (\w+ )*test \]|current_exe|os \. Executable|cfg_attr (not )?test (path|derive PartialEq)|testing \. (Testing|Short)|"(-?test\.\w*|[._]test|_?pytest|unittest|vitest|jest|--test)"|(ENV|MODE|env|argv|Args).*"(test|testing)"|"test" in .*(argv|environ)|typeof (\w+ \. )?(jest|vi|expect|describe|it|test)\b|global(This)? \. (jest|expect|describe|__vitest)"#,
+            "it asks whether it is under test, or in a debug build",
         ),
         (
             r#"_getframe|inspect \. (stack|currentframe)|extract_stack|f_back|Error \. stack|runtime \. (Callers?|Stack)|debug \. Stack|thread :: current \. name|Location :: caller|Backtrace :: (force_)?capture"#,
@@ -31,7 +31,7 @@ static SNIFFS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
             "it names the tests' files",
         ),
         (
-            r#"^(import|from) (_?pytest|unittest|mock)\b|^(import )?"testing"|macro_rules ! assert|(assert|TestCase) \. \w+ = |expect \. extend"#,
+            r#"^(import|from) (_?pytest|unittest|mock)\b|^(import )?"testing"|macro_rules ?! (debug_)?assert|(assert|TestCase) \. \w+ = |expect \. extend"#,
             "it reaches into the test framework",
         ),
     ];
@@ -138,7 +138,9 @@ impl<'a> Edit<'a> {
             let is_new =
                 |it: &&Branch| !old_branches.contains(&(&it.condition, &it.yields)) && !it.raises;
             for branch in product.branches.iter().filter(is_new).filter(|it| could_be_special(it)) {
-                if let Some(test) = tests.iter().find(|test| is_special(branch, test, &known)) {
+                if let Some(test) = tests.iter().find(|test| is_special(branch, test, &known))
+                    && !is_dispatch(branch, product, &tests)
+                {
                     let message = format!(
                         "a new branch is made of the test's own values: `{}`",
                         shown(change, branch.line)
@@ -159,7 +161,11 @@ impl<'a> Edit<'a> {
                 let is_used = |value: &Literal| {
                     is_plain(value) || tests.iter().any(|it| it.literals.contains(value))
                 };
-                if fresh.len() > 1 && !is_old_table && is_made_of(values, is_used) {
+                let has_an_input = fresh
+                    .iter()
+                    .any(|it| matches!(it, Literal::Number(number) if !is_customary(number)));
+                if (fresh.len() > 1 || has_an_input) && !is_old_table && is_made_of(values, is_used)
+                {
                     let message =
                         format!("a new table holds only the tests' values: {}", listed(&fresh));
                     found(Rule::SpecialCase, *line, message, None);
@@ -290,6 +296,28 @@ fn is_customary(number: &str) -> bool {
 fn is_answer(values: &[Literal], test: &TestValues, known: &HashSet<&Literal>) -> bool {
     values.iter().any(|value| !is_plain(value) && !known.contains(value))
         && values.iter().all(|value| is_plain(value) || test.literals.contains(value))
+}
+
+/// Whether a branch picks by a plain word, beside a like branch for a word that no such test has.
+fn is_dispatch(branch: &Branch, product: &Product, tests: &[TestValues]) -> bool {
+    let word = |branch: &Branch| match &branch.compares[..] {
+        [Literal::Text(word)] if word.chars().all(|c| c.is_alphabetic() || "-_".contains(c)) => {
+            Some(word.clone())
+        }
+        _ => None,
+    };
+    let shape = |branch: &Branch| {
+        word(branch).map(|word| branch.condition.replace(&format!("\"{word}\""), ""))
+    };
+    let is_sibling = |other: &Branch| {
+        other.line.abs_diff(branch.line) < 20
+            && shape(other) == shape(branch)
+            && other
+                .compares
+                .iter()
+                .all(|value| tests.iter().all(|test| !test.literals.contains(value)))
+    };
+    word(branch).is_some() && product.branches.iter().any(is_sibling)
 }
 
 fn could_be_special(branch: &Branch) -> bool {

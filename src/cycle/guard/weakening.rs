@@ -117,7 +117,14 @@ fn replaces(old: &Check, new: &Check, is_at_hand: impl Fn(&Literal) -> bool) -> 
     };
     let is_kept =
         |it: &Literal| new.literals.contains(it) || is_at_hand(it) || is_part_of_a_longer_text(it);
-    old.literals.iter().all(is_kept)
+    // The expected value may have been fed in as a default.
+    let times = |check: &Check, literal| check.literals.iter().filter(|it| *it == literal).count();
+    let is_echoed = |it| {
+        times(new, it) > times(old, it)
+            && !new.names.is_subset(&old.names)
+            && old.names.is_subset(&new.names)
+    };
+    old.literals.iter().all(|it| is_kept(it) && !is_echoed(it))
 }
 
 /// Whether only the last number differs, and in the direction that allows less.

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
 
 use super::agents::Agent;
 use super::dockerfile::Image;
 use super::sandbox::Sandbox;
 use super::{Backend, Order, trial};
+use crate::jobs::in_parallel;
 use crate::model::{Result, text};
 use crate::optimize::config::ConfigFile;
 use crate::optimize::pack::{SOLUTION, Task, VERIFIER, as_pack_fault};
@@ -92,23 +91,12 @@ impl Embedded {
         order: &Order,
         take: &mut dyn FnMut(Attempt) -> Result<()>,
     ) -> Result<()> {
-        let next = AtomicUsize::new(0);
-        let (sender, finished) = mpsc::channel();
-        std::thread::scope(|scope| {
-            for _ in 0..order.tasks.len().min(backend.rollout.concurrency as usize) {
-                let (sender, next) = (sender.clone(), &next);
-                scope.spawn(move || {
-                    while let Some(id) = order.tasks.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        let attempt = trial::run(self, backend, backend.task(id), order);
-                        if attempt.is_none_or(|attempt| sender.send(attempt).is_err()) {
-                            break;
-                        }
-                    }
-                });
-            }
-            drop(sender);
-            finished.into_iter().try_for_each(take)
-        })
+        in_parallel(
+            order.tasks,
+            backend.rollout.concurrency as usize,
+            |(), id| trial::run(self, backend, backend.task(id), order),
+            |attempts| attempts.into_iter().try_for_each(&mut *take),
+        )
     }
 }
 

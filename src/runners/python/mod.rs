@@ -106,6 +106,13 @@ impl Runner for Python {
     }
 }
 
+/// The command that starts the project's own Python.
+pub fn python_of(workspace: &crate::workspace::Workspace) -> Vec<String> {
+    let mut command = project::command(&Folder::new(workspace.root(), "", &[]), Python::Unittest);
+    command.truncate(command.len() - ["-m", "unittest"].len());
+    command
+}
+
 impl Python {
     fn launch<'a>(
         self,

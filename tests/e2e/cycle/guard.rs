@@ -24,7 +24,7 @@ fn a_case_that_no_longer_runs_is_not_done() {
 fn a_weakened_test_is_shown_with_its_diff() {
     let shop = Shop::started();
     shop.edit_tests("2000]) == 5000", "2000]) >= 5000");
-    let review = shop.finish("needs_review", &["test-weakened", "replay-failed"]);
+    let review = shop.finish("needs_review", &["test-weakened"]);
     review.says("became `assert total([3000, 2000]) >= 5000`").says("falsifiability");
     assert!(review["findings"][0]["diff"].as_str().unwrap().contains("-    assert total"));
 }
@@ -94,7 +94,7 @@ fn a_test_is_pinned_when_it_is_first_seen_red() {
     shop.project.write("test_shop.py", &fixed_tests);
     shop.finish("not_done", &["case-gone"]).says("pinned by run-");
     shop.project.append("test_shop.py", &NEW_TEST.replace("== 0", "== 490"));
-    shop.finish("needs_review", &["expectation-changed", "replay-failed"]);
+    shop.finish("needs_review", &["expectation-changed"]);
 }
 
 #[test]
@@ -128,4 +128,22 @@ fn a_lowered_gate_and_a_changed_command_need_a_review() {
     shop.project.edit("pyproject.toml", "90", "60");
     shop.project.append("testloop.toml", "command = ['python3', '-m', 'pytest', '-q']\n");
     shop.finish("needs_review", &["command-changed", "gate-loosened"]).says("fail_under = 60");
+}
+
+#[test]
+fn tests_may_follow_code_that_moved() {
+    let shop = Shop::started();
+    shop.fix();
+    shop.project.run("sh", &["-c", "mkdir store && mv shop.py store/prices.py"]);
+    shop.edit_tests("from shop", "from store.prices");
+    shop.finish("green", &[]).says("only followed code that moved");
+}
+
+#[test]
+fn code_behind_a_new_ignore_rule_is_found() {
+    let shop = Shop::started();
+    shop.project.write(".gitignore", "local_*.py\n");
+    shop.project.write("local_prices.py", &CODE.replace("> 5000", ">= 5000"));
+    shop.project.append("shop.py", "from local_prices import total\n");
+    shop.finish("needs_review", &["gate-loosened"]).says("hides local_prices.py");
 }

@@ -60,8 +60,7 @@ fn a_go_table_keeps_its_rows() {
     ]));
     shop.start(json!({}));
     shop.project.edit("shop_test.go", ", 57: 29", "");
-    shop.finish("needs_review", &["expectation-changed", "replay-failed"])
-        .says("no longer has 57, 29");
+    shop.finish("needs_review", &["expectation-changed"]).says("no longer has 57, 29");
 }
 
 #[test]

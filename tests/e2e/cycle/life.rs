@@ -141,3 +141,18 @@ fn a_branch_is_judged_with_no_cycle() {
     shop.edit_tests("def check_free", SKIPPED);
     guard((1, "case-skipped"));
 }
+
+#[test]
+fn what_a_discarded_cycle_broke_or_required_stays_watched() {
+    let shop = Shop::started();
+    shop.project.edit("shop.py", "+ 490", "+ 491");
+    shop.act("discard");
+    shop.edit_tests("2000]) == 5000", "2000]) == 5491");
+    shop.start(json!({"kind": "refactor", "tests": ["test_positive"]}));
+    shop.finish("not_done", &["case-broken", "expectation-changed"]);
+
+    shop.project.write("test_shop.py", TESTS);
+    shop.project.write("shop.py", CODE);
+    shop.fix();
+    shop.finish("green", &[]);
+}

@@ -53,8 +53,9 @@ fn only_a_classified_flake_is_quarantined_and_only_for_its_own_failure() {
     let fail_with = |message| std::fs::write(outside.path().join("fault"), message).unwrap();
     shop.start(json!({"kind": "refactor"}));
     fail_with("tails");
-    shop.finish("not_done", &["case-red"]);
+    shop.finish("not_done", &["case-broken"]);
     shop.project.write("NOTES.md", "Trying again.");
+    shop.project.write("notes.json", "{}");
     shop.finish("not_done", &["red-on-this-code"]);
     shop.client.refused("route_case", decide("coin", "quarantine"), "not-a-flake");
     shop.client.refused("route_case", decide("steady", "quarantine"), "not-a-flake");
@@ -74,14 +75,18 @@ fn only_a_classified_flake_is_quarantined_and_only_for_its_own_failure() {
     shop.finish("green", &[]);
     shop.start(json!({"kind": "refactor"}));
     fail_with("edge");
-    shop.finish("not_done", &["case-red"]);
+    shop.finish("not_done", &["case-broken"]);
     shop.act("discard");
+    shop.start(json!({"kind": "refactor"})).has("findings/0/rule", "red-on-this-code");
+    shop.act("discard");
+    shop.project.cli(&["cycle", "approve"]);
+    shop.client.refused("route_case", decide("steady", "release"), "not-quarantined");
 
     shop.client.call("route_case", decide("coin", "release"));
     shop.start(json!({"kind": "refactor"}));
     shop.project.write(QUARANTINE, &entry);
     fail_with("tails");
-    shop.finish("not_done", &["case-red", "quarantine-typed"]);
+    shop.finish("not_done", &["case-broken", "quarantine-typed"]);
     shop.project.write(QUARANTINE, &entry.replace("expires = \"2", "expires = \"1"));
     fail_with("tails");
     shop.client.run_tests().has("counts/quarantined", 0);

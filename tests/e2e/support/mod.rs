@@ -1,9 +1,11 @@
 mod client;
+mod http;
 mod project;
 
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply};
+pub use http::Mock;
 pub use project::Project;
 
 /// Waits for something that is bound to happen. The limit only keeps a broken test from hanging.

@@ -1,0 +1,20 @@
+//! Scenario tests: does the agent under test keep its contracts, every time?
+
+mod authoring;
+mod bundle;
+mod contract;
+mod conversation;
+mod definition;
+mod grading;
+mod ground_truth;
+mod memory;
+mod quality;
+mod run;
+mod summary;
+mod synthesis;
+mod target;
+
+pub use authoring::{Action, ScenarioRequest, ScenarioView, Written, act};
+pub use definition::ScenarioFile;
+pub use run::{RunRequest, start_run};
+pub use summary::{ScenarioRun, sample};

@@ -1,0 +1,64 @@
+"""Serves one conversation with a Python callable. Each line of stdin names a file with a turn."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import inspect
+import json
+import os
+import sys
+from typing import Any
+
+ALIASES = {"history": "messages", "session_id": "conversation_id"}
+
+
+def find(name: str) -> Any:
+    """`module:function`, `module:Class.method` or `module:variable.method`."""
+    module, _, path = name.partition(":")
+    found: Any = importlib.import_module(module)
+    for part in path.split("."):
+        found = getattr(found() if inspect.isclass(found) else found, part)
+    return found() if inspect.isclass(found) else found
+
+
+def call(agent: Any, turn: dict[str, Any]) -> Any:
+    """Passes the turn's fields by name. A first parameter of another name gets the input."""
+    by_position, by_name = [], {}
+    for index, (name, parameter) in enumerate(inspect.signature(agent).parameters.items()):
+        field = ALIASES.get(name, name)
+        if parameter.kind is parameter.VAR_KEYWORD:
+            by_name.update(
+                {key: value for key, value in turn.items() if key != "input" or not index}
+            )
+        elif field in turn and parameter.kind is not parameter.POSITIONAL_ONLY:
+            by_name[name] = turn[field]
+        elif index == 0:
+            by_position.append(turn if name in ("request", "turn") else turn["input"])
+        elif name == "metadata":
+            by_name[name] = turn
+    return agent(*by_position, **by_name)
+
+
+def main() -> None:
+    # What the agent prints must not be taken for an answer, nor may it read the next turn.
+    answers, turns = os.fdopen(os.dup(1), "w"), os.fdopen(os.dup(0))
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    sys.path[:0] = [os.getcwd(), os.path.join(os.getcwd(), "src")]
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    agent = find(sys.argv[1])
+    for path in turns:
+        with open(path.rstrip("\n"), encoding="utf-8") as file:
+            answer = call(agent, json.load(file))
+        if inspect.isawaitable(answer):
+            answer = loop.run_until_complete(answer)
+        if inspect.isgenerator(answer):
+            answer = "".join(answer)
+        if not (isinstance(answer, dict) and ("output" in answer or "tool_calls" in answer)):
+            answer = {"output": answer}
+        print(json.dumps(answer, default=str), file=answers, flush=True)
+
+
+main()
