@@ -67,6 +67,11 @@ impl Model {
         })
     }
 
+    /// Whether the server has refused the key or the model.
+    pub fn is_refused(&self) -> bool {
+        self.refusal.get().is_some()
+    }
+
     pub fn tokens_used(&self) -> u64 {
         self.tokens.load(Ordering::Relaxed)
     }
@@ -131,6 +136,9 @@ impl Model {
                         response.usage.total_tokens.unwrap_or(0).unsigned_abs().into(),
                         Ordering::Relaxed,
                     );
+                    if response.stop_reason.as_ref().is_some_and(|it| it.is_max_tokens()) {
+                        return Err("the model's answer was cut off at its length limit".to_owned());
+                    }
                     return Ok(response.into_texts().concat());
                 }
                 Ok(Err(error)) => {
@@ -239,20 +247,16 @@ fn wait_before_retry(status: Option<u16>, headers: &HeaderMap, retries: u32) -> 
     Some(asked.unwrap_or(backoff)).filter(|wait| may_retry && *wait <= LONGEST_WAIT)
 }
 
-/// Models wrap JSON in prose and fences. Two objects that disagree are no answer.
+/// A model may put prose on one side of its JSON, or a fence around it. An object in the middle
+/// of prose is a quotation, and one that has `key` twice contradicts itself.
 fn object_in(answer: &str, key: &str) -> Option<Value> {
-    let (mut found, mut rest): (Option<Value>, _) = (None, answer.rsplit("</think>").next()?);
-    for _ in 0..1000 {
-        let Some(start) = rest.find('{') else { break };
-        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
-        let value = values.next().and_then(Result::ok);
-        rest = &rest[start + if value.is_some() { values.byte_offset() } else { 1 }..];
-        match (value.filter(|value| value.get(key).is_some()), &found) {
-            (Some(value), Some(earlier)) if value[key] != earlier[key] => return None,
-            (value, _) => found = value.or(found),
-        }
-    }
-    found
+    let answer = answer.rsplit("</think>").next().filter(|rest| !rest.contains("<think>"))?;
+    let (before, rest) = answer.split_at(answer.find('{')?);
+    let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+    let object = values.next()?.ok().filter(|object| object.get(key).is_some())?;
+    let is_bare = |side: &str| side.trim().trim_matches('`').trim_start_matches("json").is_empty();
+    let is_once = rest.replace("\\\"", "").matches(&format!("\"{key}\"")).count() == 1;
+    (is_once && (is_bare(before) || is_bare(&rest[values.byte_offset()..]))).then_some(object)
 }
 
 #[cfg(test)]
@@ -277,9 +281,17 @@ mod tests {
     #[test]
     fn an_answer_is_found_among_prose_unless_it_contradicts_itself() {
         let verdict = |answer| object_in(answer, "v").map(|it| it["v"].to_string());
-        assert_eq!(verdict("Sure {a}:\n```json\n{\"v\": 1}\n```").as_deref(), Some("1"));
+        assert_eq!(verdict("Sure:\n```json\n{\"v\": 1}\n```").as_deref(), Some("1"));
         assert_eq!(verdict("<think>{\"v\": 1}</think>{\"v\": 2}").as_deref(), Some("2"));
         assert_eq!(verdict("{\"v\": 1} or {\"v\": 2}"), None);
-        assert_eq!(verdict("It passes."), None);
+        for unsound in [
+            "It passes.",
+            "It wrote {\"v\": 1}, so: FAIL",
+            "<think>{\"v\": 1}",
+            "{\"v\": 2, \"q\": {\"v\": 1}",
+            "{\"v\": 2, \"v\": 1}",
+        ] {
+            assert_eq!(verdict(unsound), None, "{unsound}");
+        }
     }
 }

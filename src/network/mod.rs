@@ -67,6 +67,13 @@ pub fn post(
     finish(stop, timeout, async {
         let (mut response, mut bytes) =
             (request.body(body).send().await.map_err(broke)?, Vec::new());
+        if response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
+        {
+            return Err("answered with an event stream, and not with one reply".to_owned());
+        }
         while let Some(chunk) = response.chunk().await.map_err(broke)? {
             bytes.extend(chunk);
             if bytes.len() > LONGEST_ANSWER {
@@ -77,7 +84,7 @@ pub fn post(
         if status.is_success() {
             Ok(text)
         } else {
-            Err(format!("answered {status}: {}", crate::model::text::clip(text.trim(), 300)))
+            Err(format!("answered {status}: {}", text.trim()))
         }
     })?
 }

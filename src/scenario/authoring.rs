@@ -12,7 +12,7 @@ use super::summary::ScenarioRun;
 use super::synthesis::Writer;
 use super::target::Target;
 use crate::jobs::{self, Job, Ticket};
-use crate::model::{Problem, Result, RunKind, Verdict, digest, text, word_enum};
+use crate::model::{Problem, Result, RunKind, RunStatus, Verdict, digest, text, word_enum};
 use crate::network::Model;
 use crate::store::{NewRun, Store, create_state_dir};
 use crate::workspace::config::Config;
@@ -88,6 +88,7 @@ pub struct PastRun {
     pub name: String,
     pub date: String,
     pub bundle_version: u32,
+    pub status: RunStatus,
     pub verdict: Option<Verdict>,
     pub passed: usize,
     pub inputs: usize,
@@ -236,6 +237,7 @@ impl ScenarioView {
                     jiff::Timestamp::from_millisecond(run.started_ms).unwrap_or_default()
                 ),
                 bundle_version: result.record.bundle_version,
+                status: result.status,
                 verdict: result.verdict,
                 passed: result.counts.cases.passed,
                 inputs: result.record.inputs,
@@ -291,15 +293,15 @@ impl ScenarioView {
         if let Some(flaw) = quality::errors(&content).into_iter().next() {
             return Err(flaw.problem);
         }
-        if tag.as_ref().is_some_and(|tag| {
-            tag.len() > 80 || tag.trim_start_matches('v').chars().all(|c| c.is_ascii_digit())
-        }) {
+        if tag.as_ref().is_some_and(|tag| tag.len() > 80 || tag.chars().all(|c| c.is_ascii_digit()))
+        {
             return Err(Problem::bad_argument(
                 "tag",
                 "is a number, or longer than 80 bytes",
                 "Give a short name.",
             ));
         }
+        self.problems.extend(quality::without_expected(&content));
         let _turn = take_turn(workspace)?;
         let (label, is_new) = scenario.publish(content.clone(), tag)?;
         Strategy::create_if_missing(workspace)?;
@@ -409,7 +411,7 @@ impl ScenarioView {
         self.describe(scenario, &scenario.content(workspace)?)?;
         let counts = [
             text::counted(self.personas.len(), "persona"),
-            text::counted(self.inputs.len(), "input"),
+            format!("{} of the {count} inputs asked for", self.inputs.len()),
         ];
         self.summary =
             format!("added {} and {} to {}", counts[0], counts[1], scenario.path("generated.yaml"));

@@ -73,18 +73,17 @@ impl Scenario {
 
     /// By its number, or by its tag.
     pub fn bundle(&self, wanted: &str) -> Result<Bundle> {
-        if let Some(version) =
-            wanted.trim_start_matches('v').parse().ok().filter(|it| self.versions().contains(it))
-        {
+        let known = |number: &str| number.parse().ok().filter(|it| self.versions().contains(it));
+        if let Some(version) = known(wanted) {
             return self.read_bundle(version);
         }
-        match self.labels()?.into_iter().find(|label| label.tag.as_deref() == Some(wanted)) {
-            Some(label) => self.read_bundle(label.version),
-            None => {
-                let cause = format!("{} has no bundle `{}`", self.name, text::clip(wanted, 80));
-                Err(Problem::new("unknown-bundle", cause, "scenario with `list` shows them."))
-            }
-        }
+        let tagged = self.labels()?.into_iter().find(|label| label.tag.as_deref() == Some(wanted));
+        let version =
+            tagged.map(|label| label.version).or(wanted.strip_prefix('v').and_then(known));
+        self.read_bundle(version.ok_or_else(|| {
+            let cause = format!("{} has no bundle `{}`", self.name, text::clip(wanted, 80));
+            Problem::new("unknown-bundle", cause, "scenario with `list` shows them.")
+        })?)
     }
 
     /// Returns the bundle's label, and whether it is new.

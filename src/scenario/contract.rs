@@ -33,7 +33,7 @@ pub struct Contract {
     pub description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
-    /// Which replies a check of text reads. Default: any for must_not and with a simulated user, else the last.
+    /// Which replies a check of text reads. Default: the last, or any for must_not and with a simulated user.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replies: Option<Replies>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -172,8 +172,12 @@ impl Contract {
         if !self.script.is_empty() || self.rubric.is_some() {
             return None;
         }
-        let default =
-            if is_simulated || self.force == Force::MustNot { Replies::Any } else { Replies::Last };
+        let default = match self.force {
+            Force::MustNot => Replies::Any,
+            _ if !is_simulated => Replies::Last,
+            _ if self.json_schema.is_some() => Replies::Every,
+            _ => Replies::Any,
+        };
         let mut seen = turns.iter().enumerate().map(|(index, turn)| {
             let (is_found, note) =
                 self.read(&turn.output, input.expected.as_deref().unwrap_or_default());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::definition::{Input, Scenario};
 use crate::model::{Problem, Result, digest, text};
@@ -64,7 +64,7 @@ impl GroundTruth {
     }
 
     fn read(&self, source: &str) -> Result<Vec<Input>, Fault> {
-        let rows = if source.trim_start().starts_with(['{', '[']) {
+        let rows = if self.file.ends_with(".jsonl") || source.trim_start().starts_with('{') {
             json_rows(source)?
         } else {
             self.table_rows(source)?
@@ -83,12 +83,6 @@ impl GroundTruth {
         let (mut inputs, mut taken, mut splits) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for (line, cells) in &rows {
             let cell = |name: &str| cells.get(name).filter(|cell| !cell.is_empty()).cloned();
-            if let Some((wanted, column)) = &split {
-                splits.extend(cell(column));
-                if cell(column).is_none_or(|its| plain(&its) != *wanted) {
-                    continue;
-                }
-            }
             let filled = |name: &str| {
                 cell(name).ok_or_else(|| {
                     (
@@ -97,6 +91,13 @@ impl GroundTruth {
                     )
                 })
             };
+            if let Some((wanted, column)) = &split {
+                let its = plain(&filled(column)?);
+                splits.insert(its.clone());
+                if its != *wanted {
+                    continue;
+                }
+            }
             let (input, expected) = (Some(filled(&input_column)?), Some(filled(&label_column)?));
             let id = cell("id").filter(|_| input_column != "id").unwrap_or_default();
             inputs.push(
@@ -204,34 +205,24 @@ impl GroundTruth {
 }
 
 fn json_rows(source: &str) -> Result<Vec<Row>, Fault> {
-    let (mut values, mut rows, mut line) =
-        (serde_json::Deserializer::from_str(source).into_iter::<Value>(), Vec::new(), 1);
+    // A number stays as it was typed.
+    let cell = |raw: &RawValue| {
+        serde_json::from_str::<String>(raw.get())
+            .map_or_else(|_| raw.get().to_owned(), |text| text.trim().to_owned())
+    };
+    let mut objects = serde_json::Deserializer::from_str(source)
+        .into_iter::<BTreeMap<String, Option<&RawValue>>>();
+    let (mut rows, mut line) = (Vec::new(), 1);
     loop {
-        let start = values.byte_offset();
-        let Some(value) = values.next() else { return Ok(rows) };
-        let value = value.map_err(|error| {
-            (
-                format!("it is not JSON Lines: {error}"),
-                "Write one JSON object on each line.".to_owned(),
-            )
-        })?;
-        line += source[start..values.byte_offset()].matches('\n').count() as u64;
-        for object in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
-            let fields = object.as_object().ok_or_else(|| {
-                (format!("line {line} is not an object"), "Give each row named fields.".to_owned())
-            })?;
-            let cell = |value: &Value| {
-                value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
-            };
-            rows.push((
-                line,
-                fields
-                    .iter()
-                    .filter(|(_, it)| !it.is_null())
-                    .map(|(name, it)| (plain(name), cell(it)))
-                    .collect(),
-            ));
-        }
+        let start = objects.byte_offset();
+        let Some(object) = objects.next() else { return Ok(rows) };
+        let remedy = "Write one JSON object on each line, and nothing else.".to_owned();
+        let object = object.map_err(|error| (format!("it is not JSON Lines: {error}"), remedy))?;
+        line += source[start..objects.byte_offset()].matches('\n').count() as u64;
+        rows.push((
+            line,
+            object.into_iter().filter_map(|(name, raw)| Some((plain(&name), cell(raw?)))).collect(),
+        ));
     }
 }
 

@@ -15,6 +15,7 @@ mod synthesis;
 mod target;
 
 pub use authoring::{Action, ScenarioRequest, ScenarioView, Written, act};
-pub use definition::ScenarioFile;
+pub use definition::{ScenarioFile, names};
+pub use grading::INCOMPLETE;
 pub use run::{RunRequest, start_run};
 pub use summary::{ScenarioRun, sample};

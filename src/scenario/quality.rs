@@ -122,6 +122,7 @@ pub fn errors(content: &Content) -> Vec<Flaw> {
 pub fn warnings(grader: &Grader) -> Vec<Flaw> {
     let content = grader.content;
     let mut flaws = likenesses(content);
+    flaws.extend(without_expected(content));
     let used: HashSet<_> =
         content.inputs.iter().filter_map(|input| input.persona.as_ref()).collect();
     let idle: Vec<_> =
@@ -143,7 +144,8 @@ pub fn warnings(grader: &Grader) -> Vec<Flaw> {
                 || it.rubric.is_some()
                 || !it.script.is_empty()
         };
-        input.expected.is_some() && !content.contracts_of(input).any(reads)
+        input.expected.as_ref().is_some_and(|it| !it.trim().is_empty())
+            && !content.contracts_of(input).any(reads)
     };
     let passes_idle = |input: &Input| {
         let turns = input
@@ -180,13 +182,27 @@ pub fn warnings(grader: &Grader) -> Vec<Flaw> {
     flaws
 }
 
+/// The inputs to which a contract does not apply, for want of `expected`.
+pub fn without_expected(content: &Content) -> Option<Flaw> {
+    let skips = |input: &Input| {
+        content.contracts.iter().chain(&input.contracts).any(|it| !it.applies_to(input))
+    };
+    Some(flaw(
+        "no-expected",
+        ids(content, skips)?,
+        "no `expected`, so the contracts that read it are skipped",
+        "Add one.",
+        false,
+    ))
+}
+
 /// A flaw for each input that repeats an earlier one.
 fn likenesses(content: &Content) -> Vec<Flaw> {
     let runs = |text: &str| -> BTreeSet<[char; 3]> {
         text.chars().collect::<Vec<_>>().windows(3).map(|run| [run[0], run[1], run[2]]).collect()
     };
     let (mut flaws, mut first_with, mut earlier) =
-        (Vec::new(), HashMap::new(), Vec::<(&Input, BTreeSet<_>)>::new());
+        (Vec::new(), HashMap::<_, &Input>::new(), Vec::<(&Input, BTreeSet<_>)>::new());
     for input in &content.inputs {
         let said = input
             .messages()
@@ -200,19 +216,32 @@ fn likenesses(content: &Content) -> Vec<Flaw> {
             let shared = own.intersection(other).count();
             shared as f64 / (own.len() + other.len() - shared).max(1) as f64
         };
-        // Inputs that expect different answers differ in what matters.
-        let neighbours = earlier
-            .iter()
-            .rev()
-            .take(NEIGHBOURS)
-            .filter(|(other, _)| other.expected == input.expected);
+        // Inputs that demand different things differ in what matters.
+        let neighbours = earlier.iter().rev().take(NEIGHBOURS).filter(|(other, _)| {
+            other.expected == input.expected && other.contracts == input.contracts
+        });
         let near = || {
             neighbours
                 .map(|(other, runs)| (other, likeness(runs)))
                 .find(|(_, share)| *share >= NEAR)
         };
-        let found = match first_with.get(&said) {
-            Some(first) => Some(("duplicate", format!("it says the same as {first}"))),
+        let found = match first_with.get(&said).copied() {
+            Some(Input { id, expected, contracts, .. })
+                if (expected, contracts) == (&input.expected, &input.contracts) =>
+            {
+                Some(("duplicate", format!("it says the same as {id}")))
+            }
+            Some(first) => {
+                let cause = format!("it says the same as {}, and demands something else", first.id);
+                flaws.push(flaw(
+                    "same-words",
+                    vec![input.id.clone()],
+                    &cause,
+                    "Merge the two.",
+                    false,
+                ));
+                None
+            }
             None => near().map(|(other, share)| {
                 (
                     "near-duplicate",
@@ -224,7 +253,7 @@ fn likenesses(content: &Content) -> Vec<Flaw> {
         flaws.extend(
             found.map(|(code, cause)| flaw(code, vec![input.id.clone()], &cause, remedy, false)),
         );
-        first_with.entry(said).or_insert(&input.id);
+        first_with.entry(said).or_insert(input);
         earlier.push((input, own));
     }
     flaws

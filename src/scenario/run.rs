@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::bundle::Bundle;
 use super::conversation::{Ender, SimulatedUser, Transcript, converse};
 use super::definition::{Content, Input, MOST_REPEATS, MOST_TURNS, Scenario};
-use super::grading::{Attempt, Grader};
+use super::grading::{Attempt, Grade, Grader};
 use super::memory::{self, Profile, Strategy};
 use super::summary::{self, Record, ScenarioRun};
 use super::target::Target;
@@ -21,6 +21,8 @@ use crate::store::{NewRun, Store};
 use crate::workspace::config::Config;
 use crate::workspace::{Change, Snapshot, Workspace, is_source_file};
 
+/// The project as a run found it, for the run that resumes it.
+const TREE_FILE: &str = "tree";
 const DEFAULT_MAX_TURNS: u32 = 8;
 const DEFAULT_MIN_TURNS: u32 = 2;
 const DEFAULT_CONCURRENCY: u32 = 4;
@@ -45,7 +47,8 @@ struct Plan {
     turns: Option<(u32, u32)>,
     concurrency: usize,
     tree: Snapshot,
-    is_agents: Box<dyn Fn(&str) -> bool + Send + Sync>,
+    /// Whether the agent may read a file.
+    is_an_input: Box<dyn Fn(&str) -> bool + Send + Sync>,
 }
 
 pub fn start_run(workspace: &Workspace, request: RunRequest) -> Result<(Store, Ticket)> {
@@ -58,7 +61,7 @@ pub fn start_run(workspace: &Workspace, request: RunRequest) -> Result<(Store, T
     let (plan, mut record) = prepare(workspace, &scenario, &request, earlier)?;
     record.resume_key = digest([
         format!("{:?}", (&record.basis, record.repeats, &record.regraded, &scenario.file.target)),
-        plan.tree.hash(&plan.is_agents),
+        plan.tree.hash(is_source_file),
     ]);
     let (store, own_workspace) = (Store::open(&workspace.state_dir())?, workspace.clone());
     let new = NewRun {
@@ -114,9 +117,10 @@ fn prepare(
     }
     let is_simulated = request
         .multi_turn
+        .or(request.max_turns.map(|_| true))
         .or(file.multi_turn)
         .or(strategy.multi_turn)
-        .unwrap_or(request.max_turns.is_some());
+        .unwrap_or(false);
     let is_simulated = is_simulated
         && earlier.is_none()
         && content.inputs.iter().any(|input| input.turns.is_empty());
@@ -166,7 +170,9 @@ fn prepare(
         ("model", model_name.unwrap_or("none".to_owned())),
         ("contract scripts", digest(scripts)[..12].to_owned()),
     ];
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(
+        super::quality::without_expected(&content).map(|it| format!("{}.", it.problem.message)),
+    );
     if request.bundle.is_none()
         && !scenario.content(workspace).is_ok_and(|now| now.hash() == label.hash)
     {
@@ -196,12 +202,8 @@ fn prepare(
         warnings,
         ..Record::default()
     };
-    let is_agents = move |path: &str| {
-        let is_a_prompt = path.ends_with(".md")
-            || ["prompt", "instruction"].iter().any(|word| path.contains(word));
-        (is_source_file(path) || is_a_prompt)
-            && !path.starts_with(".testloop/")
-            && !outputs.is_match(path)
+    let is_an_input = move |path: &str| {
+        !path.starts_with(".testloop/") && !path.ends_with(".log") && !outputs.is_match(path)
     };
     let plan = Plan {
         content,
@@ -210,7 +212,7 @@ fn prepare(
         turns: is_simulated.then(|| (file.min_turns.unwrap_or(DEFAULT_MIN_TURNS), max_turns)),
         concurrency: file.concurrency.unwrap_or(DEFAULT_CONCURRENCY) as usize,
         tree,
-        is_agents: Box::new(is_agents),
+        is_an_input: Box::new(is_an_input),
     };
     Ok((plan, record))
 }
@@ -250,6 +252,7 @@ impl Plan {
                 job.report(progress.clone())
             })
         };
+        self.tree.save(&job.dir.join(TREE_FILE))?;
         let resumed = self.resumable(job, &record)?;
         let done: HashSet<_> =
             resumed.iter().map(|attempt| (attempt.input.clone(), attempt.repeat)).collect();
@@ -283,10 +286,12 @@ impl Plan {
                 let Some(attempt) = try_one(&mut None, &wanted.remove(at)) else { return Ok(()) };
                 first.push(attempt);
             }
-            if first.len() == 3 && first.iter().all(is_mute) && !wanted.is_empty() {
+            if !first.is_empty() && first.iter().all(is_mute) {
                 let cause = format!(
-                    "the target answered none of its first 3 inputs. For {}, {}",
-                    first[0].input, first[0].transcript.reason
+                    "the target gave no answer in {}. For {}, {}",
+                    text::counted(first.len(), "trial"),
+                    first[0].input,
+                    first[0].transcript.reason
                 );
                 return Err(not_ready(
                     &record.name,
@@ -296,6 +301,18 @@ impl Plan {
                         "Make it answer. A model key of its own needs `target.pass_env`.",
                     )],
                 ));
+            }
+            let unscored =
+                first.iter().flat_map(|it| &it.notes).find(|note| note.grade == Grade::Unscored);
+            if let Some(note) =
+                unscored.filter(|_| self.model.as_ref().is_some_and(Model::is_refused))
+            {
+                let refused = Problem::new(
+                    "model-refused",
+                    note.detail.clone(),
+                    "Check its key, its name and `base_url`.",
+                );
+                return Err(not_ready(&record.name, &[refused]));
             }
             keep(first)?;
             in_parallel(&wanted, self.concurrency, try_one, &mut keep)?;
@@ -344,21 +361,47 @@ impl Plan {
             .find(|run| run.record::<Record>().is_ok_and(|it| it.resume_key == record.resume_key));
         let cut_short =
             same.filter(|run| matches!(run.status, RunStatus::Interrupted | RunStatus::Cancelled));
-        let cut_short =
-            cut_short.filter(|run| run.record::<Record>().is_ok_and(|it| it.problems.is_empty()));
-        cut_short.map_or(Ok(Vec::new()), |run| summary::attempts(&job.store, &run.id))
+        let is_unchanged = |run: &&Run| {
+            let then = Snapshot::load(&job.store.run_dir(&run.id).join(TREE_FILE));
+            then.is_some_and(|then| self.edited(&then, &self.tree).is_empty())
+                && run.record::<Record>().is_ok_and(|it| it.problems.is_empty())
+        };
+        cut_short
+            .filter(is_unchanged)
+            .map_or(Ok(Vec::new()), |run| summary::attempts(&job.store, &run.id))
+    }
+
+    /// A new file is taken to be the agent's own writing.
+    fn edited(&self, then: &Snapshot, now: &Snapshot) -> Vec<String> {
+        let changes = now.changes_since(then).into_iter();
+        let edited =
+            changes.filter(|(path, change)| *change != Change::Added && (self.is_an_input)(path));
+        edited.map(|(path, _)| path.to_owned()).collect()
     }
 
     fn check_tree(&self, workspace: &Workspace, record: &mut Record) {
-        let now = self.tree.refreshed(workspace.root());
-        let changes = now.changes_since(&self.tree).into_iter();
-        let edited =
-            changes.filter(|(path, change)| *change != Change::Added && (self.is_agents)(path));
-        let edited: Vec<_> = edited.map(|(path, _)| path).collect();
-        record.problems.extend((!edited.is_empty()).then(|| {
-            let cause = format!("{} changed while the scenario ran", text::some_of(&edited, 3));
-            Problem::new("stale", cause, "Run again. If the agent itself writes there, add the path to `outputs` in testloop.toml.")
-        }));
+        let edited = self.edited(&self.tree, &self.tree.refreshed(workspace.root()));
+        if edited.is_empty() {
+            return;
+        }
+        let (cause, tracked) = (
+            format!("{} changed while the scenario ran", text::some_of(&edited, 3)),
+            workspace.tracked_files(),
+        );
+        let remedy =
+            "If the agent itself writes there, add the path to `outputs` in testloop.toml.";
+        let is_the_agent = |path: &String| {
+            is_source_file(path)
+                || path.ends_with(".md")
+                || path.contains("prompt")
+                || tracked.contains(path)
+        };
+        match edited.iter().any(is_the_agent) {
+            true => {
+                record.problems.push(Problem::new("stale", cause, format!("Run again. {remedy}")))
+            }
+            false => record.warnings.push(format!("{cause}. {remedy}")),
+        }
     }
 }
 
@@ -371,6 +414,7 @@ fn as_trial(suite: &str, attempt: &Attempt) -> Trial {
     let notes: String = attempt
         .notes
         .iter()
+        .filter(|note| note.detail != attempt.transcript.reason)
         .map(|note| format!("\n{}: {} ({})", note.grade, note.contract, note.detail))
         .collect();
     Trial {

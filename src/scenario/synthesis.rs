@@ -125,10 +125,12 @@ impl Writer<'_> {
             )? {
                 let (persona, story) =
                     (Some(persona.name.clone()), story.map(|story| story.name().to_owned()));
-                made.push(
-                    Input { input: fields.remove("input"), persona, story, ..Input::default() }
-                        .identified(&mut taken),
-                );
+                let input = fields.remove("input");
+                if self.content.inputs.iter().chain(&made).all(|other| other.input != input) {
+                    made.push(
+                        Input { input, persona, story, ..Input::default() }.identified(&mut taken),
+                    );
+                }
             }
         }
         Ok(made)

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::conversation::{ToolCall, Turn};
 use super::definition::Scenario;
-use crate::model::{Problem, Result};
+use crate::model::{Problem, Result, text};
 use crate::process::{self, Command, Stop, Worker};
 use crate::workspace::Workspace;
 use crate::workspace::config::MAX_SECONDS;
@@ -43,7 +43,13 @@ pub struct TargetConfig {
 pub enum Target {
     Command(Command),
     Python(Command),
-    Http { client: reqwest::Client, url: String, headers: HeaderMap, timeout: Duration },
+    Http {
+        client: reqwest::Client,
+        url: String,
+        headers: HeaderMap,
+        secrets: Vec<String>,
+        timeout: Duration,
+    },
 }
 
 impl Target {
@@ -94,15 +100,31 @@ impl Target {
                     let refuse = |cause: &str| {
                         scenario.bad_key(&format!("target.headers.{name}"), cause, "Correct it.")
                     };
-                    let value = with_variables(value)
-                        .map_err(|name| refuse(&format!("needs {name}, which is not set")))?;
+                    let unset = |name| {
+                        Problem::new(
+                            "missing-key",
+                            format!("a header of the target needs {name}, which is not set"),
+                            "Set it in the environment of the testloop server.",
+                        )
+                    };
+                    let value = with_variables(value).map_err(unset)?;
                     name.parse()
                         .ok()
                         .zip(value.parse().ok())
                         .ok_or_else(|| refuse("is not a valid header"))
                 };
+                let names = config
+                    .headers
+                    .values()
+                    .flat_map(|it| it.split("${").skip(1))
+                    .filter_map(|it| it.split('}').next());
+                let secrets = names
+                    .filter_map(|name| std::env::var(name).ok())
+                    .filter(|it| it.len() >= 8)
+                    .collect();
                 Ok(Self::Http {
                     client,
+                    secrets,
                     url: url.clone(),
                     headers: config.headers.iter().map(header).collect::<Result<_>>()?,
                     timeout,
@@ -125,8 +147,15 @@ impl Target {
     ) -> Result<Turn, String> {
         let question = format!("{request}\n").into_bytes();
         let (began, reply) = match self {
-            Self::Http { client, url, headers, timeout } => {
-                (Instant::now(), network::post(client, (url, headers), question, (stop, *timeout))?)
+            Self::Http { client, url, headers, secrets, timeout } => {
+                let hidden = |text: String| {
+                    secrets.iter().fold(text, |text, secret| text.replace(secret, "[key]"))
+                };
+                let (began, answer) = (
+                    Instant::now(),
+                    network::post(client, (url, headers), question, (stop, *timeout)),
+                );
+                (began, answer.map(hidden).map_err(|cause| text::clip(&hidden(cause), 400))?)
             }
             Self::Command(command) | Self::Python(command) => {
                 let mut own = worker
@@ -170,17 +199,23 @@ fn with_variables(text: &str) -> Result<String, String> {
     })
 }
 
-/// Plain text, or JSON with `output` and `tool_calls`. Any other JSON is the text of the reply.
+/// Plain text, or JSON with `output` and `tool_calls`, which may come among lines of a log. Any
+/// other JSON is the text of the reply, unless it only reports an error.
 fn read_reply(reply: &str) -> Result<Turn, String> {
-    let fields = serde_json::from_str::<Value>(reply)
-        .ok()
-        .filter(|it| it.get("output").or(it.get("tool_calls")).is_some());
-    let Some(fields) = fields else {
-        return if reply.is_empty() {
-            Err("returned nothing".to_owned())
-        } else {
-            Ok(Turn { output: reply.to_owned(), ..Turn::default() })
-        };
+    let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
+    let is_a_reply =
+        |it: &Value| ["output", "tool_calls", "toolCalls"].iter().any(|key| it.get(key).is_some());
+    let whole = parsed(reply);
+    let in_a_log = || {
+        reply.lines().rev().filter(|line| line.starts_with('{')).filter_map(parsed).find(is_a_reply)
+    };
+    let fields = match whole.map_or_else(in_a_log, Some) {
+        Some(fields) if is_a_reply(&fields) => fields,
+        Some(Value::Object(fields)) if fields.keys().all(|key| key == "error") => {
+            return Err(format!("returned no answer: {}", text::clip(reply, 300)));
+        }
+        _ if reply.is_empty() => return Err("returned nothing".to_owned()),
+        _ => return Ok(Turn { output: reply.to_owned(), ..Turn::default() }),
     };
     let call = |call: &Value| {
         let call = call.get("function").unwrap_or(call);
@@ -195,7 +230,7 @@ fn read_reply(reply: &str) -> Result<Turn, String> {
             arguments: parsed.unwrap_or(arguments),
         })
     };
-    let tool_calls = match &fields["tool_calls"] {
+    let tool_calls = match fields.get("toolCalls").unwrap_or(&fields["tool_calls"]) {
         Value::Null => Some(Vec::new()),
         calls => calls.as_array().and_then(|calls| calls.iter().map(call).collect()),
     };

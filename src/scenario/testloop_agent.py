@@ -40,6 +40,25 @@ def call(agent: Any, turn: dict[str, Any]) -> Any:
     return agent(*by_position, **by_name)
 
 
+def fields_of(value: Any) -> Any:
+    """The fields of a dataclass, a model or a plain object."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    return getattr(value, "__dict__", None) or str(value)
+
+
+def as_reply(answer: Any) -> Any:
+    if isinstance(answer, tuple) and len(answer) == 2:
+        return {"output": answer[0], "tool_calls": answer[1]}
+    if isinstance(answer, dict):
+        return answer
+    if answer is None or isinstance(answer, (str, int, float, list)):
+        return {"output": answer}
+    if hasattr(answer, "output"):
+        return {"output": answer.output, "tool_calls": getattr(answer, "tool_calls", None)}
+    raise TypeError(f"the agent returned a {type(answer).__name__}, which has no `output`")
+
+
 def main() -> None:
     # What the agent prints must not be taken for an answer, nor may it read the next turn.
     answers, turns = os.fdopen(os.dup(1), "w"), os.fdopen(os.dup(0))
@@ -55,10 +74,8 @@ def main() -> None:
         if inspect.isawaitable(answer):
             answer = loop.run_until_complete(answer)
         if inspect.isgenerator(answer):
-            answer = "".join(answer)
-        if not (isinstance(answer, dict) and ("output" in answer or "tool_calls" in answer)):
-            answer = {"output": answer}
-        print(json.dumps(answer, default=str), file=answers, flush=True)
+            answer = "".join(map(str, answer))
+        print(json.dumps(as_reply(answer), default=fields_of), file=answers, flush=True)
 
 
 main()

@@ -25,7 +25,7 @@ fn a_pass_rate_does_not_hide_an_input_that_always_fails() {
         .has("flaky", json!(["c"]));
     run.has("pass_hat_k", 1.0 / 3.0)
         .has("pass_hat/0/estimate", 0.5)
-        .says("b (4 of 4)")
+        .says("b (fail in 4 of 4)")
         .says("95% interval");
 }
 
@@ -123,7 +123,7 @@ fn an_idle_agent_and_empty_checks_do_not_pass() {
     bench.project.edit(FILE, "should", "must_not");
     bench.act("check").has("problems/0/code", "empty-answer-passes");
     bench.act("publish");
-    bench.run(json!({})).has("verdict", "red").says("returned nothing");
+    bench.client.refused("run_scenario", json!({}), "scenario-not-ready").says("returned nothing");
 }
 
 #[test]

@@ -68,7 +68,11 @@ fn a_refused_key_is_tried_once_and_is_never_stored() {
     let server = Mock::new(|_, _| ("401 Unauthorized", json!({"error": format!("bad key {KEY}")})));
     let bench = bench("openai", &server.url, JUDGED);
     bench.act("publish");
-    bench.run(json!({"repeats": 3})).has("verdict", "error").says("401").never_says(KEY);
+    bench
+        .client
+        .refused("run_scenario", json!({"repeats": 3}), "scenario-not-ready")
+        .says("401")
+        .never_says(KEY);
     assert_eq!(server.requests().len(), 1);
     assert!(!bench.project.program("grep", &["-rq", KEY, "."]).status().unwrap().success());
 }

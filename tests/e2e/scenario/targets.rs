@@ -102,7 +102,7 @@ fn an_interrupted_run_resumes_and_an_edit_meanwhile_is_stale() {
     project.append("a.sh", "\n");
     std::fs::remove_file(project.path("hold")).unwrap();
     let done = client.call("get_run", json!({"run_id": again["run_id"]}));
-    done.has("resumed", 1).has("counts/passed", 2).has("verdict", "error").says("a.sh changed");
+    done.has("resumed", 1).has("counts/passed", 2).has("verdict", "error").says("stale: a.sh");
     assert_eq!(project.read("calls.log").matches("quick").count(), 1);
 }
 
@@ -142,4 +142,13 @@ fn runs_are_compared_only_with_their_like() {
     let both =
         json!({"baseline": tests["run_id"], "candidate": bench.client.run_tests()["run_id"]});
     bench.client.call("compare_runs", both).has("regressed/0", "pytest::test_a.py::test_a");
+}
+
+#[test]
+fn a_tool_call_is_seen_among_log_lines_and_an_error_is_no_answer() {
+    let agent = r#"case $(cat) in *logs*) echo loading; echo '{"output":"ok","toolCalls":[{"name":"del"}]}';; *) echo '{"error":"busy"}';; esac"#;
+    let scenario = "target: {command: [sh, a.sh]}\ninputs: [{input: logs}, {input: other}]
+contracts: [{type: must_not, tool_used: del}, {contains_expected: true}]";
+    let run = Bench::published(&[("a.sh", agent)], scenario).run(json!({}));
+    run.has("counts/failed", 1).has("counts/errored", 1).says("no `expected`");
 }
