@@ -8,6 +8,7 @@ mod cli;
 mod cycle;
 mod execution;
 mod formats;
+mod gates;
 mod jobs;
 mod mcp;
 mod model;

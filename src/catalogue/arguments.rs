@@ -25,6 +25,9 @@ pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
                 remedy,
             ));
         };
+        // A bundle is named by a number or a tag.
+        let value =
+            if name == "bundle" && value.is_number() { value.to_string().into() } else { value };
         if !value.is_null() {
             let typed = conform(property, value).ok_or_else(|| not_as_declared(&name, property))?;
             checked.insert(name, typed);
@@ -52,7 +55,6 @@ fn conform(property: &Value, value: Value) -> Option<Value> {
     let value = match value {
         Value::String(text) if kind == "array" && !text.starts_with('[') => vec![text].into(),
         Value::String(text) if kind != "string" => serde_json::from_str(&text).ok()?,
-        Value::Number(number) if kind == "string" => number.to_string().into(),
         other => other,
     };
     let in_range = |number: &f64| {

@@ -99,6 +99,7 @@ pub struct Front<'a> {
     pub caller: &'a dyn Caller,
     /// How long a call waits when it does not say. `None` is to the end.
     pub default_wait: Option<Duration>,
+    pub is_a_terminal: bool,
     pub voice: Voice,
 }
 
@@ -119,7 +120,8 @@ impl Tool {
     }
 
     fn answer(&self, front: &Front, arguments: Object) -> Result<Answer> {
-        let mut arguments = arguments::check(self.name, &self.input_schema(), arguments)?;
+        let schema = if front.is_a_terminal { self.command_schema() } else { self.input_schema() };
+        let mut arguments = arguments::check(self.name, &schema, arguments)?;
         let mut number = |name| arguments.remove(name).and_then(|value| value.as_u64());
         let wait = number("wait_seconds").map(Duration::from_secs).or(front.default_wait);
         let offset = number("offset").unwrap_or(0) as usize;
@@ -145,30 +147,13 @@ impl Tool {
                 // The session may have been stopped meanwhile. The result is still wanted.
                 answer.text += &format!("\nWarning: not logged in the session ({}).", problem.code);
             } else if *verdict == RunStatus::Running.as_str() {
-                self.log_when_it_ends(front, session.clone().unwrap_or_default(), run_id.clone());
+                binding.log_when_it_ends(run_id, |view| view.run().map(|(_, verdict)| verdict));
             }
         }
         if let Some(Value::Object(fields)) = &mut answer.json {
             self.cut_page(fields, offset, limit);
         }
         Ok(answer)
-    }
-
-    /// A run may outlast its call, and the session should still get its verdict.
-    fn log_when_it_ends(&self, front: &Front, session: Value, run_id: String) {
-        let (workspace, voice, name) = (front.workspace.clone(), front.voice, self.name);
-        std::thread::spawn(move || {
-            let front = Front { workspace: &workspace, caller: &(), default_wait: None, voice };
-            let get_run = tools().into_iter().find(|tool| tool.name == "get_run")?;
-            let (run_id, verdict) = get_run
-                .call(&front, Object::from_iter([("run_id".to_owned(), run_id.into())]))
-                .ok()?
-                .run?;
-            Binding::new(&workspace, session.as_str()?, name, false)
-                .ok()?
-                .log_run(&run_id, verdict)
-                .ok()
-        });
     }
 
     fn cut_page(&self, fields: &mut Object, offset: usize, limit: usize) {

@@ -14,8 +14,18 @@ use crate::workspace::replace_file;
 impl Tool {
     /// Flat and portable: no references, unions, type lists or formats, which some clients refuse.
     pub fn input_schema(&self) -> Object {
+        self.schema(false)
+    }
+
+    /// With the arguments that only a person at the command line may give.
+    pub fn command_schema(&self) -> Object {
+        self.schema(true)
+    }
+
+    fn schema(&self, is_for_a_person: bool) -> Object {
         let generated = self.operation.arguments_schema();
         let declared = generated["properties"].as_object().into_iter().flatten();
+        let declared = declared.filter(|(_, schema)| is_for_a_person || schema["x-cli"] != true);
         let mut properties: Object =
             declared.map(|(name, schema)| (name.clone(), portable(schema))).collect();
         let mut add = |name: &str, schema| properties.insert(name.to_owned(), schema);

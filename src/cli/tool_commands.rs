@@ -49,7 +49,7 @@ pub fn add_to(cli: Command) -> Command {
 }
 
 fn command(tool: &Tool) -> Command {
-    let schema = tool.input_schema();
+    let schema = tool.command_schema();
     let is_required = |name: &str| {
         schema
             .get("required")
@@ -115,7 +115,13 @@ pub fn run(workspace: &Workspace, matches: &ArgMatches) -> Result<Exit> {
     arguments.extend(as_json.then(|| ("format".to_owned(), "json".into())));
 
     let terminal = Terminal::new().map_err(Problem::internal)?;
-    let front = Front { workspace, caller: &terminal, default_wait: None, voice: spell_command };
+    let front = Front {
+        workspace,
+        caller: &terminal,
+        default_wait: None,
+        is_a_terminal: true,
+        voice: spell_command,
+    };
     let answer = tool.call(&front, arguments);
     terminal.spinner.finish_and_clear();
     let answer = answer.inspect_err(|problem| {
@@ -129,7 +135,7 @@ pub fn run(workspace: &Workspace, matches: &ArgMatches) -> Result<Exit> {
 
 /// Values stay text here. The tool converts and checks them, as it does for a client's.
 fn given_arguments(tool: &Tool, matches: &ArgMatches) -> Object {
-    let schema = tool.input_schema();
+    let schema = tool.command_schema();
     let given = properties(&schema).filter_map(|(name, property)| {
         let value = match property["type"].as_str() {
             Some("boolean") => matches.get_flag(name).then_some(true)?.into(),

@@ -87,6 +87,7 @@ impl ServerHandler for Server {
                 workspace: &server.workspace,
                 caller: &McpCaller { progress, has_cancelled: || cancellation.is_cancelled() },
                 default_wait: Some(DEFAULT_WAIT),
+                is_a_terminal: false,
                 voice: spell_call,
             };
             server.tools[index].call(&front, request.arguments.unwrap_or_default())

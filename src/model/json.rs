@@ -9,6 +9,11 @@ pub fn mismatch(expected: &Value, actual: &Value) -> Option<String> {
     mismatch_at("", expected, Some(actual))
 }
 
+/// Whether every object would meet it.
+pub fn demands_nothing(expected: &Value) -> bool {
+    expected.as_object().is_some_and(|fields| fields.values().all(demands_nothing))
+}
+
 fn mismatch_at(pointer: &str, expected: &Value, actual: Option<&Value>) -> Option<String> {
     match (expected, actual) {
         (Value::Object(wanted), Some(Value::Object(found))) => {

@@ -21,6 +21,7 @@ word_enum!(RunKind {
     Cycle = "cycle",
     /// A regression case, tried on a cycle's baseline.
     Route = "route",
+    Gates = "gates",
     Scenario = "scenario",
     /// The check of a scenario, or the writing of its inputs.
     Authoring = "authoring",

@@ -37,6 +37,9 @@ pub fn compare_runs(call: &Call, arguments: CompareRuns) -> Result<Compared> {
             "Run both sides in the same way, changing only what is under test.",
         )
     };
+    if runs[0].id == runs[1].id {
+        return Err(Problem::bad_argument("candidate", "is the baseline itself", "Give two runs."));
+    }
     if runs[0].kind != runs[1].kind {
         return Err(unlike(format!(
             "they differ in kind: {} against {}",
@@ -101,6 +104,12 @@ fn sample(store: &Store, run: &Run) -> Result<Sample> {
                     }));
                 }
                 record.problems
+            }
+            RunKind::Gates => {
+                let mut gates: crate::gates::Gates = run.record()?;
+                sample.basis = gates.basis;
+                gates.problems.retain(|problem| problem.code == "tree-changed");
+                gates.problems
             }
             RunKind::Rollout if run.record::<Rollout>()?.split == Split::Train => {
                 let rollout: Rollout = run.record()?;

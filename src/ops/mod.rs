@@ -5,6 +5,7 @@ pub mod classify;
 pub mod compare;
 pub mod cycle;
 pub mod diagnose;
+pub mod gates;
 pub mod optimize;
 pub mod runs;
 pub mod scenario;

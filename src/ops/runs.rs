@@ -7,6 +7,7 @@ use super::Call;
 use super::classify::{Classification, classify_run};
 use crate::cycle::{CycleView, Routed};
 use crate::execution::{Diagnosis, FailedCase, RunSummary, match_name};
+use crate::gates::Gates;
 use crate::jobs::{self, JobResult, Ticket};
 use crate::model::{Outcome, Problem, Result, Run, RunKind, RunStatus, Trial, text};
 use crate::optimize::{Finalized, PackCheck, Rollout};
@@ -41,6 +42,7 @@ pub enum RunView {
     Diagnosis(Box<JobResult<Diagnosis>>),
     Cycle(Box<JobResult<CycleView>>),
     Route(Box<JobResult<Routed>>),
+    Gates(Box<JobResult<Gates>>),
     Scenario(Box<ScenarioRun>),
     Authoring(Box<JobResult<ScenarioView>>),
 }
@@ -62,8 +64,13 @@ pub fn get_run(call: &Call, arguments: GetRun) -> Result<RunView> {
     let run = test_run(&store, arguments.run_id.as_deref())?;
     match arguments.case {
         Some(name) => Ok(RunView::Case(Box::new(case_view(&store, &run, &name)?))),
-        None => view(call, &store, &call.wait_for(&store, &Ticket::to_watch(&run.id))?),
+        None => wait_and_view(call, &run.id),
     }
+}
+
+pub(super) fn wait_and_view(call: &Call, run_id: &str) -> Result<RunView> {
+    let store = call.read_store()?;
+    view(call, &store, &call.wait_for(&store, &Ticket::to_watch(run_id))?)
 }
 
 pub fn cancel_run(call: &Call, arguments: CancelRun) -> Result<RunView> {
@@ -82,12 +89,13 @@ fn view(call: &Call, store: &Store, run: &Run) -> Result<RunView> {
         RunKind::Route => RunView::Route(Box::new(JobResult::read(store, run)?)),
         RunKind::Scenario => RunView::Scenario(Box::new(ScenarioRun::read(store, run)?)),
         RunKind::Authoring => RunView::Authoring(Box::new(JobResult::read(store, run)?)),
+        RunKind::Gates => RunView::Gates(Box::new(JobResult::read(store, run)?)),
         RunKind::PackCheck => RunView::PackCheck(JobResult::read(store, run)?),
     })
 }
 
 fn case_view(store: &Store, run: &Run, name: &str) -> Result<CaseView> {
-    if run.kind != RunKind::Scenario {
+    if ![RunKind::Scenario, RunKind::Gates].contains(&run.kind) {
         require_test_cases(run)?;
     }
     let id = &one_case_named(store, run, name)?;
@@ -123,7 +131,8 @@ pub(super) fn require_test_cases(run: &Run) -> Result<()> {
         | RunKind::Route
         | RunKind::Diagnosis
         | RunKind::Scenario
-        | RunKind::Authoring => Err(Problem::new(
+        | RunKind::Authoring
+        | RunKind::Gates => Err(Problem::new(
             "not-a-test-run",
             format!("{} is a {} run, which has no test cases", run.id, run.kind),
             "Leave `run_id` out for the latest test run.",

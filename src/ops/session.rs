@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Call;
+use super::runs::{self, RunView};
 use crate::model::{Problem, Result, word_enum};
 use crate::session::{Entry, EventType, Note, SessionView, Sessions, Validation};
 use crate::workspace::Workspace;
@@ -98,6 +99,7 @@ pub fn validate(call: &Call, arguments: OfProject) -> Result<Validation> {
 
 /// A call that passed a session's id. No other call is affected, so a forgotten session locks nobody out.
 pub struct Binding<'a> {
+    workspace: &'a Workspace,
     sessions: Sessions<'a>,
     id: &'a str,
     tool: &'a str,
@@ -121,7 +123,26 @@ impl<'a> Binding<'a> {
                 "Log what you would have done, or stop the session first.",
             ));
         }
-        Ok(Self { sessions, id, tool })
+        Ok(Self { workspace, sessions, id, tool })
+    }
+
+    /// A run may outlast its call, and the session should still get its verdict.
+    pub fn log_when_it_ends(&self, run_id: &str, verdict_of: fn(&RunView) -> Option<&'static str>) {
+        let (workspace, [id, tool, run_id]) =
+            (self.workspace.clone(), [self.id, self.tool, run_id].map(str::to_owned));
+        std::thread::spawn(move || {
+            let log = || {
+                let view = runs::wait_and_view(
+                    &Call { workspace: &workspace, caller: &(), wait: None, page: 0..0 },
+                    &run_id,
+                )?;
+                Binding::new(&workspace, &id, &tool, false)?
+                    .log_run(&run_id, verdict_of(&view).unwrap_or("ended"))
+            };
+            if let Err(problem) = log() {
+                eprintln!("{run_id} was not logged in the session {id}: {problem}");
+            }
+        });
     }
 
     pub fn log_run(&self, run_id: &str, verdict: &str) -> Result<()> {

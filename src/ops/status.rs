@@ -29,6 +29,9 @@ pub struct Status {
     /// The open test cycle.
     pub cycle: Option<CycleView>,
     pub optimizations: Vec<OptimizationStatus>,
+    pub scenarios: Vec<String>,
+    /// How many checks the gates have.
+    pub checks: usize,
     /// The open testing sessions.
     pub sessions: Vec<Entry>,
     pub next_step: String,
@@ -73,14 +76,27 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     let latest_run =
         latest.map(|run| LatestRun::new(workspace, &config, &store, &run)).transpose()?;
     let mut problems: Vec<_> = suites.iter().filter_map(Suite::missing_program).collect();
-    let optimizations = optimize::statuses(workspace, &store)?;
-    problems.extend((suites.is_empty() && optimizations.is_empty()).then(runners::no_suites));
+    let optimizations = optimize::statuses(&store)?;
+    let scenarios = crate::scenario::names(workspace);
+    let others = [
+        (!scenarios.is_empty()).then_some("run_scenario"),
+        (!config.checks.is_empty()).then_some("run_gates"),
+    ];
+    let without_suites = others.into_iter().flatten().next().filter(|_| suites.is_empty());
+    problems.extend(
+        (suites.is_empty() && optimizations.is_empty() && without_suites.is_none())
+            .then(runners::no_suites),
+    );
     let loop_step = optimizations
         .iter()
         .find(|open| open.is_active() || suites.is_empty())
         .map(|open| open.next_step);
     let cycle = cycle::open_status(&store)?;
-    let loop_step = cycle.as_ref().map(|cycle| cycle.next_step.trim_end_matches('.')).or(loop_step);
+    let loop_step = cycle
+        .as_ref()
+        .map(|cycle| cycle.next_step.trim_end_matches('.'))
+        .or(loop_step)
+        .or(without_suites);
     Ok(Status {
         sessions: Sessions::new(workspace, None)?
             .list()
@@ -96,6 +112,8 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         next_step: next_step(&problems, &running, loop_step, latest_run.as_ref()),
         cycle,
         optimizations,
+        scenarios,
+        checks: config.checks.len(),
         suites: suites.into_iter().map(|suite| SuiteStatus::new(workspace, suite)).collect(),
         problems,
         running,

@@ -11,7 +11,6 @@ use super::state::{Optimization, StopReason};
 use super::{Open, bench};
 use crate::model::{IoContext, Result, word_enum};
 use crate::store::Store;
-use crate::workspace::Workspace;
 
 word_enum!(Phase { Open = "open", Off = "off", Stopped = "stopped", Finalized = "finalized" });
 
@@ -47,16 +46,14 @@ pub struct Cleared {
     pub moved_to: String,
 }
 
-/// Every optimization of the project. One whose log_step was killed is completed first.
-pub fn statuses(workspace: &Workspace, store: &Store) -> Result<Vec<OptimizationStatus>> {
-    let states = store.documents::<Optimization>()?.into_iter();
-    states.map(|state| Open::named(workspace, &state.name)?.status()).collect()
+/// Every optimization of the project, from the store alone.
+pub fn statuses(store: &Store) -> Result<Vec<OptimizationStatus>> {
+    store.documents::<Optimization>()?.iter().map(|state| state.status(store)).collect()
 }
 
-impl Open<'_> {
-    pub fn status(&self) -> Result<OptimizationStatus> {
-        let state = &self.state;
-        let (trials, usage) = bench::spent(&self.store, state)?;
+impl Optimization {
+    fn status(&self, store: &Store) -> Result<OptimizationStatus> {
+        let (state, (trials, usage)) = (self, bench::spent(store, self)?);
         Ok(OptimizationStatus {
             name: state.name.clone(),
             phase: match state.stop {
@@ -75,6 +72,12 @@ impl Open<'_> {
             usage,
             next_step: state.next_step(),
         })
+    }
+}
+
+impl Open<'_> {
+    pub fn status(&self) -> Result<OptimizationStatus> {
+        self.state.status(&self.store)
     }
 
     pub fn switch_off(mut self) -> Result<OptimizationStatus> {

@@ -5,9 +5,17 @@ use crate::model::{RunKind, text};
 use crate::ops::compare::Compared;
 use crate::stats::comparison::{Comparison, Standing};
 
+const SHOWN: usize = 8;
+
 impl Reply for Compared {
     fn write(&self, page: &mut Page) {
-        write_comparison(&self.comparison, page);
+        write_comparison("", &self.comparison, page);
+        if [&self.comparison.regressed, &self.comparison.fixed, &self.comparison.unpaired]
+            .iter()
+            .any(|it| it.len() > SHOWN)
+        {
+            page.line("The JSON format lists every case.");
+        }
         let unit = if self.kind == RunKind::Scenario { " for each trial" } else { "" };
         if let [Some(before), Some(after)] = self.comparison.duration_ms {
             page.line(format!("Time{unit}: {before:.0} ms, then {after:.0} ms."));
@@ -29,11 +37,11 @@ impl Reply for Compared {
     }
 }
 
-pub(super) fn write_comparison(comparison: &Comparison, page: &mut Page) {
+pub(super) fn write_comparison(lead: &str, comparison: &Comparison, page: &mut Page) {
     let difference =
         comparison.difference.map_or("no difference measured".to_owned(), |it| it.in_points());
     page.line(format!(
-        "{}: {difference} over {}.",
+        "{lead}{}: {difference} over {}.",
         comparison.verdict,
         text::counted(comparison.cases, "paired case")
     ));
@@ -43,6 +51,6 @@ pub(super) fn write_comparison(comparison: &Comparison, page: &mut Page) {
         ("On one side only", &comparison.unpaired),
     ];
     for (title, cases) in lists.into_iter().filter(|(_, cases)| !cases.is_empty()) {
-        page.line(format!("{title}: {}.", text::clip(&text::some_of(cases, 8), 800)));
+        page.line(format!("{title}: {}.", text::clip(&text::some_of(cases, SHOWN), 800)));
     }
 }

@@ -4,6 +4,7 @@ mod classification;
 mod comparison;
 mod cycle;
 mod diagnosis;
+mod gates;
 mod optimize;
 mod run;
 mod scenario;

@@ -249,4 +249,4 @@ impl Reply for CaseView {
     }
 }
 
-super::reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck, Diagnosis, Cycle, Route, Scenario, Authoring);
+super::reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck, Diagnosis, Cycle, Route, Scenario, Authoring, Gates);

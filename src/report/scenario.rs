@@ -6,7 +6,7 @@ use super::{Exit, Page, Reply, verdict_word};
 use crate::jobs::JobResult;
 use crate::model::{RunStatus, Verdict, text};
 use crate::ops::scenario::ScenarioReply;
-use crate::scenario::{Action, ScenarioRun, ScenarioView};
+use crate::scenario::{Action, INCOMPLETE, ScenarioRun, ScenarioView};
 
 const INPUTS_PER_CONTRACT: usize = 3;
 
@@ -36,6 +36,7 @@ impl Reply for ScenarioRun {
                 .as_ref()
                 .map(|it| format!("{} of {} trials", it.done, it.total.unwrap_or(0))),
         );
+        details.extend((self.status > RunStatus::Finished).then(|| self.status.to_string()));
         details.extend(self.duration_ms.map(|ms| format!("{:.1} s", ms as f64 / 1000.0)));
         details.extend(self.cost_usd.map(|cost| format!("${cost:.4}")));
         let inputs = text::counted(record.inputs, "input");
@@ -49,6 +50,7 @@ impl Reply for ScenarioRun {
         page.problems(&record.problems);
         if let (Some(first), Some(last)) = (self.pass_hat.first(), self.pass_hat.last())
             && self.status == RunStatus::Finished
+            && self.verdict != Some(Verdict::Error)
         {
             let [rate, all, low, high] = [first.estimate, last.estimate, last.low, last.high]
                 .map(|it| text::percent(Some(it)));
@@ -68,7 +70,7 @@ impl Reply for ScenarioRun {
             for input in group.iter().take(INPUTS_PER_CONTRACT) {
                 let times = input.outcomes.iter().filter(|grade| **grade == input.grade).count();
                 let share = if input.outcomes.len() > 1 {
-                    format!(" ({times} of {})", input.outcomes.len())
+                    format!(" ({} in {times} of {})", input.grade, input.outcomes.len())
                 } else {
                     String::new()
                 };
@@ -112,6 +114,9 @@ impl Reply for ScenarioRun {
             (RunStatus::Running, _) => format!("{} waits for the rest.", call(json!({}))),
             (RunStatus::Cancelled | RunStatus::Interrupted, _) => {
                 format!("it was {}. The same call resumes it.", self.status)
+            }
+            (_, Some(input)) if input.contract == INCOMPLETE => {
+                "unscored is no pass. Mend the cause, and run again.".to_owned()
             }
             (_, Some(_)) if self.verdict == Some(Verdict::Error) && record.problems.is_empty() => {
                 format!(
@@ -170,7 +175,11 @@ impl Reply for ScenarioView {
                 run.date,
                 run.name,
                 run.bundle_version,
-                verdict_word(run.verdict),
+                if run.status == RunStatus::Finished {
+                    verdict_word(run.verdict)
+                } else {
+                    run.status.as_str()
+                },
                 run.passed,
                 run.inputs
             )

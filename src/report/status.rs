@@ -56,6 +56,12 @@ impl Reply for Status {
             .iter()
             .take(5)
             .for_each(|status| page.line(format!("Optimization {}", status.in_words())));
+        if !self.scenarios.is_empty() {
+            page.line(format!("Scenarios: {}.", text::some_of(&self.scenarios, 8)));
+        }
+        if self.checks > 0 {
+            page.line(format!("Gates: {}.", text::counted(self.checks, "check")));
+        }
         if !self.sessions.is_empty() {
             let sessions: Vec<_> = self
                 .sessions

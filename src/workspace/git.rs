@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Workspace;
 use super::walk::{NEVER_PROJECT_FILES, is_own_folder};
-use crate::process;
+use crate::model::{Problem, Result, text};
+use crate::process::quiet_output;
 
 pub fn top_level(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
@@ -29,21 +31,118 @@ pub fn tracked_but_ignored(folder: &Path) -> Vec<String> {
     tracked
 }
 
-pub fn tracked(folder: &Path) -> Vec<String> {
+pub(super) fn tracked(folder: &Path) -> Vec<String> {
     paths(&["git", "ls-files", "-z"], folder)
 }
 
-/// The files that differ from HEAD, untracked ones too. Empty without git.
-pub fn uncommitted(folder: &Path) -> Vec<String> {
-    let changed = ["git", "--no-optional-locks", "diff-index", "-z", "--name-only", "--relative"];
-    let untracked = ["git", "ls-files", "-z", "--others", "--exclude-standard"];
-    // Without the last option, a file that was only touched would be listed.
-    let changed = [&changed[..], &["-G.", "HEAD"]].concat();
-    [paths(&changed, folder), paths(&untracked, folder)].concat()
+/// Caches that running a check leaves, in a project that does not ignore them.
+fn is_litter(path: &str) -> bool {
+    path.split('/').any(|part| ["__pycache__", ".pytest_cache"].contains(&part))
 }
 
 fn paths(argv: &[&str], folder: &Path) -> Vec<String> {
-    let output = process::quiet_output(argv, folder).unwrap_or_default();
+    paths_if_it_works(argv, folder).unwrap_or_default()
+}
+
+fn paths_if_it_works(argv: &[&str], folder: &Path) -> Option<Vec<String>> {
+    let output = quiet_output(argv, folder)?;
     let paths = output.split(|&byte| byte == 0).filter(|path| !path.is_empty());
-    paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect()
+    Some(paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+}
+
+impl Workspace {
+    /// The commit that a revision names.
+    pub fn resolve_revision(&self, revision: &str) -> Result<String> {
+        if top_level(self.root()).is_none() {
+            return Err(Problem::new(
+                "no-git",
+                "an older revision needs git, and the project is not in a repository",
+                "Commit the project to git first.",
+            ));
+        }
+        let output = quiet_output(
+            &[
+                "git",
+                "rev-parse",
+                "--verify",
+                "--quiet",
+                "--end-of-options",
+                &format!("{revision}^{{commit}}"),
+            ],
+            self.root(),
+        );
+        output.map(|commit| String::from_utf8_lossy(&commit).trim().to_owned()).ok_or_else(|| {
+            let remedy =
+                "Give a commit, branch or tag. A shallow clone may need `git fetch --unshallow`.";
+            Problem::new(
+                "unknown-revision",
+                format!("git knows no commit `{}`", text::clip(revision, 100)),
+                remedy,
+            )
+        })
+    }
+
+    /// Where the branch left `commit`.
+    pub fn merge_base(&self, commit: &str) -> Result<String> {
+        let found = quiet_output(&["git", "merge-base", commit, "HEAD"], self.root());
+        found.map(|base| String::from_utf8_lossy(&base).trim().to_owned()).ok_or_else(|| {
+            let cause = format!("HEAD and {commit:.10} have no common ancestor in this clone");
+            Problem::new("no-merge-base", cause, "A shallow clone needs `git fetch --unshallow`.")
+        })
+    }
+
+    /// The files of `commit..HEAD`, and those staged, unstaged or untracked. A rename gives both names.
+    pub fn changed_since(&self, commit: &str) -> Result<Vec<String>> {
+        let diff = [
+            "git",
+            "diff",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--no-ext-diff",
+            "--relative",
+            "--ignore-submodules=none",
+        ];
+        let queries = [
+            [&diff[..], &[commit, "HEAD", "--"]].concat(),
+            [&diff[..], &["--cached"]].concat(),
+            diff.to_vec(),
+            vec!["git", "ls-files", "-z", "--others", "--exclude-standard"],
+        ];
+        let mut changed = Vec::new();
+        for argv in queries {
+            let broke = || {
+                Problem::new(
+                    "git-failed",
+                    format!("`{}` failed", argv.join(" ")),
+                    "Run it to see why.",
+                )
+            };
+            changed.extend(paths_if_it_works(&argv, self.root()).ok_or_else(broke)?);
+        }
+        changed.retain(|path| !is_litter(path));
+        changed.sort_unstable();
+        changed.dedup();
+        Ok(changed)
+    }
+
+    pub fn tracked_files(&self) -> Vec<String> {
+        tracked(self.root())
+    }
+
+    /// The files that differ from HEAD, untracked ones too. Empty without git.
+    pub fn uncommitted_files(&self) -> Vec<String> {
+        // Unlike `git diff`, this never writes the index. `-G.` leaves out what was only touched.
+        let changed = ["git", "diff-index", "-z", "--name-only", "--relative", "-G.", "HEAD"];
+        let untracked = ["git", "ls-files", "-z", "--others", "--exclude-standard"];
+        paths_if_it_works(&changed, self.root())
+            .map_or(Vec::new(), |it| [it, paths(&untracked, self.root())].concat())
+    }
+
+    /// A file's text in a commit.
+    pub fn text_at(&self, commit: &str, path: &str) -> Option<String> {
+        let argv = ["git", "cat-file", "blob", &format!("{commit}:./{path}")];
+        let bytes = quiet_output(&argv, &self.root)?;
+        Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
+    }
 }

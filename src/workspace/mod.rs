@@ -8,6 +8,7 @@ mod frozen;
 mod git;
 mod installed;
 mod lending;
+mod path_index;
 mod scratch;
 mod tree;
 mod user_files;
@@ -21,6 +22,7 @@ pub use file_set::{FileSet, Manifest};
 pub use files::{Stamp, lock, replace_file};
 pub use frozen::{Frozen, Kept};
 pub use installed::Mismatch;
+pub use path_index::PathIndex;
 pub use scratch::Scratch;
 pub use tree::{Change, Snapshot};
 pub use user_files::{
@@ -74,10 +76,6 @@ impl Workspace {
         sources.flat_map(names).collect()
     }
 
-    pub fn uncommitted_files(&self) -> Vec<String> {
-        git::uncommitted(&self.root)
-    }
-
     /// The files that some rules of an ignore file match.
     pub fn files_ignored_by(&self, ignore_file: &str, rules: &[&str]) -> Vec<String> {
         let folder = self.root.join(ignore_file).with_file_name("");
@@ -90,13 +88,6 @@ impl Workspace {
         let files =
             files.filter(|it| rules.matched_path_or_any_parents(it.path(), false).is_ignore());
         files.filter_map(|entry| self.relative(entry.path())).collect()
-    }
-
-    /// A file's text in a commit.
-    pub fn text_at(&self, commit: &str, path: &str) -> Option<String> {
-        let argv = ["git", "cat-file", "blob", &format!("{commit}:./{path}")];
-        let bytes = crate::process::quiet_output(&argv, &self.root)?;
-        Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
     }
 
     /// `path` from the root, with forward slashes, when it is inside. Links are not followed.

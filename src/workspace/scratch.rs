@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::{Workspace, git, lock};
-use crate::model::{IoContext, Problem, Result, text};
+use crate::model::{IoContext, Problem, Result};
 use crate::process::quiet_output;
 
 const PREFIX: &str = "testloop-scratch-";
@@ -22,46 +22,6 @@ pub struct Scratch {
 }
 
 impl Workspace {
-    /// The commit that a revision names.
-    pub fn resolve_revision(&self, revision: &str) -> Result<String> {
-        if git::top_level(self.root()).is_none() {
-            return Err(Problem::new(
-                "no-git",
-                "an older revision needs git, and the project is not in a repository",
-                "Commit the project to git first.",
-            ));
-        }
-        let output = quiet_output(
-            &[
-                "git",
-                "rev-parse",
-                "--verify",
-                "--quiet",
-                "--end-of-options",
-                &format!("{revision}^{{commit}}"),
-            ],
-            self.root(),
-        );
-        output.map(|commit| String::from_utf8_lossy(&commit).trim().to_owned()).ok_or_else(|| {
-            let remedy =
-                "Give a commit, branch or tag. A shallow clone may need `git fetch --unshallow`.";
-            Problem::new(
-                "unknown-revision",
-                format!("git knows no commit `{}`", text::clip(revision, 100)),
-                remedy,
-            )
-        })
-    }
-
-    /// Where the branch left `commit`.
-    pub fn merge_base(&self, commit: &str) -> Result<String> {
-        let found = quiet_output(&["git", "merge-base", commit, "HEAD"], self.root());
-        found.map(|base| String::from_utf8_lossy(&base).trim().to_owned()).ok_or_else(|| {
-            let cause = format!("HEAD and {commit:.10} have no common ancestor in this clone");
-            Problem::new("no-merge-base", cause, "A shallow clone needs `git fetch --unshallow`.")
-        })
-    }
-
     /// An empty copy, whose folder is named as the project's is.
     pub fn scratch(&self) -> Result<Scratch> {
         crate::store::create_state_dir(&self.state_dir())?;

@@ -47,6 +47,8 @@ pub fn parse_yaml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
     serde_saphyr::from_str(source).map_err(|error| {
         let cause = error.without_snippet().to_string();
         let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
+        let cause =
+            if cause.starts_with("cannot deserialize null") { "a value is missing" } else { cause };
         at_line(name, error.location().map_or(1, |at| at.line() as usize), None, cause)
     })
 }

@@ -34,7 +34,7 @@ fn toolsets_narrow_the_catalogue() {
         let client = Client::connect(project.testloop(&["serve", "--toolsets", toolsets]));
         client.tools().into_iter().map(|tool| tool.name).collect()
     };
-    assert_eq!(names("gates"), ["project_status", "get_run", "cancel_run"]);
+    assert_eq!(names("gates"), ["project_status", "get_run", "cancel_run", "run_gates"]);
     assert!(names("gates,tests").contains(&"run_tests".into()));
 }
 

@@ -9,6 +9,7 @@ mod command_runner;
 mod corpus;
 mod cycle;
 mod diagnose;
+mod gates;
 mod jobs;
 mod optimize;
 mod planted_faults;

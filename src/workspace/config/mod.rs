@@ -1,8 +1,11 @@
 //! `testloop.toml`.
 
+mod gates;
+
 use std::collections::BTreeMap;
 
-use globset::{GlobBuilder, GlobSet};
+pub use gates::{CheckConfig, GatesConfig, Layer, ReleaseConfig, Risk, SurfaceConfig, Unmapped};
+use globset::{Glob, GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +24,11 @@ pub struct Config {
     pub suites: BTreeMap<String, SuiteConfig>,
     /// Globs of files that tests write and never read. They stay out of the tree hash.
     pub outputs: Vec<String>,
+    /// What a change may have to pass, by name.
+    pub checks: BTreeMap<String, CheckConfig>,
+    /// Which files call for which checks.
+    pub surfaces: BTreeMap<String, SurfaceConfig>,
+    pub gates: GatesConfig,
     pub privacy: PrivacyConfig,
     /// How a cycle measures the coverage of changed lines.
     pub coverage: Option<MeasureConfig>,
@@ -116,7 +124,7 @@ impl Config {
         for (name, measure) in [("coverage", &config.coverage), ("mutation", &config.mutation)] {
             measure.iter().try_for_each(|measure| measure.validate(name, workspace))?;
         }
-        Ok(config)
+        gates::validate(&config).map(|()| config)
     }
 
     pub fn output_globs(&self) -> Result<GlobSet> {
@@ -185,12 +193,17 @@ pub fn bad_key(key: &str, cause: &str, remedy: &str) -> Problem {
     bad_key_in(FILE_NAME, key, cause, remedy)
 }
 
-/// Compiles the globs of a key. `*` stays within a folder, and `**` crosses folders.
+/// `*` stays within a folder, and `**` crosses folders.
+pub fn glob(key: &str, pattern: &str) -> Result<Glob> {
+    let glob = GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
+    glob.map_err(|error| bad_glob(key, &error))
+}
+
 pub fn glob_set(key: &str, patterns: &[String]) -> Result<GlobSet> {
-    let globs = patterns.iter().map(|pattern| {
-        GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build()
-    });
-    globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new).map_err(|error| {
-        bad_key(key, &format!("is not a valid glob: {error}"), "Correct the pattern.")
-    })
+    let globs = patterns.iter().map(|pattern| glob(key, pattern)).collect::<Result<Vec<_>>>()?;
+    GlobSet::new(globs).map_err(|error| bad_glob(key, &error))
+}
+
+fn bad_glob(key: &str, error: &globset::Error) -> Problem {
+    bad_key(key, &format!("is not a valid glob: {error}"), "Correct the pattern.")
 }

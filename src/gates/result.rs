@@ -1,0 +1,122 @@
+//! What a run of the gates found, and the verdict that follows from it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Problem, word_enum};
+use crate::stats::comparison::Comparison;
+use crate::workspace::config::Layer;
+
+word_enum!(#[derive(Default)] Stage {
+    #[default]
+    Pr = "pr",
+    Premerge = "premerge",
+    Full = "full",
+    Release = "release",
+});
+
+word_enum!(
+    /// From best to worst.
+    GateVerdict { Passed = "passed", NeedsReview = "needs_review", Incomplete = "incomplete", Failed = "failed" }
+);
+
+word_enum!(Status {
+    Planned = "planned",
+    Passed = "passed",
+    Failed = "failed",
+    /// It could not be judged.
+    Error = "error",
+    NotRun = "not_run",
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct CheckResult {
+    pub id: String,
+    pub layer: Layer,
+    pub status: Status,
+    /// Why it was chosen.
+    pub reason: String,
+    /// What it found.
+    pub detail: Option<String>,
+    /// It decides nothing.
+    pub advisory: bool,
+    pub duration_ms: Option<u64>,
+    /// Files that changed while it ran.
+    pub changed_paths: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Gates {
+    pub stage: Stage,
+    /// Null while it runs, and for a plan.
+    pub verdict: Option<GateVerdict>,
+    pub checks: Vec<CheckResult>,
+    /// The commit that the change is measured from.
+    pub base: Option<String>,
+    pub changed_files: Option<usize>,
+    /// Changed files that no surface has.
+    pub unmapped: Vec<String>,
+    /// Why it is incomplete.
+    pub problems: Vec<Problem>,
+    /// What was removed from the gates or loosened, since the base.
+    pub reviews: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The tags and the shard that narrowed the smokes.
+    pub partial: Option<String>,
+    pub release: Option<Comparison>,
+    /// Only the configuration was examined.
+    pub is_audit: bool,
+    pub tree_hash: Option<String>,
+    /// What must be equal for two runs to be compared.
+    pub basis: BTreeMap<String, String>,
+}
+
+impl CheckResult {
+    pub fn planned(id: &str, layer: Layer, reason: String, advisory: bool) -> Self {
+        let (id, status) = (id.to_owned(), Status::Planned);
+        Self {
+            id,
+            layer,
+            status,
+            reason,
+            detail: None,
+            advisory,
+            duration_ms: None,
+            changed_paths: Vec::new(),
+        }
+    }
+}
+
+impl Gates {
+    fn deciding(&self) -> impl Iterator<Item = &CheckResult> {
+        self.checks.iter().filter(|check| !check.advisory)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.deciding().any(|check| check.status == Status::Failed)
+    }
+
+    pub fn decide(&mut self) {
+        if self.deciding().next().is_none() {
+            let remedy = "Add checks to testloop.toml. `testloop init` writes a start.";
+            self.problems.push(Problem::new(
+                "no-checks",
+                "no check that can fail was chosen",
+                remedy,
+            ));
+        }
+        self.verdict = Some(if self.has_failed() {
+            GateVerdict::Failed
+        } else if !self.problems.is_empty() || self.deciding().any(|it| it.status != Status::Passed)
+        {
+            GateVerdict::Incomplete
+        } else if self.reviews.is_empty() {
+            GateVerdict::Passed
+        } else {
+            GateVerdict::NeedsReview
+        });
+    }
+}
