@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 BINARY = Path(__file__).parents[1] / "target/debug/testloop"
-COMMIT = "git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm base"
+AUTHOR = "-c user.name=t -c user.email=t@example.com"
+COMMIT = f"git init -qb main && git add -A && git {AUTHOR} commit -qm base"
 
 case = json.load(sys.stdin)
 with tempfile.TemporaryDirectory() as root:

@@ -2,6 +2,7 @@
 //! The MCP tool list, the CLI's commands and `schemas/` are all derived from this.
 
 mod arguments;
+mod reference;
 mod schema;
 mod tools;
 
@@ -12,6 +13,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+pub use reference::reference;
 pub use schema::write_schemas;
 pub use tools::{ACTION_COMMANDS, COMMAND_GROUPS, tools};
 

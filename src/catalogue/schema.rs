@@ -120,13 +120,16 @@ pub fn write_schemas(folder: &Path) -> Result<()> {
         write(format!("{}.input.json", tool.name), tool.input_schema().into())?;
         write(format!("{}.result.json", tool.name), tool.result_schema())?;
     }
-    write(
-        "skillopt.config.json".to_owned(),
-        schemars::schema_for!(crate::optimize::config::Config).to_value(),
-    )?;
-    write(
-        "scenario.yaml.json".to_owned(),
-        schemars::schema_for!(crate::scenario::ScenarioFile).to_value(),
-    )?;
-    write("testloop.toml.json".to_owned(), schemars::schema_for!(Config).to_value())
+    config_schemas().into_iter().try_for_each(|(file, schema)| {
+        write(format!("{}.json", file.trim_end_matches(".json")), schema)
+    })
+}
+
+/// The files that users write.
+pub(super) fn config_schemas() -> [(&'static str, Value); 3] {
+    [
+        ("testloop.toml", schemars::schema_for!(Config).to_value()),
+        ("scenario.yaml", schemars::schema_for!(crate::scenario::ScenarioFile).to_value()),
+        ("skillopt.config.json", schemars::schema_for!(crate::optimize::config::Config).to_value()),
+    ]
 }

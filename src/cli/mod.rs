@@ -14,7 +14,8 @@ use crate::catalogue::{self, Offer, Toolset};
 use crate::mcp::{self, HttpOptions, Server};
 use crate::model::{Problem, Result};
 use crate::report::{self, Exit};
-use crate::workspace::Workspace;
+use crate::setup::hook;
+use crate::workspace::{Workspace, replace_file};
 
 /// Refusals that mean the command line was wrong.
 const USAGE_CODES: &[&str] = &[
@@ -58,13 +59,20 @@ enum OwnCommand {
     },
     /// Show testloop at work on a bundled example, through a real MCP client
     Demo,
-    /// Write the JSON Schemas of the tools and of testloop.toml
+    /// Answer a Claude Code hook, whose JSON is on stdin
+    Hook,
+    /// Print a script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the JSON Schemas, and the reference page that is made from them
     #[command(hide = true)]
-    Schemas { folder: PathBuf },
+    Schemas { folder: PathBuf, reference: PathBuf },
 }
 
 pub fn main() -> ExitCode {
-    let matches = tool_commands::add_to(Cli::command()).get_matches();
+    // These two start often, and do not need every tool's schema.
+    let is_urgent = std::env::args_os().nth(1).is_some_and(|it| it == "serve" || it == "hook");
+    let matches = if is_urgent { Cli::command() } else { tool_commands::add_to(Cli::command()) }
+        .get_matches();
     let exit = run(&matches).unwrap_or_else(|problem| {
         eprintln!("{}", report::refusal(&problem));
         if USAGE_CODES.contains(&problem.code.as_str()) { Exit::Usage } else { Exit::Undecided }
@@ -90,9 +98,44 @@ fn run(matches: &ArgMatches) -> Result<Exit> {
             mcp::serve(Server::new(workspace()?, tools), http)?;
         }
         OwnCommand::Demo => demo::run()?,
-        OwnCommand::Schemas { folder } => catalogue::write_schemas(&folder)?,
+        OwnCommand::Hook => {
+            answer_hook(matches.get_one("root")).unwrap_or_else(|problem| eprintln!("{problem}"))
+        }
+        OwnCommand::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut tool_commands::add_to(Cli::command()),
+                "testloop",
+                &mut script,
+            );
+            print(String::from_utf8_lossy(&script));
+        }
+        OwnCommand::Schemas { folder, reference } => {
+            catalogue::write_schemas(&folder)?;
+            replace_file(&reference, catalogue::reference().as_bytes())?;
+        }
     }
     Ok(Exit::Success)
+}
+
+/// A hook that breaks must not hold the agent up, so its error is only printed.
+fn answer_hook(root: Option<&PathBuf>) -> Result<()> {
+    let input: hook::Input = serde_json::from_reader(std::io::stdin().lock()).map_err(|error| {
+        Problem::new(
+            "bad-argument",
+            format!("stdin is not a hook's JSON: {error}"),
+            "Claude Code calls this command itself.",
+        )
+    })?;
+    // The agent's shell may have left the folder in which its server was started.
+    let launched_in =
+        std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from).or(input.cwd.clone());
+    let workspace = match (root, launched_in) {
+        (None, Some(folder)) => Workspace::around(&folder)?,
+        (root, _) => Workspace::locate(root.map(PathBuf::as_path))?,
+    };
+    hook::answer(&workspace, &input).map(|answer| answer.into_iter().for_each(print))
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {

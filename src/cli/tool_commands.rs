@@ -7,7 +7,6 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::print;
 use crate::catalogue::{self, Front, Object, Tool};
@@ -176,11 +175,7 @@ struct Terminal {
 
 impl Terminal {
     fn new() -> std::io::Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_default(signal, interrupted.clone())?;
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
+        let interrupted = crate::platform::interruption()?;
         let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
             .expect("the template is valid");
         Ok(Self { spinner: ProgressBar::new_spinner().with_style(style), interrupted })

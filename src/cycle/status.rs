@@ -84,6 +84,13 @@ pub fn status(workspace: &Workspace, store: &Store) -> Result<CycleView> {
     }
 }
 
+/// The newest cycles, each as it was last judged.
+pub fn latest(store: &Store, most: u32) -> Result<Vec<CycleView>> {
+    let newest = store.last_document::<Cycle>()?.map_or(0, |cycle| cycle.number);
+    let view = |number| Cycle::numbered(store, number).map(|cycle| CycleView::of_judged(&cycle));
+    (1..=newest).rev().take(most as usize).map(view).collect()
+}
+
 /// The open cycle in brief. It reads no file.
 pub fn open_status(store: &Store) -> Result<Option<CycleView>> {
     Ok(Cycle::if_open(store)?.map(|cycle| match cycle.standing {

@@ -2,17 +2,16 @@
 
 mod handler;
 mod http;
+mod skills;
 mod stdio;
 
 use std::time::{Duration, Instant};
-
-use tokio::signal::unix::{SignalKind, signal};
 
 pub use handler::Server;
 pub use http::HttpOptions;
 
 use crate::model::{Problem, Result};
-use crate::{jobs, process};
+use crate::{jobs, platform, process};
 
 /// How long the server lingers at shutdown for its jobs to store what they have.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
@@ -32,7 +31,7 @@ pub fn serve(server: Server, http: Option<HttpOptions>) -> Result<()> {
         };
         tokio::select! {
             biased;
-            signalled = shutdown_signal() => signalled.map_err(Problem::internal),
+            signalled = platform::shutdown_signal() => signalled.map_err(Problem::internal),
             served = serving => served,
         }
     });
@@ -49,13 +48,4 @@ pub fn serve(server: Server, http: Option<HttpOptions>) -> Result<()> {
 /// One thread is enough: operations run on blocking threads of their own.
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Problem::internal)
-}
-
-async fn shutdown_signal() -> std::io::Result<()> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    tokio::select! {
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
 }

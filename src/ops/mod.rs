@@ -7,9 +7,11 @@ pub mod cycle;
 pub mod diagnose;
 pub mod gates;
 pub mod optimize;
+pub mod overview;
 pub mod runs;
 pub mod scenario;
 pub mod session;
+pub mod setup;
 pub mod status;
 pub mod tests;
 

@@ -19,18 +19,21 @@ mod staging;
 mod state;
 mod status;
 mod step;
+mod timeline;
 
 use std::fs::File;
 use std::path::PathBuf;
 
+pub use backend::sandbox::working_bubblewrap;
 pub use check::{PackCheck, start_check};
 pub use finalize::{Finalized, Recommendation};
 pub use gate::Action;
 pub use init::{Initialized, init};
 pub use rollout::Rollout;
 pub use splits::Split;
-pub use status::{Cleared, OptimizationStatus, statuses};
+pub use status::{Cleared, OptimizationStatus, Phase, statuses};
 pub use step::Logged;
+pub use timeline::{Timeline, timelines};
 
 use crate::model::{Problem, Result, Run, text};
 use crate::store::Store;

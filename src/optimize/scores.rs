@@ -93,6 +93,10 @@ impl Metric {
     pub fn score(self, rewards: &Rewards) -> f64 {
         let hard = f64::from(rewards.values().all(|reward| *reward >= 1.0));
         let soft = mean(rewards.values().copied()).unwrap_or(0.0).clamp(0.0, 1.0);
+        self.mix(hard, soft)
+    }
+
+    pub fn mix(self, hard: f64, soft: f64) -> f64 {
         hard + self.soft_share * (soft - hard)
     }
 }

@@ -3,8 +3,8 @@
 mod capture;
 mod environment;
 mod stop;
+mod supervised;
 pub mod supervisor;
-mod unix;
 mod worker;
 
 use std::ffi::OsString;
@@ -14,11 +14,13 @@ use std::time::{Duration, Instant};
 
 pub use capture::{BothEnds, Lines};
 pub use stop::{Stop, StopReason, interrupt_all_jobs};
-pub use unix::{quiet_output, spawn_self};
+pub use supervised::{quiet_output, spawn_self};
 pub use worker::{LONGEST_ANSWER, Worker, ask};
 
 use crate::model::{IoContext, Problem, Result};
+use crate::platform;
 use capture::CappedLog;
+use supervised::Supervised;
 use supervisor::{Order, Report};
 
 /// How often a running child's observer is polled, and its deadline and stop are checked.
@@ -88,7 +90,9 @@ impl std::fmt::Display for Ending {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Exited(code) => write!(f, "exited with status {code}"),
-            Self::Signalled(signal) => write!(f, "was killed by {}", unix::signal_name(*signal)),
+            Self::Signalled(signal) => {
+                write!(f, "was killed by {}", platform::signal_name(*signal))
+            }
             Self::TimedOut(limit) => {
                 write!(f, "was stopped at its {:.0} s deadline", limit.as_secs_f64())
             }
@@ -141,7 +145,7 @@ pub fn run(
     }
     let mut capped = CappedLog::append_to(log).doing("open the log", log)?;
     let mut child =
-        unix::Supervised::start(command, None).doing("start a supervisor in", &command.cwd)?;
+        Supervised::start(command, None).doing("start a supervisor in", &command.cwd)?;
     child.send(&Order::of(command))?;
 
     let deadline = Instant::now() + command.timeout;
@@ -208,7 +212,7 @@ fn read_ending(replies: &[u8], command: &Command) -> Result<Ending> {
         Some(Report::Signalled(signal)) => Ok(Ending::Signalled(signal)),
         Some(Report::CouldNotStart(cause)) => Err(cannot_start(&command.argv[0], &cause)),
         // The supervisor itself was killed. The child's group is all that can still be found.
-        Some(Report::Started(pid)) => Ok(Ending::Signalled(unix::kill_group(pid))),
+        Some(Report::Started(pid)) => Ok(Ending::Signalled(platform::kill_group(pid))),
         None => Err(Problem::internal("the supervisor ended before it started the command")),
     }
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::unix;
+use crate::platform::{self, Death};
 
 /// The first argument that makes the binary act as a supervisor.
 pub const ARGUMENT: &str = "__supervise";
@@ -67,8 +67,8 @@ pub fn main() -> ExitCode {
 }
 
 fn supervise() -> io::Result<()> {
-    let mut control = unix::control_socket()?;
-    unix::adopt_orphans();
+    let mut control = platform::control_socket()?;
+    platform::adopt_orphans();
     let events = listen(control.try_clone()?)?;
     let mut report = |report: Report| {
         // With the server gone there is nobody to tell, and the clean-up must still happen.
@@ -87,11 +87,14 @@ fn supervise() -> io::Result<()> {
         if let Some(path) = &order.stdin {
             command.stdin(std::fs::File::open(path)?);
         }
-        match unix::spawn_in_own_group(command) {
+        match platform::spawn_in_own_group(command) {
             Ok(child) => {
                 report(Report::Started(child));
                 let Some(ending) = wait_and_sweep(child, &events, &mut is_leaving) else { break };
-                report(ending);
+                report(match ending {
+                    Death::Exited(code) => Report::Exited(code),
+                    Death::Signalled(signal) => Report::Signalled(signal),
+                });
             }
             Err(error) => report(Report::CouldNotStart(error.to_string())),
         }
@@ -102,7 +105,7 @@ fn supervise() -> io::Result<()> {
 fn listen(orders: impl Read + Send + 'static) -> io::Result<Receiver<Event>> {
     let (sender, events) = mpsc::channel();
     let signal_sender = sender.clone();
-    unix::on_signals(move |is_child| {
+    platform::on_signals(move |is_child| {
         let _ = signal_sender.send(if is_child { Event::ChildChanged } else { Event::Leave });
     })?;
     std::thread::spawn(move || {
@@ -115,7 +118,7 @@ fn listen(orders: impl Read + Send + 'static) -> io::Result<Receiver<Event>> {
 }
 
 /// Waits until the child and all its descendants are gone, and returns how the child ended.
-fn wait_and_sweep(child: i32, events: &Receiver<Event>, is_leaving: &mut bool) -> Option<Report> {
+fn wait_and_sweep(child: i32, events: &Receiver<Event>, is_leaving: &mut bool) -> Option<Death> {
     let mut ending = None;
     let mut kill_at: Option<Instant> = None;
     loop {
@@ -123,7 +126,7 @@ fn wait_and_sweep(child: i32, events: &Receiver<Event>, is_leaving: &mut bool) -
             None => events.recv().map_err(RecvTimeoutError::from),
             Some(_) => events.recv_timeout(SWEEP_INTERVAL),
         };
-        let anyone_left = unix::reap(child, &mut ending);
+        let anyone_left = platform::reap(child, &mut ending);
         *is_leaving |= matches!(event, Ok(Event::Leave));
         let grace = match event {
             Ok(Event::Stop) => Some(GRACE),
@@ -136,13 +139,13 @@ fn wait_and_sweep(child: i32, events: &Receiver<Event>, is_leaving: &mut bool) -
         let now = Instant::now();
         if let Some(grace) = grace {
             if kill_at.is_none() {
-                unix::terminate_descendants(child);
+                platform::terminate_descendants(child);
             }
             kill_at = Some(kill_at.map_or(now + grace, |at| at.min(now + grace)));
         }
         match kill_at {
             Some(at) if now >= at + KILL_PATIENCE => return ending,
-            Some(at) if now >= at => unix::kill_descendants(child),
+            Some(at) if now >= at => platform::kill_descendants(child),
             _ => {}
         }
     }

@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
+use super::supervised::Supervised;
 use super::supervisor::{Order, Report};
-use super::{BothEnds, Command, Ending, Stop, TICK, read_ending, unix};
+use super::{BothEnds, Command, Ending, Stop, TICK, read_ending};
 use crate::model::{IoContext, Problem, Result};
+use crate::platform;
 
 /// A child that prints more than this is ended.
 pub const LONGEST_ANSWER: usize = 4 << 20;
@@ -26,7 +28,7 @@ pub struct Answer {
 }
 
 pub struct Worker {
-    child: unix::Supervised,
+    child: Supervised,
     errors: PipeReader,
     /// Holds the question.
     folder: TempDir,
@@ -54,7 +56,7 @@ impl Worker {
     /// Its children get the environment of `command`. Its files go in `scratch`.
     pub fn start(command: &Command, scratch: &Path) -> Result<Self> {
         let (errors, writer) = std::io::pipe().map_err(Problem::internal)?;
-        let child = unix::Supervised::start(command, Some(writer));
+        let child = Supervised::start(command, Some(writer));
         Ok(Self {
             child: child.doing("start a supervisor in", &command.cwd)?,
             errors,
@@ -83,7 +85,7 @@ impl Worker {
             Some(stdin) => stdin,
             None => {
                 let pipe = self.folder.path().join("stdin");
-                let stdin = unix::named_pipe(&pipe).doing("create", &pipe)?;
+                let stdin = platform::named_pipe(&pipe).doing("create", &pipe)?;
                 self.order(command, pipe)?;
                 stdin
             }

@@ -5,14 +5,17 @@ mod comparison;
 mod cycle;
 mod diagnosis;
 mod gates;
+mod html;
 mod optimize;
 mod run;
 mod scenario;
 mod session;
+mod setup;
 mod status;
 
 use std::fmt::Write;
 
+pub use html::write_report;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};

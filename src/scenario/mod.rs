@@ -16,6 +16,6 @@ mod target;
 
 pub use authoring::{Action, ScenarioRequest, ScenarioView, Written, act};
 pub use definition::{ScenarioFile, names};
-pub use grading::INCOMPLETE;
+pub use grading::{Attempt, Grade, INCOMPLETE};
 pub use run::{RunRequest, start_run};
-pub use summary::{ScenarioRun, sample};
+pub use summary::{ScenarioRun, attempts, sample};

@@ -43,7 +43,8 @@ pub fn pass_hat(cases: &[(usize, usize)], k: usize) -> Option<Interval> {
     Some(around(mean(chances.iter().copied())?, chances.len() as f64))
 }
 
-fn around(estimate: f64, n: f64) -> Interval {
+/// Wilson's interval for any share from 0 to 1.
+pub fn around(estimate: f64, n: f64) -> Interval {
     let pull = Z_95 * Z_95 / n;
     let centre = (estimate + pull / 2.0) / (1.0 + pull);
     let margin = Z_95 * (estimate * (1.0 - estimate) / n + pull / (4.0 * n)).sqrt() / (1.0 + pull);

@@ -84,6 +84,18 @@ impl Store {
         Ok(value)
     }
 
+    /// Reads the whole store, and returns how many runs it has.
+    pub fn check_integrity(&self) -> Result<usize> {
+        let found: String =
+            self.connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        if found != "ok" {
+            let damaged = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+            return Err(rusqlite::Error::SqliteFailure(damaged, Some(found)).into());
+        }
+        Ok(self.connection.query_row("SELECT count(*) FROM runs", [], |row| row.get::<_, u32>(0))?
+            as usize)
+    }
+
     /// The folder for a run's logs and scratch files.
     pub fn run_dir(&self, run_id: &str) -> PathBuf {
         self.state_dir.join("runs").join(run_id)

@@ -1,13 +1,13 @@
 //! The whole content of a small folder, in memory.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::files::{TEMPORARY_PREFIX, replace_with_mode};
 use crate::model::{IoContext, Problem, Result, digest};
+use crate::platform;
 use crate::store::Store;
 
 /// Litter that tools leave in any folder.
@@ -69,7 +69,7 @@ impl FileSet {
             let data = std::fs::read(path).doing("read", path)?;
             files.insert(
                 name.to_owned(),
-                Content { data, executable: metadata.permissions().mode() & 0o100 != 0 },
+                Content { data, executable: platform::is_executable(&metadata) },
             );
         }
         Ok(Self(files))
@@ -100,7 +100,7 @@ impl FileSet {
             // A file that is a link, or private, stays so.
             let path = folder.join(name).canonicalize().unwrap_or_else(|_| folder.join(name));
             let mode = std::fs::metadata(&path)
-                .map_or(0o666, |present| present.permissions().mode() & 0o666);
+                .map_or(0o666, |present| platform::mode_of(&present) & 0o666);
             replace_with_mode(
                 &path,
                 &content.data,

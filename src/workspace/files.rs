@@ -2,13 +2,13 @@
 
 use std::fs::{File, Metadata};
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{IoContext, Result};
+use crate::platform;
 
 /// Leads the name of a file that is about to replace another. A killed process may leave one.
 pub(super) const TEMPORARY_PREFIX: &str = ".testloop-tmp";
@@ -18,13 +18,23 @@ pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
     replace_with_mode(path, content, 0o666)
 }
 
+/// The same for a user's own file. One that is a link, or private, stays so.
+pub fn replace_keeping_mode(path: &Path, content: &[u8]) -> Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    replace_with_mode(
+        &path,
+        content,
+        path.metadata().map_or(0o666, |it| platform::mode_of(&it) & 0o777),
+    )
+}
+
 pub(super) fn replace_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let write = || {
         std::fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new()
             .prefix(TEMPORARY_PREFIX)
-            .permissions(std::fs::Permissions::from_mode(mode))
+            .permissions(platform::permissions(mode))
             .tempfile_in(folder)?;
         file.write_all(content)?;
         file.persist(path)?;
@@ -52,14 +62,8 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
-        let nanoseconds =
-            |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
-        Self {
-            inode: metadata.ino(),
-            size: metadata.size(),
-            modified_ns: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
-            changed_ns: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
-        }
+        let (inode, modified_ns, changed_ns) = platform::identity_of(metadata);
+        Self { inode, size: metadata.len(), modified_ns, changed_ns }
     }
 
     pub fn of_path(path: &Path) -> Option<Self> {

@@ -1,8 +1,6 @@
 //! The project's files as they were at one moment, with their content kept in the store.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +9,7 @@ use super::Snapshot;
 use super::files::replace_with_mode;
 use super::tree::{ContentHash, mark_of};
 use crate::model::{IoContext, Result};
+use crate::platform;
 use crate::store::Store;
 
 /// Of a larger file only the hash is kept.
@@ -56,7 +55,7 @@ impl Kept {
             Some((b'l', target)) => {
                 let folder = path.parent().unwrap_or(path);
                 std::fs::create_dir_all(folder).doing("create", folder)?;
-                std::os::unix::fs::symlink(OsStr::from_bytes(target), path).doing("link", path)
+                platform::symlink(platform::path_of(target), path).doing("link", path)
             }
             Some((b'x', bytes)) => replace_with_mode(path, bytes, 0o777),
             _ => replace_with_mode(path, self.0.get(1..).unwrap_or_default(), 0o666),

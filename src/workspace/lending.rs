@@ -1,10 +1,10 @@
 //! Gives a scratch copy what the project has beside its own files: packages, and ignored files.
 
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::scratch::Scratch;
 use super::{Workspace, walk};
+use crate::platform::symlink;
 
 /// Runners write to these, so each copy gets its own.
 const PACKAGE_CACHES: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest"];

@@ -19,7 +19,7 @@ use std::path::{Component, Path, PathBuf};
 
 pub use file_kinds::{is_source_file, is_test_file};
 pub use file_set::{FileSet, Manifest};
-pub use files::{Stamp, lock, replace_file};
+pub use files::{Stamp, lock, replace_file, replace_keeping_mode};
 pub use frozen::{Frozen, Kept};
 pub use installed::Mismatch;
 pub use path_index::PathIndex;
@@ -41,17 +41,18 @@ pub struct Workspace {
 impl Workspace {
     /// The given folder, else the git top level of the working directory, else that directory.
     pub fn locate(root: Option<&Path>) -> Result<Self> {
-        let start = root.unwrap_or(Path::new("."));
-        let folder = start.canonicalize().ok().filter(|folder| folder.is_dir());
-        let folder = folder.ok_or_else(|| {
-            let cause = format!("names {}, which is not a folder", start.display());
+        let Some(root) = root else { return Self::around(Path::new(".")) };
+        let folder = root.canonicalize().ok().filter(|folder| folder.is_dir());
+        folder.map(|root| Self { root }).ok_or_else(|| {
+            let cause = format!("names {}, which is not a folder", root.display());
             Problem::bad_argument("--root", cause, "Pass the project's folder.")
-        })?;
-        let root = match root {
-            Some(_) => folder,
-            None => git::top_level(&folder).unwrap_or(&folder).to_owned(),
-        };
-        Ok(Self { root })
+        })
+    }
+
+    /// The git top level of a folder, else that folder.
+    pub fn around(folder: &Path) -> Result<Self> {
+        let folder = Self::locate(Some(folder))?.root;
+        Ok(Self { root: git::top_level(&folder).unwrap_or(&folder).to_owned() })
     }
 
     pub fn root(&self) -> &Path {
@@ -137,7 +138,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().join("project");
         std::fs::create_dir_all(root.join("src")).unwrap();
-        std::os::unix::fs::symlink(folder.path(), root.join("up")).unwrap();
+        crate::platform::symlink(folder.path(), root.join("up")).unwrap();
         let workspace = Workspace::locate(Some(&root)).unwrap();
         for outside in ["..", "../x", "src/../../x", "/etc", "up/x", "new/../../x"] {
             let refusal = workspace.confine("path", outside).unwrap_err();

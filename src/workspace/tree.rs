@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, Metadata};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -188,7 +187,7 @@ impl Snapshot {
 /// Link, executable or plain file. `None` for sockets, pipes and devices, which have no content and
 /// could block a reader.
 pub(super) fn mark_of(metadata: &Metadata) -> Option<u8> {
-    let is_executable = metadata.permissions().mode() & 0o100 != 0;
+    let is_executable = crate::platform::is_executable(metadata);
     let of_a_file = metadata.is_file().then_some(if is_executable { b'x' } else { b'f' });
     metadata.is_symlink().then_some(b'l').or(of_a_file)
 }

@@ -5,6 +5,7 @@ mod gates;
 mod optimize;
 mod scenario;
 mod session;
+mod setup;
 mod tests;
 
 use super::Tool;
@@ -46,6 +47,7 @@ pub fn tools() -> Vec<Tool> {
         session::tools(),
         scenario::tools(),
         gates::tools(),
+        setup::tools(),
     ]
     .into_iter()
     .flatten()

@@ -4,7 +4,7 @@ mod agents;
 mod dockerfile;
 mod embedded;
 mod harbor;
-mod sandbox;
+pub mod sandbox;
 mod trial;
 
 use std::io::{Read, Seek, SeekFrom};

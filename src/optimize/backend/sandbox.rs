@@ -20,17 +20,20 @@ pub struct Sandbox {
     hidden: Vec<PathBuf>,
 }
 
+/// Its path. `None` where it is missing, or the system does not let it work.
+pub fn working_bubblewrap() -> Option<String> {
+    let program =
+        which::which(std::env::var_os(PROGRAM_VARIABLE).unwrap_or("bwrap".into())).ok()?;
+    let program = program.to_str()?.to_owned();
+    let probe =
+        [&[&program[..]], NAMESPACES, &["--ro-bind", "/", "/", "--proc", "/proc", "true"]].concat();
+    process::quiet_output(&probe, Path::new("/"))?;
+    Some(program)
+}
+
 impl Sandbox {
-    /// `None` where bubblewrap is missing, or the system does not let it work.
     pub fn find(wanted: impl IntoIterator<Item = PathBuf>, hidden: Vec<PathBuf>) -> Option<Self> {
-        let program =
-            which::which(std::env::var_os(PROGRAM_VARIABLE).unwrap_or("bwrap".into())).ok()?;
-        let program = program.to_str()?.to_owned();
-        let probe =
-            [&[&program[..]], NAMESPACES, &["--ro-bind", "/", "/", "--proc", "/proc", "true"]]
-                .concat();
-        process::quiet_output(&probe, Path::new("/"))?;
-        Some(Self { program, wanted: wanted.into_iter().collect(), hidden })
+        Some(Self { program: working_bubblewrap()?, wanted: wanted.into_iter().collect(), hidden })
     }
 
     /// The command that runs `argv` in `root`. `own` are further paths that are the trial's, and
@@ -116,6 +119,6 @@ fn link_in(root: &Path, path: &Path, target: &Path) {
         .all(|folder| !folder.is_symlink())
     {
         let _ = std::fs::create_dir_all(link.parent().unwrap_or(root));
-        let _ = std::os::unix::fs::symlink(target, link);
+        let _ = crate::platform::symlink(target, link);
     }
 }

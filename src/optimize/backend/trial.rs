@@ -75,11 +75,8 @@ impl<'a> Trial<'a> {
             create(placed.parent().unwrap_or(&placed))?;
             std::fs::copy(&source, &placed).doing("copy", &source)?;
             if trial.image.made_executable.contains(file) {
-                std::fs::set_permissions(
-                    &placed,
-                    std::os::unix::fs::PermissionsExt::from_mode(0o755),
-                )
-                .doing("copy", &source)?;
+                std::fs::set_permissions(&placed, crate::platform::permissions(0o755))
+                    .doing("copy", &source)?;
             }
         }
         for skill in backend.skills(order) {
