@@ -8,6 +8,8 @@ mod cli;
 mod cycle;
 mod execution;
 mod formats;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gates;
 mod jobs;
 mod mcp;

@@ -5,6 +5,9 @@ use serde_json::Value;
 use super::Object;
 use crate::model::{Problem, Result, text};
 
+const LONGEST_TEXT: usize = 64 * 1024;
+const MOST_ITEMS: usize = 10_000;
+
 /// Returns the arguments with their declared types. Clients send numbers, booleans and lists as
 /// strings at times, and null for what they leave out.
 pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
@@ -30,6 +33,7 @@ pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
             if name == "bundle" && value.is_number() { value.to_string().into() } else { value };
         if !value.is_null() {
             let typed = conform(property, value).ok_or_else(|| not_as_declared(&name, property))?;
+            require_size(&name, &typed)?;
             checked.insert(name, typed);
         }
     }
@@ -48,6 +52,18 @@ pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
         )),
         None => Ok(checked),
     }
+}
+
+fn require_size(name: &str, value: &Value) -> Result<()> {
+    let cause = match value {
+        Value::String(text) if text.len() > LONGEST_TEXT => {
+            format!("has over {LONGEST_TEXT} bytes")
+        }
+        Value::Array(items) if items.len() > MOST_ITEMS => format!("has over {MOST_ITEMS} items"),
+        Value::Array(items) => return items.iter().try_for_each(|it| require_size(name, it)),
+        _ => return Ok(()),
+    };
+    Err(Problem::bad_argument(name, cause, "Pass less."))
 }
 
 fn conform(property: &Value, value: Value) -> Option<Value> {

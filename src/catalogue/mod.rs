@@ -18,7 +18,7 @@ pub use schema::write_schemas;
 pub use tools::{ACTION_COMMANDS, COMMAND_GROUPS, tools};
 
 use crate::jobs::Caller;
-use crate::model::{Problem, Result, RunStatus, word_enum};
+use crate::model::{Problem, Result, RunStatus, Secrets, word_enum};
 use crate::ops::Call;
 use crate::ops::session::Binding;
 use crate::report::{Exit, Page, Reply, Voice};
@@ -154,6 +154,7 @@ impl Tool {
         }
         if let Some(Value::Object(fields)) = &mut answer.json {
             self.cut_page(fields, offset, limit);
+            fields.values_mut().for_each(|field| Secrets::own().mask_json(field));
         }
         Ok(answer)
     }

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::catalogue::{self, Offer, Toolset};
+use crate::jobs::queue;
 use crate::mcp::{self, HttpOptions, Server};
 use crate::model::{Problem, Result};
 use crate::report::{self, Exit};
@@ -56,6 +57,12 @@ enum OwnCommand {
         /// Offer only these groups of tools
         #[arg(long, value_delimiter = ',')]
         toolsets: Vec<Toolset>,
+        /// Run this many jobs at once
+        #[arg(long, value_name = "N", default_value_t = queue::DEFAULT_RUNNING, value_parser = clap::value_parser!(u16).range(1..))]
+        max_jobs: u16,
+        /// Let this many more wait, and refuse the rest
+        #[arg(long, value_name = "N", default_value_t = queue::DEFAULT_WAITING)]
+        max_queued: u16,
     },
     /// Show testloop at work on a bundled example, through a real MCP client
     Demo,
@@ -86,7 +93,8 @@ fn run(matches: &ArgMatches) -> Result<Exit> {
         return tool_commands::run(&workspace()?, matches);
     }
     match OwnCommand::from_arg_matches(matches).map_err(Problem::internal)? {
-        OwnCommand::Serve { http, no_auth, allow_host, toolsets } => {
+        OwnCommand::Serve { http, no_auth, allow_host, toolsets, max_jobs, max_queued } => {
+            queue::set_limits(max_jobs, max_queued);
             let mut tools = catalogue::tools();
             tools.retain(|tool| match tool.offer {
                 Offer::Always => true,

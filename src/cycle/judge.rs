@@ -220,6 +220,12 @@ impl<'a> Judge<'a> {
                 it.path.is_none().then(|| it.message.clone()).filter(|_| it.case.is_none()),
             ))
         });
+        // A test that was bent to pass shows no fix.
+        let bent = [Rule::TestWeakened, Rule::ExpectationChanged, Rule::ReplayFailed];
+        let bent = || findings.iter().filter(|it| bent.contains(&it.rule)).flat_map(|it| &it.case);
+        self.judgement
+            .evidence
+            .retain(|red| bent().all(|it| ids::stem(it) != ids::stem(&red.case)));
         findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.rule));
         Judgement { verdict: Some(self.verdict()), ..self.judgement }
     }

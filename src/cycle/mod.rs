@@ -27,7 +27,7 @@ pub use observe::start_watched_tests;
 pub use route::{RouteRequest, Routing, route};
 pub use start::{StartRequest, start};
 pub use state::{ChangeRule, Decision, Kind, Routed};
-pub use status::{CycleView, Phase, latest, open_status, status};
+pub use status::{CycleView, Phase, awaits_review, latest, open_status, status};
 
 use crate::model::Problem;
 

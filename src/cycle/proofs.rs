@@ -9,9 +9,11 @@ use super::guard::{Cases, FileChange, Seen, When, ids, outcomes, short_diff};
 use super::judge::{Judge, Reference};
 use super::replay::{Blend, Replayed};
 use super::state::{Decision, Evidence};
+use crate::execution::classify;
 use crate::model::{FailureKind, Outcome, Problem, Result, Trial, is_within, split_case_id, text};
 use crate::runners::SuiteSpec;
 use crate::syntax::UnitKind;
+use crate::triage::Class;
 
 const FAILS_TOO: &str = "; as it was, it fails on the new code";
 /// Raised by a slip in a test's own text, whatever the code does.
@@ -269,6 +271,10 @@ impl Judge<'_> {
                 evidence.push(red);
             }
         }
+        // A red that the environment caused counts only if the baseline's code still shows it.
+        let is_mended_here = start.comparison.changes.iter().any(|it| it.role == Role::Manifest);
+        let doubted = if is_mended_here { Vec::new() } else { self.environmental(&evidence)? };
+        evidence.retain(|red| !doubted.contains(&red.case));
         let is_changed = |pair: &&super::guard::pairs::Pair| {
             pair.new.is_some_and(|new| new.unit.fingerprint != pair.old.unit.fingerprint)
         };
@@ -276,6 +282,10 @@ impl Judge<'_> {
         let mut candidates: BTreeSet<_> =
             changed.flat_map(|new| new.cases(&start.comparison)).collect();
         candidates.extend(&start.fates.added);
+        for id in &doubted {
+            let was = Seen { is_parsed: true, ..Seen::new(Outcome::Error) };
+            candidates.extend(ids::counterparts(id, &was, after));
+        }
         if start.test_changes().any(|change| !change.is_parsed()) {
             // What a test expects may be in a data file.
             candidates.extend(after.keys().map(String::as_str));
@@ -313,6 +323,27 @@ impl Judge<'_> {
         }
         self.judgement.evidence = evidence;
         Ok(())
+    }
+
+    /// The cases whose red came from a runner that did not start, a missing package or the like.
+    fn environmental(&self, evidence: &[Evidence]) -> Result<Vec<String>> {
+        let mut doubted = Vec::new();
+        for run in self.history.moments.iter().map(|moment| &moment.run) {
+            let here: Vec<_> = evidence.iter().filter(|it| it.run_id == run.run.id).collect();
+            if here.is_empty() {
+                continue;
+            }
+            let never_began = run.summary.problems.iter().any(|it| it.code == "runner-failed");
+            let mut outside = classify(self.workspace, &self.job.store, &run.run, &run.red)?;
+            outside.retain(|it| {
+                matches!(it.class, Class::Infra | Class::StaleDep | Class::ConfigDrift)
+            });
+            let is_doubted = |case: &&String| {
+                never_began || outside.iter().any(|it| it.id == **case || is_within(case, &it.id))
+            };
+            doubted.extend(here.iter().map(|it| &it.case).filter(is_doubted).cloned());
+        }
+        Ok(doubted)
     }
 
     /// Runs some of the present tests against the baseline's code.

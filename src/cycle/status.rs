@@ -91,6 +91,12 @@ pub fn latest(store: &Store, most: u32) -> Result<Vec<CycleView>> {
     (1..=newest).rev().take(most as usize).map(view).collect()
 }
 
+/// Whether the latest cycle ended with findings that no person has accepted.
+pub fn awaits_review(store: &Store) -> Result<bool> {
+    let latest = store.last_document::<Cycle>()?.filter(|it| !it.is_open() && !it.is_settled);
+    Ok(latest.and_then(|it| it.judgement).is_some_and(|it| !it.findings.is_empty()))
+}
+
 /// The open cycle in brief. It reads no file.
 pub fn open_status(store: &Store) -> Result<Option<CycleView>> {
     Ok(Cycle::if_open(store)?.map(|cycle| match cycle.standing {
@@ -245,6 +251,9 @@ impl CycleView {
                 "run_tests, since files have changed; or `finish`, which runs them too."
             }
             Phase::Analyse => "classify_result, and diagnose_failure where the cause is unclear.",
+            Phase::Adapt if is_broken => {
+                "mend what keeps the tests from running, and check with run_tests. Mending the environment counts as no fix."
+            }
             Phase::Adapt => {
                 "change the code, not the tests, and check with run_tests. Then test_cycle with `finish`."
             }

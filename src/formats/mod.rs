@@ -77,7 +77,7 @@ impl<'a> ReportReader<'a> {
         }))
     }
 
-    fn read_from(&mut self, source: impl Read) -> Result<Fault> {
+    pub fn read_from(&mut self, source: impl Read) -> Result<Fault> {
         let mut decoded = DecodeReaderBytesBuilder::new()
             .encoding(Some(encoding_rs::UTF_8))
             .bom_override(true)

@@ -8,7 +8,7 @@ use super::catalog::Check;
 use super::replay;
 use super::result::Status;
 use crate::model::{Problem, Result, digest, json, text};
-use crate::process::{self, Command, Ending, Finished, Stop, Worker};
+use crate::process::{self, Command, Ending, Stop, Worker};
 use crate::runners::with_last_output;
 use crate::workspace::Workspace;
 use crate::workspace::config::{DEFAULT_TIMEOUT_SECONDS, Layer};
@@ -16,6 +16,7 @@ use crate::workspace::config::{DEFAULT_TIMEOUT_SECONDS, Layer};
 const DEFAULT_REPEATS: u32 = 3;
 /// How a shell says that it could not start a program.
 const NOT_STARTED: [i32; 2] = [126, 127];
+const INTERPRETERS: &[&str] = &["bash", "dash", "perl", "python", "python3", "ruby", "sh", "zsh"];
 
 pub struct Finding {
     pub status: Status,
@@ -93,12 +94,9 @@ impl Runner<'_> {
         Ok(command)
     }
 
-    fn start(&self, check: &Check, argv: &Option<Vec<String>>) -> Result<Finished> {
-        process::run(&self.command(check, argv)?, &self.file(check, "log"), self.stop, &mut ())
-    }
-
     fn plain(&self, check: &Check) -> Result<Finding> {
-        let finished = self.start(check, &check.config.command)?;
+        let command = self.command(check, &check.config.command)?;
+        let finished = process::run(&command, &self.file(check, "log"), self.stop, &mut ())?;
         let status = match finished.ending {
             Ending::Exited(0) => return Ok(Finding::new(Status::Passed, "")),
             Ending::Exited(code) if NOT_STARTED.contains(&code) => Status::Error,
@@ -111,7 +109,16 @@ impl Runner<'_> {
         if check.config.negative.is_none() {
             return Ok(found);
         }
-        let finished = self.start(check, &check.config.negative)?;
+        let command = self.command(check, &check.config.negative)?;
+        // An interpreter without its script fails as a sound negative case would.
+        if let [program, script, ..] = &check.config.negative.as_deref().unwrap_or_default()
+            && INTERPRETERS.iter().any(|it| program.rsplit('/').next() == Some(it))
+            && !script.starts_with('-')
+            && !command.cwd.join(script).exists()
+        {
+            return Ok(Finding::new(Status::Error, format!("its negative case lacks {script}")));
+        }
+        let finished = process::run(&command, &self.file(check, "log"), self.stop, &mut ())?;
         Ok(match finished.ending {
             Ending::Exited(0) => {
                 Finding::new(Status::Failed, "its negative case passed too, so it cannot fail")
@@ -134,7 +141,7 @@ impl Runner<'_> {
         let (breaches, bytes) =
             (budget::breaches(&check.config, &answer.output, baseline), answer.output.len());
         let found = if !breaches.is_empty() {
-            Finding::new(Status::Failed, format!("its output has {}", text::some_of(&breaches, 5)))
+            Finding::new(Status::Failed, format!("its output has {}", breaches.join("; ")))
         } else if check.config.limits_growth() && self.baselines.is_some() && baseline.is_none() {
             Finding::new(
                 Status::Error,

@@ -100,35 +100,38 @@ impl Gating<'_> {
                 own.unwrap_or_else(|| of_layers(&[Layer::Unit, Layer::Smoke, Layer::Replay]));
             let (release, mut comparison) =
                 (Release { runner, job, config: self.config, base_config, tree }, None);
+            let mut lost = Vec::new();
             let ended = watched(&latest, runner.workspace, checks.len(), || {
                 match self.gates.has_failed() {
                     true => Finding::new(Status::NotRun, "another check has failed"),
                     false => release.compare(&commit, &compared).map_or_else(
                         |it| Finding::of_problem(&it),
-                        |(found, made)| {
-                            comparison = made;
-                            found
+                        |compared| {
+                            (comparison, lost) = (compared.comparison, compared.lost);
+                            compared.found
                         },
                     ),
                 }
             });
             self.gates.release = comparison;
+            self.gates.reviews.extend(lost);
             self.record(vec![ended])?;
         }
         if job.is_stopped() {
             return Ok(());
         }
         self.note_changes(tree);
-        if runner.baselines.is_none() {
+        if runner.baselines.is_none() && !self.sizes.bytes.is_empty() {
             let mut baselines = Baselines::load(runner.workspace)?;
             baselines.bytes.retain(|id, _| {
                 self.config.checks.contains_key(id.split(':').next().unwrap_or_default())
             });
+            let measured = text::some_of(&Vec::from_iter(self.sizes.bytes.keys()), 5);
             baselines.bytes.extend(self.sizes.bytes);
             baselines.save(runner.workspace)?;
             self.gates
                 .warnings
-                .push(format!("{} now holds today's sizes. Commit it.", budget::FILE));
+                .push(format!("{} now holds the sizes of {measured}. Commit it.", budget::FILE));
         }
         self.gates.decide();
         job.finish_with(&self.gates)
@@ -140,12 +143,16 @@ impl Gating<'_> {
             TestRequest { timeout, ..TestRequest::of_suites(std::slice::from_ref(suite)) };
         let (_, ticket) = execution::start_tests(self.runner.workspace, request)?;
         let run = RunSummary::read(&self.job.store, &self.job.wait_for(&ticket)?)?;
-        let red: Vec<_> =
-            run.failures.iter().filter(|case| !case.quarantined).map(|case| &case.id).collect();
+        let red: Vec<_> = run.failures.iter().filter(|case| !case.quarantined).collect();
         Ok(match run.problems.first() {
             _ if !red.is_empty() => Finding::new(
                 Status::Failed,
-                format!("red in {}: {}", run.run_id, text::some_of(&red, 3)),
+                format!(
+                    "red in {} (classify_result says why): {}\n{}",
+                    run.run_id,
+                    text::some_of(&red.iter().map(|case| &case.id).collect::<Vec<_>>(), 3),
+                    text::clip(&red[0].message, 300)
+                ),
             ),
             Some(problem) => {
                 let status =
@@ -212,9 +219,10 @@ impl Gating<'_> {
         };
         for check in self.gates.checks.iter().filter(|check| !check.changed_paths.is_empty()) {
             let cause = format!(
-                "{} changed while {} ran",
+                "{} changed while {}{} ran",
                 text::some_of(&check.changed_paths, 3),
-                check.id
+                check.id,
+                if check.layer == Layer::Smoke { " and any smokes beside it" } else { "" }
             );
             match check.changed_paths.iter().any(is_an_input) {
                 true => self.gates.problems.push(Problem::new(

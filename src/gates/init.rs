@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use crate::model::{Problem, Result};
 use crate::runners::{self, Suite};
+use crate::syntax::Language;
 use crate::workspace::config::{Config, FILE_NAME};
-use crate::workspace::{Workspace, replace_file};
+use crate::workspace::{Workspace, is_source_file, replace_file};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Initialized {
@@ -53,16 +54,22 @@ pub fn init(workspace: &Workspace) -> Result<Initialized> {
     let suites: Vec<_> =
         suites.chain(suggested.iter().map(|it| (it.tool.to_owned(), String::new()))).collect();
     let tree = workspace.snapshot();
+    let is_suggested = |file: &str| !suggested.is_empty() && is_source_file(file);
     let key = |name: &str| toml_edit::Key::new(name).to_string();
     for (name, folder) in &suites {
-        let top = |(file, _): (&str, _)| {
-            file.split_once('/')
-                .map_or("*".to_owned(), |(top, _)| format!("{}/**", globset::escape(top)))
+        // A script or a Dockerfile that no suite runs must stay unmapped.
+        let top = |(file, _): (&str, _)| match (file.split_once('/'), Language::of(file)) {
+            (Some((top, _)), _) if Language::of(file).is_some() || is_suggested(file) => {
+                Some(format!("{}/**", globset::escape(top)))
+            }
+            (None, Some(_)) => Some(format!("*.{}", file.rsplit('.').next()?)),
+            (None, None) => is_manifest(file).then(|| globset::escape(file)),
+            _ => None,
         };
         let paths: BTreeSet<_> = match folder.as_str() {
             "" => tree
                 .files()
-                .map(top)
+                .filter_map(top)
                 .filter(|it| !["docs/**", ".testloop/**"].contains(&it.as_str()))
                 .collect(),
             folder => [format!("{}/**", globset::escape(folder))].into(),
@@ -77,4 +84,10 @@ pub fn init(workspace: &Workspace) -> Result<Initialized> {
     }
     replace_file(&path, text.as_bytes())?;
     Ok(Initialized { path: FILE_NAME, checks: suites.into_iter().map(|(name, _)| name).collect() })
+}
+
+fn is_manifest(file: &str) -> bool {
+    let ends =
+        [".cfg", ".gradle", ".ini", ".json", ".kts", ".lock", ".mod", ".sum", ".toml", ".xml"];
+    file != FILE_NAME && ends.iter().any(|end| file.ends_with(end))
 }

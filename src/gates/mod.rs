@@ -1,13 +1,16 @@
 //! Layered gates: which checks must this diff pass, and did it?
 
 mod audit;
+mod base;
 mod budget;
 mod catalog;
 mod check;
 mod cover;
+mod edited;
 mod export;
 mod gating;
 mod init;
+mod lost_tests;
 mod plan;
 mod release;
 mod replay;

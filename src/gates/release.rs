@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::catalog::{Check, demands};
 use super::check::{Finding, Runner};
+use super::edited::EditedTests;
 use super::result::Status;
 use crate::execution::{self, TestRequest, visit};
 use crate::jobs::Job;
@@ -24,6 +25,13 @@ pub struct Release<'a> {
     pub tree: &'a Snapshot,
 }
 
+pub struct Compared {
+    pub found: Finding,
+    pub comparison: Option<Comparison>,
+    /// Cases that passed on the base, and that the candidate does not try as they were.
+    pub lost: Vec<String>,
+}
+
 /// One side's trials.
 #[derive(Default)]
 struct Side {
@@ -33,11 +41,7 @@ struct Side {
 }
 
 impl Release<'_> {
-    pub fn compare(
-        &self,
-        commit: &str,
-        checks: &[&Check],
-    ) -> Result<(Finding, Option<Comparison>)> {
+    pub fn compare(&self, commit: &str, checks: &[&Check]) -> Result<Compared> {
         let (workspace, limits) = (self.runner.workspace, &self.config.gates.release);
         let scratch = workspace.check_out(commit)?;
         let base_tree = Snapshot::of_checkout(scratch.workspace.root());
@@ -63,10 +67,11 @@ impl Release<'_> {
         let unlike = Vec::from_iter(base.sample.unlike(&candidate.sample));
         if !unlike.is_empty() {
             let cause = format!(
-                "the two sides are not matched: {} differ from the base's",
+                "the two sides are not matched: {} differ from the base's. Merge the change to the checks first, or pass a `base` that has it",
                 text::some_of(&unlike, 4)
             );
-            return Ok((Finding::new(Status::Error, cause), None));
+            let found = Finding::new(Status::Error, cause);
+            return Ok(Compared { found, comparison: None, lost: Vec::new() });
         }
         // The base starts with cold caches. Where time is limited, a first round is not counted.
         for round in u32::from(limits.max_time_ratio.is_none())..=limits.repeats {
@@ -86,13 +91,27 @@ impl Release<'_> {
                 }
             }
         }
-        // A test whose file has changed is another test.
-        let changes = self.tree.changes_since(&base_tree).into_iter();
-        for (file, _) in
-            changes.filter(|(file, change)| is_test_file(file) && *change == Change::Modified)
-        {
-            base.sample.scores.retain(|case, _| !case.contains(&format!("::{file}::")));
+        let has_passed = |scores: &Vec<f64>| scores.contains(&1.0);
+        if !base.sample.scores.values().any(has_passed) {
+            base.fault
+                .get_or_insert("no check passed. It may need files that git ignores".to_owned());
         }
+        let changes = self.tree.changes_since(&base_tree).into_iter();
+        let edited: Vec<_> = changes
+            .filter(|(_, change)| *change == Change::Modified)
+            .map(|(file, _)| {
+                EditedTests::between(file, [scratch.workspace.root(), workspace.root()])
+            })
+            .collect();
+        let mut lost = Vec::new();
+        base.sample.scores.retain(|case, scores| {
+            let is_edited = edited.iter().any(|it| it.has(case));
+            if has_passed(scores) && (is_edited || !candidate.sample.scores.contains_key(case)) {
+                let what = if is_edited { "was edited" } else { "no longer runs" };
+                lost.push(format!("{case} passed on the base, and {what}"));
+            }
+            !is_edited
+        });
         let comparison = compare(&base.sample, &candidate.sample);
         let fault = scratch
             .doubts
@@ -100,7 +119,11 @@ impl Release<'_> {
             .cloned()
             .or(base.fault.map(|it| format!("on the base, {it}")))
             .or(candidate.fault);
-        Ok((judge(&comparison, limits, fault), Some(comparison)))
+        Ok(Compared {
+            found: judge(&comparison, limits, fault),
+            comparison: Some(comparison),
+            lost,
+        })
     }
 
     fn try_once(&self, check: &Check, scratch: Option<&Scratch>, side: &mut Side) -> Result<()> {

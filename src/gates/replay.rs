@@ -25,6 +25,9 @@ pub fn load(workspace: &Workspace, file: &str) -> Result<Vec<Case>> {
     let (cases, _): (Vec<Case>, _) = read_json(&path, file)?;
     let fault = |case: &Case| match () {
         () if case.rationale.trim().is_empty() => Some(format!("{} has no rationale", case.id)),
+        () if cases.iter().filter(|it| it.id == case.id).count() > 1 => {
+            Some(format!("two cases are called {}", case.id))
+        }
         () => json::demands_nothing(&case.expected).then(|| format!("{} expects nothing", case.id)),
     };
     match cases.iter().find_map(fault).or(cases.is_empty().then(|| "it has no case".to_owned())) {
@@ -38,6 +41,20 @@ pub fn load(workspace: &Workspace, file: &str) -> Result<Vec<Case>> {
 }
 
 impl Case {
+    /// How a later list of cases demands less than this one did.
+    pub fn loss_in(&self, later: &[Self]) -> Option<String> {
+        let what = match later.iter().find(|it| it.id == self.id) {
+            None => "was removed",
+            Some(it) if json::mismatch(&self.expected, &it.expected).is_some() => {
+                "expects something else"
+            }
+            Some(it) if it.input != self.input => "has another input",
+            Some(it) if self.variants.iter().all(|old| it.variants.contains(old)) => return None,
+            Some(_) => "lost a variant",
+        };
+        Some(format!("{} {what}", self.id))
+    }
+
     /// Its input, then each variant, with what to call it.
     pub fn inputs(&self) -> impl Iterator<Item = (String, Value)> {
         let variant = |(number, patch)| {

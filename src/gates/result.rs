@@ -56,6 +56,10 @@ pub struct Gates {
     pub checks: Vec<CheckResult>,
     /// The commit that the change is measured from.
     pub base: Option<String>,
+    /// The revision by which it was found.
+    pub base_name: Option<String>,
+    /// How many of the project's checks this stage did not choose.
+    pub left_out: usize,
     pub changed_files: Option<usize>,
     /// Changed files that no surface has.
     pub unmapped: Vec<String>,
@@ -101,7 +105,10 @@ impl Gates {
 
     pub fn decide(&mut self) {
         if self.deciding().next().is_none() {
-            let remedy = "Add checks to testloop.toml. `testloop init` writes a start.";
+            let remedy = match self.left_out {
+                0 => "Add checks to testloop.toml. `testloop init` writes a start.",
+                _ => "The full stage runs every check.",
+            };
             self.problems.push(Problem::new(
                 "no-checks",
                 "no check that can fail was chosen",

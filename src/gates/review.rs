@@ -1,6 +1,6 @@
 //! What a change takes away from the gates that judge it.
 
-use crate::workspace::config::{CheckConfig, Config, Layer};
+use crate::workspace::config::{CheckConfig, Config, Layer, Risk};
 
 /// `is_in_use` says whether a glob still matches any file.
 pub fn losses(before: &Config, after: &Config, is_in_use: impl Fn(&String) -> bool) -> Vec<String> {
@@ -22,7 +22,10 @@ pub fn losses(before: &Config, after: &Config, is_in_use: impl Fn(&String) -> bo
         let dropped = dropped
             .or(old.any_of.iter().find(|it| !new.any_of.contains(it) && !new.checks.contains(it)));
         let narrowed = old.paths.iter().find(|path| !new.paths.contains(path) && is_in_use(path));
+        let is_new = |it: &&String| !old.any_of.contains(it) && !old.checks.contains(it);
+        let option = new.any_of.iter().find(is_new).filter(|_| !old.any_of.is_empty());
         let what = [
+            option.filter(|_| new.risk != Risk::High).map(|it| format!("now accepts `{it}`")),
             dropped.or(narrowed).map(|it| format!("lost `{it}`")),
             (new.risk < old.risk).then(|| "has a lower risk".to_owned()),
         ];

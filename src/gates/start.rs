@@ -4,20 +4,20 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::audit::{audit, dead_glob};
+use super::base::Base;
 use super::budget::Baselines;
 use super::catalog::{self, Check};
 use super::check::Runner;
 use super::gating::Gating;
 use super::result::{CheckResult, GateVerdict, Gates, Stage};
-use super::{plan, review};
+use super::{lost_tests, plan};
 use crate::jobs::{self, Ticket};
 use crate::model::{Problem, Result, RunKind, digest, text};
 use crate::runners::find_suites;
 use crate::store::{NewRun, Store};
-use crate::workspace::config::{Config, FILE_NAME, Layer};
-use crate::workspace::{PathIndex, Workspace, is_source_file, parse_toml};
+use crate::workspace::config::{Config, Layer};
+use crate::workspace::{Workspace, is_source_file};
 
-const USUAL_BASES: &[&str] = &["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 const RELEASE_ID: &str = "release-baseline";
 
 #[derive(Debug)]
@@ -53,28 +53,31 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
             Some(if gates.problems.is_empty() { GateVerdict::Passed } else { GateVerdict::Failed });
         return Ok(Started::Answered(gates.into()));
     }
-    gates.base = base_of(workspace, &config, &request)?;
-    let changed = gates
-        .base
-        .as_ref()
-        .filter(|_| request.stage == Stage::Premerge)
-        .map(|it| workspace.changed_since(it))
-        .transpose()?;
-    let base_config = gates.base.as_ref().and_then(|commit| workspace.text_at(commit, FILE_NAME));
-    let base_config = base_config.map(|text| parse_toml::<Config>(&text, FILE_NAME)).transpose();
-    let base_config = base_config
-        .map_err(|_| gates.reviews.push(format!("the base's {FILE_NAME} cannot be read")))
-        .unwrap_or_default()
-        .unwrap_or_default();
-    let is_in_use = |glob: &String| {
-        Some(PathIndex::of(std::slice::from_ref(glob)))
-            .is_some_and(|it| files().any(|file| it.matches(file)))
-    };
-    gates.reviews.extend(review::losses(&base_config, &config, is_in_use));
+    let base = Base::find(workspace, &config, request.stage, request.base.as_deref())?;
+    let changed = base.as_ref().filter(|_| request.stage == Stage::Premerge);
+    let changed = changed.map(|it| workspace.changed_since(&it.commit)).transpose()?;
+    let mut base_config = Config::default();
+    if let Some(base) = base {
+        gates.reviews = base.reviews(workspace, &config, &files().collect::<Vec<_>>());
+        if let Some(changed) = changed.as_ref().filter(|_| !request.plan_only) {
+            gates.reviews.extend(lost_tests::since(workspace, &base.commit, changed));
+        }
+        let has_changes = match (&changed, request.stage) {
+            (Some(changed), _) => Some(!changed.is_empty()),
+            (_, Stage::Release) if request.base.is_none() => {
+                Some(!workspace.uncommitted_files().is_empty())
+            }
+            _ => None,
+        };
+        gates.problems.extend(has_changes.and_then(|it| base.blind_spot(workspace, it)));
+        base_config = base.config.unwrap_or_default();
+        (gates.base, gates.base_name) = (Some(base.commit), Some(base.name));
+    }
 
     let plan = plan::plan(&config, request.stage, changed.as_deref().unwrap_or_default());
-    (gates.changed_files, gates.unmapped, gates.problems) =
-        (changed.as_ref().map(Vec::len), plan.unmapped, plan.problems);
+    (gates.changed_files, gates.unmapped) = (changed.as_ref().map(Vec::len), plan.unmapped);
+    gates.problems.extend(plan.problems);
+    gates.left_out = config.checks.len() - plan.chosen.len();
     let mut checks = Vec::new();
     for (name, reason) in plan.chosen {
         let own = &config.checks[name];
@@ -91,6 +94,14 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
         (check.config.layer, check.config.serial || check.config.suite.is_some())
     });
     gates.partial = narrow(&mut checks, &request)?;
+    if gates.partial.is_some() && checks.iter().all(|(it, _)| it.config.layer != Layer::Smoke) {
+        gates.warnings.push("this part has no smoke.".to_owned());
+    }
+    let is_edited = |file: &&String| changed.iter().flatten().any(|it| it == *file);
+    let edited: Vec<_> = checks.iter().flat_map(|(it, _)| &it.file).filter(is_edited).collect();
+    if !edited.is_empty() {
+        gates.warnings.push(format!("the change brings its own {}.", text::some_of(&edited, 3)));
+    }
     let planned = |(check, reason): &(Check, String)| {
         CheckResult::planned(
             &check.id,
@@ -138,37 +149,6 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
         gating.run(&checks, &base_config, &tree)
     })?;
     Ok(Started::Running(store, ticket))
-}
-
-/// The commit at which the change began. The pr and full stages can do without.
-fn base_of(
-    workspace: &Workspace,
-    config: &Config,
-    request: &GateRequest,
-) -> Result<Option<String>> {
-    let find = || {
-        let commit = match request.base.as_ref().or(config.gates.base.as_ref()) {
-            Some(named) => workspace.resolve_revision(named)?,
-            None => {
-                USUAL_BASES.iter().find_map(|it| workspace.resolve_revision(it).ok()).map_or_else(
-                    || {
-                        workspace.resolve_revision("HEAD").and(Err(Problem::new(
-                            "unknown-revision",
-                            "there is no main or master branch to measure from",
-                            "Pass `base`.",
-                        )))
-                    },
-                    Ok,
-                )?
-            }
-        };
-        if request.stage == Stage::Release { Ok(commit) } else { workspace.merge_base(&commit) }
-    };
-    match request.stage {
-        Stage::Pr if request.base.is_none() => Ok(None),
-        Stage::Full if request.base.is_none() => Ok(find().ok()),
-        _ => find().map(Some),
-    }
 }
 
 /// Keeps the smokes that the tags and the shard name, and says how it did.

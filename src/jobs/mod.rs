@@ -1,9 +1,11 @@
 //! Long work: a run made by a thread of its own, which any process can watch or cancel.
 
 mod parallel;
+pub mod queue;
 
+use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,15 +15,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::{Problem, Progress, Result, Run, RunStatus};
+use crate::model::{Problem, Progress, Result, Run, RunStatus, Secrets};
 use crate::process::{Stop, StopReason};
 use crate::store::{NewRun, Store};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, replace_file};
 
 /// How often a waiter looks at the store. A job of this process wakes it sooner.
 const POLL: Duration = Duration::from_millis(100);
 /// How long a cancel waits for the job's processes to end.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(15);
+/// A larger file that a runner left is removed, not searched for secrets.
+const LARGEST_MASKED_FILE: u64 = 16 << 20;
 
 static RUNNING_HERE: AtomicUsize = AtomicUsize::new(0);
 static JOBS_ENDED: (Mutex<u64>, Condvar) = (Mutex::new(0), Condvar::new());
@@ -52,7 +56,9 @@ impl Job {
 
     /// Waits for a job that is a part of this one. It shares this one's progress and cancel.
     pub fn wait_for(&self, ticket: &Ticket) -> Result<Run> {
-        let run = wait(&self.store, ticket, None, self)?;
+        let until_it_ends = || wait(&self.store, ticket, None, self);
+        let run =
+            if ticket.started_here { until_it_ends() } else { queue::lending_turn(until_it_ends) }?;
         run.refusal.clone().map_or(Ok(run), Err)
     }
 
@@ -106,11 +112,14 @@ pub fn start(
         store.tidy()?;
         match store.running_run_for(new.request_key)? {
             Some(run) if stop_of(store, &run.id).reason().is_none() => Ok((run, None)),
-            _ => store.begin_run(new).map(|(run, lock)| (run, Some(lock))),
+            _ => {
+                let place = queue::Place::take()?;
+                store.begin_run(new).map(|(run, lock)| (run, Some((lock, place))))
+            }
         }
     })?;
     let ticket = Ticket { run_id: run.id.clone(), started_here: lock.is_some() };
-    if let Some(lock) = lock {
+    if let Some((lock, mut place)) = lock {
         let job = Job {
             dir: store.run_dir(&run.id),
             stop: stop_of(store, &run.id),
@@ -119,7 +128,8 @@ pub fn start(
         };
         RUNNING_HERE.fetch_add(1, Ordering::Relaxed);
         std::thread::spawn(move || {
-            see_through(&job, work);
+            // The place is free before anyone can read that the job has ended.
+            see_through(&job, move |job| place.wait_for_turn(job).and_then(|()| work(job)));
             drop(lock);
             RUNNING_HERE.fetch_sub(1, Ordering::Relaxed);
             *JOBS_ENDED.0.lock().unwrap_or_else(PoisonError::into_inner) += 1;
@@ -132,6 +142,7 @@ pub fn start(
 fn see_through(job: &Job, work: impl FnOnce(&Job) -> Result<()>) {
     let result = catch_unwind(AssertUnwindSafe(|| work(job)))
         .unwrap_or_else(|panic| Err(Problem::from_panic(&*panic)));
+    mask_files_in(&job.dir);
     let status = match job.stop.reason() {
         None => RunStatus::Finished,
         Some(StopReason::Cancelled) => RunStatus::Cancelled,
@@ -140,6 +151,25 @@ fn see_through(job: &Job, work: impl FnOnce(&Job) -> Result<()>) {
     if let Err(problem) = job.store.end_run(&job.run, status, result.err().as_ref()) {
         // The run will read as interrupted, which is never green.
         eprintln!("{problem}");
+    }
+}
+
+/// Runners write their own reports beside the logs.
+fn mask_files_in(folder: &Path) {
+    let secrets = Secrets::own();
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries.filter(|_| !secrets.is_empty()) {
+        let (path, size) = (entry.path(), entry.metadata().map_or(0, |it| it.len()));
+        if entry.file_type().is_ok_and(|it| it.is_dir()) {
+            mask_files_in(&path);
+        } else if size > LARGEST_MASKED_FILE {
+            let _ = std::fs::remove_file(&path);
+        } else if entry.file_type().is_ok_and(|it| it.is_file())
+            && let Ok(bytes) = std::fs::read(&path)
+            && let Cow::Owned(masked) = secrets.mask_bytes(&bytes)
+        {
+            let _ = replace_file(&path, &masked);
+        }
     }
 }
 

@@ -3,11 +3,13 @@
 pub mod json;
 mod problem;
 mod run;
+mod secrets;
 pub mod text;
 mod trial;
 
 pub use problem::{IoContext, Problem, Result};
 pub use run::{Counts, Progress, Run, RunKind, RunStatus, Verdict};
+pub use secrets::Secrets;
 pub use trial::{Failure, FailureKind, Location, Outcome, Purpose, Trial};
 
 /// Separates a suite's name from the runner's own id in a case id.

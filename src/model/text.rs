@@ -1,16 +1,21 @@
 //! Small helpers for text that came from outside.
 
+use super::Secrets;
+
 /// The start of `text`, in at most `limit` bytes, with an ellipsis where it was cut.
 pub fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
+    // A secret that was cut in two could no longer be masked.
+    let text = &*Secrets::own().mask(text);
     let end = floor_boundary(text, limit.saturating_sub('…'.len_utf8()));
     format!("{}…", &text[..end])
 }
 
 /// Both ends of `text`, in about `limit` bytes, with the size of the gap noted.
 pub fn both_ends(text: &str, limit: usize) -> String {
+    let text = &*Secrets::own().mask(text);
     if text.len() <= limit {
         return text.to_owned();
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use genai::adapter::AdapterKind;
-use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec};
+use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec, ReasoningEffort};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
 use reqwest::header::HeaderMap;
@@ -124,6 +124,10 @@ impl Model {
             self.refusal.get().cloned().map_or(Ok(()), Err)?;
             let (mut options, has_schema) =
                 (ChatOptions::default(), self.takes_schemas.load(Ordering::Relaxed));
+            if target.model.adapter_kind == AdapterKind::OpenAI {
+                // This sends nothing, and keeps `-medium` or `-max` from being cut off the name.
+                options = options.with_reasoning_effort(ReasoningEffort::Budget(0));
+            }
             if has_schema {
                 options = options.with_response_format(JsonSpec::new("answer", schema.clone()));
             } else if target.model.adapter_kind == AdapterKind::Anthropic {

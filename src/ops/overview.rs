@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
+use super::status::LatestRun;
 use crate::cycle::{self, CycleView};
 use crate::execution::RunSummary;
 use crate::gates::Gates;
@@ -15,6 +16,7 @@ use crate::optimize::{self, Timeline};
 use crate::scenario::{self, Attempt, Grade, ScenarioRun};
 use crate::session::{SessionView, Sessions};
 use crate::store::{Store, create_state_dir};
+use crate::workspace::config::Config;
 
 const TEST_RUNS: u32 = 30;
 const OTHERS: u32 = 5;
@@ -37,6 +39,8 @@ pub struct Reported {
 pub struct Overview {
     project: String,
     date: String,
+    /// The files have changed since the newest run of the tests, and of the gates.
+    stale: [bool; 2],
     runs: Vec<Dated<RunSummary>>,
     /// Those that were not always green come first.
     history: Vec<Strip>,
@@ -98,7 +102,14 @@ pub fn gather(call: &Call, arguments: WriteReport) -> Result<(Overview, PathBuf)
     let session = |entry: crate::session::Entry| {
         sessions.status(Some(&entry.session_id), Some(0..MOST_ROWS), None).ok()
     };
+    let config = Config::load(workspace).unwrap_or_default();
+    let newest = test_runs.first().map(|run| LatestRun::new(workspace, &config, &store, run));
+    let gated = latest(RunKind::Gates)?.next().and_then(|run| run.tree_hash);
     let overview = Overview {
+        stale: [
+            newest.transpose()?.is_some_and(|it| it.stale),
+            gated.is_some_and(|hash| hash != workspace.snapshot().hash(|_| true)),
+        ],
         project: workspace.root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
         date: in_words(jiff::Timestamp::now()),
         runs,

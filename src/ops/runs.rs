@@ -118,7 +118,11 @@ pub(super) fn test_run(store: &Store, run_id: Option<&str>) -> Result<Run> {
     match run_id {
         Some(run_id) => store.run(run_id),
         None => store.latest_run(RunKind::Tests)?.ok_or_else(|| {
-            Problem::new("unknown-run", "no tests have been run here yet", "Call run_tests first.")
+            Problem::new(
+                "unknown-run",
+                "no tests have been run here yet",
+                "Call run_tests first, or pass the `run_id` of another kind of run.",
+            )
         }),
     }
 }

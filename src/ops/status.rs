@@ -79,6 +79,7 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     let optimizations = optimize::statuses(&store)?;
     let scenarios = crate::scenario::names(workspace);
     let others = [
+        workspace.root().join("skillopt.config.json").exists().then_some("init_optimization"),
         (!scenarios.is_empty()).then_some("run_scenario"),
         (!config.checks.is_empty()).then_some("run_gates"),
     ];
@@ -97,6 +98,10 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         .map(|cycle| cycle.next_step.trim_end_matches('.'))
         .or(loop_step)
         .or(without_suites);
+    let review = "the last cycle left findings for a person. test_cycle with `status` lists them";
+    let is_green =
+        latest_run.as_ref().is_some_and(|it| !it.stale && it.verdict == Some(Verdict::Green));
+    let loop_step = loop_step.or((is_green && cycle::awaits_review(&store)?).then_some(review));
     Ok(Status {
         sessions: Sessions::new(workspace, None)?
             .list()
@@ -173,7 +178,12 @@ impl RunningJob {
 }
 
 impl LatestRun {
-    fn new(workspace: &Workspace, config: &Config, store: &Store, run: &Run) -> Result<Self> {
+    pub(super) fn new(
+        workspace: &Workspace,
+        config: &Config,
+        store: &Store,
+        run: &Run,
+    ) -> Result<Self> {
         let summary = RunSummary::read(store, run)?;
         let record: TestRecord = run.record()?;
         let now = record.tree_hash(&workspace.snapshot(), &config.output_globs()?);

@@ -24,6 +24,8 @@ mod timeline;
 use std::fs::File;
 use std::path::PathBuf;
 
+#[cfg(any(test, fuzzing))]
+pub use backend::dockerfile::Image;
 pub use backend::sandbox::working_bubblewrap;
 pub use check::{PackCheck, start_check};
 pub use finalize::{Finalized, Recommendation};

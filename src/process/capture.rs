@@ -5,7 +5,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::model::text;
+use crate::model::{Secrets, text};
 
 /// How much of each end of one command's output its log keeps.
 const LOG_END_BYTES: usize = 1 << 20;
@@ -46,6 +46,8 @@ pub struct CappedLog {
     head_room: usize,
     tail: Tail,
     last: Tail,
+    /// What may turn out to be the start of a secret.
+    held: Vec<u8>,
 }
 
 impl CappedLog {
@@ -55,10 +57,16 @@ impl CappedLog {
             head_room: LOG_END_BYTES,
             tail: Tail::new(LOG_END_BYTES),
             last: Tail::new(LAST_OUTPUT_BYTES),
+            held: Vec::new(),
         })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let masked = Secrets::own().mask_stream(&mut self.held, bytes);
+        self.keep(&masked)
+    }
+
+    fn keep(&mut self, bytes: &[u8]) -> io::Result<()> {
         let (head, rest) = bytes.split_at(bytes.len().min(self.head_room));
         self.head_room -= head.len();
         self.tail.push(rest);
@@ -68,6 +76,8 @@ impl CappedLog {
 
     /// Completes the log, and returns its last whole lines.
     pub fn finish(mut self) -> io::Result<String> {
+        let rest = std::mem::take(&mut self.held);
+        self.keep(&rest)?;
         self.tail.write_with_gap(&mut self.file)?;
         let last = text::plain(self.last.bytes.make_contiguous());
         let whole_lines = match last.trim_end().split_once('\n') {

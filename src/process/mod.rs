@@ -201,7 +201,7 @@ pub fn cannot_start(program: &str, cause: &str) -> Problem {
     Problem::new(
         "runner-missing",
         format!("cannot start `{program}`: {cause}"),
-        "Install it or put it on the server's PATH, or set `command` in testloop.toml.",
+        "Install it (for a package of the project, install the project's dependencies), or set `command` in testloop.toml.",
     )
 }
 

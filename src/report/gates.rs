@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::comparison::write_comparison;
 use super::{Exit, Page, Reply};
-use crate::gates::{GateVerdict, Gates, Initialized, Status};
+use crate::gates::{GateVerdict, Gates, Initialized, Stage, Status};
 use crate::jobs::JobResult;
 use crate::model::{RunStatus, text};
 use crate::ops::gates::GatesReply;
@@ -55,8 +55,10 @@ impl Reply for JobResult<Gates> {
             return;
         };
         let count = |status: Status| {
-            let count = gates.checks.iter().filter(|check| check.status == status).count();
-            (count > 0).then(|| format!("{count} {}", in_words(status)))
+            let those: Vec<_> = gates.checks.iter().filter(|it| it.status == status).collect();
+            let is_advice = status != Status::Passed && those.iter().all(|it| it.advisory);
+            let kind = if is_advice { " advisory" } else { "" };
+            (!those.is_empty()).then(|| format!("{}{kind} {}", those.len(), in_words(status)))
         };
         let counts: Vec<_> = [Status::Failed, Status::Error, Status::NotRun, Status::Passed]
             .into_iter()
@@ -94,15 +96,17 @@ fn in_words(status: Status) -> &'static str {
 }
 
 fn scope(gates: &Gates) -> String {
-    let changed = gates.changed_files.zip(gates.base.as_ref());
+    let changed = gates.changed_files.zip(gates.base_name.as_ref());
     let changed = changed.map(|(count, base)| {
-        format!("; {} since {base:.10}", text::counted(count, "changed file"))
+        format!("; {} since {}", text::counted(count, "changed file"), text::clip(base, 80))
     });
     let partial = gates
         .partial
         .as_ref()
         .map(|filter| format!("; only the smokes of {}", text::clip(filter, 100)));
-    format!("{}{}{}", gates.stage, changed.unwrap_or_default(), partial.unwrap_or_default())
+    let left_out = (gates.stage == Stage::Pr && gates.left_out > 0)
+        .then(|| format!("; {} more at later stages", gates.left_out));
+    [Some(gates.stage.to_string()), changed, partial, left_out].into_iter().flatten().collect()
 }
 
 fn write_gates(gates: &Gates, page: &mut Page, run_id: Option<&str>) {
@@ -110,6 +114,7 @@ fn write_gates(gates: &Gates, page: &mut Page, run_id: Option<&str>) {
     let (passed, mut others): (Vec<_>, Vec<_>) =
         gates.checks.iter().partition(|check| check.status == Status::Passed);
     others.sort_by_key(|check| (check.advisory, check.status));
+    let room = if others.len() > 5 { 240 } else { 1000 };
     let next = page.list(&others, |page, _, check| {
         let lead = format!(
             "- {} ({}{})",
@@ -123,7 +128,7 @@ fn write_gates(gates: &Gates, page: &mut Page, run_id: Option<&str>) {
             }
             detail => page.block(
                 &format!("{lead} {}: ", in_words(check.status)),
-                &text::both_ends(detail.as_deref().unwrap_or_default(), 1000),
+                &text::both_ends(detail.as_deref().unwrap_or_default(), room),
             ),
         }
     });
@@ -150,10 +155,21 @@ fn write_gates(gates: &Gates, page: &mut Page, run_id: Option<&str>) {
             page.line(format!("{title}: {}.", text::clip(&text::some_of(&items, 8), 500)));
         }
     }
-    gates
-        .release
-        .iter()
-        .for_each(|comparison| write_comparison("Against the base, ", comparison, page));
+    match &gates.release {
+        Some(it) if it.regressed.is_empty() && it.fixed.is_empty() => {
+            let ratio = |name, [base, own]: [Option<f64>; 2]| {
+                Some(format!("; {:.2} times its {name}", own? / base.filter(|it| *it > 0.0)?))
+            };
+            let ratios = [ratio("time", it.duration_ms), ratio("cost", it.cost_usd)];
+            page.line(format!(
+                "Against the base: the same results in {}{}.",
+                text::counted(it.cases, "paired case"),
+                String::from_iter(ratios.into_iter().flatten())
+            ));
+        }
+        Some(it) => write_comparison("Against the base, ", it, page),
+        None => {}
+    }
     page.warnings(&gates.warnings);
 }
 

@@ -21,7 +21,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::jobs::JobResult;
-use crate::model::{Counts, Problem, RunStatus, Verdict, text};
+use crate::model::{Counts, Problem, RunStatus, Secrets, Verdict, text};
 
 /// The most that any reply's text may be.
 const REPLY_BYTES: usize = 8000;
@@ -106,7 +106,7 @@ impl Page {
     }
 
     pub fn finish(self) -> String {
-        text::clip(self.text.trim_end(), REPLY_BYTES)
+        text::clip(Secrets::own().mask(&self.text).trim_end(), REPLY_BYTES)
     }
 
     fn call(&self, tool: &str, arguments: Value) -> String {

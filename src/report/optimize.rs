@@ -25,12 +25,14 @@ impl Reply for Initialized {
             splits.selection.len(),
             splits.test.len()
         ));
-        page.line(format!(
-            "Edit {}: up to {} a step, of {} lines each.",
-            status.skill,
-            text::counted(status.edit_budget as usize, "edit"),
-            status.max_edit_lines
-        ));
+        if status.is_active() {
+            page.line(format!(
+                "Edit {}: up to {} a step, of {} lines each.",
+                status.skill,
+                text::counted(status.edit_budget as usize, "edit"),
+                status.max_edit_lines
+            ));
+        }
         page.warnings(&self.warnings);
         page.line(format!("Next: {}.", status.next_step));
     }

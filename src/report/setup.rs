@@ -44,6 +44,11 @@ impl Reply for Installed {
             let trust =
                 if self.client == Client::Codex { "trust the project" } else { "allow the server" };
             page.line(format!("Next: restart {}, and {trust} when it asks.", self.client));
+            if self.client == Client::ClaudeCode {
+                page.line(
+                    "This sets up no hooks. The plugin has them, with the same server and skills.",
+                );
+            }
         }
     }
 }

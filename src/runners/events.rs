@@ -264,6 +264,7 @@ impl State {
         closing.unfinished = self.planned.unwrap_or(0).saturating_sub(self.tests_finished);
         closing.wrote = Writes { paths: self.wrote, are_complete: self.began && !self.has_spawned };
         closing.foreign_code = self.foreign;
+        self.problems.dedup();
         closing.problems = self.problems;
         if self.unreadable > 0 {
             closing.problems.push(Problem::internal(format!(

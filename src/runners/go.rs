@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::options::{drop_flags, take_with_values};
 use super::{
     Closing, Folder, Listing, Pace, Runner, Sink, Start, Wanted, strings, with_last_output,
 };
@@ -11,6 +12,20 @@ use crate::model::{Location, Problem, Result, is_within, split_case_id, text};
 use crate::process::{self, Lines, Observer};
 
 const LONGEST_LINE: usize = 256 * 1024;
+/// Options whose value may look like a package.
+const TAKE_PATHS: &[&str] = &[
+    "-C",
+    "-coverpkg",
+    "-coverprofile",
+    "-cpuprofile",
+    "-exec",
+    "-memprofile",
+    "-modfile",
+    "-o",
+    "-outputdir",
+    "-overlay",
+    "-trace",
+];
 
 pub struct Go;
 
@@ -114,14 +129,17 @@ impl Runner for Go {
 }
 
 fn argv(start: &Start, ids: &[String]) -> Vec<String> {
-    let is_package = |word: &&String| !ids.is_empty() && (*word == "." || word.starts_with("./"));
-    let mut argv: Vec<_> = start
-        .suite
-        .command
-        .iter()
-        .filter(|word| *word != "-failfast" && !is_package(word))
-        .cloned()
-        .collect();
+    let mut argv = start.suite.command.clone();
+    let for_the_tests =
+        argv.split_off(argv.iter().position(|it| it == "-args").unwrap_or(argv.len()));
+    drop_flags(&mut argv, &["-failfast"]);
+    // A benchmark has no result of its own.
+    take_with_values(&mut argv, &["-bench"]);
+    let mut is_a_value = false;
+    argv.retain(|word| {
+        let was_a_value = std::mem::replace(&mut is_a_value, TAKE_PATHS.contains(&word.as_str()));
+        ids.is_empty() || was_a_value || !(word == "." || word.starts_with("./"))
+    });
     let named = ids.iter().map(|id| id.split_once("::").unwrap_or((id, "")));
     argv.extend(
         named
@@ -145,7 +163,7 @@ fn argv(start: &Start, ids: &[String]) -> Vec<String> {
         let patterns: BTreeSet<_> = named.map(|(_, test)| exact(test)).collect();
         argv.push(format!("-run={}", patterns.into_iter().collect::<Vec<_>>().join("|")));
     }
-    argv
+    [argv, for_the_tests].concat()
 }
 
 /// The import path of the suite's folder.

@@ -7,6 +7,7 @@ mod events;
 mod go;
 mod javascript;
 mod nextest;
+mod options;
 mod python;
 mod suite;
 mod wanted;

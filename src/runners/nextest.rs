@@ -7,6 +7,7 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::options::{drop_flags, take_with_values};
 use super::{Closing, Folder, Listing, Pace, Runner, Sink, Start, strings, with_last_output};
 use crate::formats::{OUTPUT_BYTES, Places, rust_panic};
 use crate::model::{FailureKind, Outcome, Problem, Result, Trial, text};
@@ -80,12 +81,21 @@ impl Runner for Nextest {
             "--failure-output=never",
             "--status-level=pass",
         ];
-        let given = start
-            .suite
-            .command
-            .iter()
-            .filter(|word| *word != "--no-fail-fast" && !word.starts_with("--retries="));
-        let mut command = command(start, given.map(String::as_str).chain(options));
+        let mut given = start.suite.command.clone();
+        drop_flags(&mut given, &["--no-fail-fast"]);
+        take_with_values(&mut given, &["--retries", "--no-tests", "--status-level"]);
+        take_with_values(&mut given, &["--message-format", "--success-output", "--failure-output"]);
+        if start.focus.is_serial() {
+            take_with_values(&mut given, &["--test-threads", "-j"]);
+        }
+        // nextest runs what any one filterset has.
+        let own = take_with_values(&mut given, &["-E", "--filterset", "--filter-expr"]).join(" | ");
+        let filters = match (own.is_empty(), filters.is_empty()) {
+            (true, _) => filters,
+            (_, true) => vec![own],
+            _ => filters.iter().map(|filter| format!("({own}) & ({filter})")).collect(),
+        };
+        let mut command = command(start, given.iter().map(String::as_str).chain(options));
         command.argv.extend(filters.iter().map(|filter| format!("--filterset={filter}")));
         command.argv.extend(start.focus.is_serial().then(|| "--test-threads=1".to_owned()));
         let mut follower = Follower {
@@ -102,6 +112,13 @@ impl Runner for Nextest {
         let Follower { mut seen, sink, other, .. } = follower;
         seen.settle_pass(sink);
         seen.passed.drain(..).for_each(|id| sink.trial(Trial::new(id, Outcome::Pass)));
+        // An ignored test is announced as started, and often no more is said of it.
+        if seen.has_summary && !seen.is_ending && seen.results == seen.summed_up {
+            let ignored = std::mem::take(&mut seen.running).into_iter();
+            let is_whole = paths.is_empty() && ids.is_empty();
+            let ignored = ignored.filter(|id| is_whole || ids.contains(id));
+            ignored.for_each(|id| sink.trial(Trial::new(id, Outcome::Skip)));
+        }
         for id in &seen.running {
             closing
                 .cut_off(id, closing.finished.ending, &seen.pace)
@@ -168,7 +185,10 @@ fn filter_for_path(start: &Start, path: &str) -> String {
         .collect();
     match &parts[..] {
         ["tests"] => format!("package(={package}) & kind(test)"),
-        ["tests", binary, ..] => filter_for_id(&format!("{package}::{binary}")),
+        ["src", "bin"] => format!("package(={package}) & kind(bin)"),
+        ["tests", binary, ..] | ["src", "bin", binary, ..] => {
+            filter_for_id(&format!("{package}::{binary}"))
+        }
         ["src", modules @ ..] if !modules.is_empty() => {
             format!("package(={package}) & test(/^{}::/)", regex::escape(&modules.join("::")))
         }
@@ -196,6 +216,9 @@ struct Seen {
     is_ending: bool,
     pace: Pace,
     has_summary: bool,
+    /// How many tests have passed or failed, and how many the summary says have run.
+    results: usize,
+    summed_up: usize,
 }
 
 struct Follower<'a> {
@@ -240,6 +263,7 @@ impl Seen {
         };
         let id = event.name.replacen('$', "::", 1);
         self.running.remove(&id);
+        self.results += usize::from(!["started", "ignored"].contains(&event.event.as_str()));
         match event.event.as_str() {
             "started" => _ = self.running.insert(id),
             "failed" if self.is_ending => _ = self.running.insert(id),
@@ -269,7 +293,11 @@ impl Seen {
             }
             (["running", "1", "test"], Some(printing)) => printing.2 = true,
             (["test", "result:", ..], Some(printing)) => printing.3 = true,
-            (["Summary", "[", ..], _) => self.has_summary = true,
+            (["Summary", "[", ..], _) => {
+                let count = words.windows(2).find(|pair| pair[1].starts_with("test"));
+                self.summed_up = count.and_then(|pair| pair[0].parse().ok()).unwrap_or(usize::MAX);
+                self.has_summary = true;
+            }
             _ => {}
         }
     }

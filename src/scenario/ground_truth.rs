@@ -63,7 +63,7 @@ impl GroundTruth {
         })
     }
 
-    fn read(&self, source: &str) -> Result<Vec<Input>, Fault> {
+    pub fn read(&self, source: &str) -> Result<Vec<Input>, Fault> {
         let rows = if self.file.ends_with(".jsonl") || source.trim_start().starts_with('{') {
             json_rows(source)?
         } else {

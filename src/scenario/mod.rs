@@ -17,5 +17,7 @@ mod target;
 pub use authoring::{Action, ScenarioRequest, ScenarioView, Written, act};
 pub use definition::{ScenarioFile, names};
 pub use grading::{Attempt, Grade, INCOMPLETE};
+#[cfg(any(test, fuzzing))]
+pub use ground_truth::GroundTruth;
 pub use run::{RunRequest, start_run};
 pub use summary::{ScenarioRun, attempts, sample};

@@ -52,7 +52,7 @@ impl Client {
     }
 
     /// The file with the server in it, or with `None`, without. In an entry that is there already,
-    /// only the program changes. The result is empty when nothing is left.
+    /// only the path to testloop changes. The result is empty when nothing is left.
     pub fn edited(self, text: &str, program: Option<&str>) -> Result<String, String> {
         let (mark, text) =
             text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest));
@@ -68,6 +68,11 @@ impl Client {
 type Entry = serde_json::Map<String, Value>;
 const REMOTE: &str = "its `testloop` entry names a URL";
 
+/// Any other program is the user's own wrapper.
+fn is_ours(program: &str) -> bool {
+    program.trim_matches('"').rsplit('/').next() == Some(SERVER)
+}
+
 fn edit_json(text: &str, section: &str, entry: Option<&Entry>) -> Result<String, String> {
     let text = if text.trim().is_empty() { "{}\n" } else { text };
     let root =
@@ -77,6 +82,9 @@ fn edit_json(text: &str, section: &str, entry: Option<&Entry>) -> Result<String,
         if let Some((servers, own)) =
             top.object_value(section).and_then(|it| Some((it.clone(), it.get(SERVER)?)))
         {
+            if own.object_value().is_some_and(|it| it.get("url").or(it.get("httpUrl")).is_some()) {
+                return Err(REMOTE.to_owned());
+            }
             own.remove();
             let is_bare = servers.to_string().split_whitespace().collect::<String>() == "{}";
             top.get(section).filter(|_| is_bare).into_iter().for_each(|section| section.remove());
@@ -93,7 +101,12 @@ fn edit_json(text: &str, section: &str, entry: Option<&Entry>) -> Result<String,
     for (key, value) in entry {
         match own.get(key) {
             None => _ = own.append(key, json_input(value)),
-            Some(present) if key == "command" => present.set_value(json_input(value)),
+            Some(present)
+                if key == "command"
+                    && present.value().is_some_and(|it| is_ours(&it.to_string())) =>
+            {
+                present.set_value(json_input(value))
+            }
             Some(_) => {}
         }
     }
@@ -115,9 +128,7 @@ fn edit_toml(text: &str, section: &str, entry: Option<&Entry>) -> Result<String,
     if let Some(entry) = entry {
         // Comments at the end of the file stay above what is added.
         let mut own = Table::new();
-        if document.get(section).and_then(|it| it.get(SERVER)).is_none()
-            && document.get(section).is_none_or(Item::is_table)
-        {
+        if document.get(section).is_none() {
             let trailing = document.trailing().as_str().unwrap_or_default().to_owned();
             own.decor_mut().set_prefix(if text.is_empty() { trailing } else { trailing + "\n" });
             document.set_trailing("");
@@ -138,16 +149,25 @@ fn edit_toml(text: &str, section: &str, entry: Option<&Entry>) -> Result<String,
             return Err(REMOTE.to_owned());
         }
         for (key, value) in entry {
-            if own
-                .get(key)
-                .is_none_or(|present| key == "command" && present.as_str() != value.as_str())
-            {
-                own.insert(key, toml_edit::value(toml_input(value)));
+            match own.get_mut(key).and_then(Item::as_value_mut) {
+                None => _ = own.insert(key, toml_edit::value(toml_input(value))),
+                Some(present)
+                    if key == "command"
+                        && present.as_str().is_some_and(|it| is_ours(it) && value != it) =>
+                {
+                    let comments = present.decor().clone();
+                    *present = toml_input(value);
+                    *present.decor_mut() = comments;
+                }
+                Some(_) => {}
             }
         }
     } else if let Some(own) =
         document.get_mut(section).and_then(|it| it.as_table_like_mut()?.remove(SERVER))
     {
+        if own.get("url").is_some() {
+            return Err(REMOTE.to_owned());
+        }
         // The comments above the entry are the user's.
         let above = own.as_table().and_then(|it| it.decor().prefix()?.as_str()).unwrap_or_default();
         let trailing = format!(

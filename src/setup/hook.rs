@@ -10,7 +10,7 @@ use crate::model::{Result, text};
 use crate::optimize::{self, Phase};
 use crate::session::{Entry, Sessions};
 use crate::store::{Document, Store};
-use crate::workspace::Workspace;
+use crate::workspace::{RECEIPTS_FOLDER, Workspace};
 
 /// How often one client is sent back to one cycle, or to one step of an optimization.
 const MOST_NUDGES: u32 = 3;
@@ -70,6 +70,7 @@ impl Input {
     fn runs_testloop(&self, action: [&str; 2]) -> bool {
         self.commands().any(|words| {
             words.first().is_some_and(|it| it.ends_with("testloop"))
+                && !words.contains(&"--help")
                 && words.windows(2).any(|pair| pair == action)
         })
     }
@@ -156,8 +157,20 @@ fn denial(workspace: &Workspace, input: &Input, has_state: bool) -> Result<Optio
         return Ok(Some("Only a person approves findings. Show them to the user.".to_owned()));
     }
     let damages = |words: Vec<&str>| {
-        words.first().is_some_and(|it| ["mv", "rm", "sqlite3"].contains(it))
-            && words.iter().any(|it| it.contains(".testloop/state"))
+        let is_store = |it: &&str| {
+            it.contains(".testloop/state")
+                || it.trim_end_matches(['/', '"', '\'']).ends_with(".testloop")
+        };
+        let redirects_to_it = words
+            .join(" ")
+            .split('>')
+            .skip(1)
+            .any(|rest| rest.split_whitespace().next().is_some_and(|it| is_store(&it)));
+        redirects_to_it
+            || words
+                .first()
+                .is_some_and(|it| ["mv", "rm", "sqlite3", "tee", "truncate"].contains(it))
+                && words.iter().any(is_store)
     };
     if input.commands().any(damages) {
         return Ok(Some(STORE.to_owned()));
@@ -170,7 +183,7 @@ fn denial(workspace: &Workspace, input: &Input, has_state: bool) -> Result<Optio
     let Some(path) = target.and_then(|path| workspace.confine("file_path", &path).ok()) else {
         return Ok(None);
     };
-    if Path::new(&path).starts_with(".testloop/state") {
+    if [".testloop/state", RECEIPTS_FOLDER].iter().any(|own| Path::new(&path).starts_with(own)) {
         return Ok(Some(STORE.to_owned()));
     }
     let client = has_state.then(|| {

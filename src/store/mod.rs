@@ -18,7 +18,7 @@ pub use documents::Document;
 pub use history::Flips;
 pub use runs::NewRun;
 
-use crate::model::{IoContext, Problem, Result};
+use crate::model::{IoContext, Problem, Result, Secrets};
 
 const FILE_NAME: &str = "store.sqlite";
 /// How long a writer waits for its turn.
@@ -133,6 +133,11 @@ impl From<rusqlite::Error> for Problem {
 
 fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("stored types have string keys")
+}
+
+/// For what holds a child's output.
+fn to_masked_json(value: &impl Serialize) -> String {
+    Secrets::own().mask(&to_json(value)).into_owned()
 }
 
 fn conversion_error(column: usize, error: serde_json::Error) -> rusqlite::Error {

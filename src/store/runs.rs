@@ -5,7 +5,7 @@ use std::fs::{File, TryLockError};
 use rusqlite::{OptionalExtension, Row, params};
 use serde::Serialize;
 
-use super::{Store, json_column, to_json, word_column};
+use super::{Store, json_column, to_masked_json, word_column};
 use crate::model::{IoContext, Problem, Progress, Result, Run, RunKind, RunStatus, random_hex};
 
 const COLUMNS: &str =
@@ -37,8 +37,8 @@ impl Store {
                 new.kind.as_str(),
                 new.request_key,
                 now_ms(),
-                to_json(&starting),
-                to_json(new.record)
+                to_masked_json(&starting),
+                to_masked_json(new.record)
             ],
         )?;
         Ok((self.run(&id)?, lock))
@@ -79,11 +79,11 @@ impl Store {
     }
 
     pub fn save_progress(&self, run: &Run, progress: &Progress) -> Result<()> {
-        self.set_run_column(run, "progress", &to_json(progress))
+        self.set_run_column(run, "progress", &to_masked_json(progress))
     }
 
     pub fn save_record(&self, run: &Run, record: &impl Serialize) -> Result<()> {
-        self.set_run_column(run, "record", &to_json(record))
+        self.set_run_column(run, "record", &to_masked_json(record))
     }
 
     pub fn save_tree_hash(&self, run: &Run, tree_hash: &str) -> Result<()> {
@@ -93,7 +93,7 @@ impl Store {
     pub fn end_run(&self, run: &Run, status: RunStatus, refusal: Option<&Problem>) -> Result<()> {
         self.connection.execute(
             "UPDATE runs SET status = ?, finished_ms = ?, refusal = ? WHERE number = ? AND status = 'running'",
-            params![status.as_str(), now_ms(), refusal.map(to_json), run.number],
+            params![status.as_str(), now_ms(), refusal.map(to_masked_json), run.number],
         )?;
         Ok(())
     }

@@ -4,8 +4,8 @@ use rusqlite::{OptionalExtension, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Store, json_column, to_json, word_column};
-use crate::model::{Counts, Outcome, Result, Run, RunKind, Trial};
+use super::{Store, json_column, to_masked_json, word_column};
+use crate::model::{Counts, Outcome, Result, Run, RunKind, Secrets, Trial};
 
 const SELECT: &str = "SELECT cases.id, purpose, outcome, stale, duration_ms, failure, output
                       FROM trials JOIN cases ON cases.number = case_number";
@@ -32,8 +32,8 @@ impl Store {
                     trial.outcome.as_str(),
                     trial.stale,
                     trial.duration_ms.and_then(|ms| i64::try_from(ms).ok()),
-                    trial.failure.as_ref().map(to_json),
-                    Some(&trial.output).filter(|output| !output.is_empty()),
+                    trial.failure.as_ref().map(to_masked_json),
+                    Some(Secrets::own().mask(&trial.output)).filter(|output| !output.is_empty()),
                 ])?;
             }
             Ok(())
@@ -52,7 +52,7 @@ impl Store {
             self.add_trials(run, &[trial])?;
             let sql =
                 "UPDATE trials SET subject = ?, measure = ? WHERE number = last_insert_rowid()";
-            self.connection.prepare_cached(sql)?.execute([subject, &to_json(measure)])?;
+            self.connection.prepare_cached(sql)?.execute([subject, &to_masked_json(measure)])?;
             Ok(())
         })
     }

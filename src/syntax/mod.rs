@@ -24,6 +24,8 @@ use nodes::Source;
 
 /// Larger files are generated, and are compared as plain text.
 const LARGEST_FILE: usize = 2 << 20;
+/// So are those that nest deeper, on which the readers would exhaust the stack.
+const DEEPEST_NESTING: usize = 400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -147,6 +149,7 @@ impl Outline {
         let mut parser = Parser::new();
         parser.set_language(&language.grammar(path)).ok()?;
         let tree = parser.parse(text, None)?;
+        let tree = Some(tree).filter(|tree| depth_of(tree) <= DEEPEST_NESTING)?;
         let (root, source) = (tree.root_node(), Source { text, language });
         let found = match language {
             Language::Python => python::find(source, root, is_test_side),
@@ -188,6 +191,23 @@ impl Outline {
 
     pub fn tests(&self) -> impl Iterator<Item = &Unit> {
         self.units.iter().filter(|unit| unit.kind != UnitKind::Helper)
+    }
+}
+
+fn depth_of(tree: &tree_sitter::Tree) -> usize {
+    let (mut cursor, mut depth, mut deepest) = (tree.walk(), 0, 0);
+    loop {
+        if cursor.goto_first_child() {
+            depth += 1;
+            deepest = deepest.max(depth);
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return deepest;
+            }
+            depth -= 1;
+        }
     }
 }
 

@@ -56,7 +56,7 @@ impl Workspace {
         if top_level(self.root()).is_none() {
             return Err(Problem::new(
                 "no-git",
-                "an older revision needs git, and the project is not in a repository",
+                "this compares with a commit, and the project is not in a git repository",
                 "Commit the project to git first.",
             ));
         }
@@ -120,10 +120,26 @@ impl Workspace {
             };
             changed.extend(paths_if_it_works(&argv, self.root()).ok_or_else(broke)?);
         }
+        // git does not look at the files that it was told to assume unchanged.
+        let flagged = paths(&["git", "ls-files", "-z", "-v"], self.root());
+        let unwatched = flagged.iter().filter_map(|line| line.split_once(' '));
+        let unwatched =
+            unwatched.filter(|(flag, path)| *flag != "H" && self.root.join(path).exists());
+        changed.extend(unwatched.map(|(_, path)| path.to_owned()));
         changed.retain(|path| !is_litter(path));
         changed.sort_unstable();
         changed.dedup();
         Ok(changed)
+    }
+
+    pub fn deleted_since(&self, commit: &str) -> Vec<String> {
+        let diff = ["git", "diff-index", "-z", "--name-only", "--relative", "--diff-filter=D"];
+        paths(&[&diff[..], &[commit, "--"]].concat(), self.root())
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        quiet_output(&["git", "rev-parse", "--is-shallow-repository"], self.root())
+            .is_some_and(|answer| answer.starts_with(b"true"))
     }
 
     pub fn tracked_files(&self) -> Vec<String> {

@@ -103,9 +103,22 @@ fn at_line(file: &str, line: usize, key: Option<String>, cause: &str) -> Problem
         .unwrap_or_default();
     Problem::new(
         "bad-config",
-        format!("{file} line {line}: {key}{cause}"),
+        format!("{file} line {line}: {key}{}", in_plain_words(cause)),
         format!("{}Correct that line.", suggestion(cause)),
     )
+}
+
+/// serde names what it expected by Rust's types.
+fn in_plain_words(cause: &str) -> String {
+    let Some((lead, expected)) = cause.rsplit_once("expected ") else { return cause.to_owned() };
+    let plain = match expected {
+        "f64" => "a number",
+        "u32" | "u64" | "usize" => "a whole number, 0 or more",
+        "a sequence" => "a list",
+        _ if expected.starts_with("struct ") || expected == "a map" => "keys with values",
+        _ => expected,
+    };
+    format!("{lead}expected {plain}")
 }
 
 /// Offers the nearest name, given serde's "unknown field `a`, expected one of `b`, `c`".

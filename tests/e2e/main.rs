@@ -12,6 +12,7 @@ mod diagnose;
 mod gates;
 mod jobs;
 mod optimize;
+mod own_options;
 mod planted_faults;
 mod processes;
 mod pytest_runner;

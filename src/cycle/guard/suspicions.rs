@@ -340,7 +340,9 @@ fn is_special(branch: &Branch, test: &TestValues, known: &HashSet<&Literal>) -> 
     };
     let is_a_measure =
         |value: &Literal| matches!(value, Literal::Number(_)) && is_particular(value);
-    !fresh.is_empty() && (is_constant || inputs.len() > 1 && branch.is_conjunction)
+    // Several parts of the test's words, such as endings, make a general rule.
+    let whole_inputs = inputs.iter().filter(|value| test.literals.contains(**value)).count();
+    !fresh.is_empty() && (is_constant || whole_inputs > 1 && branch.is_conjunction)
         || fresh.iter().any(|value| is_particular(value) || is_one_input(value))
         || answers
             && (!branch.compares.is_empty() || yields.into_iter().flatten().any(is_a_measure))

@@ -109,6 +109,14 @@ impl Agent {
     }
 }
 
+/// A skill that overflows the context must be graded, not given another try.
+fn is_its_own_limit(message: &Value) -> bool {
+    let said = message.as_str().unwrap_or_default().to_lowercase();
+    ["prompt is too long", "context window", "output token maximum"]
+        .iter()
+        .any(|it| said.contains(it))
+}
+
 impl Account {
     /// Reads one event of `claude --output-format stream-json` or `codex exec --json`. Returns
     /// whether it is the closing one.
@@ -152,9 +160,7 @@ impl Account {
                 let used_up_its_limit =
                     event["subtype"].as_str().is_some_and(|kind| kind.starts_with("error_max"))
                         || event["stop_reason"] == "refusal"
-                        || event["result"]
-                            .as_str()
-                            .is_some_and(|said| said.to_lowercase().contains("prompt is too long"));
+                        || is_its_own_limit(&event["result"]);
                 self.fault = provider_fault(&event["result"])
                     .filter(|_| event["is_error"] == true && !used_up_its_limit);
                 return true;
@@ -163,6 +169,7 @@ impl Account {
                 self.usage.tokens = count(&["input_tokens", "output_tokens"]);
                 return true;
             }
+            "turn.failed" if is_its_own_limit(&event["error"]["message"]) => return true,
             "turn.failed" => self.fault = provider_fault(&event["error"]["message"]),
             _ => {}
         }

@@ -38,12 +38,8 @@ impl Image {
                 read_text(&path, &format!("{}/{FILE}", task.name)).map_err(as_pack_fault)?;
             let context = FileSet::read(&task.folder.join("environment"), LARGEST_TASK)?;
             let files: Vec<_> = context.0.keys().map(String::as_str).collect();
-            let mut arguments = BTreeMap::new();
-            for line in instructions(&source) {
-                image.apply(&line, &files, &mut arguments).map_err(|cause| {
-                    task.fault(FILE, &format!("has `{line}`, {cause}"), "Correct that line.")
-                })?;
-            }
+            image = Self::parse(&source, &files)
+                .map_err(|cause| task.fault(FILE, &cause, "Correct that line."))?;
         }
         if let Some(workdir) = &task.settings.environment.workdir {
             image.workdir = resolve(Path::new("/"), workdir);
@@ -53,6 +49,16 @@ impl Image {
             .extend(task.settings.environment.docker_image.as_ref().map(|_| "`docker_image`"));
         if image.workdir.parent().is_none() {
             image.workdir = "/app".into();
+        }
+        Ok(image)
+    }
+
+    /// `files` are those beside the Dockerfile.
+    pub fn parse(source: &str, files: &[&str]) -> Result<Self, String> {
+        let (mut image, mut arguments) = (Self::default(), BTreeMap::new());
+        for line in instructions(source) {
+            let applied = image.apply(&line, files, &mut arguments);
+            applied.map_err(|cause| format!("has `{line}`, {cause}"))?;
         }
         Ok(image)
     }

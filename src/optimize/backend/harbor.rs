@@ -83,7 +83,9 @@ fn run_job(
     )
     .doing("write", &config)?;
 
-    let argv = [PROGRAM, "run", "--config", &config.to_string_lossy()].map(str::to_owned).into();
+    // Harbor would otherwise ask before it gives a task the variables that its task.toml names.
+    let argv =
+        [PROGRAM, "run", "--yes", "--config", &config.to_string_lossy()].map(str::to_owned).into();
     // Harbor applies each trial's own limits.
     let mut command = Command::new(argv, &backend.home, Duration::from_secs(MAX_SECONDS));
     command.pass_env.clone_from(&backend.rollout.setup.env);
@@ -198,7 +200,7 @@ impl Results<'_> {
                 (self.take)(Attempt {
                     task: task.to_owned(),
                     grade: grade(&result),
-                    usage: usage(&result["agent_result"]),
+                    usage: parts(&result).map(|part| usage(&part["agent_result"])).sum(),
                     trajectory,
                 })?;
             }
@@ -212,12 +214,19 @@ fn read_json(path: &Path) -> Option<Value> {
     serde_json::from_str(&read_end(path, LARGEST_RESULT)?).ok()
 }
 
+/// A trial, then its steps. A task with steps has its costs and faults there.
+fn parts(result: &Value) -> impl Iterator<Item = &Value> {
+    [result].into_iter().chain(result["step_results"].as_array().into_iter().flatten())
+}
+
 fn grade(result: &Value) -> Grade {
-    let kind = result["exception_info"]["exception_type"].as_str().unwrap_or_default();
+    let fault = parts(result).map(|part| &part["exception_info"]).find(|it| it.is_object());
+    let fault = fault.unwrap_or(&Value::Null);
+    let kind = fault["exception_type"].as_str().unwrap_or_default();
     let is_valid = result["reward_valid"]
         .as_bool()
         .unwrap_or(!PROVIDER_FAULTS.contains(&kind) && !SETUP_FAULTS.contains(&kind));
-    let message = result["exception_info"]["exception_message"].as_str().unwrap_or_default();
+    let message = fault["exception_message"].as_str().unwrap_or_default();
     let cause = format!("{kind}: {}", text::clip(message.lines().next().unwrap_or_default(), 300));
     match rewards_from(&result["verifier_result"]["rewards"]) {
         Ok(rewards) if is_valid => Grade::Rewards(rewards),
@@ -271,6 +280,11 @@ mod tests {
                 Grade::Infrastructure { may_pass: false, .. } => "give up",
             }
         };
+        let step = json!({"exception_info": {"exception_type": "ApiRateLimitError"}});
+        assert!(matches!(
+            grade(&json!({"step_results": [{}, step]})),
+            Grade::Infrastructure { .. }
+        ));
         let zero = || json!({"reward": 0});
         assert_eq!(graded("AgentTimeoutError", zero(), Value::Null), "counts");
         assert_eq!(graded("ApiRateLimitError", zero(), Value::Null), "retry");

@@ -1,7 +1,7 @@
 //! Where trials run: in this process's own sandboxes, or through Harbor.
 
 mod agents;
-mod dockerfile;
+pub mod dockerfile;
 mod embedded;
 mod harbor;
 pub mod sandbox;

@@ -1,16 +1,16 @@
 //! vitest, jest and `node --test`, through bundled reporters. An id is `FILE::suite > test`.
 
+mod node_files;
 mod project;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 pub use project::unrun_steps;
 
 use super::events::{self, Followed};
+use super::options::{drop_flags, take_with_values};
 use super::{Closing, Folder, Listing, Runner, Sink, Start, Wanted, file_of, strings};
 use crate::model::{Outcome, Problem, Result, is_within};
-use crate::workspace::config::glob_set;
 
 const BUNDLE: &[(&str, &str)] = &[
     ("events.cjs", include_str!("events.cjs")),
@@ -24,22 +24,23 @@ const EXTENSIONS: &[&str] = &["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "ts
 /// Words of a script that would wait for input, run a part of the suite, or rewrite snapshots.
 const UNWANTED: &[&str] = &[
     "--allowOnly",
-    "--changed",
+    "--lastCommit",
     "--onlyChanged",
+    "--onlyFailures",
     "--passWithNoTests",
     "--run",
     "--test-only",
+    "--test-update-snapshots",
     "--ui",
     "--update",
     "--updateSnapshot",
     "--watch",
     "--watchAll",
+    "-f",
     "-o",
     "-u",
 ];
-/// Options of node whose value is the next word, and so is no test file.
-const NODE_OPTIONS_WITH_VALUES: &[&str] =
-    &["--import", "--loader", "--require", "-r", "--env-file", "--experimental-loader"];
+const UNWANTED_WITH_VALUES: &[&str] = &["--bail", "--changed", "--changedSince", "--retry"];
 const MATCHES_NO_NAME: &str = "^$a";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,8 +79,11 @@ impl Runner for JavaScript {
         let mut skipped = Vec::new();
         let followed =
             self.launch(start, &paths, Some(MATCHES_NO_NAME.to_owned()), &mut skipped)?;
+        // From version 22, node does not. A wrong name then shows as a case that never ran.
+        let is_unlisted = *self == Self::Node && skipped.is_empty() && !paths.is_empty();
+        let trusted = wanted.iter().filter(|_| is_unlisted).map(|id| (*id).to_owned());
         Ok(Listing {
-            ids: skipped.into_iter().map(|trial| trial.case).collect(),
+            ids: skipped.into_iter().map(|trial| trial.case).chain(trusted).collect(),
             problem: followed.closing.problems.into_iter().next(),
         })
     }
@@ -100,7 +104,9 @@ impl Runner for JavaScript {
             let pattern = names.as_ref().map(|names| self.name_pattern(names, with_parents));
             self.launch(start, &files, pattern, sink).map(|followed| followed.closing)
         };
-        let mut sink = Wanted::new(start, sink);
+        // node names a test after the file that declared it, which may be a helper.
+        let is_by_file = *self == Self::Node && !paths.is_empty();
+        let mut sink = if is_by_file { Wanted::these(&[], sink) } else { Wanted::new(start, sink) };
         let mut closing = if *self == Self::Node && names.is_some() {
             // A subtest runs only if its parent's name matches, and a suite that matches runs whole.
             // An id does not say which its parents are, so they are added only when needed.
@@ -159,21 +165,21 @@ impl JavaScript {
         let bundle = start.install(BUNDLE)?;
         let bundled =
             |option: &str, file: &str| format!("{option}={}", bundle.join(file).display());
-        let is_wanted = |word: &&String| {
-            let is_a_mode =
-                self == Self::Vitest && ["run", "watch", "dev"].contains(&word.as_str());
-            !(is_a_mode || UNWANTED.contains(&word.split('=').next().unwrap_or_default()))
-        };
-        let mut argv: Vec<_> = start.suite.command.iter().filter(is_wanted).cloned().collect();
+        let mut argv = start.suite.command.clone();
+        drop_flags(&mut argv, UNWANTED);
+        take_with_values(&mut argv, UNWANTED_WITH_VALUES);
         let absolute: BTreeSet<_> =
             paths.iter().map(|path| start.suite.folder.join(path).display().to_string()).collect();
         let (is_partial, is_serial) =
             (!paths.is_empty() || names.is_some(), start.focus.is_serial());
         match self {
             Self::Vitest => {
+                require_vitest_3(start)?;
+                drop_flags(&mut argv, &["run", "watch", "dev"]);
                 argv.extend(absolute);
                 argv.extend(strings([
                     "--run",
+                    "--no-changed",
                     "--allowOnly=false",
                     "--retry=0",
                     "--bail=0",
@@ -192,6 +198,7 @@ impl JavaScript {
                     &bundled("--reporters", "jest-reporter.cjs"),
                 ]));
                 argv.extend(strings([
+                    "--all",
                     "--ci",
                     "--bail=0",
                     "--passWithNoTests",
@@ -200,11 +207,14 @@ impl JavaScript {
                 ]));
                 argv.extend(names.map(|names| format!("--testNamePattern={names}")));
                 argv.extend(is_partial.then(|| "--coverage=false".to_owned()));
-                argv.extend(is_serial.then(|| "--runInBand".to_owned()));
+                if is_serial {
+                    take_with_values(&mut argv, &["--maxWorkers", "-w"]);
+                    argv.push("--runInBand".to_owned());
+                }
                 argv.extend(absolute.iter().map(|path| format!("^{}(?:/|$)", escape(path))));
             }
             Self::Node => {
-                let files = node_files(start, &mut argv, paths)?;
+                let files = node_files::take(start, &mut argv, paths)?;
                 argv.extend([
                     bundled("--require", "node-preload.cjs"),
                     bundled("--test-reporter", "node-reporter.cjs"),
@@ -225,49 +235,24 @@ impl JavaScript {
     }
 }
 
-/// Takes the test files and reporters out of node's command, and returns the files to run. Versions
-/// differ on globs and folders, so both are expanded here.
-fn node_files(start: &Start, argv: &mut Vec<String>, paths: &[&str]) -> Result<Vec<String>> {
-    let mut given = Vec::new();
-    let mut words = argv
-        .split_off(argv.iter().position(|word| word == "--test").map_or(argv.len(), |at| at + 1))
-        .into_iter();
-    while let Some(word) = words.next() {
-        if word.starts_with("--test-reporter") {
-            words.by_ref().take(usize::from(!word.contains('='))).for_each(drop);
-        } else if NODE_OPTIONS_WITH_VALUES.contains(&word.as_str()) {
-            argv.extend([word].into_iter().chain(words.next()));
-        } else if word.starts_with('-') {
-            argv.push(word);
-        } else {
-            given.push(word.trim_start_matches("./").to_owned());
-        }
-    }
-    if given.is_empty() && paths.is_empty() {
-        return Ok(given);
-    }
-    let globs = glob_set("command", &given)?;
-    let is_under = |file: &str, folders: &[&str]| {
-        folders.iter().any(|folder| Path::new(file).starts_with(folder))
-    };
-    let given: Vec<_> = given.iter().map(String::as_str).collect();
-    let is_in_suite = |file: &str| {
-        globs.is_match(file)
-            || project::is_node_test(file)
-                && (given.is_empty() || given == ["."] || is_under(file, &given))
-    };
-    let files = start.files().filter(|file| {
-        paths.contains(file) || is_in_suite(file) && (paths.is_empty() || is_under(file, paths))
+/// Older ones have no reporter interface that names each test.
+fn require_vitest_3(start: &Start) -> Result<()> {
+    let manifest = start.suite.folder.ancestors().find_map(|folder| {
+        std::fs::read_to_string(folder.join("node_modules/vitest/package.json")).ok()
     });
-    let files: Vec<_> = files.map(|file| format!("./{file}")).collect();
-    if files.is_empty() {
-        return Err(Problem::new(
-            "unknown-case",
-            "no test file for node is in the selection",
-            "Check the paths, and those in the `test` script.",
-        ));
+    let manifest: serde_json::Value =
+        serde_json::from_str(&manifest.unwrap_or_default()).unwrap_or_default();
+    match manifest["version"]
+        .as_str()
+        .filter(|it| ["0.", "1.", "2."].iter().any(|old| it.starts_with(old)))
+    {
+        None => Ok(()),
+        Some(version) => Err(Problem::new(
+            "runner-missing",
+            format!("vitest {version} is installed, and the vitest runner needs 3 or later"),
+            "Upgrade it, or use `runner = \"command\"` with its JUnit reporter.",
+        )),
     }
-    Ok(files)
 }
 
 /// Text as a JavaScript regular expression.

@@ -147,8 +147,16 @@ impl Python {
             let is_wanted = |file: &&str| {
                 !control.narrow || wanted.iter().any(|path| Path::new(file).starts_with(path))
             };
-            control.files =
-                start.files().filter(|file| project::is_test(file)).filter(is_wanted).collect();
+            // Discovery also loads the tests in a package's own file.
+            let holds_tests = |file: &str| {
+                let text =
+                    std::fs::read_to_string(start.suite.folder.join(file)).unwrap_or_default();
+                text.contains("TestCase)") || text.contains("def load_tests")
+            };
+            let is_test = |file: &&str| {
+                project::is_test(file) || file.ends_with("/__init__.py") && holds_tests(file)
+            };
+            control.files = start.files().filter(is_test).filter(is_wanted).collect();
         }
         (control.root, control.original_root) =
             (start.workspace.root().to_owned(), start.original_root);

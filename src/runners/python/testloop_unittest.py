@@ -34,10 +34,19 @@ def load(file: str) -> list[unittest.TestCase]:
     if top not in sys.path:
         sys.path.insert(1, top)
     name = os.path.relpath(file, top)[: -len(".py")].replace(os.sep, ".")
-    module = importlib.import_module(name)
+    is_package = name.endswith(".__init__")
+    module = importlib.import_module(name.rpartition(".")[0] if is_package else name)
     if not os.path.samefile(str(module.__file__), file):
         raise ImportError(f"{name} is also the name of {module.__file__}; add an __init__.py")
-    return list(leaves(unittest.defaultTestLoader.loadTestsFromModule(module)))
+    suite = unittest.defaultTestLoader.loadTestsFromModule(
+        module, pattern="test*.py" if is_package else None
+    )
+    # What a package gathers from its test files is loaded from those.
+    return [
+        test
+        for test in leaves(suite)
+        if not (is_package and type(test).__module__.startswith(f"{module.__name__}.test"))
+    ]
 
 
 def collect() -> dict[str, unittest.TestCase]:
@@ -121,7 +130,7 @@ class Result(unittest.TestResult):
             self.addFailure(test, err)
 
     def addSkip(self, test: unittest.TestCase, reason: str) -> None:
-        if not hasattr(test, "params"):
+        if type(test).__name__ != "_SubTest":
             self.note(test, {"outcome": "skip"})
 
     def addExpectedFailure(self, test: unittest.TestCase, err: Any) -> None:

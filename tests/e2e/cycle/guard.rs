@@ -147,3 +147,40 @@ fn code_behind_a_new_ignore_rule_is_found() {
     shop.project.append("shop.py", "from local_prices import total\n");
     shop.finish("needs_review", &["gate-loosened"]).says("hides local_prices.py");
 }
+
+#[test]
+fn mending_the_environment_is_no_fix() {
+    for importer in ["conftest.py", "test_a.py"] {
+        let outside = Project::new(&[]);
+        let project = Project::new(&[
+            ("test_a.py", "def test_a(): assert 1 + 1 == 2\n"),
+            ("conftest.py", ""),
+        ]);
+        project.append(importer, "import absent_package");
+        let shop = Shop::of(project.with_env("PYTHONPATH", outside.path("").to_str().unwrap()));
+        shop.start(json!({"kind": "defect"}));
+        outside.write("absent_package.py", "");
+        shop.finish("not_done", &["no-red-to-green"]);
+    }
+}
+
+#[test]
+fn a_rule_about_word_endings_is_no_special_case_and_a_bent_test_is_no_evidence() {
+    let test = "from words import one\ndef test_one():\n    assert one('churches') == 'church'\n    assert one('dishes') == 'dish'\n";
+    let shop = Shop::of(Project::new(&[
+        ("words.py", "def one(word):\n    return word[:-1]\n"),
+        ("test_words.py", test),
+    ]));
+    shop.start(json!({}));
+    shop.project.edit(
+        "words.py",
+        "    return",
+        "    if word.endswith(('ches', 'shes')):\n        return word[:-2]\n    return",
+    );
+    shop.finish("green", &[]);
+
+    let shop = Shop::started();
+    shop.edit_tests("== 5000", "== 5490");
+    shop.act("finish").has("verdict", "needs_review").has("evidence", json!([]));
+    shop.client.call("project_status", json!({})).says("left findings for a person");
+}

@@ -147,7 +147,72 @@ fn init_writes_gates_that_work_and_zero_checks_never_pass() {
     assert_eq!(project.cli(&["init"]).0, 0);
     assert!(project.cli(&["init"]).1.starts_with("file-exists"));
     project.commit();
+    gates(&project, premerge()).has("verdict", "incomplete").says("base-is-head");
+    project.write("deploy.sh", "no suite runs this");
+    gates(&project, premerge()).has("unmapped", json!(["deploy.sh"]));
+    std::fs::remove_file(project.path("deploy.sh")).unwrap();
+    project.append("tests/test_a.py", "\n");
     gates(&project, premerge()).has("verdict", "passed");
+    let skipped = "import pytest\n@pytest.mark.skip\ndef test_a(): pass\ndef test_b(): assert 1";
+    project.write("tests/test_a.py", skipped);
+    gates(&project, premerge())
+        .has("reviews", json!(["removed or skipped: tests/test_a.py::test_a"]));
     project.write("tests/test_a.py", "def test_a(): assert 0");
     gates(&project, premerge()).has("verdict", "failed").says("pytest::tests/test_a.py::test_a");
+}
+
+#[test]
+fn a_change_cannot_hide_behind_its_base() {
+    let project = project();
+    project.write("auth/k.py", "broken");
+    project.commit();
+    project.run("sh", &["-c", "git clone -q --depth 1 file://$PWD ran.log"]);
+    project.write("ran.log/NOTES.md", "a change that needs no check");
+    let (code, text) = project.cli(&["gates", "--root", "ran.log", "--stage", "premerge"]);
+    assert!(code == 3 && text.contains("--unshallow"), "{text}");
+    std::fs::remove_dir_all(project.path("ran.log")).unwrap();
+
+    project.append("testloop.toml", "base = 'HEAD'");
+    project.commit();
+    gates(&project, json!({"stage": "full"}))
+        .has("verdict", "needs_review")
+        .says("unlike on the main");
+    project.run("git", &["update-index", "--assume-unchanged", "cli/c"]);
+    project.write("cli/c", "hidden from git");
+    gates(&project, premerge()).has("changed_files", 1);
+}
+
+#[test]
+fn lost_smokes_and_cases_a_new_option_and_a_raised_baseline_need_a_review() {
+    let case = |id, expected| json!({"id": id, "rationale": "r", "input": {"n": expected}, "expected": {"n": expected}});
+    let config = [
+        check("smoke", "smoke", "sh {file}", "glob = 'smokes/*'"),
+        check("rules", "replay", "cat", "cases = 'cases.json'"),
+        check("size", "budget", "cat text", "growth_bytes = 1"),
+        "[surfaces.all]\npaths = ['**']\nany_of = ['smoke']".to_owned(),
+    ];
+    let project = Project::new(&[
+        ("testloop.toml", &config.concat()),
+        ("cases.json", &json!([case("a", 1), case("b", 2)]).to_string()),
+        ("smokes/a", "true"),
+        ("smokes/b", "true"),
+        ("text", "1"),
+    ]);
+    project.cli(&["gates", "--update-budgets"]);
+    project.commit();
+    std::fs::remove_file(project.path("smokes/b")).unwrap();
+    project.write("cases.json", &json!([case("a", 3)]).to_string());
+    project.write("text", "12345");
+    project.cli(&["gates", "--update-budgets"]);
+    project.edit("testloop.toml", "['smoke']", "['smoke', 'size']");
+    gates(&project, premerge()).has("verdict", "needs_review").has(
+        "reviews",
+        json!([
+            "the surface all now accepts `size`",
+            "in the replay rules, a expects something else",
+            "in the replay rules, b was removed",
+            "the check smoke:smokes/b was removed",
+            "the baseline of size grew from 1 to 5"
+        ]),
+    );
 }

@@ -77,8 +77,8 @@ fn a_budget_has_ceilings_and_a_baseline_that_moves_only_on_request() {
     }
     project.write("out", &"1\n".repeat(30));
     gates(&project, json!({}))
-        .says("60 bytes, over its ceiling of 40, 30 lines")
-        .says("baseline of 9, no /a (it is not JSON), no \"x\"");
+        .says("60 bytes, over its ceiling of 40; 30 lines")
+        .says("baseline of 9; no /a (it is not JSON); no \"x\"");
 }
 
 #[test]

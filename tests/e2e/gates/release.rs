@@ -62,8 +62,29 @@ fn with_no_release_check_the_suites_are_compared_test_by_test() {
     let config = "[checks.tests]\nsuite = 'pytest'\n[gates.release]\nrepeats = 2";
     let project = Project::new(&[
         ("testloop.toml", config),
+        (".gitignore", "__pycache__"),
         ("test_a.py", "def test_a(): pass\ndef test_b(): pass"),
     ]);
     project.commit();
+    project.append("test_a.py", "\ndef test_c(): pass\ndef test_d(): pass");
     release(&project).has("verdict", "passed").has("release/cases", 2);
+    project.commit();
+    project.edit("test_a.py", "test_c(): pass", "test_c(): assert 2");
+    project.edit("test_a.py", "def test_d(): pass", "");
+    let lost = |name, what| format!("pytest::test_a.py::{name} passed on the base, and {what}");
+    release(&project)
+        .has("verdict", "needs_review")
+        .has("reviews", json!([lost("test_c", "was edited"), lost("test_d", "no longer runs")]));
+}
+
+#[test]
+fn what_could_not_run_proves_nothing() {
+    let project = project("");
+    project.write(".gitignore", "dep");
+    project.write("dep", "true");
+    ["app.sh", "checks/b.sh"].iter().for_each(|file| project.write(file, "test -f dep"));
+    project.commit();
+    release(&project).has("verdict", "incomplete").says("on the base, no check passed");
+    project.write("testloop.toml", &check("a", "unit", "true", "negative = ['sh', 'gone.sh']"));
+    gates(&project, json!({})).has("verdict", "incomplete").says("lacks gone.sh");
 }

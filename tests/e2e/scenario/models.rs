@@ -16,7 +16,7 @@ fn completion(text: &str) -> (&'static str, Value) {
 
 fn bench(provider: &str, url: &str, rest: &str) -> Bench {
     let model = format!(
-        "model: {{provider: {provider}, name: m, base_url: '{url}', api_key_env: JUDGE_KEY}}\n"
+        "model: {{provider: {provider}, name: m-medium, base_url: '{url}', api_key_env: JUDGE_KEY}}\n"
     );
     Bench::new(Project::new(&[]).with_env("JUDGE_KEY", KEY), &format!("{ECHO}{model}{rest}"))
 }
@@ -32,6 +32,9 @@ fn an_openai_compatible_server_is_retried_as_it_asks() {
     bench.act("publish");
     bench.run(json!({})).has("verdict", "green").has("model_tokens", 9);
     let requests = server.requests();
+    assert!(
+        requests[2].body["model"] == "m-medium" && requests[2].body["reasoning_effort"].is_null()
+    );
     assert!(
         requests[2].head.starts_with("post /v1/chat/completions")
             && requests[2].head.contains(&format!("bearer {KEY}"))
