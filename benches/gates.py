@@ -15,6 +15,7 @@ QUERIES = [
     [*DIFF, "--cached"],
     DIFF,
     ["git", "ls-files", "-z", "--others", "--exclude-standard"],
+    ["git", "ls-files", "-z", "-v"],
     ["git", "cat-file", "blob", "main:testloop.toml"],
 ]
 

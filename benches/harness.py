@@ -59,9 +59,13 @@ class Server:
         return result.get("structuredContent")
 
     def mebibytes(self, field: str) -> float:
-        """`VmRSS` for now, `VmHWM` for the peak."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1024
+        return mebibytes(self.process.pid, field)
+
+
+def mebibytes(process: int, field: str) -> float:
+    """`VmRSS` for now, `VmHWM` for the peak."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1024
 
 
 def serve(root: Path) -> Server:
@@ -71,6 +75,17 @@ def serve(root: Path) -> Server:
 def run(command: Sequence[str], cwd: Path, **variables: str) -> None:
     environment = {**ENVIRONMENT, **variables}
     subprocess.run(command, cwd=cwd, env=environment, check=True, stdout=subprocess.DEVNULL)
+
+
+def commit_many_files(root: Path, count: int) -> None:
+    for number in range(count):
+        file = root / f"area{number % 20}/part{number % 1000}/file{number}.txt"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"content {number}\n")
+    # git reads files again while they are as new as its index.
+    time.sleep(1.1)
+    identity = "-c user.name=bench -c user.email=bench@example.org -c gc.auto=0"
+    run(["sh", "-c", f"git init -q && git add . && git {identity} commit -qm files"], root)
 
 
 def milliseconds(action: Callable[[], object]) -> float:

@@ -1,9 +1,12 @@
 """Start-up, idle memory, and what a green run costs over the bare runner."""
 
+import json
+import subprocess
 import sys
 import tarfile
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -42,6 +45,19 @@ def overhead(name: str, root: Path, bare_command: list[str], rounds: int) -> Non
     row(f"Green run, {name}", spread(ours), f"bare: {spread(bare)}", outcome)
 
 
+def silent_hook(root: Path) -> None:
+    edit = {"tool_name": "Edit", "tool_input": {"file_path": "a.py"}}
+    for event, fields in [("Stop", {}), ("PreToolUse", edit)]:
+        given = json.dumps({"hook_event_name": event, "cwd": str(root), **fields}).encode()
+        ours, bare = interleave(
+            100,
+            partial(subprocess.check_output, [BINARY, "hook", "--root", root], input=given),
+            partial(subprocess.check_output, ["cat"], input=given),
+        )
+        ratio = f"{median(ours) / median(bare):.1f} times"
+        row(f"{event} hook, nothing open", spread(ours), f"cat: {spread(bare)}", ratio)
+
+
 with tempfile.TemporaryDirectory() as scratch:
     stub = Path(scratch, "stub")
     stub.mkdir()
@@ -49,6 +65,7 @@ with tempfile.TemporaryDirectory() as scratch:
     (stub / "testloop.toml").write_text('[suites.a]\nrunner="command"\ncommand=["sh","stub.sh"]')
     start_and_memory(stub)
     overhead("stub runner", stub, ["sh", "stub.sh"], 100)
+    silent_hook(stub)
 
     with tarfile.open(TOOLS / "projects/toolz-1.2.0.tar.gz") as archive:
         archive.extractall(scratch, filter="data")

@@ -1,11 +1,10 @@
 """What a log call costs as a session grows, and what the read-only check costs on a large tree."""
 
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
-from harness import Server, interleave, row, run, serve, spread
+from harness import Server, commit_many_files, interleave, row, run, serve, spread
 
 
 def log(server: Server, session: str) -> None:
@@ -26,14 +25,7 @@ def long_log(root: Path) -> None:
 
 
 def large_tree(root: Path) -> None:
-    for number in range(50_000):
-        file = root / f"area{number % 20}/part{number % 1000}/file{number}.txt"
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f"content {number}\n")
-    # git reads files again while they are as new as its index.
-    time.sleep(1.1)
-    identity = "-c user.name=bench -c user.email=bench@example.org -c gc.auto=0"
-    run(["sh", "-c", f"git init -q && git add . && git {identity} commit -qm files"], root)
+    commit_many_files(root, 50_000)
     with serve(root) as server:
         server.call("testing_session", "held", action="start", session="first")
         start, status, git = interleave(

@@ -22,16 +22,15 @@ pub fn add_to(cli: Command) -> Command {
     let tools = catalogue::tools();
     let mut commands = Vec::new();
     for tool in &tools {
-        let mut actions = catalogue::ACTION_COMMANDS
-            .iter()
-            .filter(|(words, _)| tool.command == &words[..1])
-            .peekable();
-        if actions.peek().is_none() {
-            commands.push((tool.command, command(tool)));
+        let actions = catalogue::ACTION_COMMANDS.iter().filter(|it| tool.command == &it.0[..1]);
+        let special: Vec<_> = actions.clone().flat_map(|it| it.2).collect();
+        if actions.clone().next().is_none() {
+            commands.push((tool.command, command(tool, |_| true)));
         }
-        commands.extend(
-            actions.map(|(words, about)| (&words[..], command(tool).name(words[1]).about(*about))),
-        );
+        for (words, about, own) in actions {
+            let takes = |name: &str| own.contains(&name) || !special.contains(&&name);
+            commands.push((&words[..], command(tool, takes).name(words[1]).about(*about)));
+        }
     }
     let commands_in = |group: &[&str]| -> Vec<_> {
         let members = commands.iter().filter(|(words, _)| words[..words.len() - 1] == *group);
@@ -47,7 +46,7 @@ pub fn add_to(cli: Command) -> Command {
     cli.subcommands(commands_in(&[])).subcommands(groups)
 }
 
-fn command(tool: &Tool) -> Command {
+fn command(tool: &Tool, takes: impl Fn(&str) -> bool) -> Command {
     let schema = tool.command_schema();
     let is_required = |name: &str| {
         schema
@@ -55,7 +54,7 @@ fn command(tool: &Tool) -> Command {
             .and_then(Value::as_array)
             .is_some_and(|names| names.contains(&name.into()))
     };
-    let arguments = properties(&schema).map(|(name, property)| {
+    let arguments = properties(&schema).filter(|(name, _)| takes(name)).map(|(name, property)| {
         let help = property["description"].as_str().unwrap_or_default().trim_end_matches('.');
         let mut argument = Arg::new(name.clone()).help(help.to_owned()).required(is_required(name));
         if !tool.positional.contains(&name.as_str()) {
@@ -135,7 +134,8 @@ pub fn run(workspace: &Workspace, matches: &ArgMatches) -> Result<Exit> {
 /// Values stay text here. The tool converts and checks them, as it does for a client's.
 fn given_arguments(tool: &Tool, matches: &ArgMatches) -> Object {
     let schema = tool.command_schema();
-    let given = properties(&schema).filter_map(|(name, property)| {
+    let known = properties(&schema).filter(|(name, _)| matches.ids().any(|id| id == name.as_str()));
+    let given = known.filter_map(|(name, property)| {
         let value = match property["type"].as_str() {
             Some("boolean") => matches.get_flag(name).then_some(true)?.into(),
             Some("array") => matches.get_many::<String>(name)?.cloned().collect(),

@@ -7,10 +7,13 @@ use super::finding::{Finding, Rule};
 use super::guard::roles::Role;
 use super::guard::{Cases, FileChange, Seen, When, ids, outcomes, short_diff};
 use super::judge::{Judge, Reference};
+use super::observe::Observed;
 use super::replay::{Blend, Replayed};
 use super::state::{Decision, Evidence};
 use crate::execution::classify;
-use crate::model::{FailureKind, Outcome, Problem, Result, Trial, is_within, split_case_id, text};
+use crate::model::{
+    FailureKind, Outcome, Problem, Result, RunKind, Trial, is_within, split_case_id, text,
+};
 use crate::runners::SuiteSpec;
 use crate::syntax::UnitKind;
 use crate::triage::Class;
@@ -328,20 +331,23 @@ impl Judge<'_> {
     /// The cases whose red came from a runner that did not start, a missing package or the like.
     fn environmental(&self, evidence: &[Evidence]) -> Result<Vec<String>> {
         let mut doubted = Vec::new();
-        for run in self.history.moments.iter().map(|moment| &moment.run) {
-            let here: Vec<_> = evidence.iter().filter(|it| it.run_id == run.run.id).collect();
-            if here.is_empty() {
+        let store = &self.job.store;
+        for run_id in evidence.iter().map(|it| &it.run_id).collect::<BTreeSet<_>>() {
+            let run = store.run(run_id)?;
+            if run.kind != RunKind::Tests {
                 continue;
             }
+            let run = Observed::read(store, run, false)?;
             let never_began = run.summary.problems.iter().any(|it| it.code == "runner-failed");
-            let mut outside = classify(self.workspace, &self.job.store, &run.run, &run.red)?;
+            let mut outside = classify(self.workspace, store, &run.run, &run.red)?;
             outside.retain(|it| {
                 matches!(it.class, Class::Infra | Class::StaleDep | Class::ConfigDrift)
             });
             let is_doubted = |case: &&String| {
                 never_began || outside.iter().any(|it| it.id == **case || is_within(case, &it.id))
             };
-            doubted.extend(here.iter().map(|it| &it.case).filter(is_doubted).cloned());
+            let here = evidence.iter().filter(|it| it.run_id == *run_id);
+            doubted.extend(here.map(|it| &it.case).filter(is_doubted).cloned());
         }
         Ok(doubted)
     }

@@ -1,13 +1,14 @@
 //! Long work: a run made by a thread of its own, which any process can watch or cancel.
 
+mod masking;
 mod parallel;
 pub mod queue;
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use parallel::in_parallel;
@@ -15,20 +16,24 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::{Problem, Progress, Result, Run, RunStatus, Secrets};
+use crate::model::{Problem, Progress, Result, Run, RunStatus};
 use crate::process::{Stop, StopReason};
 use crate::store::{NewRun, Store};
-use crate::workspace::{Workspace, replace_file};
+use crate::workspace::Workspace;
 
 /// How often a waiter looks at the store. A job of this process wakes it sooner.
 const POLL: Duration = Duration::from_millis(100);
 /// How long a cancel waits for the job's processes to end.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(15);
-/// A larger file that a runner left is removed, not searched for secrets.
-const LARGEST_MASKED_FILE: u64 = 16 << 20;
 
 static RUNNING_HERE: AtomicUsize = AtomicUsize::new(0);
 static JOBS_ENDED: (Mutex<u64>, Condvar) = (Mutex::new(0), Condvar::new());
+
+/// Why the end of a job of this process could not be stored, by its run.
+fn unrecorded() -> MutexGuard<'static, BTreeMap<String, Problem>> {
+    static UNRECORDED: Mutex<BTreeMap<String, Problem>> = Mutex::new(BTreeMap::new());
+    UNRECORDED.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Whoever waits for a job: an MCP call or the CLI.
 pub trait Caller {
@@ -142,7 +147,7 @@ pub fn start(
 fn see_through(job: &Job, work: impl FnOnce(&Job) -> Result<()>) {
     let result = catch_unwind(AssertUnwindSafe(|| work(job)))
         .unwrap_or_else(|panic| Err(Problem::from_panic(&*panic)));
-    mask_files_in(&job.dir);
+    masking::mask_files_in(&job.dir);
     let status = match job.stop.reason() {
         None => RunStatus::Finished,
         Some(StopReason::Cancelled) => RunStatus::Cancelled,
@@ -150,26 +155,7 @@ fn see_through(job: &Job, work: impl FnOnce(&Job) -> Result<()>) {
     };
     if let Err(problem) = job.store.end_run(&job.run, status, result.err().as_ref()) {
         // The run will read as interrupted, which is never green.
-        eprintln!("{problem}");
-    }
-}
-
-/// Runners write their own reports beside the logs.
-fn mask_files_in(folder: &Path) {
-    let secrets = Secrets::own();
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.filter(|_| !secrets.is_empty()) {
-        let (path, size) = (entry.path(), entry.metadata().map_or(0, |it| it.len()));
-        if entry.file_type().is_ok_and(|it| it.is_dir()) {
-            mask_files_in(&path);
-        } else if size > LARGEST_MASKED_FILE {
-            let _ = std::fs::remove_file(&path);
-        } else if entry.file_type().is_ok_and(|it| it.is_file())
-            && let Ok(bytes) = std::fs::read(&path)
-            && let Cow::Owned(masked) = secrets.mask_bytes(&bytes)
-        {
-            let _ = replace_file(&path, &masked);
-        }
+        unrecorded().insert(job.run.id.clone(), problem);
     }
 }
 
@@ -185,6 +171,10 @@ pub fn wait(
     loop {
         let ended_before = *ended();
         let run = store.run(&ticket.run_id)?;
+        store.require_not_deleted()?;
+        if let Some(problem) = unrecorded().get(&run.id) {
+            return Err(problem.clone());
+        }
         let time_left = give_up_at.map_or(POLL, |at| at.saturating_duration_since(Instant::now()));
         if run.status != RunStatus::Running || time_left.is_zero() {
             return Ok(run);

@@ -15,7 +15,7 @@ pub fn interrupt_all_jobs() {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StopReason {
     Cancelled,
-    /// This process is about to exit.
+    /// This process is about to exit, or the job has lost its state.
     Interrupted,
 }
 
@@ -36,7 +36,10 @@ impl Stop {
 
     pub fn reason(&self) -> Option<StopReason> {
         // Shutdown comes first: it also cancels open calls, which is no request from the user.
-        if SHUTTING_DOWN.load(Ordering::Relaxed) {
+        // A job whose folder was deleted could be neither watched nor cancelled.
+        if SHUTTING_DOWN.load(Ordering::Relaxed)
+            || self.flag.parent().is_some_and(|it| !it.exists())
+        {
             Some(StopReason::Interrupted)
         } else {
             self.flag.exists().then_some(StopReason::Cancelled)

@@ -96,6 +96,18 @@ impl Store {
             as usize)
     }
 
+    /// An open store goes on working when its file is gone, and would acknowledge what is lost.
+    pub fn require_not_deleted(&self) -> Result<()> {
+        if self.state_dir.join(FILE_NAME).exists() {
+            return Ok(());
+        }
+        Err(Problem::new(
+            "state-deleted",
+            ".testloop/state was deleted during the call, with the history and any open cycle or optimization",
+            "Make the call again. It starts a new history.",
+        ))
+    }
+
     /// The folder for a run's logs and scratch files.
     pub fn run_dir(&self, run_id: &str) -> PathBuf {
         self.state_dir.join("runs").join(run_id)

@@ -72,10 +72,11 @@ async def test_http_with_the_generated_token(project, mode, version):
             await exercise(client, version)
 
 
-def status_of(url, **headers):
+def status_of(url, padding=0, **headers):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
     hello["clientInfo"] = {"name": "test", "version": "1"}
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello})
+    body += " " * padding
     headers |= {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
@@ -95,7 +96,21 @@ def test_http_refuses_strangers(project, monkeypatch):
         assert status_of(url) == 200
         assert status_of(url, Origin="http://elsewhere.example") == 403
         assert status_of(url, Host="elsewhere.example") == 403
+        assert status_of(url, padding=4 << 20) == 413
     assert not (project / ".testloop").exists()
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_the_skills_are_served_as_they_are_written(project, mode):
+    written = {path.parent.name: path.read_text() for path in REPOSITORY.glob("skills/*/SKILL.md")}
+    async with connect(project, mode) as client:
+        assert {it.name for it in (await client.list_prompts()).prompts} == set(written)
+        resources = (await client.list_resources()).resources
+        assert len(resources) == len(written) == 11
+        for resource in resources:
+            text = (await client.read_resource(resource.uri)).contents[0].text
+            prompt = (await client.get_prompt(resource.name)).messages[0].content.text
+            assert text == written[resource.name] and prompt.strip() in text
 
 
 async def test_results_match_their_published_schemas(project):

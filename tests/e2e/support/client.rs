@@ -110,6 +110,14 @@ impl Client {
         CallToolRequestParams::new(tool).with_arguments(arguments)
     }
 
+    /// A path as a server under bubblewrap sees it.
+    pub fn sees(&self, path: &std::path::Path) -> String {
+        let outer = self.server.id().unwrap();
+        let inner =
+            std::fs::read_to_string(format!("/proc/{outer}/task/{outer}/children")).unwrap();
+        format!("/proc/{}/root{}", inner.trim(), path.display())
+    }
+
     /// Signals the server, and waits until it has gone.
     pub fn kill(mut self, signal: Signal) {
         kill(Pid::from_raw(self.server.id().unwrap() as i32), signal).unwrap();

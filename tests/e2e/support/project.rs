@@ -1,5 +1,6 @@
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
@@ -124,6 +125,15 @@ impl Project {
     pub fn cli(&self, arguments: &[&str]) -> (i32, String) {
         let Output { status, stdout, stderr } = self.testloop(arguments).output().unwrap();
         (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+    }
+
+    /// The CLI's standard output, with some standard input.
+    pub fn feed(&self, arguments: &[&str], input: &str) -> String {
+        let mut command = self.testloop(arguments);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        // A program may stop reading.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap()
     }
 
     pub fn serve(&self) -> Client {

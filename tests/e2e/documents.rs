@@ -1,0 +1,47 @@
+//! What the skills and the manual show is what the server takes.
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::support::{Project, repository_files};
+
+fn pages() -> Vec<(String, String)> {
+    ["skills", "docs", "README.md", "CONTRIBUTING.md", "examples/README.md"]
+        .map(repository_files)
+        .concat()
+}
+
+#[test]
+fn each_call_that_is_shown_fits_its_tools_schema() {
+    let project = Project::new(&[]);
+    let (tools, mut calls) = (project.serve().tools(), 0);
+    let call = Regex::new(r"(?m)(?:^|`)([a-z_]+) (\{(?:\x22[^`\n]*)?\})(?:$|`)").unwrap();
+    for (file, text) in pages() {
+        for shown in call.captures_iter(&text) {
+            let fault = format!("{file}: {}", &shown[0]);
+            let tool = tools.iter().find(|tool| tool.name == shown[1]).expect(&fault);
+            let mut schema = Value::Object((*tool.input_schema).clone());
+            schema["additionalProperties"] = false.into();
+            let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+            compiler.add_resource("tool.json", schema).unwrap();
+            let schema = compiler.compile("tool.json", &mut schemas).unwrap();
+            let arguments = serde_json::from_str(&shown[2]).expect(&fault);
+            schemas.validate(&arguments, schema).expect(&fault);
+            calls += 1;
+        }
+    }
+    assert!(calls > 40, "only {calls} calls were found");
+}
+
+#[test]
+fn each_code_that_a_skill_explains_is_in_the_source() {
+    let source: String = repository_files("src").into_iter().map(|(_, text)| text).collect();
+    let code = Regex::new(r"`([a-z]+(?:-[a-z]+)+)`").unwrap();
+    for (file, text) in repository_files("skills") {
+        let first_cells =
+            text.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
+        for found in first_cells.flat_map(|cell| code.captures_iter(cell)) {
+            assert!(source.contains(&format!("\"{}\"", &found[1])), "{file}: {}", &found[1]);
+        }
+    }
+}
