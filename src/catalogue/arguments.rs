@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Object;
-use crate::model::{Problem, Result, text};
+use crate::model::{Problem, Result, Secrets, text};
 
 const LONGEST_TEXT: usize = 64 * 1024;
 const MOST_ITEMS: usize = 10_000;
@@ -29,8 +29,12 @@ pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
             ));
         };
         // A bundle is named by a number or a tag.
-        let value =
+        let mut value =
             if name == "bundle" && value.is_number() { value.to_string().into() } else { value };
+        // These go into receipts and ledgers. A testing session refuses a secret instead.
+        if ["edit", "goal", "reason"].contains(&name.as_str()) && tool != "testing_session" {
+            Secrets::own().mask_json(&mut value);
+        }
         if !value.is_null() {
             let typed = conform(property, value).ok_or_else(|| not_as_declared(&name, property))?;
             require_size(&name, &typed)?;

@@ -27,6 +27,8 @@ use crate::workspace::Workspace;
 pub type Object = Map<String, Value>;
 
 const DEFAULT_LIMIT: u64 = 50;
+/// Fields of stored records that are no part of a result.
+const PRIVATE_FIELDS: &[&str] = &["basis", "resume_key", "signature"];
 
 word_enum!(
     #[derive(clap::ValueEnum)]
@@ -153,6 +155,7 @@ impl Tool {
             }
         }
         if let Some(Value::Object(fields)) = &mut answer.json {
+            fields.retain(|name, _| !PRIVATE_FIELDS.contains(&name.as_str()));
             self.cut_page(fields, offset, limit);
             fields.values_mut().for_each(|field| Secrets::own().mask_json(field));
         }

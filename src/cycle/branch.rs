@@ -13,12 +13,12 @@ use crate::model::{Outcome, Progress, Result, RunKind, digest, is_within};
 use crate::runners::{Selection, SuiteSpec, find_suites};
 use crate::store::{NewRun, Store};
 use crate::workspace::config::Config;
-use crate::workspace::{Frozen, Snapshot, Workspace, is_source_file};
+use crate::workspace::{Frozen, Snapshot, Workspace, is_scratch_file};
 
 pub fn start_guard(workspace: &Workspace, base: &str) -> Result<(Store, Ticket)> {
     let commit = workspace.merge_base(&workspace.resolve_revision(base)?)?;
     let (store, own_workspace) = (Store::open(&workspace.state_dir())?, workspace.clone());
-    let key = digest([&commit, &workspace.snapshot().hash(is_source_file)]);
+    let key = digest([&commit, &workspace.snapshot().hash(|path| !is_scratch_file(path))]);
     let view = CycleView { base: Some(commit.clone()), ..CycleView::default() };
     let new = NewRun { kind: RunKind::Cycle, request_key: &key, record: &view.clone() };
     let ticket = jobs::start(workspace, &store, &new, move |job| {

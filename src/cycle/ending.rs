@@ -10,7 +10,7 @@ use super::{carry, receipt};
 use crate::jobs::{self, Job, Ticket};
 use crate::model::{Problem, Result, RunKind, digest};
 use crate::store::{NewRun, Store};
-use crate::workspace::{Workspace, is_source_file};
+use crate::workspace::{Workspace, is_scratch_file, is_source_file};
 
 fn open_cycle(workspace: &Workspace) -> Result<(Store, Cycle)> {
     let cycle = Cycle::open(&Store::open_to_read(&workspace.state_dir())?)?;
@@ -22,7 +22,7 @@ pub fn start_finish(workspace: &Workspace) -> Result<(Store, Ticket)> {
     let key = digest([
         &cycle.id,
         &cycle.routes.len().to_string(),
-        &workspace.snapshot().hash(is_source_file),
+        &workspace.snapshot().hash(|path| !is_scratch_file(path)),
     ]);
     let record = CycleView { cycle_id: Some(cycle.id.clone()), ..CycleView::default() };
     let (new, own_workspace) =
@@ -70,6 +70,14 @@ fn finish(workspace: &Workspace, job: &Job, cycle: &Cycle) -> Result<()> {
     let verdict = judgement.verdict_of_findings();
     judgement.verdict = Some(verdict);
     job.store.atomically(|| {
+        let now = Cycle::open(&job.store)?;
+        if now.id == cycle.id
+            && (now.standing, now.routes.len()) != (cycle.standing, cycle.routes.len())
+        {
+            let cause =
+                "the cycle was blocked, resumed or given a decision while it was being judged";
+            return Err(Problem::new("stale", cause, "Call `status`, then `finish` again."));
+        }
         let cycle = cycle.update(&job.store, |cycle| {
             cycle.standing =
                 if verdict == CycleVerdict::NotDone { Standing::Open } else { Standing::Closed };

@@ -168,7 +168,7 @@ impl Finding {
 
     /// What an approval applies to: this finding, for as long as its change stays the same.
     pub fn key(&self) -> String {
-        digest([format!("{:?}", (self.subject(), &self.message, &self.diff))])
+        digest([serde_json::json!([self.subject(), self.message, self.diff]).to_string()])
     }
 
     /// `file:line`, or the file, or nothing.

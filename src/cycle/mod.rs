@@ -3,6 +3,7 @@
 mod branch;
 mod carry;
 mod ending;
+mod evidence;
 mod files;
 mod finding;
 mod guard;

@@ -1,6 +1,7 @@
 //! Gathers what the classifier needs from the store and the project. It runs nothing.
 
-use super::surroundings::{self, ProjectFiles};
+use super::project_files::ProjectFiles;
+use super::surroundings;
 use super::{TestRecord, diagnosis};
 use crate::model::{FailureKind, Result, Run};
 use crate::store::Store;

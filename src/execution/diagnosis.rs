@@ -45,6 +45,7 @@ pub struct Diagnosis {
     pub runner_starts: usize,
     pub problems: Vec<Problem>,
     /// Identifies the failure that it saw, so that it is not taken as evidence about another.
+    #[schemars(skip)]
     signature: Option<String>,
 }
 

@@ -7,6 +7,8 @@ mod elsewhere;
 mod first_pass;
 mod history;
 mod import;
+mod names;
+mod project_files;
 mod proof;
 pub mod quarantine;
 mod record;
@@ -22,8 +24,9 @@ pub use classification::classify;
 pub use diagnosis::{Diagnosis, Probe, ProbeRequest, start_probe};
 pub use elsewhere::{Visit, visit};
 pub use import::start_import;
+pub use names::match_name;
 pub use record::TestRecord;
-pub use selection::{Wish, choose_suites, match_name};
+pub use selection::{Wish, choose_suites};
 pub use summary::{FailedCase, Group, RunSummary, Scope};
 
 use crate::jobs::{self, Job, Ticket};
@@ -32,7 +35,7 @@ use crate::runners::{self, Focus, Selection, Start, Suite, find_suites};
 use crate::store::{NewRun, Store};
 use crate::triage::RedCase;
 use crate::workspace::config::Config;
-use crate::workspace::{Workspace, is_source_file};
+use crate::workspace::{Workspace, is_scratch_file, is_source_file};
 use quarantine::Quarantine;
 use selection::Plan;
 use staleness::TreeWatch;
@@ -65,9 +68,14 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<(Store
 
     let store = Store::open(&workspace.state_dir())?;
     let tree = workspace.snapshot();
-    // Source files only, since the running job's tests may have written others.
-    let request_key = digest([format!("{request:?}"), tree.hash(is_source_file)]);
-    let watch = TreeWatch::new(tree, config.output_globs()?, history::known_outputs(&store)?);
+    let (declared, known) = (config.output_globs()?, history::known_outputs(&store)?);
+    // Any other change may be an edit, which the running job has not seen.
+    let inputs = tree.hash(|path| {
+        is_source_file(path)
+            || !is_scratch_file(path) && !declared.is_match(path) && !known.contains(path)
+    });
+    let request_key = digest([format!("{request:?}"), inputs]);
+    let watch = TreeWatch::new(tree, declared, known);
     let mut record = TestRecord::new(&plan, request.reruns);
     if record.full && config.suites.is_empty() {
         record.not_run = runners::unrun(workspace);

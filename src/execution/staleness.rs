@@ -1,7 +1,7 @@
 //! Tells an edit made while tests run from a file that the tests wrote.
 //!
 //! The system does not say who wrote a file, so this rests on what the runner reported, on the kind
-//! of file, and on earlier runs. In doubt a change is an edit: that costs a run, never a false green.
+//! of file, and on earlier runs. A changed file is an edit when in doubt; a new data file is the tests' own.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -11,10 +11,7 @@ use globset::GlobSet;
 use super::TestRecord;
 use crate::runners::Writes;
 use crate::triage::Surroundings;
-use crate::workspace::{Change, Snapshot, Workspace, is_source_file};
-
-/// Endings of files that nobody edits as a test's input.
-const SCRATCH_ENDINGS: &[&str] = &[".log", ".pid", ".profraw", ".swp", ".tmp", "~"];
+use crate::workspace::{Change, Snapshot, Workspace, is_scratch_file, is_source_file};
 
 /// Data that people edit, and that native code rarely writes.
 const TEXT_DATA_ENDINGS: &[&str] =
@@ -114,9 +111,7 @@ fn looks_written(path: &str, change: Change, seen_before: bool, may_be_new_outpu
     if is_source_file(path) {
         return seen_before && matches!(change, Change::Added | Change::Rewritten);
     }
-    seen_before
-        || change == Change::Added && may_be_new_output
-        || SCRATCH_ENDINGS.iter().any(|ending| path.ends_with(ending))
+    seen_before || change == Change::Added && may_be_new_output || is_scratch_file(path)
 }
 
 /// The top folder and the extension: what outputs with made-up names have in common.

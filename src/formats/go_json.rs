@@ -330,7 +330,9 @@ pub(super) fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fa
     let mut unparsed_failure = None;
     let unreadable = for_each_line(source, |line| {
         // Before Go 1.24, a build failure is plain text in the stream.
-        if line.starts_with("FAIL") && line.ends_with(" failed]") {
+        let is_damaged =
+            || line.contains("\"Action\":\"fail\"") && serde_json::from_str::<Event>(line).is_err();
+        if line.starts_with("FAIL") && line.ends_with(" failed]") || is_damaged() {
             unparsed_failure = Some(text::clip(line, 200));
         }
         stream.line(line);

@@ -134,10 +134,15 @@ fn for_each_line(
     mut take: impl FnMut(&str) -> Result<()>,
 ) -> Result<Fault> {
     let mut lines = Lines::new(LONGEST_LINE);
-    let mut taken = Ok(());
+    let (mut taken, mut is_garbled) = (Ok(()), false);
+    // Files that were joined may differ in encoding or line ending, and hide a result so.
+    let mut take = |line: &str| {
+        is_garbled |= line.contains("o\0k\0") || line.contains("\0\"\0A\0c");
+        line.split('\r').try_for_each(|line| take(line.trim_start_matches('\u{feff}')))
+    };
     loop {
         let chunk = match source.fill_buf() {
-            Ok([]) => return take(&lines.take_unfinished()).map(|()| None),
+            Ok([]) => break take(&lines.take_unfinished())?,
             Ok(chunk) => chunk,
             Err(error) => return Ok(Some(error.to_string())),
         };
@@ -146,6 +151,7 @@ fn for_each_line(
         source.consume(length);
         taken.clone()?;
     }
+    Ok(is_garbled.then(|| "a part of it is UTF-16, and the rest is not".to_owned()))
 }
 
 #[cfg(test)]

@@ -236,3 +236,19 @@ fn each_format_reads_the_same_however_it_was_saved() {
         }
     }
 }
+
+#[test]
+fn a_failure_in_another_encoding_or_line_ending_is_not_lost() {
+    let (passing, failing) = (go(&["run A", "pass A", "pass"]), go(&["run B", "fail B", "fail"]));
+    let wide = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    for (start, end) in [
+        (passing.as_str(), wide(&failing)),
+        (&passing, failing.replace('\n', "\r").into()),
+        (&passing, failing.replace('\n', ",\n").into()),
+        ("1..1\nok 1\n", wide("not ok 2\n")),
+        ("1..1\nok 1\n", "\u{feff}not ok 2\n".into()),
+    ] {
+        let found = read([start.as_bytes(), &end].concat()).1;
+        assert!(found.contains('!') || found.contains("fail"), "{found}");
+    }
+}

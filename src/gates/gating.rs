@@ -14,7 +14,7 @@ use crate::execution::{self, RunSummary, TestRequest};
 use crate::jobs::{Job, in_parallel};
 use crate::model::{Outcome, Problem, Progress, Result, Trial, Verdict, case_id, text};
 use crate::workspace::config::{Config, Layer};
-use crate::workspace::{Change, Snapshot, Workspace, is_source_file};
+use crate::workspace::{Change, Snapshot, Workspace, is_scratch_file, is_source_file};
 
 pub struct Gating<'a> {
     pub runner: Runner<'a>,
@@ -210,12 +210,9 @@ impl Gating<'_> {
 
     /// Litter is reported. A change to what was tested means that the results are about another tree.
     fn note_changes(&mut self, tree: &Snapshot) {
-        let workspace = self.runner.workspace;
-        let tracked =
-            LazyCell::new(|| workspace.tracked_files().into_iter().collect::<HashSet<_>>());
         let existing = LazyCell::new(|| tree.files().map(|(path, _)| path).collect::<HashSet<_>>());
         let is_an_input = |path: &String| {
-            is_source_file(path) && existing.contains(path.as_str()) || tracked.contains(path)
+            is_source_file(path) || !is_scratch_file(path) && existing.contains(path.as_str())
         };
         for check in self.gates.checks.iter().filter(|check| !check.changed_paths.is_empty()) {
             let cause = format!(

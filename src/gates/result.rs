@@ -72,9 +72,11 @@ pub struct Gates {
     pub partial: Option<String>,
     pub release: Option<Comparison>,
     /// Only the configuration was examined.
+    #[serde(rename = "audit")]
     pub is_audit: bool,
     pub tree_hash: Option<String>,
     /// What must be equal for two runs to be compared.
+    #[schemars(skip)]
     pub basis: BTreeMap<String, String>,
 }
 

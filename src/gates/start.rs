@@ -16,7 +16,7 @@ use crate::model::{Problem, Result, RunKind, digest, text};
 use crate::runners::find_suites;
 use crate::store::{NewRun, Store};
 use crate::workspace::config::{Config, Layer};
-use crate::workspace::{Workspace, is_source_file};
+use crate::workspace::{Workspace, is_scratch_file};
 
 const RELEASE_ID: &str = "release-baseline";
 
@@ -131,7 +131,11 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
     let (store, tree, baselines) =
         (Store::open(&workspace.state_dir())?, (*tree).clone(), Baselines::load(workspace)?);
     gates.tree_hash = Some(tree.hash(|_| true));
-    let key = digest([format!("{request:?}"), tree.hash(is_source_file)]);
+    let outputs = config.output_globs()?;
+    let key = digest([
+        format!("{request:?}"),
+        tree.hash(|path| !is_scratch_file(path) && !outputs.is_match(path)),
+    ]);
     let (new, own_workspace) = (
         NewRun { kind: RunKind::Gates, request_key: &key, record: &gates.clone() },
         workspace.clone(),

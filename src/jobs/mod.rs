@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::{Problem, Progress, Result, Run, RunStatus};
+use crate::model::{Problem, Progress, Result, Run, RunKind, RunStatus};
 use crate::process::{Stop, StopReason};
 use crate::store::{NewRun, Store};
 use crate::workspace::Workspace;
@@ -61,9 +61,10 @@ impl Job {
 
     /// Waits for a job that is a part of this one. It shares this one's progress and cancel.
     pub fn wait_for(&self, ticket: &Ticket) -> Result<Run> {
-        let until_it_ends = || wait(&self.store, ticket, None, self);
-        let run =
-            if ticket.started_here { until_it_ends() } else { queue::lending_turn(until_it_ends) }?;
+        if !ticket.started_here {
+            queue::hurry(&self.store.run_dir(&ticket.run_id));
+        }
+        let run = wait(&self.store, ticket, None, self)?;
         run.refusal.clone().map_or(Ok(run), Err)
     }
 
@@ -73,6 +74,7 @@ impl Job {
 
     /// Ends the run now, for a job whose result must be stored in one step with something else.
     pub fn finish_with(&self, record: &impl Serialize) -> Result<()> {
+        masking::mask_files_in(&self.dir);
         self.store.atomically(|| {
             self.store.save_record(&self.run, record)?;
             self.store.end_run(&self.run, RunStatus::Finished, None)
@@ -133,8 +135,10 @@ pub fn start(
         };
         RUNNING_HERE.fetch_add(1, Ordering::Relaxed);
         std::thread::spawn(move || {
-            // The place is free before anyone can read that the job has ended.
-            see_through(&job, move |job| place.wait_for_turn(job).and_then(|()| work(job)));
+            see_through(&job, move |job| {
+                place.wait_for_turn(job)?;
+                if job.is_stopped() { Ok(()) } else { work(job) }
+            });
             drop(lock);
             RUNNING_HERE.fetch_sub(1, Ordering::Relaxed);
             *JOBS_ENDED.0.lock().unwrap_or_else(PoisonError::into_inner) += 1;
@@ -210,13 +214,15 @@ fn stop_of(store: &Store, run_id: &str) -> Stop {
 
 /// A job's result, at any point of its life. It is complete only once the job has finished.
 #[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "JobOf{T}")]
 pub struct JobResult<T> {
     pub run_id: String,
     pub status: RunStatus,
     /// Set while it runs.
     pub progress: Option<Progress>,
-    /// Trials that this run paid for, retries included.
-    pub trials_run: usize,
+    /// For an optimization: the trials that this run paid for, retries included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials_run: Option<usize>,
     #[serde(flatten)]
     pub result: T,
 }
@@ -228,7 +234,12 @@ impl<T: DeserializeOwned> JobResult<T> {
             run_id: run.id.clone(),
             status: run.status,
             progress: (run.status == RunStatus::Running).then(|| run.progress.clone()),
-            trials_run: store.counts(run)?.total,
+            trials_run: matches!(
+                run.kind,
+                RunKind::Rollout | RunKind::Finalize | RunKind::PackCheck
+            )
+            .then(|| store.counts(run).map(|counts| counts.total))
+            .transpose()?,
             result: run.record()?,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::{Job, POLL};
@@ -9,6 +10,7 @@ use crate::model::{Problem, Progress, Result};
 
 pub const DEFAULT_RUNNING: u16 = 4;
 pub const DEFAULT_WAITING: u16 = 32;
+const HURRY_FILE: &str = "hurry";
 
 struct Queue {
     most_running: usize,
@@ -57,7 +59,7 @@ impl Place {
             return Err(Problem::new(
                 "queue-full",
                 format!(
-                    "this server runs {} jobs, and {} more wait",
+                    "this server is at its limit of jobs: {} running and {} waiting",
                     queue.most_running, queue.most_waiting
                 ),
                 "Wait for one with get_run, or end one with cancel_run. project_status lists them.",
@@ -69,7 +71,7 @@ impl Place {
         Ok(Self::Waiting(number))
     }
 
-    /// On the job's own thread. A job that is stopped goes ahead at once, and so ends.
+    /// On the job's own thread. The wait also ends when the job is stopped.
     pub fn wait_for_turn(&mut self, job: &Job) -> Result<()> {
         IS_A_JOB.set(true);
         let Self::Waiting(number) = *self else { return Ok(()) };
@@ -77,7 +79,10 @@ impl Place {
         loop {
             let mut queue = queue();
             let ahead = queue.waiting.iter().take_while(|it| **it != number).count();
-            if queue.running + ahead < queue.most_running || job.is_stopped() {
+            if queue.running + ahead < queue.most_running
+                || job.is_stopped()
+                || job.dir.join(HURRY_FILE).exists()
+            {
                 queue.waiting.retain(|it| *it != number);
                 queue.running += 1;
                 break;
@@ -104,11 +109,9 @@ impl Drop for Place {
     }
 }
 
-/// Frees a turn while a job waits for another that it joined, since that one may be in the queue.
-pub fn lending_turn<T>(wait: impl FnOnce() -> T) -> T {
-    queue().most_running += 1;
-    MOVED.notify_all();
-    let result = wait();
-    queue().most_running -= 1;
-    result
+/// Lets a queued job go ahead, whichever process has it. A job that waits for it holds a turn, and
+/// perhaps a lock that the others need.
+pub fn hurry(run_dir: &Path) {
+    // A job whose folder is gone has ended.
+    let _ = std::fs::write(run_dir.join(HURRY_FILE), "");
 }

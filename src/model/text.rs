@@ -1,15 +1,15 @@
-//! Small helpers for text that came from outside.
+//! Small helpers for text that came from outside. Those that cut or escape it mask secrets first,
+//! since afterwards they could no longer be found.
 
 use super::Secrets;
 
 /// The start of `text`, in at most `limit` bytes, with an ellipsis where it was cut.
 pub fn clip(text: &str, limit: usize) -> String {
+    let text = &*Secrets::own().mask(text);
     if text.len() <= limit {
         return text.to_owned();
     }
-    // A secret that was cut in two could no longer be masked.
-    let text = &*Secrets::own().mask(text);
-    let end = floor_boundary(text, limit.saturating_sub('…'.len_utf8()));
+    let end = text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()));
     format!("{}…", &text[..end])
 }
 
@@ -19,18 +19,13 @@ pub fn both_ends(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
-    let head = floor_boundary(text, limit / 2);
-    let tail = floor_boundary(text, text.len() - limit / 2);
+    let head = text.floor_char_boundary(limit / 2);
+    let tail = text.floor_char_boundary(text.len() - limit / 2);
     format!("{}{}{}", &text[..head], gap_note(tail - head), &text[tail..])
 }
 
 pub fn gap_note(bytes: usize) -> String {
     format!("\n[… {bytes} bytes left out …]\n")
-}
-
-/// The largest index up to `index` at which `text` may be cut.
-pub fn floor_boundary(text: &str, index: usize) -> usize {
-    (0..=index.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0)
 }
 
 /// A program's output as text, without colour codes.
@@ -41,6 +36,11 @@ pub fn plain(bytes: &[u8]) -> String {
     } else {
         text.into_owned()
     }
+}
+
+/// For the patterns in our own source.
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is valid")
 }
 
 /// `1 case`, `2 cases`.
@@ -67,14 +67,14 @@ pub fn markdown(text: &str) -> String {
         _ if c.is_control() => " ".to_owned(),
         _ => c.to_string(),
     };
-    text.chars().map(escape).collect()
+    Secrets::own().mask(text).chars().map(escape).collect()
 }
 
 /// A fenced block of Markdown that its content cannot close.
 pub fn code_block(language: &str, content: &str) -> String {
     let longest_run = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", content.trim_end())
+    format!("{fence}{language}\n{}\n{fence}", Secrets::own().mask(content).trim_end())
 }
 
 /// The first few items, and how many more there are.

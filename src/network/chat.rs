@@ -101,7 +101,8 @@ impl Model {
                 let request = ChatRequest::new(vec![ChatMessage::user(format!("{material:#}"))])
                     .with_system(instructions);
                 let hidden = |cause: String| {
-                    key.iter().fold(cause, |cause, key| cause.replace(key, "[key]"))
+                    key.iter()
+                        .fold(cause, |cause, key| cause.replace(key, crate::model::Secrets::MASK))
                 };
                 self.call((client, target), &request, &schema, stop)
                     .map_err(|cause| text::clip(&hidden(cause), 400))?

@@ -25,7 +25,7 @@ pub struct DiagnoseFailure {
     base: Option<String>,
     /// For stress: how many trials. Default 20.
     #[schemars(range(min = 2, max = 1000))]
-    runs: Option<u32>,
+    repeats: Option<u32>,
     /// Deadline for each start of the runner.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     timeout_seconds: Option<u64>,
@@ -56,7 +56,7 @@ pub fn diagnose_failure(call: &Call, arguments: DiagnoseFailure) -> Result<JobRe
         case,
         probe: arguments.probe,
         base: arguments.base.unwrap_or_else(|| "HEAD".to_owned()),
-        runs: arguments.runs.unwrap_or(DEFAULT_RUNS),
+        runs: arguments.repeats.unwrap_or(DEFAULT_RUNS),
         timeout: arguments.timeout_seconds.map(Duration::from_secs),
     };
     let (store, ticket) = execution::start_probe(call.workspace, &seen_in, request)?;

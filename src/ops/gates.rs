@@ -37,7 +37,7 @@ pub struct RunGates {
     junit: Option<String>,
     /// Write the result to this file as Markdown.
     #[schemars(extend("x-cli" = true))]
-    summary: Option<String>,
+    markdown: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -51,7 +51,7 @@ pub enum GatesReply {
 }
 
 pub fn run_gates(call: &Call, arguments: RunGates) -> Result<GatesReply> {
-    let RunGates { stage, base, plan_only, audit, tags, shard, update_budgets, junit, summary } =
+    let RunGates { stage, base, plan_only, audit, tags, shard, update_budgets, junit, markdown } =
         arguments;
     let stage = stage.unwrap_or_default();
     if stage != Stage::Full && (!tags.is_empty() || shard.is_some()) {
@@ -90,7 +90,7 @@ pub fn run_gates(call: &Call, arguments: RunGates) -> Result<GatesReply> {
         }
     };
     let (GatesReply::Job(JobResult { result, .. }) | GatesReply::Now(result)) = &reply;
-    for (path, text) in [(junit, gates::junit(result)), (summary, gates::markdown(result))] {
+    for (path, text) in [(junit, gates::junit(result)), (markdown, gates::markdown(result))] {
         path.iter()
             .try_for_each(|path| replace_file(&Path::new(".").join(path), text.as_bytes()))?;
     }

@@ -163,7 +163,13 @@ impl ConfigFile {
     }
 
     pub fn bad_key(&self, key: &str, cause: &str, remedy: &str) -> Problem {
-        bad_key_in(&self.name, key, cause, remedy)
+        // A misspelt key may be the cause.
+        bad_key_in(
+            &self.name,
+            key,
+            cause,
+            &[&[remedy.to_owned()], &self.warnings[..]].concat().join(" "),
+        )
     }
 
     /// What a key's path leads to: from the config's folder, or else from `workingDir`.

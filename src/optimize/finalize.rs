@@ -100,7 +100,8 @@ fn finalize(
         [bench.results(&seed, samples)?, bench.results(&best, samples)?];
     record.problems = bench.problems();
     (record.trials, record.errored) = (best_results.trials(), best_results.errored());
-    let difference = paired::difference(&best_results.against(&seed_results, state.metric));
+    let pairs = best_results.against(&seed_results, state.metric);
+    let difference = paired::difference(&pairs);
     if bench.lacks_trials(&seed)
         || bench.lacks_trials(&best)
         || difference.is_none() && !state.splits.test.is_empty()

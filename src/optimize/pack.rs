@@ -69,6 +69,11 @@ impl Task {
         task.require("task.toml")?;
         let file = format!("{}/task.toml", task.name);
         task.settings = read_toml(&task.folder.join("task.toml"), &file).map_err(as_pack_fault)?;
+        let written = read_toml(&task.folder.join("task.toml"), &file).map_err(as_pack_fault)?;
+        if let Some((key, meant)) = misspelt_key(&written) {
+            let remedy = format!("Did you mean `{meant}`? Correct it.");
+            return Err(as_pack_fault(bad_key_in(&file, &key, "is not a known key", &remedy)));
+        }
         for (key, phase) in [("agent", &task.settings.agent), ("verifier", &task.settings.verifier)]
         {
             if phase
@@ -113,4 +118,21 @@ pub fn hash(pack: &Path, ids: &[String]) -> Result<String> {
         Ok(format!("{id} {}", FileSet::read(&pack.join(id), LARGEST_TASK)?.manifest().hash()))
     });
     Ok(digest(hashes.collect::<Result<Vec<_>>>()?))
+}
+
+/// Harbor has many keys that are not read here, so only a slip in one that is read is refused.
+fn misspelt_key(settings: &toml::Table) -> Option<(String, &'static str)> {
+    const PHASES: [&str; 4] = ["agent", "verifier", "solution", "environment"];
+    const KEYS: [&str; 5] =
+        ["timeout_sec", "network_mode", "allow_internet", "workdir", "docker_image"];
+    let slip = |key: &String, known: &[&'static str]| {
+        let meant = known.iter().find(|it| strsim::damerau_levenshtein(key, it) == 1)?;
+        Some((key.clone(), *meant))
+    };
+    let mut inner =
+        PHASES.iter().filter_map(|it| settings.get(*it)?.as_table()).flat_map(toml::Table::keys);
+    settings
+        .keys()
+        .find_map(|key| slip(key, &PHASES))
+        .or_else(|| inner.find_map(|key| slip(key, &KEYS)))
 }

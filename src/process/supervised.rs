@@ -95,7 +95,7 @@ pub fn spawn_self(arguments: &[&str], cwd: &Path) -> io::Result<tokio::process::
         .spawn()
 }
 
-/// The standard output of a short query that runs none of the project's code, such as one to git.
+/// The standard output of a short query such as one to git, or for a version.
 /// `None` when the program is missing or fails.
 pub fn quiet_output(argv: &[&str], cwd: &Path) -> Option<Vec<u8>> {
     let mut command = std::process::Command::new(argv[0]);

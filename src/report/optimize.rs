@@ -72,7 +72,7 @@ impl Reply for Cleared {
 impl<T> JobResult<T> {
     /// Writes the reply for a job that has not finished. Returns whether it has.
     fn write_if_unfinished(&self, page: &mut Page) -> bool {
-        let trials = text::counted(self.trials_run, "trial");
+        let trials = text::counted(self.trials_run.unwrap_or(0), "trial");
         match &self.progress {
             _ if self.status == RunStatus::Finished => return false,
             Some(progress) => {

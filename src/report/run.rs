@@ -142,7 +142,7 @@ fn write_failure(page: &mut Page, lead: &str, case: &FailedCase) {
 fn around_difference(expected: &str, actual: &str) -> (String, String) {
     let shared = expected.bytes().zip(actual.bytes()).take_while(|(a, b)| a == b).count();
     let is_long = expected.len().max(actual.len()) > VALUE_BYTES;
-    let start = if is_long { text::floor_boundary(expected, shared.saturating_sub(60)) } else { 0 };
+    let start = if is_long { expected.floor_char_boundary(shared.saturating_sub(60)) } else { 0 };
     let show = |value: &str| {
         format!("{}{}", if start > 0 { "…" } else { "" }, text::clip(&value[start..], VALUE_BYTES))
     };

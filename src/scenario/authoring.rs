@@ -5,20 +5,18 @@ use serde::{Deserialize, Serialize};
 
 use super::bundle::Label;
 use super::definition::{self, Content, Input, Persona, Scenario};
-use super::grading::Grader;
 use super::memory::{PROFILE, Profile, Strategy};
 use super::quality::{self, Flaw};
 use super::summary::ScenarioRun;
 use super::synthesis::Writer;
-use super::target::Target;
-use crate::jobs::{self, Job, Ticket};
+use crate::jobs::{self, Ticket};
 use crate::model::{Problem, Result, RunKind, RunStatus, Verdict, digest, text, word_enum};
 use crate::network::Model;
 use crate::store::{NewRun, Store, create_state_dir};
 use crate::workspace::config::Config;
 use crate::workspace::{Workspace, lock};
 
-const DEFAULT_COUNT: usize = 10;
+pub(super) const DEFAULT_COUNT: usize = 10;
 const RESULTS: u32 = 50;
 
 word_enum!(#[derive(Default)] Action {
@@ -162,7 +160,7 @@ pub fn act(workspace: &Workspace, request: ScenarioRequest) -> Result<Written> {
     Ok(Written::Now(view.with_profile(workspace)?.into()))
 }
 
-fn take_turn(workspace: &Workspace) -> Result<std::fs::File> {
+pub(super) fn take_turn(workspace: &Workspace) -> Result<std::fs::File> {
     create_state_dir(&workspace.state_dir())?;
     lock(&workspace.state_dir().join("scenarios.lock"))
 }
@@ -177,7 +175,7 @@ impl ScenarioView {
         })
     }
 
-    fn describe(&mut self, scenario: &Scenario, content: &Content) -> Result<()> {
+    pub(super) fn describe(&mut self, scenario: &Scenario, content: &Content) -> Result<()> {
         let label = scenario.latest_bundle()?.map(|bundle| bundle.label);
         self.name = Some(scenario.name.clone());
         self.bundle_version = label.as_ref().map(|label| label.version);
@@ -311,111 +309,5 @@ impl ScenarioView {
             text::counted(label.input_count, "input")
         );
         self.describe(scenario, &content)
-    }
-
-    fn check(
-        &mut self,
-        (workspace, job): (&Workspace, &Job),
-        scenario: &Scenario,
-        fix: Option<Fix>,
-        writer: Option<Writer>,
-    ) -> Result<()> {
-        let inspect = || -> Result<_> {
-            let content = scenario.content(workspace)?;
-            let mut flaws = quality::errors(&content);
-            let target = Target::of(workspace, scenario).err();
-            flaws.extend(target.map(|problem| Flaw { problem, inputs: Vec::new(), blocks: true }));
-            flaws.extend(quality::warnings(&Grader {
-                workspace,
-                dir: &job.dir,
-                stop: &job.stop,
-                content: &content,
-                judge: None,
-            }));
-            Ok((content, flaws))
-        };
-        let (mut content, mut flaws) = inspect()?;
-        let is_fixable = |code: &str| {
-            code.ends_with("duplicate") || code == "bad-input" && fix == Some(Fix::Drop)
-        };
-        let at_fault: Vec<_> = flaws
-            .iter()
-            .filter(|it| is_fixable(&it.problem.code))
-            .flat_map(|it| it.inputs.clone())
-            .collect();
-        let mut done = String::new();
-        if let Some(fix) = fix.filter(|_| !at_fault.is_empty()) {
-            let no_model = || {
-                Problem::new(
-                    "no-model",
-                    "refine needs a model",
-                    "Add `model` to scenario.yaml, or reword the inputs yourself.",
-                )
-            };
-            let single = content.inputs.iter().filter(|it| {
-                fix == Fix::Refine && at_fault.contains(&it.id) && it.turns.is_empty()
-            });
-            let rewritten = single.map(|input| {
-                Ok((input.id.clone(), writer.as_ref().ok_or_else(no_model)?.rewrite(input)?))
-            });
-            let rewritten = rewritten.collect::<Result<Vec<_>>>()?;
-            let count = text::counted(
-                if fix == Fix::Drop { at_fault.len() } else { rewritten.len() },
-                "input",
-            );
-            done = format!(
-                "{count} {} in {}; ",
-                if fix == Fix::Drop { "dropped" } else { "reworded" },
-                scenario.path("generated.yaml")
-            );
-            let (_turn, mut generated) = (take_turn(workspace)?, scenario.generated()?);
-            generated.dropped.extend(at_fault.into_iter().filter(|_| fix == Fix::Drop));
-            generated.rewritten.extend(rewritten);
-            scenario.save_generated(generated)?;
-            (content, flaws) = inspect()?;
-        }
-        self.summary = format!(
-            "{done}{} among {}",
-            text::counted(flaws.len(), "problem"),
-            text::counted(content.inputs.len(), "input")
-        );
-        self.problems = flaws;
-        self.describe(scenario, &content)
-    }
-
-    fn synthesize(
-        &mut self,
-        workspace: &Workspace,
-        scenario: &Scenario,
-        count: usize,
-        writer: Option<Writer>,
-    ) -> Result<()> {
-        let Some(writer) = writer else {
-            self.describe(scenario, &scenario.content(workspace)?)?;
-            "no model is configured, so nothing was written".clone_into(&mut self.summary);
-            self.next_step = format!(
-                "write them yourself in {}. Under `personas`, one {{name, description}} for each story, or 3 who differ in knowledge, patience and \
-                 style. Under `inputs`, {count} of {{id, persona, input, expected}} in their voices, with edge cases; `turns` in place of `input` \
-                 scripts a conversation. Then call scenario with `check`.",
-                scenario.path("scenario.yaml")
-            );
-            return Ok(());
-        };
-        self.personas = writer.personas()?;
-        self.inputs = writer
-            .inputs(&[self.personas.clone(), writer.content.personas.clone()].concat(), count)?;
-        let (_turn, mut generated) = (take_turn(workspace)?, scenario.generated()?);
-        generated.personas.extend(self.personas.iter().cloned());
-        generated.inputs.extend(self.inputs.iter().cloned());
-        scenario.save_generated(generated)?;
-        self.describe(scenario, &scenario.content(workspace)?)?;
-        let counts = [
-            text::counted(self.personas.len(), "persona"),
-            format!("{} of the {count} inputs asked for", self.inputs.len()),
-        ];
-        self.summary =
-            format!("added {} and {} to {}", counts[0], counts[1], scenario.path("generated.yaml"));
-        "read them, then call scenario with `check`.".clone_into(&mut self.next_step);
-        Ok(())
     }
 }

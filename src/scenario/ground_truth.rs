@@ -94,6 +94,15 @@ impl GroundTruth {
             if let Some((wanted, column)) = &split {
                 let its = plain(&filled(column)?);
                 splits.insert(its.clone());
+                let is_a_slip = wanted.len() > 3
+                    && strsim::damerau_levenshtein(&its, wanted) == 1
+                    && !its.contains(|c: char| c.is_ascii_digit());
+                if is_a_slip {
+                    return Err((
+                        format!("line {line} has the split `{its}`"),
+                        format!("Did you mean `{wanted}`? Correct it."),
+                    ));
+                }
                 if its != *wanted {
                     continue;
                 }

@@ -1,31 +1,27 @@
-//! run_scenario: what is checked before anything is spent, and the trials.
+//! run_scenario: the trials.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
-use super::bundle::Bundle;
 use super::conversation::{Ender, SimulatedUser, Transcript, converse};
-use super::definition::{Content, Input, MOST_REPEATS, MOST_TURNS, Scenario};
+use super::definition::{Content, Input, Scenario};
 use super::grading::{Attempt, Grade, Grader};
-use super::memory::{self, Profile, Strategy};
+use super::memory::{self};
+use super::prepare::{not_ready, prepare, regradable};
 use super::summary::{self, Record, ScenarioRun};
 use super::target::Target;
 use crate::jobs::{self, Job, Ticket, in_parallel};
 use crate::model::{
-    Failure, FailureKind, Problem, Progress, Result, Run, RunKind, RunStatus, Trial, case_id,
-    digest, text,
+    Failure, FailureKind, Problem, Progress, Result, Run, RunKind, RunStatus, Secrets, Trial,
+    case_id, digest, text,
 };
 use crate::network::Model;
 use crate::process::Worker;
 use crate::store::{NewRun, Store};
-use crate::workspace::config::Config;
 use crate::workspace::{Change, Snapshot, Workspace, is_source_file};
 
 /// The project as a run found it, for the run that resumes it.
 const TREE_FILE: &str = "tree";
-const DEFAULT_MAX_TURNS: u32 = 8;
-const DEFAULT_MIN_TURNS: u32 = 2;
-const DEFAULT_CONCURRENCY: u32 = 4;
 
 #[derive(Debug)]
 pub struct RunRequest {
@@ -38,17 +34,18 @@ pub struct RunRequest {
     pub regrade: Option<String>,
 }
 
-struct Plan {
-    content: Content,
+pub(super) struct Plan {
+    pub content: Content,
     /// `None` for a regrade.
-    target: Option<Target>,
-    model: Option<Model>,
+    pub target: Option<Target>,
+    pub target_setting: String,
+    pub model: Option<Model>,
     /// The simulated user's fewest and most turns.
-    turns: Option<(u32, u32)>,
-    concurrency: usize,
-    tree: Snapshot,
+    pub turns: Option<(u32, u32)>,
+    pub concurrency: usize,
+    pub tree: Snapshot,
     /// Whether the agent may read a file.
-    is_an_input: Box<dyn Fn(&str) -> bool + Send + Sync>,
+    pub is_an_input: Box<dyn Fn(&str) -> bool + Send + Sync>,
 }
 
 pub fn start_run(workspace: &Workspace, request: RunRequest) -> Result<(Store, Ticket)> {
@@ -72,159 +69,6 @@ pub fn start_run(workspace: &Workspace, request: RunRequest) -> Result<(Store, T
     let ticket =
         jobs::start(workspace, &store, &new, move |job| plan.run(&own_workspace, job, record))?;
     Ok((store, ticket))
-}
-
-fn regradable(run: &Run) -> Result<Record> {
-    if run.kind != RunKind::Scenario || run.status == RunStatus::Running || run.refusal.is_some() {
-        return Err(Problem::bad_argument(
-            "regrade",
-            "does not name a scenario run that has ended",
-            "scenario with `results` lists them.",
-        ));
-    }
-    run.record()
-}
-
-/// Checks everything that needs no call, and names all that is missing at once.
-fn prepare(
-    workspace: &Workspace,
-    scenario: &Scenario,
-    request: &RunRequest,
-    earlier: Option<Record>,
-) -> Result<(Plan, Record)> {
-    let (config, strategy, file) =
-        (Config::load(workspace)?, Strategy::load(workspace)?, &scenario.file);
-    let mut missing = Vec::new();
-    let target = earlier
-        .is_none()
-        .then(|| Target::of(workspace, scenario).map_err(|it| missing.push(it)).ok())
-        .flatten();
-    let bundle = request
-        .bundle
-        .as_ref()
-        .map_or_else(|| scenario.latest_bundle(), |it| scenario.bundle(it).map(Some))?;
-    let (label, content) = match bundle {
-        Some(Bundle { label, content, .. }) => (Some(label), content),
-        None => (None, scenario.content(workspace)?),
-    };
-    missing.extend(super::quality::errors(&content).into_iter().map(|flaw| flaw.problem));
-    if label.is_none() {
-        missing.push(Problem::new(
-            "no-bundle",
-            "no bundle is published",
-            "Call scenario with `publish`.",
-        ));
-    }
-    let is_simulated = request
-        .multi_turn
-        .or(request.max_turns.map(|_| true))
-        .or(file.multi_turn)
-        .or(strategy.multi_turn)
-        .unwrap_or(false);
-    let is_simulated = is_simulated
-        && earlier.is_none()
-        && content.inputs.iter().any(|input| input.turns.is_empty());
-    let max_turns = request
-        .max_turns
-        .or(file.max_turns)
-        .or(strategy.max_turns)
-        .unwrap_or(DEFAULT_MAX_TURNS)
-        .clamp(1, MOST_TURNS);
-    let has_rubric = content.all_contracts().any(|contract| contract.rubric.is_some());
-    let model_config = scenario.model(&config).filter(|_| is_simulated || has_rubric);
-    let model =
-        model_config.as_ref().map(|it| Model::new(it, workspace.root(), &workspace.state_dir()));
-    let model = model.and_then(|model| model.map_err(|problem| missing.push(problem)).ok());
-    if model_config.is_none() && (is_simulated || has_rubric) {
-        let cause =
-            format!("{} needs a model", if is_simulated { "a simulated user" } else { "a rubric" });
-        missing.push(Problem::new(
-            "no-model",
-            cause,
-            "Add `model` to scenario.yaml, with `provider` and `name`, or `command`.",
-        ));
-    }
-    let Some(label) = label.filter(|_| missing.is_empty()) else {
-        return Err(not_ready(&scenario.name, &missing));
-    };
-
-    let turn_mode = match &earlier {
-        Some(earlier) => earlier.turn_mode.clone(),
-        None if is_simulated => format!("simulated user, up to {max_turns} turns"),
-        None if content.inputs.iter().any(|input| input.turns.len() > 1) => {
-            "scripted turns".to_owned()
-        }
-        None => "single turn".to_owned(),
-    };
-    let (tree, outputs) = (workspace.snapshot(), config.output_globs()?);
-    let scripts = content
-        .all_contracts()
-        .flat_map(|it| &it.script)
-        .map(|word| tree.hash_under(word.trim_start_matches("./")));
-    let model_name = model_config
-        .map(|it| it.name.or(it.command.map(|argv| argv.join(" "))).unwrap_or_default());
-    let basis = [
-        ("scenario", scenario.name.clone()),
-        ("bundle", label.hash[..12].to_owned()),
-        ("turn mode", turn_mode.clone()),
-        ("model", model_name.unwrap_or("none".to_owned())),
-        ("contract scripts", digest(scripts)[..12].to_owned()),
-    ];
-    let mut warnings = Vec::from_iter(
-        super::quality::without_expected(&content).map(|it| format!("{}.", it.problem.message)),
-    );
-    if request.bundle.is_none()
-        && !scenario.content(workspace).is_ok_and(|now| now.hash() == label.hash)
-    {
-        warnings.push(format!("the files are newer than bundle v{}, which is what ran. scenario with `publish` freezes them.", label.version));
-    }
-    if Profile::load(workspace)?.map(|profile| profile.is_stale(workspace)).transpose()?
-        == Some(true)
-    {
-        warnings.push("the agent profile is stale.".to_owned());
-    }
-    let record = Record {
-        name: scenario.name.clone(),
-        bundle_version: label.version,
-        inputs: content.inputs.len(),
-        repeats: earlier
-            .as_ref()
-            .map(|it| it.repeats)
-            .or(request.repeats)
-            .or(file.repeats)
-            .or(strategy.repeats)
-            .unwrap_or(1)
-            .clamp(1, MOST_REPEATS),
-        turn_mode,
-        basis: BTreeMap::from(basis.map(|(name, value)| (name.to_owned(), value))),
-        regraded: request.regrade.clone(),
-        problems: earlier.map(|it| it.problems).unwrap_or_default(),
-        warnings,
-        ..Record::default()
-    };
-    let is_an_input = move |path: &str| {
-        !path.starts_with(".testloop/") && !path.ends_with(".log") && !outputs.is_match(path)
-    };
-    let plan = Plan {
-        content,
-        target,
-        model,
-        turns: is_simulated.then(|| (file.min_turns.unwrap_or(DEFAULT_MIN_TURNS), max_turns)),
-        concurrency: file.concurrency.unwrap_or(DEFAULT_CONCURRENCY) as usize,
-        tree,
-        is_an_input: Box::new(is_an_input),
-    };
-    Ok((plan, record))
-}
-
-fn not_ready(name: &str, missing: &[Problem]) -> Problem {
-    let steps: String =
-        (1..).zip(missing).map(|(number, problem)| format!("\n{number}. {problem}")).collect();
-    Problem::new(
-        "scenario-not-ready",
-        format!("{name} cannot run yet:{steps}"),
-        "Do these in order, then call run_scenario again.",
-    )
 }
 
 impl Plan {
@@ -325,10 +169,17 @@ impl Plan {
                 let same = stored
                     .get(&(input.id.as_str(), repeat))
                     .filter(|it| it.script == input.script());
-                let transcript =
-                    same.map(|it| it.transcript.clone()).unwrap_or_else(|| Transcript {
+                // A contract may be about the very secret that was masked.
+                let is_masked = |it: &&&Attempt| {
+                    serde_json::json!(it.transcript.turns).to_string().contains(Secrets::MASK)
+                };
+                let transcript = same
+                    .filter(|it| !is_masked(it))
+                    .map(|it| it.transcript.clone())
+                    .unwrap_or_else(|| Transcript {
                         ended_by: Ender::Model,
-                        reason: "that run has no transcript of this input".to_owned(),
+                        reason: "that run has no whole, unmasked transcript of this input"
+                            .to_owned(),
                         ..Transcript::of(Vec::new())
                     });
                 Some(grader.grade(input, repeat, transcript)).filter(|_| is_running())
@@ -380,6 +231,11 @@ impl Plan {
     }
 
     fn check_tree(&self, workspace: &Workspace, record: &mut Record) {
+        let now = Scenario::load(workspace, Some(&record.name));
+        if now.is_ok_and(|it| format!("{:?}", it.file.target) != self.target_setting) {
+            let cause = "the scenario's `target` changed while it ran";
+            record.problems.push(Problem::new("stale", cause, "Run again."));
+        }
         let edited = self.edited(&self.tree, &self.tree.refreshed(workspace.root()));
         if edited.is_empty() {
             return;

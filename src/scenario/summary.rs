@@ -22,8 +22,10 @@ pub struct Record {
     pub repeats: u32,
     pub turn_mode: String,
     /// What must be equal for two runs to be compared.
+    #[schemars(skip)]
     pub basis: BTreeMap<String, String>,
     /// Equal for a run that may take over this one's finished trials.
+    #[schemars(skip)]
     pub resume_key: String,
     /// Trials taken over from an interrupted run.
     pub resumed: usize,

@@ -149,7 +149,9 @@ impl Target {
         let (began, reply) = match self {
             Self::Http { client, url, headers, secrets, timeout } => {
                 let hidden = |text: String| {
-                    secrets.iter().fold(text, |text, secret| text.replace(secret, "[key]"))
+                    secrets.iter().fold(text, |text, secret| {
+                        text.replace(secret, crate::model::Secrets::MASK)
+                    })
                 };
                 let (began, answer) = (
                     Instant::now(),

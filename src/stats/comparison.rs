@@ -64,7 +64,7 @@ pub fn compare(baseline: &Sample, candidate: &Sample) -> Comparison {
         let found = cases.iter().zip(&pairs).filter(|(_, pair)| is_wanted(pair.difference()));
         found.map(|(case, _)| (*case).clone()).collect()
     };
-    let (difference, unpaired) = (paired::difference_of_counts(&pairs), those(|it| it.is_none()));
+    let (difference, unpaired) = (paired::difference(&pairs), those(|it| it.is_none()));
     Comparison {
         verdict: match difference {
             Some(interval) if interval.low > 0.0 => Standing::Better,

@@ -51,7 +51,7 @@ pub fn z(pairs: &[Pair]) -> f64 {
 
 /// The mean difference over these cases. Its interval covers the noise between attempts, not the
 /// choice of cases.
-pub fn difference(pairs: &[Pair]) -> Option<Interval> {
+fn by_the_normal_curve(pairs: &[Pair]) -> Option<Interval> {
     let estimate = mean(compared(pairs).map(|(_, difference)| difference))?;
     let variance: f64 = compared(pairs).map(|(pair, _)| pair.null_variance()).sum();
     let margin = if variance < NO_VARIANCE {
@@ -69,10 +69,14 @@ pub fn difference(pairs: &[Pair]) -> Option<Interval> {
     })
 }
 
-/// The same for passes and fails, widened by half a count: with few trials the normal curve
-/// would otherwise claim too much.
-pub fn difference_of_counts(pairs: &[Pair]) -> Option<Interval> {
-    let Interval { estimate, low, high } = difference(pairs)?;
+/// Where every trial is a pass or a fail, that is widened by half a count: with few trials the
+/// normal curve would otherwise claim too much.
+pub fn difference(pairs: &[Pair]) -> Option<Interval> {
+    let interval @ Interval { estimate, low, high } = by_the_normal_curve(pairs)?;
+    let mut scores = pairs.iter().flat_map(|pair| pair.candidate.iter().chain(&pair.baseline));
+    if scores.any(|score| score.fract() != 0.0) {
+        return Some(interval);
+    }
     let half_a_count = 0.5 / compared(pairs).map(|(pair, _)| pair.weight()).sum::<f64>();
     Some(Interval {
         estimate,
@@ -102,9 +106,9 @@ mod tests {
 
     #[test]
     fn an_interval_is_never_a_point() {
-        let same = difference(&pairs(&[(3, 3), (0, 0)])).unwrap();
+        let same = by_the_normal_curve(&pairs(&[(3, 3), (0, 0)])).unwrap();
         assert_eq!(same, Interval { estimate: 0.0, low: -0.5, high: 0.5 });
-        let better = difference(&pairs(&[(3, 0), (3, 3)])).unwrap();
+        let better = by_the_normal_curve(&pairs(&[(3, 0), (3, 3)])).unwrap();
         assert!(better.estimate == 0.5 && (better.low - 0.0617).abs() < 1e-3, "{better:?}");
         assert_eq!(difference(&[]), None);
     }

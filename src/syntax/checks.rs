@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+use crate::model::text::pattern;
 use tree_sitter::Node;
 
 use super::nodes::{Literal, Source, Token, children, last_name, line_of, spell};
 use super::strength::{self, Strength};
 use super::{Declared, Language, Unit, UnitKind};
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 /// The assertions of test frameworks, by the text of what is called.
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {

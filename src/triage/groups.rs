@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::{Failure, FailureKind};
+use crate::model::{Secrets, digest};
 use crate::workspace::is_test_file;
 
 /// Parts of a message that differ between two occurrences of one failure.
@@ -40,14 +41,16 @@ fn cause(failure: &Failure) -> (Option<&str>, String) {
 }
 
 /// What must be equal for a failure to be the one seen in another run. Lines move, so the source
-/// text stands for the place.
+/// text stands for the place. Quarantine files hold this, so it never changes.
 pub fn signature(failure: &Failure) -> String {
     let file = failure.location.as_ref().map(|location| &location.file);
     let message = match (failure.kind, &failure.source_line) {
         (FailureKind::Assertion, Some(_)) => String::new(),
         _ => steady_message(failure),
     };
-    format!("{:?}", (failure.kind, &failure.exception, file, &failure.source_line, message))
+    let parts =
+        serde_json::json!([failure.kind, failure.exception, file, failure.source_line, message]);
+    digest([&*Secrets::own().mask(&parts.to_string())])
 }
 
 fn steady_message(failure: &Failure) -> String {

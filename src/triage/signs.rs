@@ -8,54 +8,52 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::classify::{Class, Context, Finding};
+use crate::model::text::pattern;
 use crate::model::{Failure, FailureKind, Location, text};
 use crate::workspace::is_test_file;
 
-/// How each language's runtime words a fault of the system, with the exception's type in front.
-fn wording(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
+// How each language's runtime words a fault of the system, with the exception's type in front.
 
 static EXHAUSTED: LazyLock<Regex> = LazyLock::new(|| {
-    wording(
+    pattern(
         r"^(?:OSError|\S*IOException): .*(?:No space left|Disk quota|Too many open files|Read-only file system)|\bE(?:NOSPC|MFILE|DQUOT|ROFS)\b[:,]|Os \{ code: (?:24|28|30|122),|\(os error (?:24|28|30|122)\)|: (?:no space left on device|too many open files|read-only file system)",
     )
 });
 static UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
-    wording(
+    pattern(
         r"^\S*(?:ConnectionRefusedError|ConnectError|ConnectException|UnknownHostException|gaierror)\b|^\S*(?:ConnectionError|OperationalError): .*(?:refused|Errno 111)|\b(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH)\b|kind: (?:ConnectionRefused|\w+Unreachable)|\(os error 111\)|dial (?:tcp|unix).*: (?:connect: |lookup )",
     )
 });
 static INTERMITTENT: LazyLock<Regex> = LazyLock::new(|| {
-    wording(
+    pattern(
         r"^\S*(?:BrokenPipeError|ConnectionAbortedError|ConnectionError|ConnectionResetError|RemoteDisconnected|Timeout\w*|timeout)\b|^OSError: .*Address already in use|^\S*OperationalError: database is locked|\b(?:ECONNRESET|EADDRINUSE|ETIMEDOUT|EPIPE|UND_ERR_SOCKET)\b|kind: (?:AddrInUse|BrokenPipe|ConnectionReset|TimedOut|WouldBlock)|: Timeout$|\(os error (?:98|104|110)\)|: (?:connection reset by peer|i/o timeout|address already in use|broken pipe)|context deadline exceeded|Client\.Timeout",
     )
 });
 static NO_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    wording(
+    pattern(
         r"\bspawn(?:Sync)? [\w.-]+ ENOENT|executable file not found in \$PATH|(?s)Command failed: .*: (?:command )?not found",
     )
 });
 static UNSET: LazyLock<Regex> =
-    LazyLock::new(|| wording(r"\bNotPresent$|environment variable not found"));
+    LazyLock::new(|| pattern(r"\bNotPresent$|environment variable not found"));
 static MISSING_PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
-    wording(
+    pattern(
         r#"No module named '([\w]+)|Cannot find (?:module|package) '(@?[\w][^']*)'|Failed to (?:resolve import|load url) "?(@?\w[^" ]*)|(?:no required module provides|cannot find module providing|missing go\.sum entry for module providing) package ([^\s;:]+)|(?:unresolved module or unlinked crate|can't find crate for|undeclared crate or module) `(\w+)`"#,
     )
 });
 static OUT_OF_STEP: LazyLock<Regex> = LazyLock::new(|| {
-    wording(
+    pattern(
         r"inconsistent vendoring|updates to go\.mod needed|missing go\.sum entry|failed to select a version for|no matching package (?:named|found)|lock file .* needs to be updated|failed to (?:load source for|load manifest for|get `\S+` as a) dependency|replacement directory .* does not exist|^\S*(?:PackageNotFoundError|VersionConflict|DistributionNotFound)\b",
     )
 });
 static BROKEN_TEST: LazyLock<Regex> = LazyLock::new(|| {
-    wording(
+    pattern(
         r"^(?:IndentationError|NameError|ReferenceError|SyntaxError|TabError|UnboundLocalError|RolldownError)\b|Parse failure|Transform failed|Failed to parse source|Invalid Chai property|TypeError: .*(?:expect\(.*\)|assert|jest|vi)\.[\w.]+ is not a function|TypeError: .*\.mock\w+ is not a function|AttributeError: '\w+' object has no attribute 'assert|is not a valid assertion|Matcher error: .* must be a mock|is not a spy or a call to a spy|^(?:syntax error|declared and not used|expected '|missing ',')|imported and not used|testing: t\.\w+ called|testing: test using t\.|unclosed delimiter|mismatched closing delimiter|cannot find macro|cannot find value `[a-z]|functions used as tests|in .parametrize. the number|uses no argument|f format %|call has arguments but no format|^error: expected ",
     )
 });
 /// Calls whose result differs between runs, as they appear in the line that failed.
 static CHANCE: LazyLock<Regex> = LazyLock::new(|| {
-    wording(
+    pattern(
         r"\brand(?:om)?(?:\.|::|\()|\brng\b|\btime\.(?:time|monotonic|perf_counter|Since|Now)\(|\belapsed|\.now\(\)",
     )
 });
@@ -203,7 +201,7 @@ fn missing_package(name: &str, context: &Context) -> Option<Finding> {
 
 /// An error such as "DATABASE_URL is not set", where that really is so.
 fn names_an_unset_variable(failure: &Failure, context: &Context) -> Option<Finding> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| wording(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b"));
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b"));
     let message = failure.message.lines().next()?;
     let complains =
         ["not set", "unset", "must be set", "is required", "issing", "not configured", "is empty"]

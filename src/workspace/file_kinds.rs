@@ -30,3 +30,8 @@ pub fn is_test_file(path: &str) -> bool {
         || ["_test", ".test", ".spec"].iter().any(|end| stem.ends_with(end))
         || ["conftest", "tests"].contains(&stem)
 }
+
+/// A file that nobody edits as a test's input.
+pub fn is_scratch_file(path: &str) -> bool {
+    [".log", ".pid", ".profraw", ".swp", ".tmp", "~"].iter().any(|end| path.ends_with(end))
+}

@@ -17,7 +17,7 @@ mod walk;
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
-pub use file_kinds::{is_source_file, is_test_file};
+pub use file_kinds::{is_scratch_file, is_source_file, is_test_file};
 pub use file_set::{FileSet, Manifest};
 pub use files::{Stamp, lock, replace_file, replace_keeping_mode};
 pub use frozen::{Frozen, Kept};

@@ -31,7 +31,7 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {
 
 pub fn parse_toml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
     let refuse = |error: &toml::de::Error, key: Option<String>| {
-        let start = error.span().map_or(0, |span| text::floor_boundary(source, span.start));
+        let start = error.span().map_or(0, |span| source.floor_char_boundary(span.start));
         at_line(name, source[..start].matches('\n').count() + 1, key, error.message().trim())
     };
     let document = toml::Deserializer::parse(source).map_err(|error| refuse(&error, None))?;
@@ -86,9 +86,21 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, name: &str) -> Result<(T, Vec
         &mut document,
         &mut note,
     ))
-    .map_err(|error| refuse(error.inner(), Some(error.path().to_string())))?;
+    .map_err(|error| refuse(error.inner(), Some(error.path().to_string())))
+    .map_err(|problem| with_misspelling(problem, &unknown))?;
     document.end().map_err(|error| refuse(&error, None))?;
     Ok((value, unknown))
+}
+
+/// A field is most often missing because it is misspelt.
+fn with_misspelling(problem: Problem, unknown: &[String]) -> Problem {
+    let missing =
+        problem.message.split("missing field `").nth(1).and_then(|it| it.split('`').next());
+    let slip = missing.and_then(|name| {
+        let mut keys = unknown.iter().map(|key| (key, text::did_you_mean(key, [name])));
+        keys.find(|(_, hint)| !hint.is_empty()).map(|(key, hint)| format!("It has `{key}`. {hint}"))
+    });
+    Problem { remedy: slip.unwrap_or_default() + &problem.remedy, ..problem }
 }
 
 /// A key whose value has the right type and cannot be used.

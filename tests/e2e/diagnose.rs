@@ -84,7 +84,7 @@ fn stress_gives_a_rate_that_enters_history_and_never_a_green() {
     client.run_tests();
     client.call("classify_result", json!({})).has("cases/0/class", "real_defect");
     let stress =
-        client.call("diagnose_failure", json!({"case": "test_a", "probe": "stress", "runs": 8}));
+        client.call("diagnose_failure", json!({"case": "test_a", "probe": "stress", "repeats": 8}));
     stress.has("failure_rate/estimate", 0.25).says("95% interval 7% to 59%");
     client
         .call("classify_result", json!({}))

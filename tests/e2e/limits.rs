@@ -36,11 +36,16 @@ fn a_job_that_needs_a_queued_one_lets_it_run() {
         "testloop.toml",
         &format!("[checks.a]\ncommand = {wait}\n[checks.b]\nsuite = 'sh'"),
     );
+    project
+        .append("testloop.toml", "\n[suites.slow]\nrunner = 'command'\ncommand = ['sleep', '600']");
     let client = one_at_a_time(&project);
     let gates = client.call("run_gates", json!({"wait_seconds": 0}));
+    // This one is ahead in the queue, and keeps a turn for as long as the gates need.
+    let slow = client.call("run_tests", json!({"suite": "slow", "wait_seconds": 0}));
     client.call("run_tests", json!({"suite": "sh", "wait_seconds": 0}));
     project.write("go.log", "");
     client.call("get_run", json!({"run_id": gates["run_id"]})).has("verdict", "passed");
+    client.call("cancel_run", json!({"run_id": slow["run_id"]}));
 }
 
 #[test]
@@ -84,6 +89,11 @@ fn a_secret_that_a_test_prints_is_in_no_reply_and_no_file() {
         let reply = client.call(tool, arguments);
         assert!(!reply.says("[masked]").never_says(SECRET).fields.to_string().contains(SECRET));
     }
+    let leak = client.call("run_scenario", json!({}));
+    client.call("run_scenario", json!({"regrade": leak["run_id"]})).has("verdict", "error");
+    let start = json!({"action": "start", "goal": format!("Try {SECRET} out")});
+    client.refused("testing_session", start, "testing-session-privacy-rejected");
+    client.call("test_cycle", json!({"action": "block", "reason": "For its receipt."}));
     project.cli(&["report"]);
     assert_eq!(project.run("sh", &["-c", "grep -rl \"$DEPLOY_TOKEN\" . || true"]), "");
 }
@@ -127,4 +137,30 @@ fn any_name_selects_its_own_case_and_is_never_syntax() {
         assert_eq!(failed, some);
     }
     assert!(!project.has("owned"));
+}
+
+#[test]
+fn a_call_after_any_edit_does_not_join_the_run_from_before_it() {
+    let project = Project::scripted(WAITS);
+    project.write(".gitignore", "*.log");
+    let client = project.serve();
+    let first = client.start_tests();
+    project.write("cases.dat", "new");
+    assert_ne!(client.start_tests(), first);
+    project.write("go.log", "");
+}
+
+#[test]
+fn a_block_during_finish_is_kept() {
+    let project = Project::scripted(WAITS);
+    project.write(".gitignore", "*.log");
+    project.write("go.log", "");
+    let client = project.serve();
+    client.call("test_cycle", json!({"action": "start", "kind": "refactor"}));
+    std::fs::remove_file(project.path("go.log")).unwrap();
+    let finish = client.call("test_cycle", json!({"action": "finish", "wait_seconds": 0}));
+    client.call("test_cycle", json!({"action": "block", "reason": "Unclear."}));
+    project.write("go.log", "");
+    client.refused("get_run", json!({"run_id": finish["run_id"]}), "stale");
+    client.call("test_cycle", json!({"action": "status"})).has("phase", "blocked");
 }

@@ -10,6 +10,7 @@ use super::roles::{Role, file_name};
 use super::{FileChange, When};
 use crate::cycle::finding::{Finding, Rule};
 use crate::model::text;
+use crate::model::text::pattern;
 use crate::runners::SuiteSpec;
 
 /// The sections of each manifest that belong to the tests, as JSON pointers.
@@ -32,10 +33,6 @@ const SECTIONS: &[(&str, &[&str])] = &[
 /// Sections that no test depends on, and that gate a change all the same.
 const LINT_SECTIONS: &[&str] =
     &["/tool/ruff", "/tool/mypy", "/lints", "/workspace/lints", "/eslintConfig", "/scripts/lint"];
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 /// A new line that holds one of these lets more through.
 static LOOSENS: LazyLock<Regex> = LazyLock::new(|| {

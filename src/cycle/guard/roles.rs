@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::text::pattern;
 use crate::workspace::{is_source_file, is_test_file};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,10 +21,6 @@ pub enum Role {
     Gate,
     Data,
     Prose,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 const MANIFESTS: &[&str] = &["Cargo.toml", "package.json", "pyproject.toml", "testloop.toml"];

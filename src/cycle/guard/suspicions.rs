@@ -9,11 +9,8 @@ use super::roles::Role;
 use super::{FileChange, When};
 use crate::cycle::finding::{Finding, Rule};
 use crate::model::text;
+use crate::model::text::pattern;
 use crate::syntax::{Branch, Function, Literal, Product};
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 /// Signs in a line's tokens, which are joined by spaces and have no round brackets.
 static SNIFFS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {

@@ -121,7 +121,9 @@ impl Screen {
         let own = || {
             self.patterns.iter().any(|pattern| pattern.is_match(text)).then_some("project-pattern")
         };
-        RULES.iter().find(breaks).map(|rule| rule.name).or_else(own)
+        let known =
+            || (crate::model::Secrets::own().mask(text) != text).then_some("secret-variable");
+        RULES.iter().find(breaks).map(|rule| rule.name).or_else(own).or_else(known)
     }
 
     pub fn check(&self, field: &str, text: &str) -> Result<()> {

@@ -48,8 +48,15 @@ fn a_smoke_must_be_able_to_fail_and_must_leave_the_tree_alone() {
         check("proven", "smoke", "true", "negative = ['false']"),
     ];
     let project = Project::new(&[("testloop.toml", &config.concat()), ("app.py", "")]);
-    let (code, _) =
-        project.cli(&["gates", "--stage", "full", "--junit", "out/j.xml", "--summary", "out/s.md"]);
+    let (code, _) = project.cli(&[
+        "gates",
+        "--stage",
+        "full",
+        "--junit",
+        "out/j.xml",
+        "--markdown",
+        "out/s.md",
+    ]);
     assert!(code == 1 && project.read("out/s.md").contains("| hollow | smoke | failed |"));
     let client = project.serve();
     let imported = client.call("classify_result", json!({"report": "out/j.xml"}));

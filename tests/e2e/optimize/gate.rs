@@ -6,7 +6,7 @@ use super::{Lab, SEED, SKILL, configure};
 
 #[test]
 fn a_loop_keeps_rejects_and_finalizes() {
-    let lab = Lab::on(Lab::project(json!({})));
+    let lab = Lab::on(Lab::project(json!({"testSamples": 5})));
     lab.client.refused("log_step", json!({"edit": "seed", "sel_hard": 1}), "not-measured");
     lab.rollout("selection").has("hard", 0.0).has("trials", 9);
     lab.client
@@ -44,11 +44,11 @@ fn a_loop_keeps_rejects_and_finalizes() {
         .has("recommendation", "ship")
         .has("seed_score", 0.0)
         .has("hard", 1.0)
-        .has("trials_run", 6);
+        .has("trials_run", 10);
     let report = lab.project.read("skillopt.report.md");
     for part in [
         "**ship**",
-        "+100 points (95% interval +12 to +100)",
+        "+100 points (95% interval +15 to +100)",
         "| drop fruit |",
         "+berry elder",
         "## Cost",

@@ -166,3 +166,18 @@ fn the_pack_check_names_each_unsound_task() {
         "{output}"
     );
 }
+
+#[test]
+fn a_misspelt_key_is_named_even_when_it_causes_another_fault() {
+    for (file, key, slip) in [
+        (CONFIG, "\"taskPack\"", "\"taskPak\""),
+        (CONFIG, "\"selection\"", "\"seection\""),
+        ("tasks/apple/task.toml", "[task]", "[environment]\nnetwork_mod = 'no-network'\n[task]"),
+    ] {
+        let project = Lab::project(json!({}));
+        project.edit(file, key, slip);
+        assert!(
+            project.serve().try_call("init_optimization", json!({})).says("Did you mean").is_error
+        );
+    }
+}
