@@ -1,11 +1,13 @@
 //! The revision that a change is measured from, and what its gates were there.
 
+use std::cell::LazyCell;
+
 use super::budget::{self, Baselines};
 use super::result::Stage;
 use super::{replay, review};
 use crate::model::{Problem, Result};
 use crate::workspace::config::{Config, FILE_NAME};
-use crate::workspace::{PathIndex, Workspace, parse_toml};
+use crate::workspace::{PathIndex, Snapshot, Workspace, parse_toml};
 
 const USUAL_BASES: &[&str] = &["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 
@@ -74,12 +76,17 @@ impl Base {
     }
 
     /// What the change takes away from the gates.
-    pub fn reviews(&self, workspace: &Workspace, config: &Config, files: &[&str]) -> Vec<String> {
+    pub fn reviews(
+        &self,
+        workspace: &Workspace,
+        config: &Config,
+        tree: &LazyCell<Snapshot, impl FnOnce() -> Snapshot>,
+    ) -> Vec<String> {
         let Some(before) = &self.config else {
             return vec![format!("the base's {FILE_NAME} cannot be read")];
         };
         let is_in_use = |glob: &String| {
-            Some(matcher(glob)).is_some_and(|it| files.iter().any(|f| it.matches(f)))
+            Some(matcher(glob)).is_some_and(|it| tree.files().any(|(file, _)| it.matches(file)))
         };
         let mut reviews = review::losses(before, config, is_in_use);
 
@@ -89,7 +96,7 @@ impl Base {
         if agreed.is_some_and(|it| !it.checks.is_empty() && it.gates.base != config.gates.base) {
             reviews.push(format!("`base` is `{}`, unlike on the main branch", self.name));
         }
-        let deleted = std::cell::LazyCell::new(|| workspace.deleted_since(&self.commit));
+        let deleted = LazyCell::new(|| workspace.deleted_since(&self.commit));
         for (name, check) in before.checks.iter().filter(|it| config.checks.contains_key(it.0)) {
             for index in check.glob.iter().map(matcher) {
                 let gone = deleted.iter().filter(|file| index.matches(file));

@@ -58,7 +58,7 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
     let changed = changed.map(|it| workspace.changed_since(&it.commit)).transpose()?;
     let mut base_config = Config::default();
     if let Some(base) = base {
-        gates.reviews = base.reviews(workspace, &config, &files().collect::<Vec<_>>());
+        gates.reviews = base.reviews(workspace, &config, &tree);
         if let Some(changed) = changed.as_ref().filter(|_| !request.plan_only) {
             gates.reviews.extend(lost_tests::since(workspace, &base.commit, changed));
         }
@@ -97,7 +97,7 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
     if gates.partial.is_some() && checks.iter().all(|(it, _)| it.config.layer != Layer::Smoke) {
         gates.warnings.push("this part has no smoke.".to_owned());
     }
-    let is_edited = |file: &&String| changed.iter().flatten().any(|it| it == *file);
+    let is_edited = |file: &&String| changed.iter().any(|all| all.binary_search(file).is_ok());
     let edited: Vec<_> = checks.iter().flat_map(|(it, _)| &it.file).filter(is_edited).collect();
     if !edited.is_empty() {
         gates.warnings.push(format!("the change brings its own {}.", text::some_of(&edited, 3)));

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
@@ -20,6 +21,8 @@ use crate::store::create_state_dir;
 
 const TOKEN_VARIABLE: &str = "TESTLOOP_TOKEN";
 const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+/// For a client that reconnects. A busy server would hold a minute of replies by default.
+const KEEP_REPLIES: Duration = Duration::from_secs(5);
 
 pub struct HttpOptions {
     pub address: SocketAddr,
@@ -51,11 +54,10 @@ pub async fn serve(server: Server, options: HttpOptions) -> Result<()> {
     let config = StreamableHttpServerConfig::default()
         .with_allowed_hosts(hosts.chain(options.allowed_hosts))
         .with_allowed_origins(LOOPBACK_HOSTS.map(|host| format!("http://{host}:*")));
-    let service = StreamableHttpService::new(
-        move || Ok(server.clone()),
-        Arc::new(LocalSessionManager::default()),
-        config,
-    );
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.completed_cache_ttl = KEEP_REPLIES;
+    let service =
+        StreamableHttpService::new(move || Ok(server.clone()), Arc::new(sessions), config);
     let mut router = axum::Router::new().nest_service("/mcp", service);
     if let Some(token) = token {
         router = router

@@ -7,6 +7,9 @@ use serde::Serialize;
 use super::Store;
 use crate::model::{Result, Run};
 
+/// An older pass says little of what has changed, and a case that never passed would be read whole.
+const LOOK_BACK: u32 = 200;
+
 /// A case that both passed and failed on one tree.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Flips {
@@ -29,8 +32,8 @@ impl Store {
             "?1 IS NULL"
         };
         self.newest_run_where(
-            &format!("{of_case} AND outcome = 'pass' AND run < ?2"),
-            params![case, before.number],
+            &format!("{of_case} AND outcome = 'pass' AND run < ?2 AND run >= ?2 - ?3"),
+            params![case, before.number, LOOK_BACK],
         )
     }
 

@@ -125,8 +125,10 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new, 1))
 
 
-def peak_mib(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+def peak_data_mib(pid):
+    """Without the mapped program, whose size depends on the build and on the page cache."""
+    kib = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
+    return (int(kib["VmHWM"]) - int(kib["RssFile"])) / 1024
 
 
 @pytest.mark.parametrize("name", ["toolz", "boltons", "strsim"])
@@ -211,7 +213,7 @@ async def test_a_planted_fault_is_never_green_and_is_named(name, fault, tmp_path
         text, run = await call(client, "run_tests", timeout_seconds=timeout, wait_seconds=300)
         _, classified = await call(client, "classify_result")
         (server,) = processes_in(root)
-        memory = peak_mib(server)
+        memory = peak_data_mib(server)
     print(f"{name}, {fault}: {run['verdict']}, {len(text.encode())} bytes, {memory:.0f} MiB")
 
     assert "test_planted" in text
