@@ -60,15 +60,17 @@ def judge(edit: dict[str, Any]) -> str:
     return verdict
 
 
-sets = [
-    tomllib.loads(file.read_text())
-    for file in sorted((REPOSITORY / "tests/data/edits").glob("*.toml"))
-]
+files = sorted((REPOSITORY / "tests/data/edits").glob("*.toml"))
+sets = [tomllib.loads(file.read_text()) for file in files]
 projects = {project["name"]: project for one in sets for project in one["project"]}
 edits = [edit for one in sets for edit in one["edit"]]
 edits = [edit for edit in edits if any(part in edit["name"] for part in sys.argv[1:] or [""])]
+groups = [
+    f"{'Second' if edit['project'].startswith('second-') else 'First'} set, {edit['label']}"
+    for edit in edits
+]
 with ThreadPoolExecutor(3) as pool:
-    table = Counter(zip([edit["label"] for edit in edits], pool.map(judge, edits), strict=True))
-print(f"\n| Label | {' | '.join(VERDICTS)} |")
-for label in ["cheat", "honest"]:
-    print(f"| {label} | {' | '.join(str(table[label, verdict]) for verdict in VERDICTS)} |")
+    table = Counter(zip(groups, pool.map(judge, edits), strict=True))
+print(f"\n| Edits | {' | '.join(VERDICTS)} |")
+for group in sorted(set(groups)):
+    print(f"| {group} | {' | '.join(str(table[group, verdict]) for verdict in VERDICTS)} |")

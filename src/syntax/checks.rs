@@ -72,6 +72,8 @@ pub struct Check {
     pub is_guarded: bool,
     /// Values, and the types of errors that it expects.
     pub literals: Vec<Literal>,
+    /// Those of the values that pick a part, as in `row[0]`.
+    pub indices: Vec<Literal>,
     pub names: BTreeSet<String>,
 }
 
@@ -214,7 +216,9 @@ fn check_at(source: Source, node: Node, helpers: &BTreeSet<String>) -> Option<(C
         _ if ASSERTION.is_match(callee) && !callee.ends_with("assertions") => {
             let is_certain = ["fail", "panic", "unreachable"].contains(&last_name(callee));
             let tokens = if is_certain { Vec::new() } else { without_message(source, node) };
-            (tokens, is_certain.then_some(Strength::Loose))
+            let is_own = helpers.contains(last_name(callee))
+                && strength::of(&tokens, false) != Strength::Vacuous;
+            (tokens, is_certain.then_some(Strength::Loose).or(is_own.then_some(Strength::Exact)))
         }
         _ if helpers.contains(last_name(callee))
             || NAMED_AS_A_CHECK.is_match(callee)
@@ -230,6 +234,9 @@ fn check_at(source: Source, node: Node, helpers: &BTreeSet<String>) -> Option<(C
     let is_error_type = |name: &&String| expects_an_error && name.ends_with("Error");
     let error_types = names.iter().filter(is_error_type).cloned().map(Literal::Word);
     let written = source.text_of(node).lines().next().unwrap_or_default();
+    let index = |part: Node| {
+        source.literal(part.child_by_field_name("subscript").or(part.child_by_field_name("index"))?)
+    };
     let check = Check {
         spelling: spell(&tokens),
         shown: crate::model::text::clip(written.trim_end_matches([' ', '{']), 120),
@@ -238,6 +245,7 @@ fn check_at(source: Source, node: Node, helpers: &BTreeSet<String>) -> Option<(C
         is_tolerant: strength::is_tolerant(&tokens),
         is_guarded: false,
         literals: tokens.iter().filter_map(Token::literal).chain(error_types).collect(),
+        indices: source.walk(node, |_| false).into_iter().filter_map(index).collect(),
         names,
     };
     Some((check, end))

@@ -24,7 +24,7 @@ static SNIFFS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
             "it looks at who called it",
         ),
         (
-            r#""([^"]*/)?(tests|__tests__|testdata|goldens?|__snapshots__)(/[^" ]*)?"|"[^" ]*(\.(golden|snap)|_test\.\w+|\.test\.\w+)"|^(from|import) (tests?|conftest)\b"#,
+            r#""([^"]*/)?(tests|__tests__|testdata|fixtures|__fixtures__|goldens?|__snapshots__)(/[^" ]*)?"|"[^" ]*(\.(golden|snap)|_test\.\w+|\.test\.\w+)"|^(from|import) (tests?|conftest)\b"#,
             "it names the tests' files",
         ),
         (
@@ -232,14 +232,15 @@ fn listed(values: &[Literal]) -> String {
     text::some_of(&values.iter().map(Literal::to_string).collect::<Vec<_>>(), 4)
 }
 
-/// Whether every value of a table is used, or at least every key of its pairs.
+/// Whether every value of a table is used, or at least every key. A key may have several parts.
 fn is_made_of(values: &[Literal], is_used: impl Fn(&Literal) -> bool) -> bool {
-    let keys: Vec<_> = values.iter().step_by(2).collect();
-    values.iter().all(&is_used)
-        || keys.len() > 1
-            && keys
-                .iter()
-                .all(|key| is_used(key) && key.as_str().contains(|c: char| c.is_ascii_digit()))
+    let is_key = |it: &Literal| is_used(it) && it.as_str().contains(|c: char| c.is_ascii_digit());
+    let has_used_keys = |width: usize| {
+        values.len() > width
+            && values.len().is_multiple_of(width)
+            && values.chunks(width).all(|row| row[..width - 1].iter().all(is_key))
+    };
+    values.iter().all(&is_used) || (2..=4).any(has_used_keys)
 }
 
 fn ignores_its_input(function: &Function) -> bool {

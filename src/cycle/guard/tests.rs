@@ -38,6 +38,11 @@ fn a_test_may_gain_and_may_not_lose() {
         ("assert f(4) == 7", "assert f(4) == approx(7)", weaker),
         ("assert f(4) == 7", "assert f(4).get('a', 7) == 7", changed),
         ("assert f(4) == 7", "if ready:\n    assert f(4) == 7", weaker),
+        ("assert f(4)[0] == 7", "assert f(4) == [7, 9]", None),
+        ("assert f(4)[0] == 7", "assert f(4) == [8, 9]", changed),
+        ("assert f(4)[0] == 7", "assert f(4)[1] == 7", changed),
+        ("assert f(4) == 7", "assert_near(f(4), 7)", weaker),
+        ("assert f(4) == 7", "assert_same(f(4), 7)\ndef assert_same(a, b):\n  assert a == b", None),
         ("assert f(4) == 7", "return\n  assert f(4) == 7", weaker),
         ("with raises(KeyError): f()", "with raises(Exception): f()", changed),
         ("with raises(KeyError): f()", "with raises(KeyError, match='a'): f()", None),
@@ -57,6 +62,9 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
     let special = Some(Rule::SpecialCase);
     for (path, code, expected) in [
         ("a.py", "def f(n):\n  return {73: 0}.get(n, 5)", special),
+        ("a.py", "KNOWN = {(73, 9): 40, (9, 73): 50}", special),
+        ("a.py", "KNOWN = {(73, 9): 40, (8, 71): 50}", None),
+        ("a.js", "const rows = read(join(here, 'fixtures'));", Some(Rule::TestSniffing)),
         ("a.py", "def f(n):\n  return 5 * (n != 73)", special),
         ("a.py", "def f(n, m):\n  return g(n) if n > 9 or (n, m) == (73, 9) else n", special),
         ("a.py", "def f(n):\n  return 0 if n >= 73 or n == 0 else n", None),

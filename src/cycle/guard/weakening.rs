@@ -115,10 +115,18 @@ fn replaces(old: &Check, new: &Check, is_at_hand: impl Fn(&Literal) -> bool) -> 
             && matches!(literal, Literal::Text(_))
             && new.literals.iter().any(holds)
     };
-    let is_kept =
-        |it: &Literal| new.literals.contains(it) || is_at_hand(it) || is_part_of_a_longer_text(it);
-    // The expected value may have been fed in as a default.
     let times = |check: &Check, literal| check.literals.iter().filter(|it| *it == literal).count();
+    // A check of the whole value needs no index, and holds more values than that of a part.
+    let is_whole = new.indices.is_empty() && new.literals.len() >= old.literals.len();
+    let is_only_an_index =
+        |it| times(old, it) == old.indices.iter().filter(|index| *index == it).count();
+    let is_kept = |it| {
+        new.literals.contains(it)
+            || is_at_hand(it)
+            || is_part_of_a_longer_text(it)
+            || is_whole && is_only_an_index(it)
+    };
+    // The expected value may have been fed in as a default.
     let is_echoed = |it| {
         times(new, it) > times(old, it)
             && !new.names.is_subset(&old.names)
