@@ -61,7 +61,7 @@ pub fn start_guard(workspace: &Workspace, base: &str) -> Result<(Store, Ticket)>
 /// Runs a commit's suites in a scratch checkout. Also returns why that may not be its own code.
 fn baseline_at(workspace: &Workspace, job: &Job, commit: &str) -> Result<(Baseline, Vec<String>)> {
     job.report(Progress::at(format!("running the tests of {commit:.10}")))?;
-    let scratch = workspace.check_out(commit)?;
+    let scratch = workspace.check_out(commit, &job.stop)?;
     let tree = Frozen::of(&Snapshot::of_checkout(scratch.workspace.root()));
     tree.keep(&job.store, scratch.workspace.root(), tree.paths())?;
     let present = super::files::freeze(workspace, &workspace.snapshot());

@@ -45,7 +45,7 @@ impl<'a> Blend<'a> {
         step: &str,
     ) -> Result<Replayed> {
         job.report(Progress::at(step))?;
-        let scratch = workspace.scratch()?;
+        let scratch = workspace.scratch(&job.stop)?;
         self.write(workspace, job, &scratch)?;
         let mut replayed = Replayed::default();
         for spec in suites {

@@ -206,7 +206,7 @@ impl Prober<'_> {
 
     fn base(&mut self) -> Result<String> {
         let commit = self.result.base.clone().unwrap_or_default();
-        let scratch = self.workspace.check_out(&commit)?;
+        let scratch = self.workspace.check_out(&commit, &self.job.stop)?;
         scratch.lend_packages(self.workspace, &self.suite.folder);
         let folder = scratch
             .workspace

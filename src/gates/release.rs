@@ -43,7 +43,7 @@ struct Side {
 impl Release<'_> {
     pub fn compare(&self, commit: &str, checks: &[&Check]) -> Result<Compared> {
         let (workspace, limits) = (self.runner.workspace, &self.config.gates.release);
-        let scratch = workspace.check_out(commit)?;
+        let scratch = workspace.check_out(commit, &self.job.stop)?;
         let base_tree = Snapshot::of_checkout(scratch.workspace.root());
         scratch.lend_packages(workspace, workspace.root());
         let (mut base, mut candidate) = (Side::default(), Side::default());

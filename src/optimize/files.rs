@@ -34,10 +34,8 @@ impl Open<'_> {
         let folder = self.folder();
         let mut versions = vec![&self.state.seed];
         versions.extend(self.state.measurements.iter().map(|measurement| &measurement.skill));
-        // Before the baseline the seed may still change, and init has kept any earlier file.
         let is_ours = |present: &[u8]| {
-            self.state.steps.len() < 2
-                || versions.iter().any(|skill| skill.holds(&self.state.skill_file, present))
+            versions.iter().any(|skill| skill.holds(&self.state.skill_file, present))
         };
         set_aside_unless(&folder.join(BEST_SKILL), is_ours)?;
         write_if_changed(
@@ -125,7 +123,7 @@ fn write_if_changed(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// Keeps content that testloop did not write, under another name, before its file is replaced.
-pub fn set_aside_unless(path: &Path, is_ours: impl Fn(&[u8]) -> bool) -> Result<()> {
+fn set_aside_unless(path: &Path, is_ours: impl Fn(&[u8]) -> bool) -> Result<()> {
     match std::fs::read(path) {
         Ok(present) if !is_ours(&present) => {
             let kept = format!("{}.found-{}", path.display(), &digest([&present])[..8]);

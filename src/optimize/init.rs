@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::backend::Backend;
 use super::config::{ConfigFile, DEFAULT_FILE};
-use super::files::{BEST_SKILL, LEDGER, NOTES, SNAPSHOTS, set_aside_unless};
+use super::files::{LEDGER, NOTES, SNAPSHOTS};
 use super::pack::{self, Task};
 use super::scores::Metric;
 use super::splits::Splits;
@@ -132,9 +132,6 @@ fn start<'a>(workspace: &'a Workspace, file: &ConfigFile, name: &str) -> Result<
     }
     let staged_pack = (pack != source_pack)
         .then(|| staging::stage_pack(workspace, &source_pack, &pack, &ids, namespace));
-    set_aside_unless(&folder.join(BEST_SKILL), |present| {
-        Some(present) == skill.files.file(&skill.file_name)
-    })?;
     let state = Optimization {
         name: name.to_owned(),
         id: random_hex(8),
@@ -197,7 +194,13 @@ impl Open<'_> {
         state.is_off = false;
         state.limits = Limits::new(config, state.seed.load(&self.store)?.bytes());
         let gives_splits = !(config.splits.train.is_empty() && config.splits.selection.is_empty());
+        let root = self.workspace.root();
+        let pack = root.join(state.staged_pack.as_ref().map_or(&state.pack, |it| &it.source));
+        let skill = root.join(&state.skill_folder).join(&state.skill_file);
+        let named_skill = SkillSource::find(file, &pack).map(|it| it.folder.join(it.file_name));
         let frozen = [
+            ("skillUnderTest", named_skill.is_ok_and(|it| it != skill)),
+            ("taskPack", file.existing("taskPack", &config.task_pack).is_ok_and(|it| it != pack)),
             ("name", name != state.name),
             ("splits", gives_splits && config.splits != state.splits),
             ("gateMetric", Metric::new(config.gate_metric, config.mixed_weight) != state.metric),

@@ -115,6 +115,10 @@ impl Open<'_> {
         let [before, after] = [self.state.incumbent(), &self.state.measurements[index].skill]
             .map(|skill| skill.load(&self.store));
         let diff = text::clip(&Diff::between(&before?, &after?).unified, LONGEST_DIFF);
+        if action == Action::Baseline {
+            // The seed is replaced, so its copy would read as someone else's file.
+            let _ = std::fs::remove_file(self.folder().join(super::files::BEST_SKILL));
+        }
         self.state.log(index, action, edit.to_owned(), diff);
         Ok(())
     }

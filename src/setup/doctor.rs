@@ -1,14 +1,19 @@
 //! Checks what testloop needs, here and now.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{Problem, Result, text, word_enum};
-use crate::process::quiet_output;
+use crate::process::{self, Command, Stop};
 use crate::runners::{Suite, find_suites};
 use crate::store::Store;
 use crate::workspace::Workspace;
 use crate::workspace::config::Config;
+
+/// For a version query, which loads the project's own code and may install packages first.
+const DEADLINE: Duration = Duration::from_secs(120);
 
 const KEYS: &[&str] = &["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "CODEX_API_KEY"];
 
@@ -74,8 +79,12 @@ pub fn examine(workspace: &Workspace) -> Checkup {
 }
 
 fn first_line(argv: &[&str], folder: &std::path::Path) -> Option<String> {
-    let output = quiet_output(argv, folder)?;
-    Some(text::clip(text::plain(&output).lines().next().unwrap_or("found"), 80))
+    let scratch = tempfile::tempdir().ok()?;
+    let command = Command::new(argv.iter().map(ToString::to_string).collect(), folder, DEADLINE);
+    let stop = Stop::new(scratch.path().join("stop"));
+    let finished = process::run(&command, &scratch.path().join("log"), &stop, &mut ()).ok()?;
+    let line = finished.last_output.lines().next().unwrap_or("found");
+    (finished.ending.exit_code() == Some(0)).then(|| text::clip(line, 80))
 }
 
 /// A Python that starts may still lack pytest, and a cargo nextest.

@@ -1,14 +1,15 @@
 //! Another version of the project in a temporary folder. The project's files and git state are
 //! only read, so nothing is left half done if this process is killed.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::{Workspace, git, lock};
+use super::{Workspace, git};
 use crate::model::{IoContext, Problem, Result};
-use crate::process::quiet_output;
+use crate::process::{Stop, quiet_output};
 
 const PREFIX: &str = "testloop-scratch-";
 
@@ -23,9 +24,9 @@ pub struct Scratch {
 
 impl Workspace {
     /// An empty copy, whose folder is named as the project's is.
-    pub fn scratch(&self) -> Result<Scratch> {
+    pub fn scratch(&self, stop: &Stop) -> Result<Scratch> {
         crate::store::create_state_dir(&self.state_dir())?;
-        let turn = lock(&self.state_dir().join("scratch.lock"))?;
+        let turn = wait_for_turn(&self.state_dir().join("scratch.lock"), stop)?;
         let (note, parent) = (self.state_dir().join("scratch"), std::env::temp_dir());
         // A process that was killed leaves its copy behind.
         let left = std::fs::read_to_string(&note).unwrap_or_default();
@@ -51,8 +52,8 @@ impl Workspace {
         folder.path().join(self.top().file_name().unwrap_or("project".as_ref()))
     }
 
-    pub fn check_out(&self, commit: &str) -> Result<Scratch> {
-        let mut scratch = self.scratch()?;
+    pub fn check_out(&self, commit: &str, stop: &Stop) -> Result<Scratch> {
+        let mut scratch = self.scratch(stop)?;
         let (top, folder) = (self.top(), &scratch.folder);
         let tree = self.copy_of_top(folder);
         // An index of its own keeps the project's untouched.
@@ -85,5 +86,40 @@ impl Scratch {
     pub fn holds(&self, path: &Path) -> bool {
         let existing = path.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
         existing.is_some_and(|folder| folder.starts_with(self.workspace.root()))
+    }
+}
+
+/// Another job may hold the turn for as long as its tests run, so a stop ends the wait.
+fn wait_for_turn(path: &Path, stop: &Stop) -> Result<File> {
+    let file = File::create(path).doing("create", path)?;
+    while stop.reason().is_none() {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
+            Err(TryLockError::Error(error)) => return Err(error).doing("lock", path),
+        }
+    }
+    Err(Problem::new(
+        "checkout-failed",
+        "the job was stopped before it had a scratch copy",
+        "Repeat the call.",
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cancelled_job_does_not_wait_for_anothers_copy() {
+        let folder = tempfile::tempdir().unwrap();
+        let workspace = Workspace::locate(Some(folder.path())).unwrap();
+        let stop = Stop::new(folder.path().join("stop"));
+        let _held = workspace.scratch(&stop).unwrap();
+        std::thread::scope(|scope| {
+            let second = scope.spawn(|| workspace.scratch(&stop).is_err());
+            stop.cancel().unwrap();
+            assert!(second.join().unwrap());
+        });
     }
 }

@@ -181,3 +181,25 @@ fn a_misspelt_key_is_named_even_when_it_causes_another_fault() {
         );
     }
 }
+
+#[test]
+fn another_skill_or_pack_is_named_as_ignored_on_resume() {
+    let project = Lab::project(json!({}));
+    let client = project.serve();
+    client.call("init_optimization", json!({}));
+    client.call("init_optimization", json!({})).has("warnings", json!([]));
+    project.run("sh", &["-c", "cp -r tasks others && cp -r skills/demo skills/other"]);
+    configure(&project, json!({"skillUnderTest": "skills/other", "taskPack": "others"}));
+    let resumed = client.call("init_optimization", json!({}));
+    resumed.says("`skillUnderTest` was frozen").says("`taskPack` was frozen");
+}
+
+#[test]
+fn a_best_skill_edited_by_hand_is_kept_from_the_start() {
+    let lab = Lab::on(Lab::project(json!({})));
+    lab.project.write("best_skill.md", "mine");
+    lab.project.append(SKILL, "A new seed.\n");
+    lab.step();
+    assert_eq!(lab.project.run("sh", &["-c", "cat best_skill.md.found-*"]), "mine");
+    assert_eq!(lab.project.read("best_skill.md"), lab.project.read(SKILL));
+}
