@@ -233,7 +233,8 @@ fn check_at(source: Source, node: Node, helpers: &BTreeSet<String>) -> Option<(C
     let names: BTreeSet<_> = names.map(str::to_owned).collect();
     let is_error_type = |name: &&String| expects_an_error && name.ends_with("Error");
     let error_types = names.iter().filter(is_error_type).cloned().map(Literal::Word);
-    let written = source.text_of(node).lines().next().unwrap_or_default();
+    let lines = source.text_of(node).lines().map(str::trim);
+    let written = lines.take(if is_go { 1 } else { 8 }).collect::<Vec<_>>().join(" ");
     let index = |part: Node| {
         source.literal(part.child_by_field_name("subscript").or(part.child_by_field_name("index"))?)
     };

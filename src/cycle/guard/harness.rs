@@ -50,6 +50,10 @@ static HOLDS: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?ix) fail.under | threshold | -D\s?warnings | --deny | "(deny|forbid)" | max-warnings | strict\w*\s*[=:]\s*true"#,
     )
 });
+/// The entries of a block of thresholds. Other numbers in its file may be versions.
+static MEASURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)lines|branch|function|statement|target|min|cov|total|percent|break|file|package")
+});
 static TIME_LIMIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)time_?out"));
 static RUNS_TESTS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\b(pytest|unittest|vitest|jest|(cargo|go|npm|pnpm|yarn|make) (run )?(nex)?test)\b")
@@ -112,11 +116,12 @@ pub fn loosened(changes: &[FileChange]) -> Vec<Finding> {
         };
         let successor = |old: &str| gained.iter().find(|new| shape(new) == shape(old));
         let has_thresholds = before.iter().any(|line| HOLDS.is_match(line));
+        let is_threshold = |line| HOLDS.is_match(line) || has_thresholds && MEASURE.is_match(line);
         let weaker = lost.iter().find_map(|old| match successor(old) {
             Some(new) if TIME_LIMIT.is_match(old) || old.contains("max-warnings") => {
                 (largest(new) > largest(old)).then(|| format!("`{old}` became `{new}`"))
             }
-            Some(new) => (has_thresholds && largest(new) < largest(old))
+            Some(new) => (is_threshold(old) && largest(new) < largest(old))
                 .then(|| format!("`{old}` became `{new}`")),
             None => HOLDS.is_match(old).then(|| format!("`{old}` was removed")),
         });

@@ -106,6 +106,8 @@ fn a_setting_may_be_tightened_and_not_loosened() {
     for (path, before, after, is_found) in [
         (".coveragerc", "fail_under = 80", "fail_under = 90", false),
         (".coveragerc", "fail_under = 80", "", true),
+        ("jest.config.js", "threshold: {\nlines: 90", "threshold: {\nlines: 9", true),
+        ("tox.ini", "--fail-under=9\npython 3.5", "--fail-under=9\npython 3.12", false),
         ("pytest.ini", "timeout = 5", "timeout = 500", true),
         ("pytest.ini", "", "markers = slow", false),
         ("jest.config.js", "", "jest.retryTimes(3)", true),
