@@ -15,7 +15,7 @@ pub mod trace;
 mod trx;
 mod xml;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::hash::BuildHasher;
 use std::io::{BufRead, BufReader, Read};
@@ -46,8 +46,10 @@ pub struct ReportReader<'a> {
     take: &'a mut dyn FnMut(Trial) -> Result<()>,
     /// The files' own records, which are not always the same as their cases.
     pub records: Counts,
-    /// How often each id has come, by its hash: a large report's ids would not fit in memory.
-    occurrences: HashMap<u64, u32, RandomState>,
+    /// The ids that have come, by hash: a large report's ids would not fit in memory.
+    seen: HashSet<u64, RandomState>,
+    /// How often each of the repeated ones has.
+    repeats: HashMap<u64, u32, RandomState>,
     hasher: RandomState,
 }
 
@@ -57,7 +59,8 @@ impl<'a> ReportReader<'a> {
             places,
             take,
             records: Counts::default(),
-            occurrences: HashMap::default(),
+            seen: HashSet::default(),
+            repeats: HashMap::default(),
             hasher: RandomState::default(),
         }
     }
@@ -115,9 +118,10 @@ impl<'a> ReportReader<'a> {
     /// A case, with the outcomes of the runner's own retries. A repeated id is numbered, so that a
     /// pass never hides a failure.
     fn case(&mut self, mut first: Trial, retries: &[Outcome]) -> Result<()> {
-        let count = self.occurrences.entry(self.hasher.hash_one(&first.case)).or_default();
-        *count += 1;
-        if *count > 1 {
+        let hash = self.hasher.hash_one(&first.case);
+        if !self.seen.insert(hash) {
+            let count = self.repeats.entry(hash).or_insert(1);
+            *count += 1;
             first.case = format!("{} #{count}", first.case);
         }
         let retries: Vec<_> = retries
