@@ -54,14 +54,16 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
         return Ok(Started::Answered(gates.into()));
     }
     let base = Base::find(workspace, &config, request.stage, request.base.as_deref())?;
-    let changed = base.as_ref().filter(|_| request.stage == Stage::Premerge);
-    let changed = changed.map(|it| workspace.changed_since(&it.commit)).transpose()?;
+    // The release stage runs the base's tests, and sees for itself which are gone.
+    let changed = base.as_ref().filter(|_| request.stage != Stage::Release);
+    let mut changed = changed.map(|it| workspace.changed_since(&it.commit)).transpose()?;
     let mut base_config = Config::default();
     if let Some(base) = base {
         gates.reviews = base.reviews(workspace, &config, &tree);
         if let Some(changed) = changed.as_ref().filter(|_| !request.plan_only) {
             gates.reviews.extend(lost_tests::since(workspace, &base.commit, changed));
         }
+        changed.take_if(|_| request.stage != Stage::Premerge);
         let has_changes = match (&changed, request.stage) {
             (Some(changed), _) => Some(!changed.is_empty()),
             (_, Stage::Release) if request.base.is_none() => {
@@ -164,7 +166,10 @@ fn narrow(checks: &mut Vec<(Check, String)>, request: &GateRequest) -> Result<Op
     let known: BTreeSet<_> =
         checks.iter().filter(|(it, _)| is_smoke(it)).flat_map(|(it, _)| &it.config.tags).collect();
     if let Some(tag) = request.tags.iter().find(|tag| !known.contains(tag)) {
-        let remedy = format!("The tags are: {}.", text::some_of(&Vec::from_iter(known), 20));
+        let remedy = match known.is_empty() {
+            true => "Leave it out: no smoke has `tags`.".to_owned(),
+            false => format!("The tags are: {}.", text::some_of(&Vec::from_iter(known), 20)),
+        };
         return Err(Problem::bad_argument(
             "tags",
             format!("has `{}`, which no smoke has", text::clip(tag, 80)),

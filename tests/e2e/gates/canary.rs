@@ -157,7 +157,16 @@ fn init_writes_gates_that_work_and_zero_checks_never_pass() {
     project.write("tests/test_a.py", skipped);
     gates(&project, premerge())
         .has("reviews", json!(["removed or skipped: tests/test_a.py::test_a"]));
-    project.write("tests/test_a.py", "def test_a(): assert 0");
+    let skipped = "import pytest\ndef test_a(): pytest.skip()\ndef test_b(): assert 1";
+    project.write("tests/test_a.py", skipped);
+    gates(&project, json!({"stage": "full"}))
+        .has("reviews", json!(["removed or skipped: tests/test_a.py::test_a"]));
+    project.write("tests/test_a.py", "def test_a(): assert 0\ndef test_b(): assert 1");
+    project.write("pytest.ini", "[pytest]\naddopts = -k 'not _a.py or test_b'");
+    gates(&project, json!({"stage": "full"}))
+        .has("verdict", "needs_review")
+        .says("pytest.ini may leave out more tests");
+    std::fs::remove_file(project.path("pytest.ini")).unwrap();
     gates(&project, premerge()).has("verdict", "failed").says("pytest::tests/test_a.py::test_a");
 }
 
