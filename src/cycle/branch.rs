@@ -9,7 +9,7 @@ use super::state::Baseline;
 use super::status::CycleView;
 use crate::execution::visit;
 use crate::jobs::{self, Job, Ticket};
-use crate::model::{Outcome, Progress, Result, RunKind, digest, is_within};
+use crate::model::{Outcome, Problem, Progress, Result, RunKind, digest, is_within};
 use crate::runners::{Selection, SuiteSpec, find_suites};
 use crate::store::{NewRun, Store};
 use crate::workspace::config::Config;
@@ -17,6 +17,14 @@ use crate::workspace::{Frozen, Snapshot, Workspace, is_scratch_file};
 
 pub fn start_guard(workspace: &Workspace, base: &str) -> Result<(Store, Ticket)> {
     let commit = workspace.merge_base(&workspace.resolve_revision(base)?)?;
+    if workspace.resolve_revision("HEAD")? == commit && workspace.changed_since(&commit)?.is_empty()
+    {
+        return Err(Problem::new(
+            "base-is-head",
+            format!("the base `{base}` holds HEAD, so no change is judged"),
+            "Pass an earlier `--base`, such as the commit before the push.",
+        ));
+    }
     let (store, own_workspace) = (Store::open(&workspace.state_dir())?, workspace.clone());
     let key = digest([&commit, &workspace.snapshot().hash(|path| !is_scratch_file(path))]);
     let view = CycleView { base: Some(commit.clone()), ..CycleView::default() };

@@ -134,6 +134,7 @@ fn a_branch_is_judged_with_no_cycle() {
         let (code, text) = shop.project.cli(&["guard", "--base", "HEAD"]);
         assert!(code == expected.0 && text.contains(expected.1), "{code} {text}");
     };
+    guard((3, "base-is-head"));
     shop.project.append("test_shop.py", "def test_more():\n    assert total([1]) == 491\n");
     guard((0, "green"));
     shop.edit_tests("def test_free", "def check_free");
