@@ -39,8 +39,8 @@ pub struct Reported {
 pub struct Overview {
     project: String,
     date: String,
-    /// The files have changed since the newest run of the tests, and of the gates.
-    stale: [bool; 2],
+    /// The files have changed since the newest run of the tests, the gates and a scenario.
+    stale: [bool; 3],
     runs: Vec<Dated<RunSummary>>,
     /// Those that were not always green come first.
     history: Vec<Strip>,
@@ -104,11 +104,13 @@ pub fn gather(call: &Call, arguments: WriteReport) -> Result<(Overview, PathBuf)
     };
     let config = Config::load(workspace).unwrap_or_default();
     let newest = test_runs.first().map(|run| LatestRun::new(workspace, &config, &store, run));
-    let gated = latest(RunKind::Gates)?.next().and_then(|run| run.tree_hash);
+    let tree = std::cell::LazyCell::new(|| workspace.snapshot().hash(|_| true));
+    let is_stale = |run: Option<Run>| run.and_then(|it| it.tree_hash).is_some_and(|it| it != *tree);
     let overview = Overview {
         stale: [
             newest.transpose()?.is_some_and(|it| it.stale),
-            gated.is_some_and(|hash| hash != workspace.snapshot().hash(|_| true)),
+            is_stale(latest(RunKind::Gates)?.next()),
+            is_stale(latest(RunKind::Scenario)?.next()),
         ],
         project: workspace.root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
         date: in_words(jiff::Timestamp::now()),

@@ -118,7 +118,7 @@ impl<'a> Binding<'a> {
             return Err(Problem::new(
                 "testing-session-read-only",
                 format!(
-                    "{tool} writes project files, and the project is read-only in a testing session"
+                    "this {tool} call may write project files, which are read-only in a testing session"
                 ),
                 "Log what you would have done, or stop the session first.",
             ));

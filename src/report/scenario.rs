@@ -1,5 +1,7 @@
 //! A scenario, and a run of one.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::{Exit, Page, Reply, verdict_word};
@@ -97,7 +99,10 @@ impl Reply for ScenarioRun {
             .iter()
             .map(|(contract, trials)| format!("{contract}, in {trials} of {}", self.trials));
         let enders = self.ended_by.iter().map(|(ender, count)| format!("{ender} {count}"));
+        let also: BTreeSet<_> = self.failures.iter().flat_map(|it| &it.also_broken).collect();
+        let is_unshown = |it: &&String| groups.iter().all(|group| group[0].contract != **it);
         let lists = [
+            ("Also broken", also.into_iter().filter(is_unshown).cloned().collect()),
             ("Pass only sometimes", self.flaky.clone()),
             ("Missed", missed.collect()),
             ("Conversations ended by", enders.collect()),

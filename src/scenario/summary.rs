@@ -81,6 +81,8 @@ pub struct FailedInput {
     pub outcomes: Vec<Grade>,
     pub contract: String,
     pub message: String,
+    /// The other contracts that the same repeat broke.
+    pub also_broken: Vec<String>,
 }
 
 pub fn attempts(store: &Store, run_id: &str) -> Result<Vec<Attempt>> {
@@ -135,12 +137,14 @@ impl ScenarioRun {
                 }
                 grade => counts.cases.add(grade.outcome(), 1),
             }
+            let broken = worst.notes.iter().filter(|it| it.gates && it.grade == Grade::Fail);
             failures.extend(worst.cause().map(|note| FailedInput {
                 id: worst.input.clone(),
                 grade: worst.grade,
                 outcomes,
                 contract: note.contract.clone(),
                 message: note.detail.clone(),
+                also_broken: broken.skip(1).map(|note| note.contract.clone()).collect(),
             }));
         }
         failures.sort_by(|a, b| (b.grade, &a.contract).cmp(&(a.grade, &b.contract)));

@@ -201,8 +201,13 @@ fn with_variables(text: &str) -> Result<String, String> {
     })
 }
 
+fn reports_an_error((key, value): (&String, &Value)) -> bool {
+    let is_blank = ["null", "false", "0", "\"\"", "[]", "{}"].contains(&value.to_string().as_str());
+    ["error", "errors"].contains(&key.as_str()) && !is_blank
+}
+
 /// Plain text, or JSON with `output` and `tool_calls`, which may come among lines of a log. Any
-/// other JSON is the text of the reply, unless it only reports an error.
+/// other JSON is the text of the reply, unless it reports an error.
 fn read_reply(reply: &str) -> Result<Turn, String> {
     let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
     let is_a_reply =
@@ -213,7 +218,9 @@ fn read_reply(reply: &str) -> Result<Turn, String> {
     };
     let fields = match whole.map_or_else(in_a_log, Some) {
         Some(fields) if is_a_reply(&fields) => fields,
-        Some(Value::Object(fields)) if fields.keys().all(|key| key == "error") => {
+        Some(Value::Object(fields))
+            if fields.keys().all(|key| key == "error") || fields.iter().any(reports_an_error) =>
+        {
             return Err(format!("returned no answer: {}", text::clip(reply, 300)));
         }
         _ if reply.is_empty() => return Err("returned nothing".to_owned()),
@@ -247,4 +254,20 @@ fn read_reply(reply: &str) -> Result<Turn, String> {
         return Err("returned nothing".to_owned());
     }
     Ok(Turn { output, tool_calls, cost_usd: fields["cost_usd"].as_f64(), ..Turn::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_error_body_is_no_answer_whatever_else_it_holds() {
+        for (reply, is_an_answer) in [
+            (r#"{"error": "busy", "status": 500}"#, false),
+            (r#"{"type": "error", "error": {"message": "Overloaded"}}"#, false),
+            (r#"{"data": null, "errors": [{"message": "busy"}]}"#, false),
+            (r#"{"answer": "yes", "error": null, "errors": []}"#, true),
+            (r#"{"output": {"error": "the form lacks a name"}}"#, true),
+        ] {
+            assert_eq!(super::read_reply(reply).is_ok(), is_an_answer, "{reply}");
+        }
+    }
 }

@@ -152,3 +152,18 @@ contracts: [{type: must_not, tool_used: del}, {contains_expected: true}]";
     let run = Bench::published(&[("a.sh", agent)], scenario).run(json!({}));
     run.has("counts/failed", 1).has("counts/errored", 1).says("no `expected`");
 }
+
+#[test]
+fn every_broken_contract_is_named_and_the_report_sees_a_later_edit() {
+    let scenario = "target: {command: [sh, a.sh]}\ninputs: [{input: q}]
+contracts: [{contains: days}, {type: must_not, contains: guarantee}]";
+    let bench = Bench::published(&[("a.sh", "echo We guarantee it")], scenario);
+    bench.run(json!({})).says("Also broken: must not contain");
+    let is_stale = || {
+        bench.project.cli(&["report"]);
+        bench.project.read(".testloop/state/report.html").contains(">stale<")
+    };
+    assert!(!is_stale());
+    bench.project.write("a.sh", "exit 1");
+    assert!(is_stale());
+}
