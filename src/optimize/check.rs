@@ -11,6 +11,7 @@ use super::config::{ConfigFile, DEFAULT_FILE};
 use super::init::pack_ids;
 use super::pack::{SOLUTION, Task};
 use super::scores::{Grade, Metric};
+use super::state::Optimization;
 use crate::jobs::{self, Job, Ticket};
 use crate::model::{Problem, Progress, Result, RunKind, digest, text};
 use crate::store::{NewRun, Store};
@@ -27,7 +28,13 @@ pub struct PackCheck {
 
 pub fn start_check(workspace: &Workspace, config: Option<&str>) -> Result<(Store, Ticket)> {
     let mut file = ConfigFile::load(workspace, config.unwrap_or(DEFAULT_FILE))?;
-    let pack = file.existing("taskPack", &file.config.task_pack)?;
+    let copy = edited_copy(workspace, &file)?;
+    let note =
+        copy.iter().map(|copy| format!("{copy} was checked: it is edited, and trials use it."));
+    let pack = match &copy {
+        Some(copy) => workspace.root().join(copy),
+        None => file.existing("taskPack", &file.config.task_pack)?,
+    };
     let ids = pack_ids(&file, &pack)?;
     let tasks =
         ids.iter().map(|id| Task::load(workspace, &pack, id)).collect::<Result<Vec<_>>>()?;
@@ -37,8 +44,8 @@ pub fn start_check(workspace: &Workspace, config: Option<&str>) -> Result<(Store
         Backend::new(workspace, &file, tasks.clone(), vec![pack.clone()])
     };
     let (oracle, nop) = (backend_for("oracle")?, backend_for("nop")?);
-    let record =
-        PackCheck { tasks: ids.len(), warnings: oracle.warnings(), ..PackCheck::default() };
+    let warnings = note.chain(oracle.warnings()).collect();
+    let record = PackCheck { tasks: ids.len(), warnings, ..PackCheck::default() };
     let store = Store::open(&workspace.state_dir())?;
     let new = NewRun {
         kind: RunKind::PackCheck,
@@ -56,6 +63,20 @@ pub fn start_check(workspace: &Workspace, config: Option<&str>) -> Result<(Store
         }
     })?;
     Ok((store, ticket))
+}
+
+/// An open optimization's copy of the pack, if that no longer follows its source.
+fn edited_copy(workspace: &Workspace, file: &ConfigFile) -> Result<Option<String>> {
+    let known: Vec<Optimization> = Store::open_to_read(&workspace.state_dir())?.documents()?;
+    let is_edited = |state: &Optimization| {
+        let ids: Vec<_> = state.splits.all().map(|(_, id)| id.clone()).collect();
+        state.staged_pack.as_ref().is_some_and(|staged| {
+            super::pack::hash(&workspace.root().join(&state.pack), &ids)
+                .is_ok_and(|hash| hash != staged.copy_hash)
+        })
+    };
+    let mut open = known.into_iter().filter(|it| it.config == file.name && it.final_run.is_none());
+    Ok(open.find(is_edited).map(|state| state.pack))
 }
 
 fn try_agent(

@@ -123,7 +123,7 @@ fn write_if_changed(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// Keeps content that testloop did not write, under another name, before its file is replaced.
-fn set_aside_unless(path: &Path, is_ours: impl Fn(&[u8]) -> bool) -> Result<()> {
+pub fn set_aside_unless(path: &Path, is_ours: impl Fn(&[u8]) -> bool) -> Result<()> {
     match std::fs::read(path) {
         Ok(present) if !is_ours(&present) => {
             let kept = format!("{}.found-{}", path.display(), &digest([&present])[..8]);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
 use super::bench::{self, Bench, Halt, Side};
-use super::files::REPORT;
+use super::files::{REPORT, set_aside_unless};
 use super::scores::{Metric, Results, Usage};
 use super::state::{Optimization, Scores};
 use super::{Open, final_report};
@@ -133,6 +133,7 @@ fn finalize(
         ..record
     };
     let report = final_report::write(&open, &record, [&seed_results, &best_results], trials)?;
+    set_aside_unless(&path, |present| present == report.as_bytes())?;
     open.state.final_run = Some(job.run.id.clone());
     open.state.report = Some(report);
     job.store.atomically(|| {
@@ -193,12 +194,13 @@ fn caveats(open: &Open, backend: &Backend, seed: &Results, best: &Results) -> Re
             ),
         ),
         (
-            state.skill_is_staged,
+            state.staged_skill.is_some(),
             format!(
-                "The source skill is unchanged. To use the result, copy it from {}.",
+                "testloop did not write to the source skill. To use the result, copy the files of {}.",
                 state.skill_folder
             ),
         ),
     ];
-    Ok(caveats.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat)).collect())
+    let caveats = caveats.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat));
+    Ok(caveats.chain(open.source_drift()).collect())
 }

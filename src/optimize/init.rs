@@ -1,6 +1,7 @@
 //! Starts an optimization, or resumes one.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -62,7 +63,7 @@ pub fn init(
     };
     let mut warnings = file.warnings.clone();
     if existing.is_some() {
-        warnings.extend(open.resume(&file, name)?);
+        warnings.extend(open.resume(&file, name)?.into_iter().chain(open.source_drift()));
     }
     if open.state.final_run.is_none() {
         let (backend, notices) = open.prepare()?;
@@ -108,6 +109,14 @@ fn start<'a>(workspace: &'a Workspace, file: &ConfigFile, name: &str) -> Result<
         ids.iter().map(|id| Task::load(workspace, &source_pack, id)).collect::<Result<Vec<_>>>()?;
     Backend::new(workspace, file, tasks, Vec::new())?;
     let skill = SkillSource::find(file, &source_pack)?;
+    if source_pack.starts_with(&skill.folder) {
+        let remedy = "Move the pack out of it.";
+        return Err(file.bad_key(
+            "taskPack",
+            "is inside the skill's folder, which trials see",
+            remedy,
+        ));
+    }
     let limits = Limits::new(config, skill.files.bytes());
     limits.edits.check_size(&skill.files)?;
     let pack =
@@ -140,7 +149,7 @@ fn start<'a>(workspace: &'a Workspace, file: &ConfigFile, name: &str) -> Result<
         skill_folder: workspace.display(&skill.folder),
         skill_file: skill.file_name,
         pack: workspace.display(&pack),
-        skill_is_staged: skill.needs_staging,
+        staged_skill: skill.needs_staging.then(|| skill.files.manifest().hash()),
         staged_pack: staged_pack.transpose()?,
         splits,
         metric: Metric::new(config.gate_metric, config.mixed_weight),
@@ -198,9 +207,10 @@ impl Open<'_> {
         let pack = root.join(state.staged_pack.as_ref().map_or(&state.pack, |it| &it.source));
         let skill = root.join(&state.skill_folder).join(&state.skill_file);
         let named_skill = SkillSource::find(file, &pack).map(|it| it.folder.join(it.file_name));
+        let is_another_pack = |it: PathBuf| it != pack && it != root.join(&state.pack);
         let frozen = [
             ("skillUnderTest", named_skill.is_ok_and(|it| it != skill)),
-            ("taskPack", file.existing("taskPack", &config.task_pack).is_ok_and(|it| it != pack)),
+            ("taskPack", file.existing("taskPack", &config.task_pack).is_ok_and(is_another_pack)),
             ("name", name != state.name),
             ("splits", gives_splits && config.splits != state.splits),
             ("gateMetric", Metric::new(config.gate_metric, config.mixed_weight) != state.metric),
@@ -212,6 +222,19 @@ impl Open<'_> {
                 format!("`{key}` was frozen at the start, so its new value is ignored.")
             })
             .collect())
+    }
+
+    /// A warning if the skill that the config names is no longer what was copied.
+    pub(super) fn source_drift(&self) -> Option<String> {
+        let (state, copied) = (&self.state, self.state.staged_skill.as_ref()?);
+        let file = ConfigFile::load(self.workspace, &state.config).ok()?;
+        let source = SkillSource::find(&file, &self.workspace.root().join(&state.pack)).ok()?;
+        (source.needs_staging && source.files.manifest().hash() != *copied).then(|| {
+            format!(
+                "{} has changed since it was copied. The loop uses {}, so merge the two before copying back.",
+                file.config.skill_under_test, state.skill_folder
+            )
+        })
     }
 
     /// The notes are created once, and are the agent's from then on.

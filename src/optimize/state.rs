@@ -27,7 +27,8 @@ pub struct Optimization {
     pub skill_folder: String,
     pub skill_file: String,
     pub pack: String,
-    pub skill_is_staged: bool,
+    /// The hash that a skill had when it was copied here.
+    pub staged_skill: Option<String>,
     pub staged_pack: Option<StagedPack>,
     pub splits: Splits,
     pub metric: Metric,

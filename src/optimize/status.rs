@@ -94,7 +94,7 @@ impl Open<'_> {
         std::fs::create_dir_all(&archive).doing("create", &archive)?;
         let mut paths: Vec<PathBuf> =
             [LEDGER, BEST_SKILL, SNAPSHOTS, JOBS, REPORT].map(|name| folder.join(name)).into();
-        paths.extend(state.skill_is_staged.then(|| self.skill_folder()));
+        paths.extend(state.staged_skill.is_some().then(|| self.skill_folder()));
         if state.staged_pack.is_some() {
             paths.extend(
                 state.splits.all().map(|(_, id)| self.workspace.root().join(&state.pack).join(id)),

@@ -203,3 +203,25 @@ fn a_best_skill_edited_by_hand_is_kept_from_the_start() {
     assert_eq!(lab.project.run("sh", &["-c", "cat best_skill.md.found-*"]), "mine");
     assert_eq!(lab.project.read("best_skill.md"), lab.project.read(SKILL));
 }
+
+#[test]
+fn a_copy_that_has_parted_from_its_source_is_named_and_a_report_is_kept() {
+    let lab = Lab::started(json!({"workingDir": "run"}));
+    lab.step();
+    lab.project.append(SKILL, "Written meanwhile.\n");
+    lab.client.call("init_optimization", json!({})).says("has changed since it was copied");
+    lab.project.write("run/tasks/berry/tests/test.sh", &format!("echo 1 > {}", super::REWARD_FILE));
+    let (code, text) = lab.project.cli(&["optimize", "check"]);
+    assert!(code == 1 && text.contains("run/tasks was checked"), "{text}");
+
+    lab.project.write("run/skillopt.report.md", "mine");
+    lab.client.call("finalize_optimization", json!({})).says("merge the two");
+    assert_eq!(lab.project.run("sh", &["-c", "cat run/skillopt.report.md.found-*"]), "mine");
+}
+
+#[test]
+fn a_pack_inside_the_skill_is_refused_by_that_name() {
+    let project = Lab::project(json!({"taskPack": "skills/demo/tasks"}));
+    project.run("mv", &["tasks", "skills/demo"]);
+    project.serve().refused("init_optimization", json!({}), "bad-config").says("inside the skill");
+}
