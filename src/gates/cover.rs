@@ -1,27 +1,17 @@
 //! The cheapest set of checks that holds one of each list. Ties fall the same way on every machine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Past this many steps in one group of overlapping lists, the best cover so far is taken.
 const MOST_STEPS: usize = 20_000;
 
 /// Checks are indexes into `costs`. No list is empty.
 pub fn cheapest(lists: &[Vec<usize>], costs: &[f64]) -> BTreeSet<usize> {
-    let mut groups: Vec<(BTreeSet<usize>, Vec<Vec<usize>>)> = Vec::new();
-    for list in lists.iter().collect::<BTreeSet<_>>() {
-        let mut list = list.clone();
+    let mut lists = Vec::from_iter(lists.iter().cloned().collect::<BTreeSet<_>>());
+    for list in &mut lists {
         list.sort_by(|a, b| costs[*a].total_cmp(&costs[*b]).then(a.cmp(b)));
-        let mut joined = (list.iter().copied().collect::<BTreeSet<_>>(), vec![list]);
-        for (checks, lists) in groups
-            .extract_if(.., |(checks, _)| joined.1[0].iter().any(|it| checks.contains(it)))
-            .collect::<Vec<_>>()
-        {
-            joined.0.extend(checks);
-            joined.1.extend(lists);
-        }
-        groups.push(joined);
     }
-    let solve = |(_, mut lists): (_, Vec<Vec<usize>>)| {
+    let solve = |mut lists: Vec<Vec<usize>>| {
         lists.sort_by_key(Vec::len);
         let greedy = greedy(&lists, costs);
         let best = (greedy.iter().map(|check| costs[*check]).sum(), greedy);
@@ -30,19 +20,45 @@ pub fn cheapest(lists: &[Vec<usize>], costs: &[f64]) -> BTreeSet<usize> {
         search.extend(&lists.iter().collect::<Vec<_>>(), &mut Vec::new(), 0.0);
         search.best.1
     };
-    groups.into_iter().flat_map(solve).collect()
+    overlapping(&lists).into_iter().flat_map(solve).collect()
+}
+
+/// For each check, the places of the lists that hold it.
+pub fn holders(lists: &[Vec<usize>]) -> BTreeMap<usize, Vec<usize>> {
+    let mut holders: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (at, list) in lists.iter().enumerate() {
+        list.iter().for_each(|check| holders.entry(*check).or_default().push(at));
+    }
+    holders
+}
+
+/// Groups of lists that share no check with each other.
+fn overlapping(lists: &[Vec<usize>]) -> Vec<Vec<Vec<usize>>> {
+    let (mut holders, mut is_placed) = (holders(lists), vec![false; lists.len()]);
+    let group_from = |first: usize| {
+        let (mut group, mut pending) = (Vec::new(), vec![first]);
+        while let Some(at) = pending.pop() {
+            if !std::mem::replace(&mut is_placed[at], true) {
+                pending.extend(lists[at].iter().filter_map(|it| holders.remove(it)).flatten());
+                group.push(lists[at].clone());
+            }
+        }
+        group
+    };
+    (0..lists.len()).map(group_from).filter(|group| !group.is_empty()).collect()
 }
 
 fn greedy(lists: &[Vec<usize>], costs: &[f64]) -> Vec<usize> {
-    let (mut open, mut chosen): (Vec<_>, _) = (lists.iter().collect(), Vec::new());
-    while let Some(first) = open.first() {
+    let (holders, mut is_open, mut chosen) = (holders(lists), vec![true; lists.len()], Vec::new());
+    for (at, list) in lists.iter().enumerate() {
         let price = |check: &usize| {
-            costs[*check] / open.iter().filter(|list| list.contains(check)).count() as f64
+            costs[*check] / holders[check].iter().filter(|at| is_open[**at]).count() as f64
         };
-        let best =
-            first.iter().copied().min_by(|a, b| price(a).total_cmp(&price(b))).unwrap_or_default();
-        open.retain(|list| !list.contains(&best));
-        chosen.push(best);
+        let options = list.iter().copied().filter(|_| is_open[at]);
+        if let Some(best) = options.min_by(|a, b| price(a).total_cmp(&price(b))) {
+            holders[&best].iter().for_each(|at| is_open[*at] = false);
+            chosen.push(best);
+        }
     }
     chosen
 }

@@ -75,13 +75,9 @@ impl<'a> Plan<'a> {
         };
         let open: Vec<_> = lists.iter().filter(is_open).cloned().collect();
         let costs: Vec<_> = config.checks.values().map(|check| check.cost.unwrap_or(1.0)).collect();
+        let holders = cover::holders(&lists);
         for check in cover::cheapest(&open, &costs) {
-            let served: Vec<_> = askers
-                .iter()
-                .zip(&lists)
-                .filter(|(_, list)| list.contains(&check))
-                .map(|(cause, _)| cause)
-                .collect();
+            let served: Vec<_> = holders[&check].iter().map(|at| &askers[*at]).collect();
             self.chosen.insert(
                 names[check],
                 format!("the cheapest cover of {}", text::some_of(&served, 2)),
