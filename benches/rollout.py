@@ -20,12 +20,18 @@ HARBOR_VARIABLES = {
 }
 
 
-def tree_mebibytes(pid: int) -> float:
+def command_of(pid: int) -> bytes:
+    return Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
+def tree_mebibytes(pid: int, is_top: bool = False) -> float:
     """The proportional set size of a process and its descendants: shared pages count once."""
     try:
         rollup = Path(f"/proc/{pid}/smaps_rollup").read_text().split()
         tasks = Path(f"/proc/{pid}/task").glob("*/children")
         children = [int(child) for task in tasks for child in task.read_text().split()]
+        # Until it starts its own program, a child of vfork shows its parent's memory again.
+        children = [it for it in children if not is_top or command_of(it) != command_of(pid)]
         return int(rollup[rollup.index("Pss:") + 1]) / 1024 + sum(map(tree_mebibytes, children))
     except (OSError, ValueError):
         return 0
@@ -38,7 +44,7 @@ def measure(command: list[str], cwd: Path, watch_memory: bool) -> tuple[float, f
         environment = {**ENVIRONMENT, **HARBOR_VARIABLES}
         process = subprocess.Popen(command, cwd=cwd, env=environment, stdout=output)
         while watch_memory and process.poll() is None:
-            peak = max(peak, tree_mebibytes(process.pid))
+            peak = max(peak, tree_mebibytes(process.pid, is_top=True))
         assert process.wait() == 0
     return (time.perf_counter() - start) * 1000, peak
 

@@ -18,6 +18,7 @@ pub struct Sandbox {
     /// Host folders to show although they lie under a path of the trial's own, such as /tmp.
     wanted: BTreeSet<PathBuf>,
     hidden: Vec<PathBuf>,
+    needless: Vec<PathBuf>,
 }
 
 /// Its path. `None` where it is missing, or the system does not let it work.
@@ -33,7 +34,8 @@ pub fn working_bubblewrap() -> Option<String> {
 
 impl Sandbox {
     pub fn find(wanted: impl IntoIterator<Item = PathBuf>, hidden: Vec<PathBuf>) -> Option<Self> {
-        Some(Self { program: working_bubblewrap()?, wanted: wanted.into_iter().collect(), hidden })
+        let (program, wanted) = (working_bubblewrap()?, wanted.into_iter().collect());
+        Some(Self { program, wanted, hidden, needless: needless() })
     }
 
     /// The command that runs `argv` in `root`. `own` are further paths that are the trial's, and
@@ -60,6 +62,7 @@ impl Sandbox {
         let own: Vec<_> = TRIALS_OWN.iter().map(PathBuf::from).chain(own.iter().cloned()).collect();
         let mut shown = Vec::new();
         show_host(Path::new("/"), &own, &mut shown);
+        shown.retain(|path| !self.needless.contains(path));
         for wanted in &self.wanted {
             let is_covered = own.iter().any(|own| wanted.starts_with(own) && wanted != own);
             if is_covered && wanted.exists() && !shown.iter().any(|shown| wanted.starts_with(shown))
@@ -94,18 +97,19 @@ fn show_host(folder: &Path, own: &[PathBuf], shown: &mut Vec<PathBuf>) {
         }
         if own.iter().any(|own| own.starts_with(&path)) {
             show_host(&path, own, shown);
-        } else if !is_needless(&path) {
+        } else {
             shown.push(path);
         }
     }
 }
 
 /// Each mount adds to the time of every start, and no program needs these.
-fn is_needless(path: &Path) -> bool {
-    let is_at_the_top = path.parent() == Some(Path::new("/"));
-    is_at_the_top
-        && !path.is_symlink()
-        && std::fs::read_dir(path).map_or(true, |mut entries| entries.next().is_none())
+fn needless() -> Vec<PathBuf> {
+    let is_empty = |path: &PathBuf| {
+        !path.is_symlink() && std::fs::read_dir(path).map_or(true, |mut it| it.next().is_none())
+    };
+    let top = std::fs::read_dir("/").into_iter().flatten().flatten();
+    top.map(|entry| entry.path()).filter(is_empty).collect()
 }
 
 /// Repeats a link of the host, such as /bin. It is there already when the root is used again.
