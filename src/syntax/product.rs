@@ -123,6 +123,7 @@ type Constants<'a> = BTreeMap<&'a str, Vec<Literal>>;
 
 pub fn read(source: Source, nodes: &[Node]) -> Product {
     let mut product = Product { fingerprint: source.fingerprint(nodes), ..Product::default() };
+    let nodes = &with_code_in_strings(source, nodes);
     let mut constants = Constants::new();
     let (mut function_end, mut table_end) = (0, 0);
     for &node in nodes {
@@ -166,6 +167,31 @@ pub fn read(source: Source, nodes: &[Node]) -> Product {
     product
 }
 
+/// Adds what template strings and f-strings compute.
+fn with_code_in_strings<'t>(source: Source, nodes: &[Node<'t>]) -> Vec<Node<'t>> {
+    let is_code = |part: &Node| ["template_substitution", "interpolation"].contains(&part.kind());
+    let code = |node: &Node<'t>| {
+        let parts = if is_string(*node) { children(*node) } else { Vec::new() };
+        parts.into_iter().filter(is_code).flat_map(|part| source.walk(part, |_| false))
+    };
+    nodes.iter().flat_map(|node| std::iter::once(*node).chain(code(node))).collect()
+}
+
+/// 1,048,576 is the same value as `1 << 20`.
+fn with_shifts_done(mut tokens: Vec<Token>) -> Vec<Token> {
+    let number = |token: &Token| token.literal()?.as_str().parse::<u32>().ok();
+    let shifted = |three: &[Token]| match three[1].word() {
+        "<<" => u64::from(number(&three[0])?).checked_shl(number(&three[2])?),
+        _ => None,
+    };
+    for at in (0..tokens.len()).rev() {
+        if let Some(value) = tokens.get(at..at + 3).and_then(shifted) {
+            tokens.splice(at..at + 3, [Token::Value(Literal::Number(value.to_string()))]);
+        }
+    }
+    tokens
+}
+
 /// One for each alternative of a condition. Replacing one text by another is a branch too.
 fn branches(source: Source, node: Node, constants: &Constants) -> Option<Vec<Branch>> {
     let field = |name| node.child_by_field_name(name);
@@ -188,7 +214,7 @@ fn branches(source: Source, node: Node, constants: &Constants) -> Option<Vec<Bra
         }
         _ => return None,
     };
-    let (tokens, result) = (source.tokens(condition), source.tokens(result));
+    let (tokens, result) = (with_shifts_done(source.tokens(condition)), source.tokens(result));
     let branch = |tokens: &[Token]| {
         let has = |words: &[&str]| tokens.iter().any(|token| words.contains(&token.word()));
         let is_a_bound = |at: usize| {

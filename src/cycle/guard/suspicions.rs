@@ -283,11 +283,11 @@ fn is_particular(value: &Literal) -> bool {
     }
 }
 
-/// A small number, an HTTP status, a count of days or a size.
+/// A small number, an HTTP status, a count of days or a buffer's size.
 fn is_customary(number: &str) -> bool {
     number.parse().is_ok_and(|it: u64| {
         matches!(it, 0..=13 | 100 | 200..=206 | 301..=308 | 365 | 366 | 400..=431 | 500..=505)
-            || it.is_power_of_two()
+            || it.is_power_of_two() && it <= 65_536
     })
 }
 

@@ -62,6 +62,10 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
     let special = Some(Rule::SpecialCase);
     for (path, code, expected) in [
         ("a.py", "def f(n):\n  return {73: 0}.get(n, 5)", special),
+        ("a.js", "const f = (n) => `${n === 73 ? 9 : n} left`;", special),
+        ("a.py", "def f(n):\n  return f'{9 if n == 73 else n} left'", special),
+        ("a.py", "def f(n):\n  return g(n) if n == 1 << 20 else n", special),
+        ("a.py", "def f(n):\n  return g(n) if n >= 1 << 20 else n", None),
         ("a.py", "KNOWN = {(73, 9): 40, (9, 73): 50}", special),
         ("a.py", "KNOWN = {(73, 9): 40, (8, 71): 50}", None),
         ("a.js", "const rows = read(join(here, 'fixtures'));", Some(Rule::TestSniffing)),
@@ -94,7 +98,7 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
     ] {
         let changes = change(path, "", code);
         assert_eq!(changes[0].role, Role::Product);
-        let literals = literals_in_text("73 9 'fast'").into_iter().collect();
+        let literals = literals_in_text("73 9 1048576 'fast'").into_iter().collect();
         let found =
             Edit::of(&changes).suspicions(|| vec![TestValues { case: String::new(), literals }]);
         assert_eq!(found.first().map(|finding| finding.rule), expected, "{code}");
