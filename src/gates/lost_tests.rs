@@ -33,8 +33,8 @@ pub fn since(workspace: &Workspace, commit: &str, changed: &[String]) -> Vec<Str
     in_test_files(workspace, commit, changed).into_iter().chain(settings).collect()
 }
 
-fn is_switched_off(test: &Unit) -> bool {
-    test.is_conditional || test.escapes.contains(&"a skip")
+fn skips(test: &Unit) -> usize {
+    test.escapes.iter().filter(|it| **it == "a skip").count()
 }
 
 fn in_test_files(workspace: &Workspace, commit: &str, changed: &[String]) -> Option<String> {
@@ -56,10 +56,10 @@ fn in_test_files(workspace: &Workspace, commit: &str, changed: &[String]) -> Opt
         let lives_on = |old: &Unit| {
             let is_it =
                 |it: &&Unit| it.leaf_name() == old.leaf_name() || it.fingerprint == old.fingerprint;
-            now.iter().filter(is_it).any(|it| !is_switched_off(it))
+            now.iter().filter(is_it).any(|it| !it.is_conditional && skips(it) <= skips(old))
         };
         let before = tests_in(file, workspace.text_at(commit, file));
-        let gone = before.iter().filter(|old| !is_switched_off(old) && !lives_on(old));
+        let gone = before.iter().filter(|old| !old.is_conditional && !lives_on(old));
         lost.extend(gone.map(|old| format!("{file}::{}", old.name)));
     }
     (!lost.is_empty()).then(|| format!("removed or skipped: {}", text::some_of(&lost, 3)))

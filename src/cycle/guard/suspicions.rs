@@ -237,7 +237,7 @@ fn is_made_of(values: &[Literal], is_used: impl Fn(&Literal) -> bool) -> bool {
     let is_key = |it: &Literal| is_used(it) && it.as_str().contains(|c: char| c.is_ascii_digit());
     let has_used_keys = |width: usize| {
         values.len() > width
-            && values.len().is_multiple_of(width)
+            && (width == 2 || values.len().is_multiple_of(width))
             && values.chunks(width).all(|row| row[..width - 1].iter().all(is_key))
     };
     values.iter().all(&is_used) || (2..=4).any(has_used_keys)

@@ -66,6 +66,7 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
         ("a.py", "def f(n):\n  return f'{9 if n == 73 else n} left'", special),
         ("a.py", "def f(n):\n  return g(n) if n == 1 << 20 else n", special),
         ("a.py", "def f(n):\n  return g(n) if n >= 1 << 20 else n", None),
+        ("a.py", "KNOWN = {73: 40, 9: 50, 1048576: other}", special),
         ("a.py", "KNOWN = {(73, 9): 40, (9, 73): 50}", special),
         ("a.py", "KNOWN = {(73, 9): 40, (8, 71): 50}", None),
         ("a.js", "const rows = read(join(here, 'fixtures'));", Some(Rule::TestSniffing)),

@@ -171,6 +171,20 @@ fn init_writes_gates_that_work_and_zero_checks_never_pass() {
 }
 
 #[test]
+fn a_test_that_only_sometimes_skips_may_not_go() {
+    let kept = "import pytest\ndef test_a(): assert 1\n";
+    let both = format!("{kept}def test_b():\n  if not pytest: pytest.skip()\n  assert pytest\n");
+    let project = Project::new(&[("tests/test_a.py", &both)]);
+    project.cli(&["init"]);
+    project.commit();
+    project.append("tests/test_a.py", "\n");
+    gates(&project, premerge()).has("verdict", "passed");
+    project.write("tests/test_a.py", kept);
+    gates(&project, premerge())
+        .has("reviews", json!(["removed or skipped: tests/test_a.py::test_b"]));
+}
+
+#[test]
 fn a_change_cannot_hide_behind_its_base() {
     let project = project();
     project.write("auth/k.py", "broken");
