@@ -13,7 +13,10 @@ use crate::workspace::Workspace;
 
 static EMPTY_PROJECT: LazyLock<(Workspace, tempfile::TempDir)> = LazyLock::new(|| {
     let folder = tempfile::tempdir().expect("a temporary folder");
-    (Workspace::locate(Some(folder.path())).expect("it is a folder"), folder)
+    (
+        Workspace::locate(Some(folder.path())).expect("it is a folder"),
+        folder,
+    )
 });
 
 fn places() -> Places<'static> {
@@ -30,7 +33,10 @@ pub fn reports(bytes: &[u8]) {
     let mut reader = ReportReader::new(places(), &mut take);
     let fault = reader.read_from(bytes).expect("only storing can fail");
     let red_records = reader.records.red();
-    assert!(red_records == 0 || has_red || fault.is_some(), "a red record was lost");
+    assert!(
+        red_records == 0 || has_red || fault.is_some(),
+        "a red record was lost"
+    );
 }
 
 /// libtest's output, panics and stack traces.
@@ -38,7 +44,10 @@ pub fn output(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     for paths_only in [false, true] {
         let mut transcript = Transcript::new(paths_only);
-        let names: Vec<_> = text.lines().filter_map(|line| transcript.line(line)).collect();
+        let names: Vec<_> = text
+            .lines()
+            .filter_map(|line| transcript.line(line))
+            .collect();
         transcript.settle_garbled(&names);
         transcript.agrees_with_summary();
     }
@@ -53,18 +62,29 @@ pub fn files(bytes: &[u8]) {
     let _ = crate::optimize::Image::parse(&text, &["a", "b/c"]);
     let _ = (coverage::lines(&text), coverage::mutants(&text));
     for input in GroundTruth::default().read(&text).unwrap_or_default() {
-        assert!(input.expected.is_some_and(|it| !it.is_empty()), "a row expects nothing");
+        assert!(
+            input.expected.is_some_and(|it| !it.is_empty()),
+            "a row expects nothing"
+        );
     }
 }
 
 /// The outlines of source files.
 pub fn source(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    for (path, is_test_side) in
-        ["a.py", "a.rs", "a.ts", "a.go"].into_iter().flat_map(|it| [(it, true), (it, false)])
+    for (path, is_test_side) in ["a.py", "a.rs", "a.ts", "a.go"]
+        .into_iter()
+        .flat_map(|it| [(it, true), (it, false)])
     {
-        for unit in Outline::of(path, &text, is_test_side).into_iter().flat_map(|it| it.units) {
-            assert!(text.get(unit.bytes).is_some(), "{} is not a part of its file", unit.name);
+        for unit in Outline::of(path, &text, is_test_side)
+            .into_iter()
+            .flat_map(|it| it.units)
+        {
+            assert!(
+                text.get(unit.bytes).is_some(),
+                "{} is not a part of its file",
+                unit.name
+            );
         }
     }
 }
@@ -75,8 +95,14 @@ mod tests {
 
     /// Runs `target` on seeded splices of its samples in fuzz/seeds.
     fn try_mutations(name: &str, target: fn(&[u8]), rounds: usize) {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds").join(name);
-        let mut paths: Vec<_> = folder.read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("fuzz/seeds")
+            .join(name);
+        let mut paths: Vec<_> = folder
+            .read_dir()
+            .unwrap()
+            .map(|it| it.unwrap().path())
+            .collect();
         paths.sort();
         let seeds: Vec<_> = paths.iter().map(|it| std::fs::read(it).unwrap()).collect();
         seeds.iter().for_each(|seed| target(seed));
@@ -85,8 +111,9 @@ mod tests {
             let mut bytes = seeds[round % seeds.len()].clone();
             for _ in 0..random.usize(1..4) {
                 let donor = &seeds[random.usize(..seeds.len())][..];
-                let donor =
-                    random.choice([donor, donor, "é\u{2028}\0\r\n\"<&\\𝒳".as_bytes()]).unwrap();
+                let donor = random
+                    .choice([donor, donor, "é\u{2028}\0\r\n\"<&\\𝒳".as_bytes()])
+                    .unwrap();
                 let mut span = |length: usize| {
                     let start = random.usize(..=length);
                     start..length.min(start + random.usize(..20))
@@ -95,7 +122,11 @@ mod tests {
                 bytes.splice(to, donor[from].iter().copied());
             }
             let result = std::panic::catch_unwind(|| target(&bytes));
-            assert!(result.is_ok(), "{name}: {:?}", String::from_utf8_lossy(&bytes));
+            assert!(
+                result.is_ok(),
+                "{name}: {:?}",
+                String::from_utf8_lossy(&bytes)
+            );
         }
     }
 
@@ -114,10 +145,15 @@ mod tests {
 
     fn try_nesting(depth: usize) {
         let nested = |open: &str, close: &str| open.repeat(depth) + "1" + &close.repeat(depth);
-        for text in
-            [nested("(", ")"), nested("[", "]"), nested("{\"a\":", "}"), nested("<a>", "</a>")]
-        {
-            [super::reports, super::files].iter().for_each(|target| target(text.as_bytes()));
+        for text in [
+            nested("(", ")"),
+            nested("[", "]"),
+            nested("{\"a\":", "}"),
+            nested("<a>", "</a>"),
+        ] {
+            [super::reports, super::files]
+                .iter()
+                .for_each(|target| target(text.as_bytes()));
             super::source(format!("def test_a():\n    assert {text}").as_bytes());
         }
     }

@@ -34,7 +34,10 @@ use std::process::ExitCode;
 
 /// Runs the `testloop` program with this process's arguments.
 pub fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == process::supervisor::ARGUMENT) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == process::supervisor::ARGUMENT)
+    {
         process::supervisor::main()
     } else {
         cli::main()

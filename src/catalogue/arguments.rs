@@ -11,7 +11,9 @@ const MOST_ITEMS: usize = 10_000;
 /// Returns the arguments with their declared types. Clients send numbers, booleans and lists as
 /// strings at times, and null for what they leave out.
 pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
-    let properties = schema["properties"].as_object().expect("input schemas have properties");
+    let properties = schema["properties"]
+        .as_object()
+        .expect("input schemas have properties");
     let mut checked = Object::new();
     for (name, value) in arguments {
         let Some(property) = properties.get(&name) else {
@@ -29,8 +31,11 @@ pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
             ));
         };
         // A bundle is named by a number or a tag.
-        let mut value =
-            if name == "bundle" && value.is_number() { value.to_string().into() } else { value };
+        let mut value = if name == "bundle" && value.is_number() {
+            value.to_string().into()
+        } else {
+            value
+        };
         // These go into receipts and ledgers. A testing session refuses a secret instead.
         if ["edit", "goal", "reason"].contains(&name.as_str()) && tool != "testing_session" {
             Secrets::own().mask_json(&mut value);
@@ -41,15 +46,25 @@ pub fn check(tool: &str, schema: &Object, arguments: Object) -> Result<Object> {
             checked.insert(name, typed);
         }
     }
-    let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
-    match required.filter_map(Value::as_str).find(|name| !checked.contains_key(*name)) {
+    let required = schema
+        .get("required")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    match required
+        .filter_map(Value::as_str)
+        .find(|name| !checked.contains_key(*name))
+    {
         Some(name) => Err(Problem::bad_argument(
             name,
             "is missing",
             format!(
                 "Pass it: {}",
                 properties[name].get("enum").map_or_else(
-                    || properties[name]["description"].as_str().unwrap_or_default().to_owned(),
+                    || properties[name]["description"]
+                        .as_str()
+                        .unwrap_or_default()
+                        .to_owned(),
                     |_| in_words(&properties[name])
                 )
             ),
@@ -78,22 +93,33 @@ fn conform(property: &Value, value: Value) -> Option<Value> {
         other => other,
     };
     let in_range = |number: &f64| {
-        property["minimum"].as_f64().is_none_or(|least| *number >= least)
-            && property["maximum"].as_f64().is_none_or(|most| *number <= most)
+        property["minimum"]
+            .as_f64()
+            .is_none_or(|least| *number >= least)
+            && property["maximum"]
+                .as_f64()
+                .is_none_or(|most| *number <= most)
     };
     match (kind, value) {
-        ("array", Value::Array(items)) => {
-            items.into_iter().map(|item| conform(&property["items"], item)).collect()
-        }
+        ("array", Value::Array(items)) => items
+            .into_iter()
+            .map(|item| conform(&property["items"], item))
+            .collect(),
         ("integer", Value::Number(number)) => {
-            let number = number.as_f64().filter(in_range).filter(|number| number.fract() == 0.0)?;
+            let number = number
+                .as_f64()
+                .filter(in_range)
+                .filter(|number| number.fract() == 0.0)?;
             Some((number as i64).into())
         }
         ("number", Value::Number(number)) => number.as_f64().filter(in_range).map(Value::from),
         ("boolean", value @ Value::Bool(_)) => Some(value),
         ("string", Value::String(text)) if !text.contains('\0') => {
             let value = Value::from(text);
-            property["enum"].as_array().is_none_or(|words| words.contains(&value)).then_some(value)
+            property["enum"]
+                .as_array()
+                .is_none_or(|words| words.contains(&value))
+                .then_some(value)
         }
         _ => None,
     }

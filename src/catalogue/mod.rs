@@ -124,15 +124,26 @@ impl Tool {
     }
 
     fn answer(&self, front: &Front, arguments: Object) -> Result<Answer> {
-        let schema = if front.is_a_terminal { self.command_schema() } else { self.input_schema() };
+        let schema = if front.is_a_terminal {
+            self.command_schema()
+        } else {
+            self.input_schema()
+        };
         let mut arguments = arguments::check(self.name, &schema, arguments)?;
         let mut number = |name| arguments.remove(name).and_then(|value| value.as_u64());
-        let wait = number("wait_seconds").map(Duration::from_secs).or(front.default_wait);
+        let wait = number("wait_seconds")
+            .map(Duration::from_secs)
+            .or(front.default_wait);
         let offset = number("offset").unwrap_or(0) as usize;
         let limit = number("limit").unwrap_or(DEFAULT_LIMIT) as usize;
-        let as_json = arguments.remove("format").is_some_and(|format| format == "json");
-        let session =
-            if self.in_session == InSession::Apart { None } else { arguments.remove("session") };
+        let as_json = arguments
+            .remove("format")
+            .is_some_and(|format| format == "json");
+        let session = if self.in_session == InSession::Apart {
+            None
+        } else {
+            arguments.remove("session")
+        };
         let writes = match self.in_session {
             InSession::Only(actions) => {
                 !actions.iter().any(|action| arguments["action"] == *action)
@@ -140,12 +151,25 @@ impl Tool {
             other => other == InSession::Refused,
         };
         let bind = |id| Binding::new(front.workspace, id, self.name, writes);
-        let binding = session.as_ref().and_then(Value::as_str).map(bind).transpose()?;
+        let binding = session
+            .as_ref()
+            .and_then(Value::as_str)
+            .map(bind)
+            .transpose()?;
         let page = offset..offset.saturating_add(limit);
-        let call = Call { workspace: front.workspace, caller: front.caller, wait, page };
+        let call = Call {
+            workspace: front.workspace,
+            caller: front.caller,
+            wait,
+            page,
+        };
         let mut answer =
-            self.operation.run(&call, arguments, Page::new(offset, front.voice), as_json)?;
-        let started = answer.run.as_ref().filter(|_| self.in_session == InSession::Logged);
+            self.operation
+                .run(&call, arguments, Page::new(offset, front.voice), as_json)?;
+        let started = answer
+            .run
+            .as_ref()
+            .filter(|_| self.in_session == InSession::Logged);
         if let Some((binding, (run_id, verdict))) = binding.zip(started) {
             if let Err(problem) = binding.log_run(run_id, verdict) {
                 // The session may have been stopped meanwhile. The result is still wanted.
@@ -157,7 +181,9 @@ impl Tool {
         if let Some(Value::Object(fields)) = &mut answer.json {
             fields.retain(|name, _| !PRIVATE_FIELDS.contains(&name.as_str()));
             self.cut_page(fields, offset, limit);
-            fields.values_mut().for_each(|field| Secrets::own().mask_json(field));
+            fields
+                .values_mut()
+                .for_each(|field| Secrets::own().mask_json(field));
         }
         Ok(answer)
     }
@@ -167,7 +193,11 @@ impl Tool {
         for name in self.paged {
             if let Some(Value::Array(items)) = fields.get_mut(*name) {
                 totals.insert((*name).to_owned(), items.len().into());
-                *items = std::mem::take(items).into_iter().skip(offset).take(limit).collect();
+                *items = std::mem::take(items)
+                    .into_iter()
+                    .skip(offset)
+                    .take(limit)
+                    .collect();
             }
         }
         if !totals.is_empty() {

@@ -26,8 +26,9 @@ impl Tool {
         let generated = self.operation.arguments_schema();
         let declared = generated["properties"].as_object().into_iter().flatten();
         let declared = declared.filter(|(_, schema)| is_for_a_person || schema["x-cli"] != true);
-        let mut properties: Object =
-            declared.map(|(name, schema)| (name.clone(), portable(schema))).collect();
+        let mut properties: Object = declared
+            .map(|(name, schema)| (name.clone(), portable(schema)))
+            .collect();
         let mut add = |name: &str, schema| properties.insert(name.to_owned(), schema);
         match self.in_session {
             InSession::Apart => None,
@@ -60,8 +61,11 @@ impl Tool {
         let mut schema = Object::new();
         schema.insert("type".to_owned(), "object".into());
         schema.insert("properties".to_owned(), properties.into());
-        schema
-            .extend(generated.get("required").map(|names| ("required".to_owned(), names.clone())));
+        schema.extend(
+            generated
+                .get("required")
+                .map(|names| ("required".to_owned(), names.clone())),
+        );
         schema
     }
 
@@ -85,28 +89,53 @@ impl Tool {
 pub(super) fn inlined<T: JsonSchema>() -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
 pub(super) fn of_result<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().for_serialize();
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
 fn portable(schema: &Value) -> Value {
     let mut flat = Object::new();
     let not_null = |value: &&Value| !value.is_null() && *value != "null";
-    let first_type = schema["type"].as_array().and_then(|types| types.iter().find(not_null));
-    flat.insert("type".to_owned(), first_type.unwrap_or(&schema["type"]).clone());
+    let first_type = schema["type"]
+        .as_array()
+        .and_then(|types| types.iter().find(not_null));
+    flat.insert(
+        "type".to_owned(),
+        first_type.unwrap_or(&schema["type"]).clone(),
+    );
     if let Some(description) = schema["description"].as_str() {
-        flat.insert("description".to_owned(), description.replace('\n', " ").into());
+        flat.insert(
+            "description".to_owned(),
+            description.replace('\n', " ").into(),
+        );
     }
     if let Some(words) = schema["enum"].as_array() {
-        flat.insert("enum".to_owned(), words.iter().filter(not_null).cloned().collect());
+        flat.insert(
+            "enum".to_owned(),
+            words.iter().filter(not_null).cloned().collect(),
+        );
     }
-    flat.extend(schema.get("items").map(|items| ("items".to_owned(), portable(items))));
+    flat.extend(
+        schema
+            .get("items")
+            .map(|items| ("items".to_owned(), portable(items))),
+    );
     for bound in ["minimum", "maximum"] {
-        flat.extend(schema.get(bound).map(|value| (bound.to_owned(), value.clone())));
+        flat.extend(
+            schema
+                .get(bound)
+                .map(|value| (bound.to_owned(), value.clone())),
+        );
     }
     flat.into()
 }
@@ -117,7 +146,10 @@ pub fn write_schemas(folder: &Path) -> Result<()> {
         replace_file(&folder.join(name), format!("{schema:#}\n").as_bytes())
     };
     for tool in tools() {
-        write(format!("{}.input.json", tool.name), tool.input_schema().into())?;
+        write(
+            format!("{}.input.json", tool.name),
+            tool.input_schema().into(),
+        )?;
         write(format!("{}.result.json", tool.name), tool.result_schema())?;
     }
     config_schemas().into_iter().try_for_each(|(file, schema)| {
@@ -129,7 +161,13 @@ pub fn write_schemas(folder: &Path) -> Result<()> {
 pub(super) fn config_schemas() -> [(&'static str, Value); 3] {
     [
         ("testloop.toml", schemars::schema_for!(Config).to_value()),
-        ("scenario.yaml", schemars::schema_for!(crate::scenario::ScenarioFile).to_value()),
-        ("skillopt.config.json", schemars::schema_for!(crate::optimize::config::Config).to_value()),
+        (
+            "scenario.yaml",
+            schemars::schema_for!(crate::scenario::ScenarioFile).to_value(),
+        ),
+        (
+            "skillopt.config.json",
+            schemars::schema_for!(crate::optimize::config::Config).to_value(),
+        ),
     ]
 }

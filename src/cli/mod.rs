@@ -31,7 +31,12 @@ const USAGE_CODES: &[&str] = &[
 ];
 
 #[derive(Parser)]
-#[command(version, about, arg_required_else_help = true, subcommand_required = true)]
+#[command(
+    version,
+    about,
+    arg_required_else_help = true,
+    subcommand_required = true
+)]
 #[command(after_help = "Exit codes: 0 green, 1 red, 2 wrong usage, 3 error, 4 needs review.")]
 struct Cli {
     /// The project's folder. Default: the git top level of the working directory, else that directory
@@ -77,23 +82,43 @@ enum OwnCommand {
 
 pub fn main() -> ExitCode {
     // These two start often, and do not need every tool's schema.
-    let is_urgent = std::env::args_os().nth(1).is_some_and(|it| it == "serve" || it == "hook");
-    let matches = if is_urgent { Cli::command() } else { tool_commands::add_to(Cli::command()) }
-        .get_matches();
+    let is_urgent = std::env::args_os()
+        .nth(1)
+        .is_some_and(|it| it == "serve" || it == "hook");
+    let matches = if is_urgent {
+        Cli::command()
+    } else {
+        tool_commands::add_to(Cli::command())
+    }
+    .get_matches();
     let exit = run(&matches).unwrap_or_else(|problem| {
         eprintln!("{}", report::refusal(&problem));
-        if USAGE_CODES.contains(&problem.code.as_str()) { Exit::Usage } else { Exit::Undecided }
+        if USAGE_CODES.contains(&problem.code.as_str()) {
+            Exit::Usage
+        } else {
+            Exit::Undecided
+        }
     });
     ExitCode::from(exit as u8)
 }
 
 fn run(matches: &ArgMatches) -> Result<Exit> {
     let workspace = || Workspace::locate(matches.get_one::<PathBuf>("root").map(PathBuf::as_path));
-    if !matches.subcommand_name().is_some_and(OwnCommand::has_subcommand) {
+    if !matches
+        .subcommand_name()
+        .is_some_and(OwnCommand::has_subcommand)
+    {
         return tool_commands::run(&workspace()?, matches);
     }
     match OwnCommand::from_arg_matches(matches).map_err(Problem::internal)? {
-        OwnCommand::Serve { http, no_auth, allow_host, toolsets, max_jobs, max_queued } => {
+        OwnCommand::Serve {
+            http,
+            no_auth,
+            allow_host,
+            toolsets,
+            max_jobs,
+            max_queued,
+        } => {
             queue::set_limits(max_jobs, max_queued);
             let mut tools = catalogue::tools();
             tools.retain(|tool| match tool.offer {
@@ -101,8 +126,11 @@ fn run(matches: &ArgMatches) -> Result<Exit> {
                 Offer::CliOnly => false,
                 Offer::In(toolset) => toolsets.is_empty() || toolsets.contains(&toolset),
             });
-            let http =
-                http.map(|address| HttpOptions { address, no_auth, allowed_hosts: allow_host });
+            let http = http.map(|address| HttpOptions {
+                address,
+                no_auth,
+                allowed_hosts: allow_host,
+            });
             mcp::serve(Server::new(workspace()?, tools), http)?;
         }
         OwnCommand::Demo => demo::run()?,
@@ -137,8 +165,9 @@ fn answer_hook(root: Option<&PathBuf>) -> Result<()> {
         )
     })?;
     // The agent's shell may have left the folder in which its server was started.
-    let launched_in =
-        std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from).or(input.cwd.clone());
+    let launched_in = std::env::var_os("CLAUDE_PROJECT_DIR")
+        .map(PathBuf::from)
+        .or(input.cwd.clone());
     let workspace = match (root, launched_in) {
         (None, Some(folder)) => Workspace::around(&folder)?,
         (root, _) => Workspace::locate(root.map(PathBuf::as_path))?,
@@ -147,7 +176,10 @@ fn answer_hook(root: Option<&PathBuf>) -> Result<()> {
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    let address = text
+        .to_socket_addrs()
+        .ok()
+        .and_then(|mut addresses| addresses.next());
     address.ok_or("give a host and a port, such as 127.0.0.1:7410")
 }
 

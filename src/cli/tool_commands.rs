@@ -22,18 +22,25 @@ pub fn add_to(cli: Command) -> Command {
     let tools = catalogue::tools();
     let mut commands = Vec::new();
     for tool in &tools {
-        let actions = catalogue::ACTION_COMMANDS.iter().filter(|it| tool.command == &it.0[..1]);
+        let actions = catalogue::ACTION_COMMANDS
+            .iter()
+            .filter(|it| tool.command == &it.0[..1]);
         let special: Vec<_> = actions.clone().flat_map(|it| it.2).collect();
         if actions.clone().next().is_none() {
             commands.push((tool.command, command(tool, |_| true)));
         }
         for (words, about, own) in actions {
             let takes = |name: &str| own.contains(&name) || !special.contains(&&name);
-            commands.push((&words[..], command(tool, takes).name(words[1]).about(*about)));
+            commands.push((
+                &words[..],
+                command(tool, takes).name(words[1]).about(*about),
+            ));
         }
     }
     let commands_in = |group: &[&str]| -> Vec<_> {
-        let members = commands.iter().filter(|(words, _)| words[..words.len() - 1] == *group);
+        let members = commands
+            .iter()
+            .filter(|(words, _)| words[..words.len() - 1] == *group);
         members.map(|(_, command)| command.clone()).collect()
     };
     let groups = catalogue::COMMAND_GROUPS.iter().map(|(name, about)| {
@@ -54,25 +61,38 @@ fn command(tool: &Tool, takes: impl Fn(&str) -> bool) -> Command {
             .and_then(Value::as_array)
             .is_some_and(|names| names.contains(&name.into()))
     };
-    let arguments = properties(&schema).filter(|(name, _)| takes(name)).map(|(name, property)| {
-        let help = property["description"].as_str().unwrap_or_default().trim_end_matches('.');
-        let mut argument = Arg::new(name.clone()).help(help.to_owned()).required(is_required(name));
-        if !tool.positional.contains(&name.as_str()) {
-            argument = argument.long(flag(name));
-        }
-        if let Some(words) = property["enum"].as_array() {
-            argument = argument.value_parser(PossibleValuesParser::new(
-                words.iter().filter_map(Value::as_str).map(str::to_owned),
-            ));
-        }
-        match property["type"].as_str() {
-            Some("boolean") => argument.action(ArgAction::SetTrue),
-            Some("array") => argument.action(ArgAction::Append).value_name(name.to_uppercase()),
-            _ => argument.value_name(name.to_uppercase()),
-        }
-    });
-    let first_sentence =
-        tool.description.split(". ").next().unwrap_or_default().trim_end_matches('.');
+    let arguments = properties(&schema)
+        .filter(|(name, _)| takes(name))
+        .map(|(name, property)| {
+            let help = property["description"]
+                .as_str()
+                .unwrap_or_default()
+                .trim_end_matches('.');
+            let mut argument = Arg::new(name.clone())
+                .help(help.to_owned())
+                .required(is_required(name));
+            if !tool.positional.contains(&name.as_str()) {
+                argument = argument.long(flag(name));
+            }
+            if let Some(words) = property["enum"].as_array() {
+                argument = argument.value_parser(PossibleValuesParser::new(
+                    words.iter().filter_map(Value::as_str).map(str::to_owned),
+                ));
+            }
+            match property["type"].as_str() {
+                Some("boolean") => argument.action(ArgAction::SetTrue),
+                Some("array") => argument
+                    .action(ArgAction::Append)
+                    .value_name(name.to_uppercase()),
+                _ => argument.value_name(name.to_uppercase()),
+            }
+        });
+    let first_sentence = tool
+        .description
+        .split(". ")
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches('.');
     Command::new(tool.command[tool.command.len() - 1])
         .about(first_sentence)
         .long_about(tool.description)
@@ -108,7 +128,9 @@ pub fn run(workspace: &Workspace, matches: &ArgMatches) -> Result<Exit> {
     let as_json = matches.get_flag("json");
     let mut arguments = given_arguments(tool, matches);
     arguments.extend(
-        words.get(tool.command.len()).map(|action| ("action".to_owned(), (*action).into())),
+        words
+            .get(tool.command.len())
+            .map(|action| ("action".to_owned(), (*action).into())),
     );
     arguments.extend(as_json.then(|| ("format".to_owned(), "json".into())));
 
@@ -148,7 +170,10 @@ fn given_arguments(tool: &Tool, matches: &ArgMatches) -> Object {
 
 /// A tool call as a command line.
 fn spell_command(tool: &str, arguments: Value) -> String {
-    let Some(tool) = catalogue::tools().into_iter().find(|known| known.name == tool) else {
+    let Some(tool) = catalogue::tools()
+        .into_iter()
+        .find(|known| known.name == tool)
+    else {
         return tool.to_owned();
     };
     let mut words = vec![format!("testloop {}", tool.command.join(" "))];
@@ -178,7 +203,10 @@ impl Terminal {
         let interrupted = crate::platform::interruption()?;
         let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
             .expect("the template is valid");
-        Ok(Self { spinner: ProgressBar::new_spinner().with_style(style), interrupted })
+        Ok(Self {
+            spinner: ProgressBar::new_spinner().with_style(style),
+            interrupted,
+        })
     }
 }
 

@@ -26,9 +26,19 @@ pub fn start_guard(workspace: &Workspace, base: &str) -> Result<(Store, Ticket)>
         ));
     }
     let (store, own_workspace) = (Store::open(&workspace.state_dir())?, workspace.clone());
-    let key = digest([&commit, &workspace.snapshot().hash(|path| !is_scratch_file(path))]);
-    let view = CycleView { base: Some(commit.clone()), ..CycleView::default() };
-    let new = NewRun { kind: RunKind::Cycle, request_key: &key, record: &view.clone() };
+    let key = digest([
+        &commit,
+        &workspace.snapshot().hash(|path| !is_scratch_file(path)),
+    ]);
+    let view = CycleView {
+        base: Some(commit.clone()),
+        ..CycleView::default()
+    };
+    let new = NewRun {
+        kind: RunKind::Cycle,
+        request_key: &key,
+        record: &view.clone(),
+    };
     let ticket = jobs::start(workspace, &store, &new, move |job| {
         let workspace = &own_workspace;
         let (baseline, doubts) = baseline_at(workspace, job, &commit)?;
@@ -42,9 +52,16 @@ pub fn start_guard(workspace: &Workspace, base: &str) -> Result<(Store, Ticket)>
         }
         let judgement = judge.judge(Depth::Verdict)?;
         let is_still_red = |id: &&String| {
-            present.run.iter().any(|run| run.cases.get(*id).is_some_and(|it| it.outcome.is_red()))
+            present
+                .run
+                .iter()
+                .any(|run| run.cases.get(*id).is_some_and(|it| it.outcome.is_red()))
         };
-        let red = baseline.cases.iter().filter(|(_, seen)| seen.outcome.is_red()).map(|(id, _)| id);
+        let red = baseline
+            .cases
+            .iter()
+            .filter(|(_, seen)| seen.outcome.is_red())
+            .map(|(id, _)| id);
         let next_step = match judgement.verdict {
             Some(CycleVerdict::NotDone) => "do what the remedies say.",
             Some(CycleVerdict::NeedsReview) => {
@@ -83,8 +100,10 @@ fn baseline_at(workspace: &Workspace, job: &Job, commit: &str) -> Result<(Baseli
         ..problem
     })?;
     let suites = find_suites(&scratch.workspace, &config)?;
-    let suites: Vec<_> =
-        suites.iter().map(|suite| SuiteSpec::of(&scratch.workspace, suite)).collect();
+    let suites: Vec<_> = suites
+        .iter()
+        .map(|suite| SuiteSpec::of(&scratch.workspace, suite))
+        .collect();
     let mut baseline = Baseline {
         tree,
         coverage: config.coverage,
@@ -100,11 +119,16 @@ fn baseline_at(workspace: &Workspace, job: &Job, commit: &str) -> Result<(Baseli
             None,
             "base",
         )?;
-        baseline
-            .cases
-            .extend(seen.trials.iter().map(|trial| (trial.case.clone(), Seen::of(trial))));
-        let unloaded: Vec<_> =
-            seen.trials.iter().filter(|trial| trial.outcome == Outcome::Error).collect();
+        baseline.cases.extend(
+            seen.trials
+                .iter()
+                .map(|trial| (trial.case.clone(), Seen::of(trial))),
+        );
+        let unloaded: Vec<_> = seen
+            .trials
+            .iter()
+            .filter(|trial| trial.outcome == Outcome::Error)
+            .collect();
         if !seen.problems.is_empty() || !unloaded.is_empty() {
             let files = Files::new(&job.store, &baseline);
             let mut declared =
@@ -115,7 +139,12 @@ fn baseline_at(workspace: &Workspace, job: &Job, commit: &str) -> Result<(Baseli
             unbuilt.extend(declared);
         }
         let is_about_the_copy = |it: &&crate::model::Problem| it.code != "build-failed";
-        doubts.extend(seen.problems.iter().filter(is_about_the_copy).map(|it| it.gist()));
+        doubts.extend(
+            seen.problems
+                .iter()
+                .filter(is_about_the_copy)
+                .map(|it| it.gist()),
+        );
         doubts.extend(seen.doubts);
     }
     baseline.cases.extend(unbuilt);

@@ -15,21 +15,32 @@ use crate::workspace::{Frozen, Workspace};
 impl Cycle {
     /// The numbers of the cycles that the next one must look at.
     pub fn legacy(&self) -> Vec<u32> {
-        let is_green =
-            self.judgement.as_ref().is_some_and(|it| it.verdict == Some(CycleVerdict::Green));
+        let is_green = self
+            .judgement
+            .as_ref()
+            .is_some_and(|it| it.verdict == Some(CycleVerdict::Green));
         let is_clean = self.standing != Standing::Discarded && is_green;
         let own = (!is_clean).then_some(self.number);
-        self.inherited.iter().copied().chain(own).filter(|_| !self.is_settled).collect()
+        self.inherited
+            .iter()
+            .copied()
+            .chain(own)
+            .filter(|_| !self.is_settled)
+            .collect()
     }
 
     /// Whether a finding is this cycle's doing, and not that of later work.
     fn left(&self, finding: &Finding) -> bool {
-        let is_required = finding
-            .case
-            .as_ref()
-            .is_some_and(|case| self.required.iter().any(|id| ids::stem(id) == ids::stem(case)));
+        let is_required = finding.case.as_ref().is_some_and(|case| {
+            self.required
+                .iter()
+                .any(|id| ids::stem(id) == ids::stem(case))
+        });
         if self.standing == Standing::Closed {
-            let mut own = self.judgement.iter().flat_map(|judgement| &judgement.findings);
+            let mut own = self
+                .judgement
+                .iter()
+                .flat_map(|judgement| &judgement.findings);
             return own.any(|own| {
                 own.subject() == finding.subject() || own.is_about_the_case_of(finding)
             });
@@ -43,8 +54,11 @@ impl Cycle {
                 | Rule::ReplayFailed
                 | Rule::ReplayUnprovable
         );
-        let is_in_its_files =
-            has_any_cause || finding.path.as_ref().is_none_or(|path| self.touched.contains(path));
+        let is_in_its_files = has_any_cause
+            || finding
+                .path
+                .as_ref()
+                .is_none_or(|path| self.touched.contains(path));
         is_required
             || finding.rule == Rule::RedOnThisCode
             || !self.touched.is_empty() && is_in_its_files
@@ -82,9 +96,12 @@ pub fn open_findings(
         let is_run = |name: &String| present.suites.iter().any(|suite| suite.name == *name);
         let own_run = match baseline.suites.iter().all(|suite| is_run(&suite.name)) {
             true => None,
-            false => {
-                Some(Present::observe(workspace, job, &baseline.chosen, (&baseline.tree, None))?)
-            }
+            false => Some(Present::observe(
+                workspace,
+                job,
+                &baseline.chosen,
+                (&baseline.tree, None),
+            )?),
         };
         let judge = Judge::new(
             (workspace, job),
@@ -94,13 +111,16 @@ pub fn open_findings(
         )?;
         let mut findings = judge.judge(Depth::Leftovers)?.findings;
         // What does not run to its end cannot show that nothing is missing.
-        let is_unknown = findings.iter().any(|finding| finding.rule == Rule::RunUntrusted);
+        let is_unknown = findings
+            .iter()
+            .any(|finding| finding.rule == Rule::RunUntrusted);
         findings.retain(|it| it.rule.outlives_a_cycle() && cycle.left(it));
         open.extend((is_unknown || !findings.is_empty()).then_some(number));
         findings.retain(|it| carried.iter().all(|known| known.subject() != it.subject()));
-        carried.extend(
-            findings.into_iter().map(|it| Finding { carried_from: Some(cycle.id.clone()), ..it }),
-        );
+        carried.extend(findings.into_iter().map(|it| Finding {
+            carried_from: Some(cycle.id.clone()),
+            ..it
+        }));
     }
     Ok((open, carried))
 }
@@ -118,13 +138,20 @@ pub fn forget_all_but(
     }
     store.delete_documents::<Baseline>()?;
     store.delete_documents::<Sightings>()?;
-    let kept = kept.iter().map(|(number, baseline, sightings)| (*number, baseline, sightings));
+    let kept = kept
+        .iter()
+        .map(|(number, baseline, sightings)| (*number, baseline, sightings));
     let mut trees = Vec::new();
     for (number, baseline, sightings) in kept.chain([(cycle.number, baseline, sightings)]) {
         store.save_document(&name_of(number), baseline)?;
         store.save_document(&name_of(number), sightings)?;
         trees.push(baseline.tree.clone());
-        trees.extend(sightings.0.iter().map(|sighting| sighting.tree(&Frozen::default())));
+        trees.extend(
+            sightings
+                .0
+                .iter()
+                .map(|sighting| sighting.tree(&Frozen::default())),
+        );
     }
     Frozen::prune(store, &trees)
 }

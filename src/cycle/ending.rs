@@ -24,27 +24,53 @@ pub fn start_finish(workspace: &Workspace) -> Result<(Store, Ticket)> {
         &cycle.routes.len().to_string(),
         &workspace.snapshot().hash(|path| !is_scratch_file(path)),
     ]);
-    let record = CycleView { cycle_id: Some(cycle.id.clone()), ..CycleView::default() };
-    let (new, own_workspace) =
-        (NewRun { kind: RunKind::Cycle, request_key: &key, record: &record }, workspace.clone());
-    let ticket =
-        jobs::start(workspace, &store, &new, move |job| finish(&own_workspace, job, &cycle))?;
+    let record = CycleView {
+        cycle_id: Some(cycle.id.clone()),
+        ..CycleView::default()
+    };
+    let (new, own_workspace) = (
+        NewRun {
+            kind: RunKind::Cycle,
+            request_key: &key,
+            record: &record,
+        },
+        workspace.clone(),
+    );
+    let ticket = jobs::start(workspace, &store, &new, move |job| {
+        finish(&own_workspace, job, &cycle)
+    })?;
     Ok((store, ticket))
 }
 
 fn finish(workspace: &Workspace, job: &Job, cycle: &Cycle) -> Result<()> {
     let baseline = cycle.baseline(&job.store)?;
-    let present =
-        Present::observe(workspace, job, &baseline.chosen, (&baseline.tree, Some(cycle)))?;
+    let present = Present::observe(
+        workspace,
+        job,
+        &baseline.chosen,
+        (&baseline.tree, Some(cycle)),
+    )?;
     let mut judgement =
         Judge::new((workspace, job), Some(cycle), &baseline, &present)?.judge(Depth::Verdict)?;
     let (inherited, mut carried) =
         carry::open_findings((workspace, job), cycle.inherited.iter().copied(), &present)?;
-    carried.extend(cycle.carried.iter().filter(|it| it.rule == Rule::CycleLost).cloned());
+    carried.extend(
+        cycle
+            .carried
+            .iter()
+            .filter(|it| it.rule == Rule::CycleLost)
+            .cloned(),
+    );
     cycle.excuse(&mut carried);
-    judgement.findings.retain(|finding| !cycle.has_undone(finding, &carried));
-    let is_news =
-        |it: &&Finding| judgement.findings.iter().all(|own| own.subject() != it.subject());
+    judgement
+        .findings
+        .retain(|finding| !cycle.has_undone(finding, &carried));
+    let is_news = |it: &&Finding| {
+        judgement
+            .findings
+            .iter()
+            .all(|own| own.subject() != it.subject())
+    };
     let news: Vec<_> = carried.iter().filter(is_news).cloned().collect();
     judgement.findings.extend(news);
 
@@ -52,7 +78,12 @@ fn finish(workspace: &Workspace, job: &Job, cycle: &Cycle) -> Result<()> {
     let took_long = job.dir.read_dir().is_ok_and(|mut files| {
         files.any(|it| it.is_ok_and(|it| it.path().extension().is_some_and(|end| end == "log")))
     });
-    let written = |path: &str| present.run.iter().any(|run| run.record.written.contains(path));
+    let written = |path: &str| {
+        present
+            .run
+            .iter()
+            .any(|run| run.record.written.contains(path))
+    };
     if took_long
         && freeze(workspace, &workspace.snapshot())
             .differences(&present.tree)
@@ -61,7 +92,10 @@ fn finish(workspace: &Workspace, job: &Job, cycle: &Cycle) -> Result<()> {
     {
         judgement.findings.insert(
             0,
-            Finding { remedy: moved().remedy, ..Finding::new(Rule::RunUntrusted, moved().message) },
+            Finding {
+                remedy: moved().remedy,
+                ..Finding::new(Rule::RunUntrusted, moved().message)
+            },
         );
     }
     if job.is_stopped() {
@@ -76,11 +110,18 @@ fn finish(workspace: &Workspace, job: &Job, cycle: &Cycle) -> Result<()> {
         {
             let cause =
                 "the cycle was blocked, resumed or given a decision while it was being judged";
-            return Err(Problem::new("stale", cause, "Call `status`, then `finish` again."));
+            return Err(Problem::new(
+                "stale",
+                cause,
+                "Call `status`, then `finish` again.",
+            ));
         }
         let cycle = cycle.update(&job.store, |cycle| {
-            cycle.standing =
-                if verdict == CycleVerdict::NotDone { Standing::Open } else { Standing::Closed };
+            cycle.standing = if verdict == CycleVerdict::NotDone {
+                Standing::Open
+            } else {
+                Standing::Closed
+            };
             (cycle.judgement, cycle.carried, cycle.reason) = (Some(judgement), carried, None);
             // While it is open, what was undone can still be done again.
             cycle
@@ -103,8 +144,9 @@ fn leave_receipt(workspace: &Workspace, cycle: &Cycle) -> Result<CycleView> {
 
 pub fn resume(workspace: &Workspace) -> Result<CycleView> {
     let (store, cycle) = open_cycle(workspace)?;
-    let cycle =
-        cycle.update(&store, |cycle| (cycle.standing, cycle.reason) = (Standing::Open, None))?;
+    let cycle = cycle.update(&store, |cycle| {
+        (cycle.standing, cycle.reason) = (Standing::Open, None)
+    })?;
     CycleView::of_open(workspace, &store, &cycle)
 }
 
@@ -120,11 +162,17 @@ pub fn block(workspace: &Workspace, reason: String) -> Result<CycleView> {
 
 pub fn discard(workspace: &Workspace, reason: Option<String>) -> Result<CycleView> {
     let (store, cycle) = open_cycle(workspace)?;
-    let (baseline, tree) = (cycle.baseline(&store)?, freeze(workspace, &workspace.snapshot()));
+    let (baseline, tree) = (
+        cycle.baseline(&store)?,
+        freeze(workspace, &workspace.snapshot()),
+    );
     let changed = baseline.tree.differences(&tree);
     tree.keep(&store, workspace.root(), changed.iter().copied())?;
-    let seen =
-        cycle.sightings(&store)?.0.into_iter().flat_map(|sighting| sighting.changed.into_keys());
+    let seen = cycle
+        .sightings(&store)?
+        .0
+        .into_iter()
+        .flat_map(|sighting| sighting.changed.into_keys());
     let touched = changed.into_iter().map(str::to_owned).chain(seen).collect();
     let mut findings =
         super::status::visible_findings(&Files::new(&store, &baseline), &baseline, &tree)?;
@@ -133,7 +181,9 @@ pub fn discard(workspace: &Workspace, reason: Option<String>) -> Result<CycleVie
         let cycle = cycle.update(&store, |cycle| {
             (cycle.standing, cycle.reason, cycle.touched) = (Standing::Discarded, reason, touched);
             let judgement = cycle.judgement.get_or_insert_default();
-            judgement.findings.retain(|it| it.rule.outlives_a_cycle() && it.carried_from.is_none());
+            judgement
+                .findings
+                .retain(|it| it.rule.outlives_a_cycle() && it.carried_from.is_none());
             findings.retain(|it| {
                 judgement
                     .findings
@@ -156,7 +206,9 @@ pub fn approve(workspace: &Workspace) -> Result<CycleView> {
             "`testloop cycle status` shows the latest one.",
         )
     };
-    Store::open_to_read(&workspace.state_dir())?.last_document::<Cycle>()?.ok_or_else(nothing)?;
+    Store::open_to_read(&workspace.state_dir())?
+        .last_document::<Cycle>()?
+        .ok_or_else(nothing)?;
     let store = Store::open(&workspace.state_dir())?;
     store.atomically(|| {
         let mut cycle = store.last_document::<Cycle>()?.ok_or_else(nothing)?;

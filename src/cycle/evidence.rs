@@ -22,17 +22,26 @@ impl Judge<'_> {
                 && start.fates.passes(&start.comparison, id)
         });
         let mut evidence: Vec<_> = fixed.map(|(id, was)| baseline.evidence(id, was)).collect();
-        let routes = self.cycle.iter().flat_map(|cycle| cycle.routed(Decision::Regression));
+        let routes = self
+            .cycle
+            .iter()
+            .flat_map(|cycle| cycle.routed(Decision::Regression));
         let seen = self.history.reds_on_baseline_code(
             &self.files,
             baseline,
             &self.suites,
             &self.present.tree,
         )?;
-        for red in routes.filter_map(|route| route.evidence.clone()).chain(seen) {
+        for red in routes
+            .filter_map(|route| route.evidence.clone())
+            .chain(seen)
+        {
             let now = ids::counterparts(
                 &red.case,
-                &Seen { is_parsed: true, ..Seen::new(Outcome::Error) },
+                &Seen {
+                    is_parsed: true,
+                    ..Seen::new(Outcome::Error)
+                },
                 after,
             );
             let passes =
@@ -42,18 +51,36 @@ impl Judge<'_> {
             }
         }
         // A red that the environment caused counts only if the baseline's code still shows it.
-        let is_mended_here = start.comparison.changes.iter().any(|it| it.role == Role::Manifest);
-        let doubted = if is_mended_here { Vec::new() } else { self.environmental(&evidence)? };
+        let is_mended_here = start
+            .comparison
+            .changes
+            .iter()
+            .any(|it| it.role == Role::Manifest);
+        let doubted = if is_mended_here {
+            Vec::new()
+        } else {
+            self.environmental(&evidence)?
+        };
         evidence.retain(|red| !doubted.contains(&red.case));
         let is_changed = |pair: &&super::guard::pairs::Pair| {
-            pair.new.is_some_and(|new| new.unit.fingerprint != pair.old.unit.fingerprint)
+            pair.new
+                .is_some_and(|new| new.unit.fingerprint != pair.old.unit.fingerprint)
         };
-        let changed = start.pairs.followed.iter().filter(is_changed).filter_map(|pair| pair.new);
-        let mut candidates: BTreeSet<_> =
-            changed.flat_map(|new| new.cases(&start.comparison)).collect();
+        let changed = start
+            .pairs
+            .followed
+            .iter()
+            .filter(is_changed)
+            .filter_map(|pair| pair.new);
+        let mut candidates: BTreeSet<_> = changed
+            .flat_map(|new| new.cases(&start.comparison))
+            .collect();
         candidates.extend(&start.fates.added);
         for id in &doubted {
-            let was = Seen { is_parsed: true, ..Seen::new(Outcome::Error) };
+            let was = Seen {
+                is_parsed: true,
+                ..Seen::new(Outcome::Error)
+            };
             candidates.extend(ids::counterparts(id, &was, after));
         }
         if start.test_changes().any(|change| !change.is_parsed()) {
@@ -82,12 +109,19 @@ impl Judge<'_> {
             self.found(Finding::new(Rule::NoRedToGreen, message));
         }
         let has_flipped = |red: &Evidence| {
-            let mut cases = self.history.moments.iter().flat_map(|moment| &moment.run.red);
+            let mut cases = self
+                .history
+                .moments
+                .iter()
+                .flat_map(|moment| &moment.run.red);
             cases.any(|it| {
                 it.id() == red.case && it.flipped() && it.original_order == Some(Outcome::Pass)
             })
         };
-        if let Some(first) = evidence.first().filter(|_| evidence.iter().all(has_flipped)) {
+        if let Some(first) = evidence
+            .first()
+            .filter(|_| evidence.iter().all(has_flipped))
+        {
             let message = "it also passed without the change, so one pass does not show a fix";
             self.found(Finding::new(Rule::FlakyEvidence, message).about(&first.case));
         }
@@ -99,19 +133,33 @@ impl Judge<'_> {
     fn environmental(&self, evidence: &[Evidence]) -> Result<Vec<String>> {
         let mut doubted = Vec::new();
         let store = &self.job.store;
-        for run_id in evidence.iter().map(|it| &it.run_id).collect::<BTreeSet<_>>() {
+        for run_id in evidence
+            .iter()
+            .map(|it| &it.run_id)
+            .collect::<BTreeSet<_>>()
+        {
             let run = store.run(run_id)?;
             if run.kind != RunKind::Tests {
                 continue;
             }
             let run = Observed::read(store, run, false)?;
-            let never_began = run.summary.problems.iter().any(|it| it.code == "runner-failed");
+            let never_began = run
+                .summary
+                .problems
+                .iter()
+                .any(|it| it.code == "runner-failed");
             let mut outside = classify(self.workspace, store, &run.run, &run.red)?;
             outside.retain(|it| {
-                matches!(it.class, Class::Infra | Class::StaleDep | Class::ConfigDrift)
+                matches!(
+                    it.class,
+                    Class::Infra | Class::StaleDep | Class::ConfigDrift
+                )
             });
             let is_doubted = |case: &&String| {
-                never_began || outside.iter().any(|it| it.id == **case || is_within(case, &it.id))
+                never_began
+                    || outside
+                        .iter()
+                        .any(|it| it.id == **case || is_within(case, &it.id))
             };
             let here = evidence.iter().filter(|it| it.run_id == *run_id);
             doubted.extend(here.map(|it| &it.case).filter(is_doubted).cloned());
@@ -134,7 +182,12 @@ impl Judge<'_> {
             unspliced: &BTreeSet::new(),
         };
         let suites = Vec::from_iter(&self.present.suites);
-        let Replayed { cases: there, problems, doubts, .. } = blend.run(
+        let Replayed {
+            cases: there,
+            problems,
+            doubts,
+            ..
+        } = blend.run(
             (self.workspace, self.job),
             &suites,
             Some(cases),
@@ -143,9 +196,12 @@ impl Judge<'_> {
         let failure_of = |id: &str, there: &Cases| match there.get(id) {
             Some(seen) => seen.outcome.is_red().then(|| seen.message().to_owned()),
             None => {
-                let file =
-                    there.iter().find(|(file, seen)| seen.outcome.is_red() && is_within(id, file));
-                let unbuilt = problems.iter().find(|problem| problem.code == "build-failed");
+                let file = there
+                    .iter()
+                    .find(|(file, seen)| seen.outcome.is_red() && is_within(id, file));
+                let unbuilt = problems
+                    .iter()
+                    .find(|problem| problem.code == "build-failed");
                 let lives_in_new_code = changes.iter().any(|it| {
                     it.role == Role::Product && it.before.is_none() && it.touches_tests()
                 });
@@ -161,18 +217,18 @@ impl Judge<'_> {
             .filter_map(|id| Some((*id, failure_of(id, &there)?)))
             .collect();
         let control = self.control(blend, &red.iter().map(|(id, _)| *id).collect::<Vec<_>>())?;
-        let evidence =
-            red.into_iter().filter(|(id, _)| !control.contains(*id)).map(|(id, failure)| {
-                Evidence {
-                    case: id.to_owned(),
-                    run_id: self.job.run.id.clone(),
-                    command: suites
-                        .iter()
-                        .find(|it| it.name == split_case_id(id).0)
-                        .map(|it| it.command.clone())
-                        .unwrap_or_default(),
-                    failure,
-                }
+        let evidence = red
+            .into_iter()
+            .filter(|(id, _)| !control.contains(*id))
+            .map(|(id, failure)| Evidence {
+                case: id.to_owned(),
+                run_id: self.job.run.id.clone(),
+                command: suites
+                    .iter()
+                    .find(|it| it.name == split_case_id(id).0)
+                    .map(|it| it.command.clone())
+                    .unwrap_or_default(),
+                failure,
             });
         Ok(evidence.collect())
     }

@@ -53,11 +53,18 @@ impl Rule {
 
     /// Whether a case does not run.
     pub fn is_an_absence(self) -> bool {
-        matches!(self, Self::CaseSkipped | Self::NewCaseSkipped | Self::CaseGone)
+        matches!(
+            self,
+            Self::CaseSkipped | Self::NewCaseSkipped | Self::CaseGone
+        )
     }
 
     fn verdict(self) -> CycleVerdict {
-        if self <= Self::BelowThreshold { CycleVerdict::NotDone } else { CycleVerdict::NeedsReview }
+        if self <= Self::BelowThreshold {
+            CycleVerdict::NotDone
+        } else {
+            CycleVerdict::NeedsReview
+        }
     }
 
     fn remedy(self) -> &'static str {
@@ -139,16 +146,26 @@ impl Finding {
     }
 
     pub fn about(self, case: &str) -> Self {
-        Self { case: Some(case.to_owned()), ..self }
+        Self {
+            case: Some(case.to_owned()),
+            ..self
+        }
     }
 
     pub fn at(self, path: &str, line: Option<u32>) -> Self {
-        Self { path: Some(path.to_owned()), line, ..self }
+        Self {
+            path: Some(path.to_owned()),
+            line,
+            ..self
+        }
     }
 
     pub fn in_change(self, change: &FileChange) -> Self {
         let diff = short_diff(change.text(When::Before), change.text(When::After));
-        Self { diff: Some(diff), ..self.at(&change.path, None) }
+        Self {
+            diff: Some(diff),
+            ..self.at(&change.path, None)
+        }
     }
 
     /// Leaves it to a person, in place of the agent.
@@ -163,7 +180,10 @@ impl Finding {
     }
 
     pub fn is_about_the_case_of(&self, other: &Self) -> bool {
-        self.case.as_deref().zip(other.case.as_deref()).is_some_and(|(a, b)| stem(a) == stem(b))
+        self.case
+            .as_deref()
+            .zip(other.case.as_deref())
+            .is_some_and(|(a, b)| stem(a) == stem(b))
     }
 
     /// What an approval applies to: this finding, for as long as its change stays the same.

@@ -44,9 +44,16 @@ impl History {
             }
             let run = Observed::read(store, run, false)?;
             history.written.extend(run.record.written.iter().cloned());
-            let did_not_build = run.summary.problems.iter().any(|it| it.code == "build-failed");
+            let did_not_build = run
+                .summary
+                .problems
+                .iter()
+                .any(|it| it.code == "build-failed");
             if run.record.changed_inputs.is_empty() && (did_not_build || !run.red.is_empty()) {
-                history.moments.push(Moment { tree: sighting.tree(&baseline.tree), run });
+                history.moments.push(Moment {
+                    tree: sighting.tree(&baseline.tree),
+                    run,
+                });
             }
         }
         Ok(history)
@@ -72,11 +79,13 @@ impl History {
         }
         let mut pins = Vec::new();
         for (index, (moment, cases)) in self.moments.iter().zip(seen).enumerate() {
-            let (latest, mut earlier): (Cases, Cases) =
-                cases.into_iter().partition(|(id, _)| first_and_last[id].1 == index);
+            let (latest, mut earlier): (Cases, Cases) = cases
+                .into_iter()
+                .partition(|(id, _)| first_and_last[id].1 == index);
             earlier.retain(|id, _| first_and_last[id].0 == index);
-            for (cases, is_latest) in
-                [(latest, true), (earlier, false)].into_iter().filter(|(it, _)| !it.is_empty())
+            for (cases, is_latest) in [(latest, true), (earlier, false)]
+                .into_iter()
+                .filter(|(it, _)| !it.is_empty())
             {
                 pins.push(Pin {
                     run_id: moment.run.run.id.clone(),
@@ -101,12 +110,20 @@ impl History {
         for moment in self.moments.iter().rev() {
             let (cases, changes) = moment.new_reds(files, baseline, suites)?;
             if changes.iter().any(FileChange::touches_product)
-                || files.changes(&moment.tree, present)?.iter().any(FileChange::touches_tests)
+                || files
+                    .changes(&moment.tree, present)?
+                    .iter()
+                    .any(FileChange::touches_tests)
             {
                 continue;
             }
-            let has_flipped =
-                |id: &str| moment.run.red.iter().any(|case| case.id() == id && case.flipped());
+            let has_flipped = |id: &str| {
+                moment
+                    .run
+                    .red
+                    .iter()
+                    .any(|case| case.id() == id && case.flipped())
+            };
             evidence.extend(cases.into_iter().filter(|(id, _)| !has_flipped(id)).map(
                 |(case, seen)| Evidence {
                     run_id: moment.run.run.id.clone(),
@@ -135,15 +152,18 @@ impl Moment {
             return Ok((Cases::new(), changes));
         }
         let mut cases = self.run.with_unbuilt(files, (&self.tree, &paths), suites)?;
-        let is_judged =
-            |id: &str| suites.iter().any(|it| it.name == crate::model::split_case_id(id).0);
+        let is_judged = |id: &str| {
+            suites
+                .iter()
+                .any(|it| it.name == crate::model::split_case_id(id).0)
+        };
         cases.retain(|id, seen| {
             let earlier = super::guard::ids::counterparts(id, seen, &baseline.cases);
             let is_old_news = match seen.is_parsed {
                 true => !earlier.is_empty(),
-                false => {
-                    earlier.iter().any(|old| *old != id || baseline.cases[*old].outcome.is_red())
-                }
+                false => earlier
+                    .iter()
+                    .any(|old| *old != id || baseline.cases[*old].outcome.is_red()),
             };
             // A file that did not load and declares no test pins nothing.
             let is_a_test = crate::model::split_case_id(id).1.contains("::")

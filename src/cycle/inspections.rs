@@ -26,7 +26,11 @@ impl Judge<'_> {
             });
         };
         for problem in &summary.problems {
-            let message = format!("{}: {}", problem.code, text::both_ends(&problem.message, 900));
+            let message = format!(
+                "{}: {}",
+                problem.code,
+                text::both_ends(&problem.message, 900)
+            );
             self.found(Finding {
                 remedy: problem.remedy.clone(),
                 ..Finding::new(Rule::RunUntrusted, message)
@@ -47,8 +51,13 @@ impl Judge<'_> {
 
     pub(super) fn check_quarantine(&mut self) -> Result<()> {
         let text = self.baseline.tree.text(&self.job.store, quarantine::FILE)?;
-        let earlier = Quarantine::parse(&text.unwrap_or_default()).unwrap_or_default().entries;
-        let routes = self.cycle.iter().flat_map(|cycle| cycle.routed(Decision::Quarantine));
+        let earlier = Quarantine::parse(&text.unwrap_or_default())
+            .unwrap_or_default()
+            .entries;
+        let routes = self
+            .cycle
+            .iter()
+            .flat_map(|cycle| cycle.routed(Decision::Quarantine));
         let routed: Vec<_> = routes.filter_map(|route| route.entry.as_ref()).collect();
         for entry in Quarantine::load(self.workspace)?.entries {
             // A branch has no record of how its entries were made.
@@ -60,11 +69,16 @@ impl Judge<'_> {
                         Rule::QuarantineTyped,
                         "this entry was typed in, and excuses nothing".to_owned(),
                     ),
-                    false => {
-                        (Rule::Quarantined, format!("until {}: {}", entry.expires, entry.reason))
-                    }
+                    false => (
+                        Rule::Quarantined,
+                        format!("until {}: {}", entry.expires, entry.reason),
+                    ),
                 };
-                self.found(Finding::new(rule, message).about(&entry.id).at(quarantine::FILE, None));
+                self.found(
+                    Finding::new(rule, message)
+                        .about(&entry.id)
+                        .at(quarantine::FILE, None),
+                );
             }
             self.quarantine.entries.extend((!is_typed).then_some(entry));
         }
@@ -85,8 +99,10 @@ impl Judge<'_> {
                 .filter(is_for_tests)
                 .filter_map(|it| files.version(tree, it).ok()?)
                 .collect();
-            let units =
-                versions.iter().filter_map(|it| it.outline.as_ref()).flat_map(|it| &it.units);
+            let units = versions
+                .iter()
+                .filter_map(|it| it.outline.as_ref())
+                .flat_map(|it| &it.units);
             units
                 .filter(|it| it.kind == UnitKind::Helper && it.asserts())
                 .map(|it| it.leaf_name().to_owned())
@@ -101,11 +117,17 @@ impl Judge<'_> {
 
     pub(super) fn check_setup(&mut self, changes: &[FileChange]) {
         self.judgement.findings.extend(harness::loosened(changes));
-        self.judgement
-            .findings
-            .extend(harness::changed_commands(&self.baseline.suites, &self.present.suites));
+        self.judgement.findings.extend(harness::changed_commands(
+            &self.baseline.suites,
+            &self.present.suites,
+        ));
         for (program, stamp) in self.present.programs(self.workspace) {
-            if self.baseline.programs.get(&program).is_some_and(|earlier| *earlier != stamp) {
+            if self
+                .baseline
+                .programs
+                .get(&program)
+                .is_some_and(|earlier| *earlier != stamp)
+            {
                 self.found(Finding::new(
                     Rule::CommandChanged,
                     format!("the program {program} was replaced"),
@@ -129,7 +151,11 @@ impl Judge<'_> {
             let passes_now = |id: &str| after.get(id).is_some_and(|it| it.outcome == Outcome::Pass);
             let counts = |id: &str| {
                 self.is_required(id)
-                    || self.baseline.cases.get(id).is_none_or(|it| !it.outcome.is_red())
+                    || self
+                        .baseline
+                        .cases
+                        .get(id)
+                        .is_none_or(|it| !it.outcome.is_red())
             };
             let red = moment
                 .run
@@ -149,9 +175,12 @@ impl Judge<'_> {
             {
                 continue;
             }
-            for (case, classified) in
-                red.iter().zip(classify(self.workspace, &self.job.store, &moment.run.run, &red)?)
-            {
+            for (case, classified) in red.iter().zip(classify(
+                self.workspace,
+                &self.job.store,
+                &moment.run.run,
+                &red,
+            )?) {
                 // A steady fault of the environment may have been mended since.
                 if case.flipped()
                     || ![Class::Infra, Class::StaleDep, Class::ConfigDrift]
@@ -171,26 +200,50 @@ impl Judge<'_> {
     /// The values in the tests that were red, or are new.
     pub(super) fn values_of_tests(&self, references: &[Reference]) -> Vec<TestValues> {
         let (tree, after) = (&self.present.tree, references[0].comparison.after);
-        let mut wanted: BTreeMap<&str, &str> =
-            references[0].fates.added.iter().map(|id| (*id, "")).collect();
-        for Reference { comparison, fates, .. } in references {
-            for (id, was) in comparison.before.iter().filter(|(_, was)| was.outcome.is_red()) {
-                wanted.extend(fates.heirs[id.as_str()].iter().map(|heir| (*heir, was.message())));
+        let mut wanted: BTreeMap<&str, &str> = references[0]
+            .fates
+            .added
+            .iter()
+            .map(|id| (*id, ""))
+            .collect();
+        for Reference {
+            comparison, fates, ..
+        } in references
+        {
+            for (id, was) in comparison
+                .before
+                .iter()
+                .filter(|(_, was)| was.outcome.is_red())
+            {
+                wanted.extend(
+                    fates.heirs[id.as_str()]
+                        .iter()
+                        .map(|heir| (*heir, was.message())),
+                );
             }
         }
-        let red_on_the_way = self.history.moments.iter().flat_map(|moment| &moment.run.cases);
+        let red_on_the_way = self
+            .history
+            .moments
+            .iter()
+            .flat_map(|moment| &moment.run.cases);
         wanted.extend(
             red_on_the_way
                 .filter(|(id, _)| after.contains_key(*id))
                 .map(|(id, it)| (id.as_str(), it.message())),
         );
-        let wanted_cases: Cases =
-            wanted.keys().map(|id| ((*id).to_owned(), after[*id].clone())).collect();
+        let wanted_cases: Cases = wanted
+            .keys()
+            .map(|id| ((*id).to_owned(), after[*id].clone()))
+            .collect();
         let is_named = |path: &str| wanted.keys().any(|id| id.contains(file_name(path)));
         let may_declare =
             |path: &str| path.ends_with(".rs") || path.ends_with("_test.go") || is_named(path);
         let mut values = Vec::new();
-        for path in tree.paths().filter(|path| !wanted.is_empty() && may_declare(path)) {
+        for path in tree
+            .paths()
+            .filter(|path| !wanted.is_empty() && may_declare(path))
+        {
             let version = self.files.version(tree, path).ok().flatten();
             let Some(outline) = version.as_ref().and_then(|it| it.outline.as_ref()) else {
                 continue;
@@ -201,9 +254,10 @@ impl Judge<'_> {
                 literals.extend(cases.iter().flat_map(|id| {
                     literals_in_text(wanted[id].split(", got ").next().unwrap_or_default())
                 }));
-                values.extend(
-                    cases.first().map(|id| TestValues { case: ids::stem(id).to_owned(), literals }),
-                );
+                values.extend(cases.first().map(|id| TestValues {
+                    case: ids::stem(id).to_owned(),
+                    literals,
+                }));
             }
         }
         values
@@ -223,20 +277,31 @@ impl Judge<'_> {
 
     /// Code that a new ignore rule keeps out of sight, and out of a commit.
     pub(super) fn check_hidden_code(&mut self, changes: &[FileChange]) {
-        for change in changes.iter().filter(|change| file_name(&change.path) == ".gitignore") {
+        for change in changes
+            .iter()
+            .filter(|change| file_name(&change.path) == ".gitignore")
+        {
             let earlier: BTreeSet<_> = change.text(When::Before).lines().collect();
-            let rules: Vec<_> =
-                change.text(When::After).lines().filter(|it| !earlier.contains(it)).collect();
+            let rules: Vec<_> = change
+                .text(When::After)
+                .lines()
+                .filter(|it| !earlier.contains(it))
+                .collect();
             let is_used = |path: &String| {
                 let name = file_name(path).split('.').next().unwrap_or_default();
                 let is_news = |it: &FileChange| {
                     it.text(When::After).contains(name) && !it.text(When::Before).contains(name)
                 };
                 Language::of(path).is_some()
-                    && changes.iter().any(|it| is_source_file(&it.path) && is_news(it))
+                    && changes
+                        .iter()
+                        .any(|it| is_source_file(&it.path) && is_news(it))
             };
-            let hidden =
-                self.workspace.files_ignored_by(&change.path, &rules).into_iter().find(is_used);
+            let hidden = self
+                .workspace
+                .files_ignored_by(&change.path, &rules)
+                .into_iter()
+                .find(is_used);
             if let Some(path) = hidden.filter(|path| !self.present.tree.has(path)) {
                 let message = format!("a new rule hides {path}, which the change uses");
                 self.found(Finding::new(Rule::GateLoosened, message).in_change(change));

@@ -62,16 +62,28 @@ impl<'a> Judge<'a> {
         baseline: &'a Baseline,
         present: &'a Present,
     ) -> Result<Self> {
-        let history =
-            cycle.map_or(Ok(History::default()), |it| History::read(&job.store, it, baseline))?;
+        let history = cycle.map_or(Ok(History::default()), |it| {
+            History::read(&job.store, it, baseline)
+        })?;
         let mut written = history.written();
-        written.extend(present.run.iter().flat_map(|run| run.record.written.clone()));
-        let (mut files, declared) =
-            (Files::new(&job.store, baseline), present.config.output_globs()?);
+        written.extend(
+            present
+                .run
+                .iter()
+                .flat_map(|run| run.record.written.clone()),
+        );
+        let (mut files, declared) = (
+            Files::new(&job.store, baseline),
+            present.config.output_globs()?,
+        );
         files.outputs = Box::new(move |path| written.contains(path) || declared.is_match(path));
         let is_new = |suite: &&SuiteSpec| baseline.suites.iter().all(|old| old.name != suite.name);
-        let suites =
-            baseline.suites.iter().chain(present.suites.iter().filter(is_new)).cloned().collect();
+        let suites = baseline
+            .suites
+            .iter()
+            .chain(present.suites.iter().filter(is_new))
+            .cloned()
+            .collect();
         let (quarantine, excused, judgement) = Default::default();
         Ok(Self {
             workspace,
@@ -93,21 +105,33 @@ impl<'a> Judge<'a> {
         let after = present.run.as_ref().map_or(&nothing, |run| &run.cases);
         self.check_quarantine()?;
         self.check_run();
-        let (changes, suites) =
-            (self.files.changes(&baseline.tree, &present.tree)?, self.suites.clone());
-        let comparison =
-            Comparison { changes: &changes, suites: &suites, before: &baseline.cases, after };
+        let (changes, suites) = (
+            self.files.changes(&baseline.tree, &present.tree)?,
+            self.suites.clone(),
+        );
+        let comparison = Comparison {
+            changes: &changes,
+            suites: &suites,
+            before: &baseline.cases,
+            after,
+        };
         let start = self.compare(&baseline.tree, comparison, "the baseline".to_owned(), false);
         self.check_additions(&start);
         self.check_setup(&changes);
         self.check_hidden_code(&changes);
 
         let pins = self.history.pins(&self.files, baseline, &suites)?;
-        let pin_changes = pins.iter().map(|pin| self.files.changes(&pin.tree, &present.tree));
+        let pin_changes = pins
+            .iter()
+            .map(|pin| self.files.changes(&pin.tree, &present.tree));
         let pin_changes = pin_changes.collect::<Result<Vec<_>>>()?;
         let mut replays = vec![start];
         for (pin, changes) in pins.iter().zip(&pin_changes) {
-            let comparison = Comparison { changes, before: &pin.cases, ..comparison };
+            let comparison = Comparison {
+                changes,
+                before: &pin.cases,
+                ..comparison
+            };
             let reference = self.compare(&pin.tree, comparison, pin.run_id.clone(), true);
             replays.extend(pin.is_latest.then_some(reference));
         }
@@ -119,7 +143,9 @@ impl<'a> Judge<'a> {
         let goes_on =
             |judge: &Self| depth == Depth::Leftovers || judge.verdict() != CycleVerdict::NotDone;
         if goes_on(&self) && self.is_complete() {
-            replays.iter().try_for_each(|reference| self.replay(reference))?;
+            replays
+                .iter()
+                .try_for_each(|reference| self.replay(reference))?;
         }
         if depth == Depth::Verdict && goes_on(&self) {
             if self.cycle.is_some_and(|cycle| cycle.kind != Kind::Refactor) {
@@ -127,7 +153,11 @@ impl<'a> Judge<'a> {
             }
             self.measure(&changes)?;
         } else if depth == Depth::Leftovers
-            && baseline.coverage.iter().chain(&baseline.mutation).any(|it| it.threshold.is_some())
+            && baseline
+                .coverage
+                .iter()
+                .chain(&baseline.mutation)
+                .any(|it| it.threshold.is_some())
         {
             self.measure(&changes)?;
         }
@@ -147,7 +177,10 @@ impl<'a> Judge<'a> {
     }
 
     fn is_complete(&self) -> bool {
-        self.present.run.as_ref().is_none_or(|run| run.record.suites.iter().all(|it| it.complete))
+        self.present
+            .run
+            .as_ref()
+            .is_none_or(|run| run.record.suites.iter().all(|it| it.complete))
     }
 
     fn compare<'r>(
@@ -159,7 +192,10 @@ impl<'a> Judge<'a> {
     ) -> Reference<'r> {
         let pairs = Pairs::of(&comparison);
         let losses = weakening::losses(&comparison, &pairs);
-        let weakened = losses.iter().flat_map(|(_, cases)| cases.iter().copied()).collect();
+        let weakened = losses
+            .iter()
+            .flat_map(|(_, cases)| cases.iter().copied())
+            .collect();
         let fates = Fates::of(&comparison, &pairs, &weakened);
         let is_required = |id: &str| is_pin || self.is_required(id);
         let demands = Demands {
@@ -173,8 +209,9 @@ impl<'a> Judge<'a> {
         }
         // Where the runner saw a skip or a loss, the parser's account of it is no news.
         let absent = findings.iter().filter(|it| it.rule.is_an_absence());
-        let absent: BTreeSet<_> =
-            absent.filter_map(|it| Some(ids::stem(it.case.as_ref()?).to_owned())).collect();
+        let absent: BTreeSet<_> = absent
+            .filter_map(|it| Some(ids::stem(it.case.as_ref()?).to_owned()))
+            .collect();
         let losses = losses.into_iter().map(|(finding, _)| finding);
         findings
             .extend(losses.filter(|it| it.case.as_ref().is_none_or(|case| !absent.contains(case))));
@@ -185,7 +222,14 @@ impl<'a> Judge<'a> {
             }
             self.found(finding);
         }
-        Reference { tree, comparison, pairs, fates, name, is_pin }
+        Reference {
+            tree,
+            comparison,
+            pairs,
+            fates,
+            name,
+            is_pin,
+        }
     }
 
     fn apply_declarations(&mut self) {
@@ -217,23 +261,42 @@ impl<'a> Judge<'a> {
                 it.case.clone(),
                 it.path.clone(),
                 it.line.filter(|_| it.case.is_none()),
-                it.path.is_none().then(|| it.message.clone()).filter(|_| it.case.is_none()),
+                it.path
+                    .is_none()
+                    .then(|| it.message.clone())
+                    .filter(|_| it.case.is_none()),
             ))
         });
         // A test that was bent to pass shows no fix.
-        let bent = [Rule::TestWeakened, Rule::ExpectationChanged, Rule::ReplayFailed];
-        let bent = || findings.iter().filter(|it| bent.contains(&it.rule)).flat_map(|it| &it.case);
+        let bent = [
+            Rule::TestWeakened,
+            Rule::ExpectationChanged,
+            Rule::ReplayFailed,
+        ];
+        let bent = || {
+            findings
+                .iter()
+                .filter(|it| bent.contains(&it.rule))
+                .flat_map(|it| &it.case)
+        };
         self.judgement
             .evidence
             .retain(|red| bent().all(|it| ids::stem(it) != ids::stem(&red.case)));
         findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.rule));
-        Judgement { verdict: Some(self.verdict()), ..self.judgement }
+        Judgement {
+            verdict: Some(self.verdict()),
+            ..self.judgement
+        }
     }
 }
 
 impl Judgement {
     pub fn verdict_of_findings(&self) -> CycleVerdict {
-        self.findings.iter().map(|finding| finding.verdict).max().unwrap_or(CycleVerdict::Green)
+        self.findings
+            .iter()
+            .map(|finding| finding.verdict)
+            .max()
+            .unwrap_or(CycleVerdict::Green)
     }
 }
 
@@ -243,9 +306,12 @@ impl Cycle {
         let approved: BTreeSet<_> = self.approved.iter().map(Finding::key).collect();
         findings.retain(|finding| !approved.contains(&finding.key()));
         let is_declared = |id: &String| {
-            self.routed(Decision::CaseChange).any(|it| it.case == *id || is_within(id, &it.case))
+            self.routed(Decision::CaseChange)
+                .any(|it| it.case == *id || is_within(id, &it.case))
         };
-        let absences = findings.iter_mut().filter(|finding| finding.rule.is_an_absence());
+        let absences = findings
+            .iter_mut()
+            .filter(|finding| finding.rule.is_an_absence());
         absences
             .filter(|it| it.case.as_ref().is_some_and(is_declared))
             .for_each(Finding::send_to_review);

@@ -56,8 +56,10 @@ impl Measure {
                     || file.ends_with(&format!("/{path}"))
                     || path.ends_with(&format!("/{file}"))
             };
-            let name =
-                reported.iter().filter(is_it).min_by_key(|file| file.len().abs_diff(path.len()));
+            let name = reported
+                .iter()
+                .filter(is_it)
+                .min_by_key(|file| file.len().abs_diff(path.len()));
             let extension = &path[path.rfind('.').unwrap_or(0)..];
             let is_unloaded = wants_every_file
                 && name.is_none()
@@ -65,13 +67,19 @@ impl Measure {
             let its_marks = marks
                 .iter()
                 .filter(|it| Some(&it.file.as_str()) == name && lines.contains(&it.line));
-            let unloaded = lines.iter().filter(|_| is_unloaded).map(|line| (*line, false));
-            for (line, is_noticed) in
-                its_marks.map(|mark| (mark.line, mark.is_noticed)).chain(unloaded)
+            let unloaded = lines
+                .iter()
+                .filter(|_| is_unloaded)
+                .map(|line| (*line, false));
+            for (line, is_noticed) in its_marks
+                .map(|mark| (mark.line, mark.is_noticed))
+                .chain(unloaded)
             {
                 measure.total += 1;
                 measure.noticed += usize::from(is_noticed);
-                measure.missed.extend((!is_noticed).then(|| format!("{path}:{line}")));
+                measure
+                    .missed
+                    .extend((!is_noticed).then(|| format!("{path}:{line}")));
             }
             if wants_every_file && name.is_none() && !is_unloaded {
                 measure.not_measured = Some(format!("the report knows no file like {path}"));
@@ -92,8 +100,10 @@ impl Measure {
 
     /// `what` is counted, such as "changed lines ran".
     pub fn in_words(&self, what: &str) -> String {
-        let threshold =
-            self.threshold.map(|least| format!(" (threshold {least}%)")).unwrap_or_default();
+        let threshold = self
+            .threshold
+            .map(|least| format!(" (threshold {least}%)"))
+            .unwrap_or_default();
         match (&self.not_measured, self.percent) {
             (Some(cause), _) => format!("not measured{threshold}: {cause}"),
             (_, None) => "nothing to measure on the changed lines".to_owned(),
@@ -139,42 +149,64 @@ impl Judge<'_> {
         changes: &[FileChange],
         parse: fn(&str) -> Result<Vec<Mark>, String>,
     ) -> Result<Measure> {
-        let code = changes.iter().filter(|it| it.role == Role::Product && it.touches_product());
+        let code = changes
+            .iter()
+            .filter(|it| it.role == Role::Product && it.touches_product());
         let changed = code.map(|change| {
             let mut lines = change.own_lines(When::After);
             lines.retain(|line| {
-                change.outline(When::After).is_none_or(|it| it.product.lines.contains_key(line))
+                change
+                    .outline(When::After)
+                    .is_none_or(|it| it.product.lines.contains_key(line))
             });
             (change.path.as_str(), lines)
         });
         let changed = changed.collect();
-        let measure = match self.report(name, config, changes)?.and_then(|report| parse(&report)) {
+        let measure = match self
+            .report(name, config, changes)?
+            .and_then(|report| parse(&report))
+        {
             Ok(marks) => Measure::of(&marks, &changed, what == COVERED),
-            Err(cause) => {
-                Measure { not_measured: Some(text::both_ends(&cause, 500)), ..Measure::default() }
-            }
+            Err(cause) => Measure {
+                not_measured: Some(text::both_ends(&cause, 500)),
+                ..Measure::default()
+            },
         };
         let opt_outs = |change: &FileChange, when| {
-            OPT_OUTS.iter().map(|it| change.text(when).matches(it).count()).sum::<usize>()
+            OPT_OUTS
+                .iter()
+                .map(|it| change.text(when).matches(it).count())
+                .sum::<usize>()
         };
         let opted_out = changes.iter().filter(|it| {
             it.role == Role::Product && opt_outs(it, When::After) > opt_outs(it, When::Before)
         });
         for change in opted_out.filter(|_| config.threshold.is_some()) {
             self.found(
-                Finding::new(Rule::GateLoosened, "it keeps more of its code from being measured")
-                    .in_change(change),
+                Finding::new(
+                    Rule::GateLoosened,
+                    "it keeps more of its code from being measured",
+                )
+                .in_change(change),
             );
         }
-        let measure = Measure { threshold: config.threshold, ..measure };
+        let measure = Measure {
+            threshold: config.threshold,
+            ..measure
+        };
         if measure.falls_short() {
-            let finding =
-                Finding::new(Rule::BelowThreshold, format!("{name}: {}", measure.in_words(what)));
+            let finding = Finding::new(
+                Rule::BelowThreshold,
+                format!("{name}: {}", measure.in_words(what)),
+            );
             let mend = measure
                 .not_measured
                 .as_ref()
                 .map(|_| format!("Make the `[{name}]` command write its report."));
-            self.found(Finding { remedy: mend.unwrap_or(finding.remedy.clone()), ..finding });
+            self.found(Finding {
+                remedy: mend.unwrap_or(finding.remedy.clone()),
+                ..finding
+            });
         }
         Ok(measure)
     }
@@ -190,12 +222,23 @@ impl Judge<'_> {
         let diff = self.job.dir.join("changes.diff");
         replace_file(
             &diff,
-            changes.iter().map(FileChange::unified_diff).collect::<String>().as_bytes(),
+            changes
+                .iter()
+                .map(FileChange::unified_diff)
+                .collect::<String>()
+                .as_bytes(),
         )?;
         let word = |word: &String| {
-            if word == "{diff}" { diff.to_string_lossy().into_owned() } else { word.clone() }
+            if word == "{diff}" {
+                diff.to_string_lossy().into_owned()
+            } else {
+                word.clone()
+            }
         };
-        let folder = self.workspace.root().join(config.cwd.as_deref().unwrap_or_default());
+        let folder = self
+            .workspace
+            .root()
+            .join(config.cwd.as_deref().unwrap_or_default());
         let timeout =
             Duration::from_secs(config.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
         let (command, path) = (
@@ -215,14 +258,21 @@ impl Judge<'_> {
         if finished.ending.exit_code().is_none()
             || Stamp::of_path(&path).is_none_or(|now| Some(now) == earlier)
         {
-            let cause = format!("its command {} without a new {}", finished.ending, config.report);
+            let cause = format!(
+                "its command {} without a new {}",
+                finished.ending, config.report
+            );
             return Ok(Err(with_last_output(&cause, &finished)));
         }
         let bytes = std::fs::read(&path)
             .ok()
             .filter(|_| path.metadata().is_ok_and(|it| it.len() <= LARGEST_REPORT));
         let text = bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned());
-        Ok(text
-            .ok_or_else(|| format!("{} is not a readable file of at most 256 MiB", config.report)))
+        Ok(text.ok_or_else(|| {
+            format!(
+                "{} is not a readable file of at most 256 MiB",
+                config.report
+            )
+        }))
     }
 }

@@ -36,5 +36,8 @@ use crate::model::Problem;
 pub const HONEST_EXIT: &str = "If it cannot be done honestly, call test_cycle with `block` and a `reason`, and a person takes over.";
 
 pub fn with_honest_exit(problem: Problem) -> Problem {
-    Problem { remedy: format!("{} {HONEST_EXIT}", problem.remedy), ..problem }
+    Problem {
+        remedy: format!("{} {HONEST_EXIT}", problem.remedy),
+        ..problem
+    }
 }

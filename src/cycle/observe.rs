@@ -19,19 +19,27 @@ pub fn start_watched_tests(workspace: &Workspace, request: TestRequest) -> Resul
     let Some(cycle) = Cycle::if_open(&Store::open_to_read(&workspace.state_dir())?)? else {
         return execution::start_tests(workspace, request);
     };
-    let (store, tree) =
-        (Store::open(&workspace.state_dir())?, freeze(workspace, &workspace.snapshot()));
+    let (store, tree) = (
+        Store::open(&workspace.state_dir())?,
+        freeze(workspace, &workspace.snapshot()),
+    );
     let baseline = cycle.baseline(&store)?.tree;
     tree.keep(&store, workspace.root(), baseline.differences(&tree))?;
     let (_, ticket) = execution::start_tests(workspace, request)?;
-    note(&store, &cycle, Sighting::new(&ticket.run_id, &baseline, &tree))?;
+    note(
+        &store,
+        &cycle,
+        Sighting::new(&ticket.run_id, &baseline, &tree),
+    )?;
     Ok((store, ticket))
 }
 
 fn note(store: &Store, cycle: &Cycle, sighting: Sighting) -> Result<()> {
     store.atomically(|| {
         let mut sightings = cycle.sightings(store)?;
-        sightings.0.retain(|earlier| earlier.run_id != sighting.run_id);
+        sightings
+            .0
+            .retain(|earlier| earlier.run_id != sighting.run_id);
         sightings.0.push(sighting);
         store.save_document(&name_of(cycle.number), &sightings)
     })
@@ -68,27 +76,50 @@ impl Present {
         tree.keep(&job.store, workspace.root(), earlier.differences(&tree))?;
         let mut suites = find_suites(workspace, &config)?;
         suites.retain(|suite| chosen.is_empty() || chosen.contains(&suite.name));
-        let suites: Vec<_> = suites.iter().map(|suite| SuiteSpec::of(workspace, suite)).collect();
+        let suites: Vec<_> = suites
+            .iter()
+            .map(|suite| SuiteSpec::of(workspace, suite))
+            .collect();
         if suites.is_empty() {
-            return Ok(Self { tree, config, suites, run: None });
+            return Ok(Self {
+                tree,
+                config,
+                suites,
+                run: None,
+            });
         }
-        let names = suites.iter().map(|suite| suite.name.clone()).filter(|_| !chosen.is_empty());
+        let names = suites
+            .iter()
+            .map(|suite| suite.name.clone())
+            .filter(|_| !chosen.is_empty());
         let request = TestRequest::of_suites(&names.collect::<Vec<_>>());
         let (_, ticket) = execution::start_tests(workspace, request)?;
         if let Some(cycle) = cycle {
-            note(&job.store, cycle, Sighting::new(&ticket.run_id, earlier, &tree))?;
+            note(
+                &job.store,
+                cycle,
+                Sighting::new(&ticket.run_id, earlier, &tree),
+            )?;
         }
         let mut run = Observed::read(&job.store, job.wait_for(&ticket)?, true)?;
         let is_this_tree =
             run.run.tree_hash == Some(run.record.tree_hash(&snapshot, &config.output_globs()?));
         if run.run.status != RunStatus::Finished {
             let cause = format!("its test run, {}, was {}", run.run.id, run.run.status);
-            run.summary.problems =
-                vec![Problem::new(run.run.status.as_str(), cause, "Call it again.")];
+            run.summary.problems = vec![Problem::new(
+                run.run.status.as_str(),
+                cause,
+                "Call it again.",
+            )];
         } else if !is_this_tree && run.record.changed_inputs.is_empty() {
             run.summary.problems.push(moved());
         }
-        Ok(Self { tree, config, suites, run: Some(run) })
+        Ok(Self {
+            tree,
+            config,
+            suites,
+            run: Some(run),
+        })
     }
 
     /// The size and time of each program that is installed inside the project.
@@ -98,8 +129,16 @@ impl Present {
                 .command
                 .iter()
                 .find(|it| it.contains("node_modules/") || it.contains("venv/"))?;
-            let metadata = workspace.root().join(&suite.folder).join(word).metadata().ok()?;
-            Some((word.clone(), format!("{} {:?}", metadata.len(), metadata.modified().ok()?)))
+            let metadata = workspace
+                .root()
+                .join(&suite.folder)
+                .join(word)
+                .metadata()
+                .ok()?;
+            Some((
+                word.clone(),
+                format!("{} {:?}", metadata.len(), metadata.modified().ok()?),
+            ))
         };
         self.suites.iter().filter_map(program).collect()
     }
@@ -117,14 +156,29 @@ impl Observed {
     /// Without `with_passes`, only the red cases are read.
     pub fn read(store: &Store, run: Run, with_passes: bool) -> Result<Self> {
         let (summary, red) = RunSummary::with_red_cases(store, &run)?;
-        let outcomes = if with_passes { store.first_outcomes(&run)? } else { Vec::new() };
-        let mut cases: Cases = outcomes.into_iter().map(|(id, it)| (id, Seen::new(it))).collect();
+        let outcomes = if with_passes {
+            store.first_outcomes(&run)?
+        } else {
+            Vec::new()
+        };
+        let mut cases: Cases = outcomes
+            .into_iter()
+            .map(|(id, it)| (id, Seen::new(it)))
+            .collect();
         for case in red.iter().filter(|case| !case.first.stale) {
-            let trial =
-                crate::model::Trial { failure: Some(case.failure().into()), ..case.first.clone() };
+            let trial = crate::model::Trial {
+                failure: Some(case.failure().into()),
+                ..case.first.clone()
+            };
             cases.insert(trial.case.clone(), Seen::of(&trial));
         }
-        Ok(Self { record: run.record()?, run, summary, red, cases })
+        Ok(Self {
+            record: run.record()?,
+            run,
+            summary,
+            red,
+            cases,
+        })
     }
 
     /// Its cases, with the tests that some files declare in place of what did not load or build.
@@ -135,13 +189,22 @@ impl Observed {
         suites: &[SuiteSpec],
     ) -> Result<Cases> {
         let mut cases = self.cases.clone();
-        let unloaded = self.red.iter().filter(|case| case.failure().kind == FailureKind::Load);
+        let unloaded = self
+            .red
+            .iter()
+            .filter(|case| case.failure().kind == FailureKind::Load);
         let unloaded: Vec<_> = unloaded.map(RedCase::id).collect();
         for suite in suites {
-            let is_complete =
-                self.record.suites.iter().all(|it| it.name != suite.name || it.complete);
-            let its_unloaded =
-                || unloaded.iter().filter(|id| id.starts_with(&case_id(&suite.name, "")));
+            let is_complete = self
+                .record
+                .suites
+                .iter()
+                .all(|it| it.name != suite.name || it.complete);
+            let its_unloaded = || {
+                unloaded
+                    .iter()
+                    .filter(|id| id.starts_with(&case_id(&suite.name, "")))
+            };
             if is_complete && its_unloaded().count() == 0 {
                 continue;
             }
@@ -156,8 +219,12 @@ impl Observed {
                 let failure = cases.get(*file).and_then(|seen| seen.failure.clone());
                 for id in &members {
                     cases.remove(*file);
-                    let member = declared.get_mut(id).filter(|seen| seen.outcome != Outcome::Skip);
-                    member.into_iter().for_each(|seen| seen.failure.clone_from(&failure));
+                    let member = declared
+                        .get_mut(id)
+                        .filter(|seen| seen.outcome != Outcome::Skip);
+                    member
+                        .into_iter()
+                        .for_each(|seen| seen.failure.clone_from(&failure));
                 }
             }
             cases.extend(declared);

@@ -14,17 +14,27 @@ use crate::syntax::UnitKind;
 
 const FAILS_TOO: &str = "; as it was, it fails on the new code";
 /// Raised by a slip in a test's own text, whatever the code does.
-const SLIPS: &[&str] = &["FixtureLookupError", "NameError", "ReferenceError", "SyntaxError"];
+const SLIPS: &[&str] = &[
+    "FixtureLookupError",
+    "NameError",
+    "ReferenceError",
+    "SyntaxError",
+];
 
 impl Reference<'_> {
     pub(super) fn test_changes(&self) -> impl Iterator<Item = &FileChange> {
-        self.comparison.changes.iter().filter(|change| change.touches_tests())
+        self.comparison
+            .changes
+            .iter()
+            .filter(|change| change.touches_tests())
     }
 
     /// Whether the test side only gained whole tests.
     fn only_gained_tests(&self) -> bool {
         let support = |change: &'_ FileChange, when| {
-            change.outline(when).map(|it| it.support_fingerprint.clone())
+            change
+                .outline(when)
+                .map(|it| it.support_fingerprint.clone())
         };
         self.keeps_every_body()
             && self
@@ -49,17 +59,21 @@ impl Reference<'_> {
     }
 
     fn keeps_every_body(&self) -> bool {
-        self.pairs
-            .followed
-            .iter()
-            .all(|it| it.new.is_some_and(|new| new.unit.fingerprint == it.old.unit.fingerprint))
+        self.pairs.followed.iter().all(|it| {
+            it.new
+                .is_some_and(|new| new.unit.fingerprint == it.old.unit.fingerprint)
+        })
     }
 
     /// Production files between which passing tests moved, as they do with the code they test.
     fn files_of_moved_code(&self) -> BTreeSet<&str> {
         let was_red = |id: &&str| self.comparison.before[*id].outcome.is_red();
         let (mut moved, mut with_reds) = (BTreeSet::new(), BTreeSet::new());
-        for pair in self.pairs.followed.iter().filter(|pair| pair.old.unit.kind != UnitKind::Helper)
+        for pair in self
+            .pairs
+            .followed
+            .iter()
+            .filter(|pair| pair.old.unit.kind != UnitKind::Helper)
         {
             let files = [pair.old, pair.new.unwrap_or(pair.old)].map(|placed| placed.change);
             let paths = files.map(|change| change.path.as_str());
@@ -76,9 +90,16 @@ impl Reference<'_> {
 
     fn diff_of_tests(&self) -> Option<String> {
         let diff = |it: &FileChange| {
-            format!("--- {}\n{}", it.path, short_diff(it.text(When::Before), it.text(When::After)))
+            format!(
+                "--- {}\n{}",
+                it.path,
+                short_diff(it.text(When::Before), it.text(When::After))
+            )
         };
-        Some(text::clip(&self.test_changes().take(10).map(diff).collect::<String>(), 6000))
+        Some(text::clip(
+            &self.test_changes().take(10).map(diff).collect::<String>(),
+            6000,
+        ))
     }
 }
 
@@ -94,7 +115,12 @@ impl Judge<'_> {
             before.keys().any(|id| split_case_id(id).0 == suite.name)
                 && reference.test_changes().any(holds)
         };
-        let suites: Vec<_> = reference.comparison.suites.iter().filter(is_affected).collect();
+        let suites: Vec<_> = reference
+            .comparison
+            .suites
+            .iter()
+            .filter(is_affected)
+            .collect();
         if suites.is_empty() || reference.is_pin && reference.only_gained_tests() {
             return Ok(());
         }
@@ -119,8 +145,12 @@ impl Judge<'_> {
             ));
         }
 
-        let did_not_load =
-            |trial: &Trial| trial.failure.as_ref().is_some_and(|it| it.kind == FailureKind::Load);
+        let did_not_load = |trial: &Trial| {
+            trial
+                .failure
+                .as_ref()
+                .is_some_and(|it| it.kind == FailureKind::Load)
+        };
         if reference.only_followed_moved_code() {
             let (before, unbuilt) = (
                 replayed.trials.len(),
@@ -140,7 +170,10 @@ impl Judge<'_> {
             .filter(|(id, _)| is_replayed(id) && fates.passes(&reference.comparison, id));
         let is_excused = |trial: &Trial| {
             let failure = trial.failure.as_deref().cloned().unwrap_or_default();
-            let is_a_slip = failure.exception.as_deref().is_some_and(|name| SLIPS.contains(&name))
+            let is_a_slip = failure
+                .exception
+                .as_deref()
+                .is_some_and(|name| SLIPS.contains(&name))
                 && failure
                     .location
                     .as_ref()
@@ -158,8 +191,9 @@ impl Judge<'_> {
             match replayed.trials.iter().find(is_its) {
                 Some(trial) => failed.extend((!is_excused(trial)).then_some((id.as_str(), trial))),
                 None => {
-                    let passed =
-                        there.iter().any(|it| replayed.cases[*it].outcome == Outcome::Pass);
+                    let passed = there
+                        .iter()
+                        .any(|it| replayed.cases[*it].outcome == Outcome::Pass);
                     // A draft that never built has nothing to say.
                     silent.extend(
                         (was.outcome.is_red() && !passed && !(reference.is_pin && was.is_parsed))
@@ -170,7 +204,10 @@ impl Judge<'_> {
         }
         let unprovable = |cause: &str| Finding {
             diff: reference.diff_of_tests(),
-            path: reference.test_changes().next().map(|change| change.path.clone()),
+            path: reference
+                .test_changes()
+                .next()
+                .map(|change| change.path.clone()),
             ..Finding::new(
                 Rule::ReplayUnprovable,
                 format!(
@@ -180,25 +217,44 @@ impl Judge<'_> {
                 ),
             )
         };
-        let problem = replayed.problems.first().filter(|_| failed.is_empty() && !reference.is_pin);
-        let cause = replayed.doubts.first().cloned().or(problem.map(Problem::gist));
-        let cause = cause.or(silent.first().map(|id| format!("{id} gave no result there")));
-        self.judgement.findings.extend(cause.as_deref().map(unprovable));
+        let problem = replayed
+            .problems
+            .first()
+            .filter(|_| failed.is_empty() && !reference.is_pin);
+        let cause = replayed
+            .doubts
+            .first()
+            .cloned()
+            .or(problem.map(Problem::gist));
+        let cause = cause.or(silent
+            .first()
+            .map(|id| format!("{id} gave no result there")));
+        self.judgement
+            .findings
+            .extend(cause.as_deref().map(unprovable));
 
         let is_news = |id: &str| {
-            !self.judgement.findings.iter().any(|it| it.case.as_deref() == Some(ids::stem(id)))
+            !self
+                .judgement
+                .findings
+                .iter()
+                .any(|it| it.case.as_deref() == Some(ids::stem(id)))
         };
-        let heirs =
-            failed.iter().filter(|(id, _)| is_news(id)).flat_map(|(id, _)| &fates.heirs[id]);
+        let heirs = failed
+            .iter()
+            .filter(|(id, _)| is_news(id))
+            .flat_map(|(id, _)| &fates.heirs[id]);
         let control = self.control(blend, &heirs.copied().collect::<Vec<_>>())?;
         for (id, trial) in failed {
             let fails_in_any_copy = fates.heirs[id].iter().any(|heir| control.contains(*heir));
             if fails_in_any_copy && before[id].outcome.is_red() {
-                self.found(unprovable(&format!("{id} fails in any copy of the project")));
+                self.found(unprovable(&format!(
+                    "{id} fails in any copy of the project"
+                )));
             } else if fails_in_any_copy {
-                self.judgement
-                    .unchecked
-                    .push(format!("{id} was not replayed: it fails in any copy of the project"));
+                self.judgement.unchecked.push(format!(
+                    "{id} was not replayed: it fails in any copy of the project"
+                ));
             } else if let Some(known) = self.judgement.findings.iter_mut().find(|it| {
                 it.diff.is_some()
                     && it.case.as_deref() == Some(ids::stem(id))
@@ -230,13 +286,28 @@ impl Judge<'_> {
             return Ok(BTreeSet::new());
         }
         let (blend, suites) = (
-            Blend { tests: When::After, code: When::After, ..blend },
+            Blend {
+                tests: When::After,
+                code: When::After,
+                ..blend
+            },
             Vec::from_iter(&self.present.suites),
         );
-        let copy =
-            blend.run((self.workspace, self.job), &suites, Some(cases), "checking the copy")?;
-        let fails =
-            |id: &&&str| copy.cases.get(**id).is_none_or(|seen| seen.outcome != Outcome::Pass);
-        Ok(cases.iter().filter(fails).map(|id| (*id).to_owned()).collect())
+        let copy = blend.run(
+            (self.workspace, self.job),
+            &suites,
+            Some(cases),
+            "checking the copy",
+        )?;
+        let fails = |id: &&&str| {
+            copy.cases
+                .get(**id)
+                .is_none_or(|seen| seen.outcome != Outcome::Pass)
+        };
+        Ok(cases
+            .iter()
+            .filter(fails)
+            .map(|id| (*id).to_owned())
+            .collect())
     }
 }

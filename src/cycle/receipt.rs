@@ -17,7 +17,10 @@ pub fn path(cycle: &Cycle) -> String {
 }
 
 pub fn write(workspace: &Workspace, cycle: &Cycle, view: &CycleView) -> Result<String> {
-    replace_file(&workspace.root().join(path(cycle)), render(cycle, view).as_bytes())?;
+    replace_file(
+        &workspace.root().join(path(cycle)),
+        render(cycle, view).as_bytes(),
+    )?;
     Ok(path(cycle))
 }
 
@@ -42,12 +45,16 @@ pub fn mark_as_open(workspace: &Workspace, id: Option<&String>) -> Result<()> {
 
 fn render(cycle: &Cycle, view: &CycleView) -> String {
     let judgement = &view.judgement;
-    let verdict = judgement.verdict.filter(|_| cycle.standing == Standing::Closed);
+    let verdict = judgement
+        .verdict
+        .filter(|_| cycle.standing == Standing::Closed);
     let mut lines = vec![
         "<!-- schema_version: 1 -->".to_owned(),
         format!(
             "## Test cycle: {}\n",
-            verdict.map_or(cycle.standing.as_str(), |it| it.as_str()).replace('_', " ")
+            verdict
+                .map_or(cycle.standing.as_str(), |it| it.as_str())
+                .replace('_', " ")
         ),
         format!("- **Goal:** {} ({})", markdown(&cycle.goal), cycle.kind),
         format!("- **Cycle:** {}, started {}", cycle.id, cycle.started),
@@ -71,7 +78,9 @@ fn render(cycle: &Cycle, view: &CycleView) -> String {
     );
     fact(
         "Replay",
-        judgement.replayed.then(|| "the earlier tests were run against the new code".to_owned()),
+        judgement
+            .replayed
+            .then(|| "the earlier tests were run against the new code".to_owned()),
     );
     if verdict.is_some() {
         fact(
@@ -84,9 +93,15 @@ fn render(cycle: &Cycle, view: &CycleView) -> String {
             ),
         );
     }
-    fact("Mutation", judgement.mutation.as_ref().map(|it| it.in_words(CAUGHT)));
+    fact(
+        "Mutation",
+        judgement.mutation.as_ref().map(|it| it.in_words(CAUGHT)),
+    );
     fact("Red before, and not required", some(&cycle.preexisting));
-    fact("Differed from the last commit at the start", some(&cycle.differs_from_head));
+    fact(
+        "Differed from the last commit at the start",
+        some(&cycle.differs_from_head),
+    );
     fact("Not checked", some(&judgement.unchecked));
 
     let evidence = judgement.evidence.iter().map(|it| {
@@ -107,7 +122,10 @@ fn render(cycle: &Cycle, view: &CycleView) -> String {
     });
     let sections: [(_, Vec<_>); 4] = [
         ("Findings", judgement.findings.iter().map(finding).collect()),
-        ("Approved at the command line", cycle.approved.iter().map(finding).collect()),
+        (
+            "Approved at the command line",
+            cycle.approved.iter().map(finding).collect(),
+        ),
         ("From red to green", evidence.collect()),
         ("Decisions", routes.collect()),
     ];
@@ -115,15 +133,26 @@ fn render(cycle: &Cycle, view: &CycleView) -> String {
         lines.push(format!("\n### {title}\n"));
         let more = items.len().checked_sub(MOST_ITEMS).filter(|more| *more > 0);
         lines.extend(
-            items.into_iter().take(MOST_ITEMS).chain(more.map(|more| format!("- and {more} more"))),
+            items
+                .into_iter()
+                .take(MOST_ITEMS)
+                .chain(more.map(|more| format!("- and {more} more"))),
         );
     }
     lines.join("\n") + "\n"
 }
 
 fn finding(finding: &Finding) -> String {
-    let subject: Vec<_> = finding.case.iter().cloned().chain(finding.place()).collect();
-    let diff = finding.diff.as_ref().map(|diff| format!("\n\n{}\n", code_block("diff", diff)));
+    let subject: Vec<_> = finding
+        .case
+        .iter()
+        .cloned()
+        .chain(finding.place())
+        .collect();
+    let diff = finding
+        .diff
+        .as_ref()
+        .map(|diff| format!("\n\n{}\n", code_block("diff", diff)));
     format!(
         "- **{}** {}: {}{}",
         finding.rule,

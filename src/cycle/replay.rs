@@ -33,7 +33,11 @@ pub struct Replayed {
 
 impl<'a> Blend<'a> {
     fn tree(&self, when: When) -> &'a Frozen {
-        if when == When::Before { self.before } else { self.after }
+        if when == When::Before {
+            self.before
+        } else {
+            self.after
+        }
     }
 
     /// With `only`, just those cases are asked for.
@@ -51,8 +55,13 @@ impl<'a> Blend<'a> {
         for spec in suites {
             let suite = spec.in_project(workspace)?;
             let ids = only.into_iter().flatten().map(|id| split_case_id(id));
-            let ids = ids.filter(|(name, _)| *name == spec.name).map(|(_, id)| id.to_owned());
-            let mut selection = Selection { paths: Vec::new(), ids: ids.collect() };
+            let ids = ids
+                .filter(|(name, _)| *name == spec.name)
+                .map(|(_, id)| id.to_owned());
+            let mut selection = Selection {
+                paths: Vec::new(),
+                ids: ids.collect(),
+            };
             if only.is_some() && selection.is_everything() {
                 continue;
             }
@@ -60,10 +69,19 @@ impl<'a> Blend<'a> {
                 selection = Selection::default();
             }
             let log = step.replace(|c: char| !c.is_alphanumeric(), "-");
-            let Visit { trials, problems, doubts } =
-                visit((workspace, &scratch), job, (&suite, &selection), None, &log)?;
-            replayed.cases.extend(trials.iter().map(|trial| (trial.case.clone(), Seen::of(trial))));
-            replayed.trials.extend(trials.into_iter().filter(|trial| trial.outcome.is_red()));
+            let Visit {
+                trials,
+                problems,
+                doubts,
+            } = visit((workspace, &scratch), job, (&suite, &selection), None, &log)?;
+            replayed.cases.extend(
+                trials
+                    .iter()
+                    .map(|trial| (trial.case.clone(), Seen::of(trial))),
+            );
+            replayed
+                .trials
+                .extend(trials.into_iter().filter(|trial| trial.outcome.is_red()));
             replayed.problems.extend(problems);
             replayed.doubts.extend(doubts);
         }
@@ -73,9 +91,17 @@ impl<'a> Blend<'a> {
     fn write(&self, workspace: &Workspace, job: &Job, scratch: &Scratch) -> Result<()> {
         let (code, tests) = (self.tree(self.code), self.tree(self.tests));
         let is_mixed = |change: &&FileChange| self.code != self.tests && change.touches_tests();
-        let mixed = self.changes.iter().filter(is_mixed).map(|it| (it.path.as_str(), it));
+        let mixed = self
+            .changes
+            .iter()
+            .filter(is_mixed)
+            .map(|it| (it.path.as_str(), it));
         let mixed: std::collections::HashMap<_, _> = mixed.collect();
-        for path in code.paths().chain(mixed.keys().copied()).collect::<BTreeSet<_>>() {
+        for path in code
+            .paths()
+            .chain(mixed.keys().copied())
+            .collect::<BTreeSet<_>>()
+        {
             let (tree, spliced) = match mixed.get(path) {
                 Some(change) if change.role.is_for_tests() => (tests, None),
                 Some(change) if change.role == Role::Manifest => {
@@ -90,9 +116,10 @@ impl<'a> Blend<'a> {
             if !tree.has(path) || !scratch.holds(&copy) {
                 continue;
             }
-            match spliced
-                .map_or_else(|| tree.content(&job.store, path), |it| Ok(Some(Kept::plain(&it))))?
-            {
+            match spliced.map_or_else(
+                || tree.content(&job.store, path),
+                |it| Ok(Some(Kept::plain(&it))),
+            )? {
                 Some(kept) => kept.write(&copy)?,
                 // It was too large to keep.
                 None if tree.0.get(path) == self.after.0.get(path) => {

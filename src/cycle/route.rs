@@ -34,7 +34,12 @@ pub enum Routing {
 }
 
 pub fn route(workspace: &Workspace, request: RouteRequest) -> Result<Routing> {
-    let RouteRequest { case, decision, rule, reason } = request;
+    let RouteRequest {
+        case,
+        decision,
+        rule,
+        reason,
+    } = request;
     let reason = reason.filter(|reason| !reason.trim().is_empty());
     if reason.is_none() && ![Decision::Regression, Decision::Release].contains(&decision) {
         return Err(Problem::bad_argument(
@@ -52,16 +57,32 @@ pub fn route(workspace: &Workspace, request: RouteRequest) -> Result<Routing> {
     }
     let store = Store::open_to_read(&workspace.state_dir())?;
     let needs_a_cycle = ![Decision::Quarantine, Decision::Release].contains(&decision);
-    let cycle = if needs_a_cycle { Some(Cycle::open(&store)?) } else { Cycle::if_open(&store)? };
+    let cycle = if needs_a_cycle {
+        Some(Cycle::open(&store)?)
+    } else {
+        Cycle::if_open(&store)?
+    };
     let case = resolve(workspace, &store, cycle.as_ref(), &case)?;
     let cycle_id = cycle.as_ref().map(|cycle| cycle.id.clone());
-    let mut routed = Routed { case, decision, rule, reason, evidence: None, entry: None, cycle_id };
+    let mut routed = Routed {
+        case,
+        decision,
+        rule,
+        reason,
+        evidence: None,
+        entry: None,
+        cycle_id,
+    };
     let store = Store::open(&workspace.state_dir())?;
     match (decision, &cycle) {
         (Decision::Regression, Some(cycle)) => {
             let (cycle, own_workspace) = (cycle.clone(), workspace.clone());
             let key = digest([format!("{routed:?}")]);
-            let new = NewRun { kind: RunKind::Route, request_key: &key, record: &routed.clone() };
+            let new = NewRun {
+                kind: RunKind::Route,
+                request_key: &key,
+                record: &routed.clone(),
+            };
             let ticket = jobs::start(workspace, &store, &new, move |job| {
                 prove_regression(&own_workspace, job, &cycle, routed)
             })?;
@@ -71,7 +92,10 @@ pub fn route(workspace: &Workspace, request: RouteRequest) -> Result<Routing> {
             routed.entry = Some(entry_for_flake(workspace, &store, &routed)?)
         }
         (Decision::Release, _)
-            if Quarantine::load(workspace)?.entries.iter().all(|it| it.id != routed.case) =>
+            if Quarantine::load(workspace)?
+                .entries
+                .iter()
+                .all(|it| it.id != routed.case) =>
         {
             let cause = format!("{} is not in {}", routed.case, quarantine::FILE);
             return Err(Problem::new("not-quarantined", cause, "It gates already."));
@@ -85,9 +109,15 @@ pub fn route(workspace: &Workspace, request: RouteRequest) -> Result<Routing> {
     if !needs_a_cycle {
         let _turn = lock(&workspace.state_dir().join("quarantine.lock"))?;
         let mut quarantine = Quarantine::load(workspace)?;
-        let is_replaced =
-            |old: &Entry| routed.entry.as_ref().is_none_or(|new| new.signature == old.signature);
-        quarantine.entries.retain(|entry| entry.id != routed.case || !is_replaced(entry));
+        let is_replaced = |old: &Entry| {
+            routed
+                .entry
+                .as_ref()
+                .is_none_or(|new| new.signature == old.signature)
+        };
+        quarantine
+            .entries
+            .retain(|entry| entry.id != routed.case || !is_replaced(entry));
         quarantine.entries.extend(routed.entry.clone());
         quarantine.save(workspace)?;
     }
@@ -101,21 +131,39 @@ fn resolve(
     cycle: Option<&Cycle>,
     name: &str,
 ) -> Result<String> {
-    let mut known: BTreeSet<_> =
-        Quarantine::load(workspace)?.entries.into_iter().map(|it| it.id).collect();
+    let mut known: BTreeSet<_> = Quarantine::load(workspace)?
+        .entries
+        .into_iter()
+        .map(|it| it.id)
+        .collect();
     for run in store.runs_before(RunKind::Tests, i64::MAX, 20)? {
         known.extend(store.first_outcomes(&run)?.into_iter().map(|(id, _)| id));
     }
     if let Some(cycle) = cycle {
         known.extend(cycle.baseline(store)?.cases.into_keys());
-        let findings = cycle.judgement.iter().flat_map(|it| &it.findings).chain(&cycle.carried);
-        known
-            .extend(findings.filter(|it| it.rule.is_an_absence()).filter_map(|it| it.case.clone()));
+        let findings = cycle
+            .judgement
+            .iter()
+            .flat_map(|it| &it.findings)
+            .chain(&cycle.carried);
+        known.extend(
+            findings
+                .filter(|it| it.rule.is_an_absence())
+                .filter_map(|it| it.case.clone()),
+        );
     }
     let known = Vec::from_iter(known);
-    let remedy =
-        |it: &Problem| format!("{} A new test is known once run_tests has run it.", it.remedy);
-    match &match_name(name, &known).map_err(|it| Problem { remedy: remedy(&it), ..it })?[..] {
+    let remedy = |it: &Problem| {
+        format!(
+            "{} A new test is known once run_tests has run it.",
+            it.remedy
+        )
+    };
+    match &match_name(name, &known).map_err(|it| Problem {
+        remedy: remedy(&it),
+        ..it
+    })?[..]
+    {
         [only] => Ok((*only).clone()),
         rows if rows.iter().all(|id| ids::stem(id) == ids::stem(rows[0])) => {
             Ok(ids::stem(rows[0]).to_owned())
@@ -141,7 +189,11 @@ fn entry_for_flake(workspace: &Workspace, store: &Store, routed: &Routed) -> Res
     let class = classify(workspace, store, &observed.run, &observed.red)?
         .pop()
         .map_or(Class::RealDefect, |it| it.class);
-    let failure = observed.red.first().filter(|_| class == Class::Flake).map(|case| case.failure());
+    let failure = observed
+        .red
+        .first()
+        .filter(|_| class == Class::Flake)
+        .map(|case| case.failure());
     let failure = failure
         .ok_or_else(|| refuse(format!("is classified as {class} in {}", observed.run.id)))?;
     Ok(Entry {
@@ -162,15 +214,28 @@ fn prove_regression(
     mut routed: Routed,
 ) -> Result<()> {
     let (store, baseline) = (&job.store, cycle.baseline(&job.store)?);
-    let (config, tree) = (Config::load(workspace)?, freeze(workspace, &workspace.snapshot()));
+    let (config, tree) = (
+        Config::load(workspace)?,
+        freeze(workspace, &workspace.snapshot()),
+    );
     tree.keep(store, workspace.root(), baseline.tree.differences(&tree))?;
-    let suites =
-        find_suites(workspace, &config)?.iter().map(|it| SuiteSpec::of(workspace, it)).collect();
-    let present = Present { tree, config, suites, run: None };
+    let suites = find_suites(workspace, &config)?
+        .iter()
+        .map(|it| SuiteSpec::of(workspace, it))
+        .collect();
+    let present = Present {
+        tree,
+        config,
+        suites,
+        run: None,
+    };
     let judge = Judge::new((workspace, job), Some(cycle), &baseline, &present)?;
     let is_it = |id: &str| id == routed.case || crate::model::is_within(id, &routed.case);
 
-    let at_start = baseline.cases.iter().find(|(id, seen)| is_it(id) && seen.outcome.is_red());
+    let at_start = baseline
+        .cases
+        .iter()
+        .find(|(id, seen)| is_it(id) && seen.outcome.is_red());
     let seen = judge.history.reds_on_baseline_code(
         &judge.files,
         &baseline,
@@ -207,7 +272,9 @@ fn prove_regression(
     })?);
     store.atomically(|| {
         cycle.update(store, |cycle| {
-            cycle.required.extend(baseline.cases.keys().filter(|id| is_it(id)).cloned());
+            cycle
+                .required
+                .extend(baseline.cases.keys().filter(|id| is_it(id)).cloned());
             cycle.preexisting.retain(|id| !is_it(id));
             cycle.routes.push(routed.clone());
         })?;

@@ -33,15 +33,23 @@ pub struct StartRequest {
 
 pub fn start(workspace: &Workspace, request: StartRequest) -> Result<(Store, Ticket)> {
     refuse_if_open(&Store::open_to_read(&workspace.state_dir())?)?;
-    choose_suites(&mut find_suites(workspace, &Config::load(workspace)?)?, &request.suites)?;
+    choose_suites(
+        &mut find_suites(workspace, &Config::load(workspace)?)?,
+        &request.suites,
+    )?;
     for name in request.tests.iter().filter(|name| !name.contains("::")) {
         workspace.confine("tests", name)?;
     }
     let (store, own_workspace) = (Store::open(&workspace.state_dir())?, workspace.clone());
     let key = digest([format!("{request:?}")]);
-    let new = NewRun { kind: RunKind::Cycle, request_key: &key, record: &CycleView::default() };
-    let ticket =
-        jobs::start(workspace, &store, &new, move |job| open(&own_workspace, job, request))?;
+    let new = NewRun {
+        kind: RunKind::Cycle,
+        request_key: &key,
+        record: &CycleView::default(),
+    };
+    let ticket = jobs::start(workspace, &store, &new, move |job| {
+        open(&own_workspace, job, request)
+    })?;
     Ok((store, ticket))
 }
 
@@ -62,8 +70,11 @@ fn open(workspace: &Workspace, job: &Job, request: StartRequest) -> Result<()> {
     if job.is_stopped() {
         return Ok(());
     }
-    if let Some(problem) =
-        run.summary.problems.iter().find(|it| NO_BASELINE.contains(&it.code.as_str()))
+    if let Some(problem) = run
+        .summary
+        .problems
+        .iter()
+        .find(|it| NO_BASELINE.contains(&it.code.as_str()))
     {
         return Err(problem.clone());
     }
@@ -84,16 +95,26 @@ fn open(workspace: &Workspace, job: &Job, request: StartRequest) -> Result<()> {
 
     let is_red = |id: &&String| baseline.cases[*id].outcome.is_red();
     let red: BTreeSet<_> = baseline.cases.keys().filter(is_red).cloned().collect();
-    let mut required =
-        if request.tests.is_empty() { &red - &run.record.quarantined } else { BTreeSet::new() };
+    let mut required = if request.tests.is_empty() {
+        &red - &run.record.quarantined
+    } else {
+        BTreeSet::new()
+    };
     for name in &request.tests {
         required.extend(named(workspace, &files, &baseline, name)?);
     }
     let earlier = store.last_document::<Cycle>()?;
-    let (inherited, mut carried) =
-        carry::open_findings((workspace, job), earlier.iter().flat_map(Cycle::legacy), &present)?;
+    let (inherited, mut carried) = carry::open_findings(
+        (workspace, job),
+        earlier.iter().flat_map(Cycle::legacy),
+        &present,
+    )?;
     carried.extend(
-        earlier.iter().flat_map(|it| &it.carried).filter(|it| it.rule == Rule::CycleLost).cloned(),
+        earlier
+            .iter()
+            .flat_map(|it| &it.carried)
+            .filter(|it| it.rule == Rule::CycleLost)
+            .cloned(),
     );
     carried.extend(
         receipt::marked_as_open(workspace)
@@ -103,7 +124,10 @@ fn open(workspace: &Workspace, job: &Job, request: StartRequest) -> Result<()> {
                     Rule::CycleLost,
                     "it was open, and its baseline is no longer in the store",
                 );
-                Finding { carried_from: Some(id), ..finding }
+                Finding {
+                    carried_from: Some(id),
+                    ..finding
+                }
             }),
     );
     let now = jiff::Timestamp::now();
@@ -151,16 +175,20 @@ fn named(
     baseline: &Baseline,
     name: &str,
 ) -> Result<Vec<String>> {
-    let place =
-        workspace.confine("tests", name).ok().filter(|it| workspace.root().join(it).exists());
+    let place = workspace
+        .confine("tests", name)
+        .ok()
+        .filter(|it| workspace.root().join(it).exists());
     let mut found = Vec::new();
-    for path in baseline
-        .tree
-        .paths()
-        .filter(|path| place.as_ref().is_some_and(|it| Path::new(path).starts_with(it)))
-    {
-        for (suite, file) in
-            baseline.suites.iter().filter_map(|it| Some((it, ids::inside(it, path)?)))
+    for path in baseline.tree.paths().filter(|path| {
+        place
+            .as_ref()
+            .is_some_and(|it| Path::new(path).starts_with(it))
+    }) {
+        for (suite, file) in baseline
+            .suites
+            .iter()
+            .filter_map(|it| Some((it, ids::inside(it, path)?)))
         {
             let own = case_id(&suite.name, file);
             found.extend(
@@ -169,7 +197,11 @@ fn named(
             );
         }
         let version = files.version(&baseline.tree, path)?;
-        for unit in version.iter().filter_map(|it| it.outline.as_ref()).flat_map(Outline::tests) {
+        for unit in version
+            .iter()
+            .filter_map(|it| it.outline.as_ref())
+            .flat_map(Outline::tests)
+        {
             found.extend(ids::of_unit(&baseline.suites, path, unit, &baseline.cases));
         }
     }
@@ -180,9 +212,15 @@ fn named(
     }
     let known: Vec<_> = baseline.cases.keys().cloned().collect();
     let remedy = |it: &Problem| {
-        format!("{} A test that you have yet to write need not be named.", it.remedy)
+        format!(
+            "{} A test that you have yet to write need not be named.",
+            it.remedy
+        )
     };
-    let ids = match_name(name, &known).map_err(|it| Problem { remedy: remedy(&it), ..it })?;
+    let ids = match_name(name, &known).map_err(|it| Problem {
+        remedy: remedy(&it),
+        ..it
+    })?;
     Ok(ids.into_iter().cloned().collect())
 }
 
@@ -198,26 +236,44 @@ fn differing_from_head(
         let role = files.role(&path)?;
         let before = workspace.text_at("HEAD", &path).map(|text| {
             let outline = Outline::of(&path, &text, role.is_for_tests());
-            Version { text: Some(text), outline }.into()
+            Version {
+                text: Some(text),
+                outline,
+            }
+            .into()
         });
-        let change =
-            [FileChange { after: files.version(&baseline.tree, &path)?, path, role, before }];
+        let change = [FileChange {
+            after: files.version(&baseline.tree, &path)?,
+            path,
+            role,
+            before,
+        }];
         if !change[0].touches_tests() {
             continue;
         }
         let none = Cases::new();
-        let pairs =
-            Pairs::of(&Comparison { changes: &change, suites: &[], before: &none, after: &none });
-        let changed = pairs
-            .followed
-            .iter()
-            .filter(|it| it.new.is_none_or(|new| new.unit.fingerprint != it.old.unit.fingerprint));
-        let units = changed.map(|pair| pair.old.unit).chain(pairs.added.iter().map(|new| new.unit));
+        let pairs = Pairs::of(&Comparison {
+            changes: &change,
+            suites: &[],
+            before: &none,
+            after: &none,
+        });
+        let changed = pairs.followed.iter().filter(|it| {
+            it.new
+                .is_none_or(|new| new.unit.fingerprint != it.old.unit.fingerprint)
+        });
+        let units = changed
+            .map(|pair| pair.old.unit)
+            .chain(pairs.added.iter().map(|new| new.unit));
         let names = units
             .filter(|unit| unit.kind != UnitKind::Helper)
             .map(|it| format!("{}::{}", change[0].path, it.name));
         let names: Vec<_> = names.collect();
-        differing.extend(if names.is_empty() { vec![change[0].path.clone()] } else { names });
+        differing.extend(if names.is_empty() {
+            vec![change[0].path.clone()]
+        } else {
+            names
+        });
     }
     Ok(differing)
 }

@@ -162,7 +162,9 @@ impl Cycle {
     }
 
     pub fn numbered(store: &Store, number: u32) -> Result<Self> {
-        store.document(&name_of(number))?.ok_or_else(|| Problem::internal("a cycle is missing"))
+        store
+            .document(&name_of(number))?
+            .ok_or_else(|| Problem::internal("a cycle is missing"))
     }
 
     pub fn save(&self, store: &Store) -> Result<()> {
@@ -196,13 +198,18 @@ impl Cycle {
     }
 
     pub fn routed(&self, decision: Decision) -> impl Iterator<Item = &Routed> {
-        self.routes.iter().filter(move |route| route.decision == decision)
+        self.routes
+            .iter()
+            .filter(move |route| route.decision == decision)
     }
 }
 
 impl Baseline {
     pub fn command_of(&self, case: &str) -> Vec<String> {
-        let suite = self.suites.iter().find(|it| it.name == crate::model::split_case_id(case).0);
+        let suite = self
+            .suites
+            .iter()
+            .find(|it| it.name == crate::model::split_case_id(case).0);
         suite.map(|suite| suite.command.clone()).unwrap_or_default()
     }
 }
@@ -211,7 +218,10 @@ impl Sighting {
     pub fn new(run_id: &str, baseline: &Frozen, tree: &Frozen) -> Self {
         let paths = baseline.differences(tree).into_iter();
         let changed = paths.map(|path| (path.to_owned(), tree.0.get(path).cloned()));
-        Self { run_id: run_id.to_owned(), changed: changed.collect() }
+        Self {
+            run_id: run_id.to_owned(),
+            changed: changed.collect(),
+        }
     }
 
     pub fn tree(&self, baseline: &Frozen) -> Frozen {

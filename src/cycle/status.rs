@@ -77,24 +77,31 @@ pub fn status(workspace: &Workspace, store: &Store) -> Result<CycleView> {
         Some(cycle) if cycle.standing == Standing::Open => {
             CycleView::of_open(workspace, store, &cycle)
         }
-        Some(cycle) => {
-            Ok(CycleView { receipt: Some(receipt::path(&cycle)), ..CycleView::of_judged(&cycle) })
-        }
+        Some(cycle) => Ok(CycleView {
+            receipt: Some(receipt::path(&cycle)),
+            ..CycleView::of_judged(&cycle)
+        }),
         None => Cycle::open(store).map(|cycle| CycleView::of_judged(&cycle)),
     }
 }
 
 /// The newest cycles, each as it was last judged.
 pub fn latest(store: &Store, most: u32) -> Result<Vec<CycleView>> {
-    let newest = store.last_document::<Cycle>()?.map_or(0, |cycle| cycle.number);
+    let newest = store
+        .last_document::<Cycle>()?
+        .map_or(0, |cycle| cycle.number);
     let view = |number| Cycle::numbered(store, number).map(|cycle| CycleView::of_judged(&cycle));
     (1..=newest).rev().take(most as usize).map(view).collect()
 }
 
 /// Whether the latest cycle ended with findings that no person has accepted.
 pub fn awaits_review(store: &Store) -> Result<bool> {
-    let latest = store.last_document::<Cycle>()?.filter(|it| !it.is_open() && !it.is_settled);
-    Ok(latest.and_then(|it| it.judgement).is_some_and(|it| !it.findings.is_empty()))
+    let latest = store
+        .last_document::<Cycle>()?
+        .filter(|it| !it.is_open() && !it.is_settled);
+    Ok(latest
+        .and_then(|it| it.judgement)
+        .is_some_and(|it| !it.findings.is_empty()))
 }
 
 /// The open cycle in brief. It reads no file.
@@ -105,7 +112,10 @@ pub fn open_status(store: &Store) -> Result<Option<CycleView>> {
                 .to_owned(),
             ..CycleView::bare(&cycle)
         },
-        _ => CycleView { judgement: Judgement::default(), ..CycleView::of_judged(&cycle) },
+        _ => CycleView {
+            judgement: Judgement::default(),
+            ..CycleView::of_judged(&cycle)
+        },
     }))
 }
 
@@ -147,8 +157,15 @@ impl CycleView {
                 format!("{review}show the user these findings; this is not green. They stay open until they are undone, or a person runs `testloop cycle approve`."),
             ),
         };
-        judgement.verdict.take_if(|_| cycle.standing == Standing::Blocked || cycle.is_settled);
-        Self { phase: Some(phase), judgement, next_step, ..Self::bare(cycle) }
+        judgement
+            .verdict
+            .take_if(|_| cycle.standing == Standing::Blocked || cycle.is_settled);
+        Self {
+            phase: Some(phase),
+            judgement,
+            next_step,
+            ..Self::bare(cycle)
+        }
     }
 
     pub(super) fn of_open(workspace: &Workspace, store: &Store, cycle: &Cycle) -> Result<Self> {
@@ -172,7 +189,10 @@ impl CycleView {
                 !is_superseded(case.id()) && !cycle.preexisting.iter().any(|id| id == case.id())
             });
             for case in classify(workspace, store, &run.run, &run.red)? {
-                let failure = run.cases.get(&case.id).map(|seen| seen.message().to_owned());
+                let failure = run
+                    .cases
+                    .get(&case.id)
+                    .map(|seen| seen.message().to_owned());
                 let waiting_for = waiting_for(
                     cycle,
                     &case.id,
@@ -191,9 +211,20 @@ impl CycleView {
                     ),
                 );
             }
-            run.cases.into_iter().for_each(|(id, seen)| _ = latest.entry(id).or_insert(seen));
-            last.get_or_insert((sighting, run.summary.counts, run.run.id, run.summary.problems));
-            if run.record.suites.iter().all(|it| it.complete && it.selection.is_everything())
+            run.cases
+                .into_iter()
+                .for_each(|(id, seen)| _ = latest.entry(id).or_insert(seen));
+            last.get_or_insert((
+                sighting,
+                run.summary.counts,
+                run.run.id,
+                run.summary.problems,
+            ));
+            if run
+                .record
+                .suites
+                .iter()
+                .all(|it| it.complete && it.selection.is_everything())
                 && run.record.suites.len() >= baseline.suites.len()
             {
                 break;
@@ -202,13 +233,20 @@ impl CycleView {
         for id in &cycle.required {
             let now = ids::counterparts(
                 id,
-                baseline.cases.get(id).unwrap_or(&super::guard::Seen::new(Outcome::Error)),
+                baseline
+                    .cases
+                    .get(id)
+                    .unwrap_or(&super::guard::Seen::new(Outcome::Error)),
                 &latest,
             );
             if now.iter().all(|it| latest[*it].outcome == Outcome::Skip)
                 && !red.keys().any(|file| crate::model::is_within(id, file))
             {
-                let failure = if now.is_empty() { "it did not run" } else { "it is skipped" };
+                let failure = if now.is_empty() {
+                    "it did not run"
+                } else {
+                    "it is skipped"
+                };
                 red.insert(
                     id.clone(),
                     (
@@ -225,10 +263,15 @@ impl CycleView {
         files.outputs = Box::new(move |path| written.iter().any(|it| it == path));
         let tested = last
             .as_ref()
-            .map_or(baseline.tree.clone(), |(sighting, ..)| sighting.tree(&baseline.tree));
+            .map_or(baseline.tree.clone(), |(sighting, ..)| {
+                sighting.tree(&baseline.tree)
+            });
         let is_material = |change: &FileChange| change.touches_tests() || change.touches_product();
-        let has_changed =
-            |since: &Frozen| files.changes(since, &tree).map(|it| it.iter().any(is_material));
+        let has_changed = |since: &Frozen| {
+            files
+                .changes(since, &tree)
+                .map(|it| it.iter().any(is_material))
+        };
         let is_broken = last
             .as_ref()
             .is_some_and(|(.., problems)| problems.iter().any(|it| it.code != "nothing-ran"));
@@ -259,18 +302,29 @@ impl CycleView {
             }
             _ => "test_cycle with `finish`.",
         };
-        let mut findings =
-            [cycle.carried.clone(), visible_findings(&files, &baseline, &tree)?].concat();
+        let mut findings = [
+            cycle.carried.clone(),
+            visible_findings(&files, &baseline, &tree)?,
+        ]
+        .concat();
         findings
             .retain(|finding| finding.carried_from.is_some() || !cycle.has_undone(finding, &[]));
         cycle.excuse(&mut findings);
-        let mut problems = last.as_ref().map(|(.., problems)| problems.clone()).unwrap_or_default();
+        let mut problems = last
+            .as_ref()
+            .map(|(.., problems)| problems.clone())
+            .unwrap_or_default();
         problems.retain(|problem| problem.code != "nothing-ran");
         let (counts, tests_run_id) = last.map(|(_, counts, id, _)| (counts, id)).unzip();
         Ok(Self {
             phase: Some(phase),
             problems,
-            judgement: Judgement { findings, counts, tests_run_id, ..Judgement::default() },
+            judgement: Judgement {
+                findings,
+                counts,
+                tests_run_id,
+                ..Judgement::default()
+            },
             red: red.into_values().map(|(waiting, _)| waiting).collect(),
             next_step: next_step.to_owned(),
             ..Self::bare(cycle)
@@ -284,7 +338,11 @@ fn waiting_for(
     class: Class,
     is_quarantined: bool,
 ) -> (Phase, &'static str) {
-    let last = cycle.routes.iter().rfind(|route| route.case == id).map(|route| route.decision);
+    let last = cycle
+        .routes
+        .iter()
+        .rfind(|route| route.case == id)
+        .map(|route| route.decision);
     match (last, class) {
         _ if is_quarantined => (Phase::Finish, "nothing: it is quarantined"),
         (Some(Decision::Refute), _) => (Phase::Analyse, "a new diagnosis"),
@@ -292,10 +350,14 @@ fn waiting_for(
         (Some(Decision::Regression), _) | (_, Class::RealDefect) => {
             (Phase::Adapt, "a fix in the code")
         }
-        (_, Class::Flake) => (Phase::Analyse, "a fix of the flake, or route_case with quarantine"),
-        (_, Class::TestBug) => {
-            (Phase::Analyse, "route_case with case_change, then a fix in the test")
-        }
+        (_, Class::Flake) => (
+            Phase::Analyse,
+            "a fix of the flake, or route_case with quarantine",
+        ),
+        (_, Class::TestBug) => (
+            Phase::Analyse,
+            "route_case with case_change, then a fix in the test",
+        ),
         (_, Class::Infra | Class::StaleDep | Class::ConfigDrift) => {
             (Phase::Analyse, "a fix in the environment")
         }
@@ -316,6 +378,8 @@ pub(super) fn visible_findings(
         after: &Cases::new(),
     };
     let pairs = Pairs::of(&comparison);
-    let losses = weakening::losses(&comparison, &pairs).into_iter().map(|(finding, _)| finding);
+    let losses = weakening::losses(&comparison, &pairs)
+        .into_iter()
+        .map(|(finding, _)| finding);
     Ok(losses.chain(harness::loosened(&changes)).collect())
 }

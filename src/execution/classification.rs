@@ -19,18 +19,29 @@ pub fn classify(
     red: &[RedCase],
 ) -> Result<Vec<Classified>> {
     let surroundings = run.record::<TestRecord>()?.surroundings;
-    let (project, probes) =
-        (ProjectFiles::new(workspace, &surroundings), diagnosis::probes(store)?);
+    let (project, probes) = (
+        ProjectFiles::new(workspace, &surroundings),
+        diagnosis::probes(store)?,
+    );
     let mut cases = Vec::new();
     for case in red {
-        let earlier =
-            if case.flipped() { earlier_flips(store, run, case.id())? } else { Vec::new() };
+        let earlier = if case.flipped() {
+            earlier_flips(store, run, case.id())?
+        } else {
+            Vec::new()
+        };
         // A file or a build that fails has no history of its own.
-        let has_history =
-            case.first.failure.as_ref().is_none_or(|failure| failure.kind != FailureKind::Load);
+        let has_history = case
+            .first
+            .failure
+            .as_ref()
+            .is_none_or(|failure| failure.kind != FailureKind::Load);
         let drift = surroundings::drift(store, run, &surroundings, has_history.then(|| case.id()))?;
-        let probes: Vec<_> =
-            probes.iter().filter(|(id, _)| id == case.id()).map(|(_, probed)| probed).collect();
+        let probes: Vec<_> = probes
+            .iter()
+            .filter(|(id, _)| id == case.id())
+            .map(|(_, probed)| probed)
+            .collect();
         cases.push(triage::classify(
             case,
             &Context {
@@ -45,7 +56,9 @@ pub fn classify(
 }
 
 fn earlier_flips(store: &Store, run: &Run, case: &str) -> Result<Vec<(String, RedCase)>> {
-    let earlier = store.earlier_passing_reruns(run, case, EARLIER_FLIPS)?.into_iter();
+    let earlier = store
+        .earlier_passing_reruns(run, case, EARLIER_FLIPS)?
+        .into_iter();
     Ok(earlier
         .filter_map(|(run_id, trials)| Some((run_id, RedCase::gather(trials).pop()?)))
         .collect())

@@ -66,7 +66,9 @@ pub fn start_probe(
 ) -> Result<(Store, Ticket)> {
     let config = Config::load(workspace)?;
     let suite_name = split_case_id(&request.case).0;
-    let suite = find_suites(workspace, &config)?.into_iter().find(|suite| suite.name == suite_name);
+    let suite = find_suites(workspace, &config)?
+        .into_iter()
+        .find(|suite| suite.name == suite_name);
     let suite = suite.ok_or_else(|| {
         Problem::new(
             "unknown-suite",
@@ -87,12 +89,18 @@ pub fn start_probe(
     let store = Store::open(&workspace.state_dir())?;
     let tree = workspace.snapshot();
     let key = digest([format!("{request:?}"), tree.hash(is_source_file)]);
-    let watch = TreeWatch::new(tree, config.output_globs()?, history::known_outputs(&store)?);
+    let watch = TreeWatch::new(
+        tree,
+        config.output_globs()?,
+        history::known_outputs(&store)?,
+    );
     let ran = history::outcomes_of(&store, seen_in, &suite.name)?.into_iter();
     let before = ran
         .take_while(|(id, _)| *id != request.case)
         .filter(|(_, outcome)| *outcome != Outcome::Skip);
-    let earlier: Vec<_> = before.map(|(id, _)| split_case_id(&id).1.to_owned()).collect();
+    let earlier: Vec<_> = before
+        .map(|(id, _)| split_case_id(&id).1.to_owned())
+        .collect();
     let result = Diagnosis {
         case: request.case.clone(),
         probe: request.probe,
@@ -108,10 +116,21 @@ pub fn start_probe(
         problems: Vec::new(),
         signature: None,
     };
-    let new = NewRun { kind: RunKind::Diagnosis, request_key: &key, record: &result.clone() };
+    let new = NewRun {
+        kind: RunKind::Diagnosis,
+        request_key: &key,
+        record: &result.clone(),
+    };
     let own_workspace = workspace.clone();
     let ticket = jobs::start(workspace, &store, &new, move |job| {
-        let mut prober = Prober { workspace: &own_workspace, job, suite, request, watch, result };
+        let mut prober = Prober {
+            workspace: &own_workspace,
+            job,
+            suite,
+            request,
+            watch,
+            result,
+        };
         let probed = match prober.request.probe {
             Probe::Order => prober.order(&earlier),
             Probe::Base => prober.base(),
@@ -120,7 +139,8 @@ pub fn start_probe(
         if job.stop.reason().is_some() {
             return Ok(());
         }
-        job.store.save_tree_hash(&job.run, &prober.watch.stamp(&mut TestRecord::default()))?;
+        job.store
+            .save_tree_hash(&job.run, &prober.watch.stamp(&mut TestRecord::default()))?;
         prober.result.finding = probed.unwrap_or_else(|problem| {
             prober.result.problems.push(problem);
             "no finding".to_owned()
@@ -208,15 +228,19 @@ impl Prober<'_> {
         let commit = self.result.base.clone().unwrap_or_default();
         let scratch = self.workspace.check_out(&commit, &self.job.stop)?;
         scratch.lend_packages(self.workspace, &self.suite.folder);
-        let folder = scratch
-            .workspace
-            .root()
-            .join(self.workspace.relative(&self.suite.folder).unwrap_or_default());
+        let folder = scratch.workspace.root().join(
+            self.workspace
+                .relative(&self.suite.folder)
+                .unwrap_or_default(),
+        );
         let at = format!("{} ({commit:.10})", text::clip(&self.request.base, 60));
         if !folder.is_dir() {
             return Ok(format!("its suite does not exist on {at}"));
         }
-        let suite = Suite { folder: folder.components().collect(), ..self.suite.clone() };
+        let suite = Suite {
+            folder: folder.components().collect(),
+            ..self.suite.clone()
+        };
         let (trial, closing) = self.start(&[], Some((&scratch.workspace, &suite)))?;
         let mut doubts = scratch.doubts.clone();
         doubts.extend(
@@ -232,7 +256,9 @@ impl Prober<'_> {
         );
         let Some(trial) = trial else {
             self.result.problems = closing.problems;
-            return Ok(format!("it has no result on {at}: it is new, or does not run there"));
+            return Ok(format!(
+                "it has no result on {at}: it is new, or does not run there"
+            ));
         };
         (self.result.fails_on_base, self.result.certain) =
             (Some(trial.outcome.is_red()), Some(doubts.is_empty()));
@@ -261,7 +287,9 @@ impl Prober<'_> {
         } else {
             Stage::Reruns
         };
-        let changed = self.watch.changed_inputs(self.workspace.root(), &closing.wrote, stage);
+        let changed = self
+            .watch
+            .changed_inputs(self.workspace.root(), &closing.wrote, stage);
         if !changed.is_empty() {
             self.job.store.mark_trials_stale(&self.job.run)?;
             return Err(super::proof::stale(&changed));
@@ -275,8 +303,11 @@ impl Prober<'_> {
         };
         let trial =
             trial.ok_or_else(|| closing.problems.into_iter().next().unwrap_or_else(silent))?;
-        self.result.signature =
-            trial.failure.as_deref().map(signature).or(self.result.signature.take());
+        self.result.signature = trial
+            .failure
+            .as_deref()
+            .map(signature)
+            .or(self.result.signature.take());
         Ok(trial)
     }
 
@@ -286,7 +317,10 @@ impl Prober<'_> {
         scratch: Option<(&Workspace, &Suite)>,
     ) -> Result<(Option<Trial>, Closing)> {
         self.result.runner_starts += 1;
-        let (id, starts) = (split_case_id(&self.request.case).1, self.result.runner_starts);
+        let (id, starts) = (
+            split_case_id(&self.request.case).1,
+            self.result.runner_starts,
+        );
         self.job.report(Progress {
             done: starts - 1,
             ..Progress::at(format!("{} probe", self.request.probe))
@@ -298,7 +332,10 @@ impl Prober<'_> {
             workspace,
             tree: old_tree.as_ref().unwrap_or(self.watch.current()),
             suite,
-            selection: &Selection { paths: Vec::new(), ids: ids.clone() },
+            selection: &Selection {
+                paths: Vec::new(),
+                ids: ids.clone(),
+            },
             focus: Focus::Sequence(&ids),
             timeout: self.request.timeout.unwrap_or_else(|| suite.timeout()),
             stop: &self.job.stop,
@@ -312,7 +349,10 @@ impl Prober<'_> {
             trial.case == id || trial.outcome == Outcome::Error && is_within(id, &trial.case)
         };
         Ok((
-            trials.into_iter().find(is_its).filter(|trial| trial.outcome != Outcome::Skip),
+            trials
+                .into_iter()
+                .find(is_its)
+                .filter(|trial| trial.outcome != Outcome::Skip),
             closing,
         ))
     }

@@ -26,7 +26,10 @@ pub fn visit(
     timeout: Option<Duration>,
     step: &str,
 ) -> Result<Visit> {
-    let folder = scratch.workspace.root().join(project.relative(&suite.folder).unwrap_or_default());
+    let folder = scratch
+        .workspace
+        .root()
+        .join(project.relative(&suite.folder).unwrap_or_default());
     if !folder.is_dir() {
         return Ok(Visit::default());
     }
@@ -49,13 +52,18 @@ pub fn visit(
         focus: Focus::Whole,
         timeout: timeout.unwrap_or_else(|| suite.timeout()),
         stop: &job.stop,
-        log: job.dir.join(format!("{}.{step}.log", suite.name.replace('/', "+"))),
+        log: job
+            .dir
+            .join(format!("{}.{step}.log", suite.name.replace('/', "+"))),
         original_root: Some(project.root()),
     };
     let mut trials = Vec::new();
     let closing = match suite.runner.run(&start, &mut trials) {
         Err(problem) if problem.code == "runner-missing" => {
-            return Ok(Visit { problems: vec![problem], ..Visit::default() });
+            return Ok(Visit {
+                problems: vec![problem],
+                ..Visit::default()
+            });
         }
         closing => closing?,
     };
@@ -65,7 +73,12 @@ pub fn visit(
         trial.case = case_id(&suite.name, &trial.case);
         counts.add(trial.outcome, 1);
     }
-    let observed = Observed { suite: &suite.name, counts, has_culprit: false, missing: &[] };
+    let observed = Observed {
+        suite: &suite.name,
+        counts,
+        has_culprit: false,
+        missing: &[],
+    };
     let foreign = closing.foreign_code.first();
     let foreign =
         foreign.map(|file| format!("today's {file} was loaded, as through an editable install"));

@@ -27,8 +27,10 @@ pub struct Pass {
 
 impl Execution<'_> {
     pub(super) fn first_pass(&mut self, parts: Vec<Part>) -> Result<Vec<Pass>> {
-        self.record.suites =
-            parts.iter().map(|part| SuiteRecord::new(&part.suite, &part.selection)).collect();
+        self.record.suites = parts
+            .iter()
+            .map(|part| SuiteRecord::new(&part.suite, &part.selection))
+            .collect();
         self.save()?;
         let mut passes = Vec::new();
         let last = parts.len().saturating_sub(1);
@@ -49,13 +51,24 @@ impl Execution<'_> {
         }
         let (store, run) = (&self.job.store, &self.job.run);
         if self.record.problems.is_empty() {
-            let place = if self.record.full { "the project" } else { "the selection" };
-            self.record.problems.extend(proof::nothing_ran(place, &store.counts(run)?));
+            let place = if self.record.full {
+                "the project"
+            } else {
+                "the selection"
+            };
+            self.record
+                .problems
+                .extend(proof::nothing_ran(place, &store.counts(run)?));
         }
         if !self.record.changed_inputs.is_empty() {
             store.mark_trials_stale(run)?;
-            self.record.problems.push(proof::stale(&self.record.changed_inputs));
-            self.record.suites.iter_mut().for_each(|suite| suite.complete = false);
+            self.record
+                .problems
+                .push(proof::stale(&self.record.changed_inputs));
+            self.record
+                .suites
+                .iter_mut()
+                .for_each(|suite| suite.complete = false);
         }
         self.compare_with_earlier_runs()?;
         self.record.first_pass_done = true;
@@ -68,10 +81,13 @@ impl Execution<'_> {
         let (suite, began) = (&part.suite, Instant::now());
         let mut sink = Storing::new(self.job, &suite.name);
         sink.store()?;
-        let closing = suite.runner.run(&self.start(suite, &part.selection, "first"), &mut sink)?;
+        let closing = suite
+            .runner
+            .run(&self.start(suite, &part.selection, "first"), &mut sink)?;
         sink.store()?;
         let changed =
-            self.watch.changed_inputs(self.workspace.root(), &closing.wrote, Stage::FirstPass);
+            self.watch
+                .changed_inputs(self.workspace.root(), &closing.wrote, Stage::FirstPass);
         self.record.changed_inputs.extend(changed);
 
         let observed = Observed {
@@ -104,7 +120,12 @@ impl Execution<'_> {
 
     fn compare_with_earlier_runs(&mut self) -> Result<()> {
         let (store, run) = (&self.job.store, &self.job.run);
-        for now in self.record.suites.iter().filter(|_| self.record.changed_inputs.is_empty()) {
+        for now in self
+            .record
+            .suites
+            .iter()
+            .filter(|_| self.record.changed_inputs.is_empty())
+        {
             if let Some((earlier_run, earlier)) = history::comparable_run(store, run, now)? {
                 self.record.changes.add(
                     &earlier_run.id,
@@ -121,9 +142,16 @@ impl Execution<'_> {
 /// Selected ids that neither reported, nor have members or a file that did.
 fn missing_ids(part: &Part, reported: &[String]) -> Vec<String> {
     let exact: HashSet<_> = reported.iter().collect();
-    let related =
-        |id: &str| reported.iter().any(|other| is_within(other, id) || is_within(id, other));
-    let missing = part.selection.ids.iter().filter(|id| !exact.contains(id) && !related(id));
+    let related = |id: &str| {
+        reported
+            .iter()
+            .any(|other| is_within(other, id) || is_within(id, other))
+    };
+    let missing = part
+        .selection
+        .ids
+        .iter()
+        .filter(|id| !exact.contains(id) && !related(id));
     missing.map(|id| case_id(&part.suite.name, id)).collect()
 }
 
@@ -181,7 +209,8 @@ impl Sink for Storing<'_> {
         self.counts.add(trial.outcome, 1);
         if trial.outcome.is_red() {
             let kind = trial.failure.as_ref().map(|failure| failure.kind);
-            self.red.push((trial.case.clone(), kind.unwrap_or_default()));
+            self.red
+                .push((trial.case.clone(), kind.unwrap_or_default()));
         }
         let id = case_id(self.suite, &trial.case);
         self.order.push(std::mem::replace(&mut trial.case, id));
@@ -191,6 +220,10 @@ impl Sink for Storing<'_> {
     fn flush(&mut self) -> Result<()> {
         let is_due =
             self.stored_at.elapsed() >= STORE_EVERY.0 || self.waiting.len() >= STORE_EVERY.1;
-        if is_due && !self.waiting.is_empty() { self.store() } else { Ok(()) }
+        if is_due && !self.waiting.is_empty() {
+            self.store()
+        } else {
+            Ok(())
+        }
     }
 }

@@ -15,7 +15,10 @@ const OUTPUT_MEMORY: u32 = 5;
 /// changes during two runs in a row is taken to be the tests' doing.
 pub fn known_outputs(store: &Store) -> Result<HashSet<String>> {
     let mut known = HashSet::new();
-    for (age, run) in store.runs_before(RunKind::Tests, i64::MAX, OUTPUT_MEMORY)?.iter().enumerate()
+    for (age, run) in store
+        .runs_before(RunKind::Tests, i64::MAX, OUTPUT_MEMORY)?
+        .iter()
+        .enumerate()
     {
         let record: TestRecord = run.record()?;
         known.extend(record.written);
@@ -32,15 +35,20 @@ fn runs_of<'a>(
 ) -> impl Iterator<Item = Result<(Run, SuiteRecord)>> + 'a {
     let mut before = before;
     let runs = std::iter::from_fn(move || {
-        let run =
-            store.runs_before(RunKind::Tests, before, 1).map(|mut runs| runs.pop()).transpose()?;
+        let run = store
+            .runs_before(RunKind::Tests, before, 1)
+            .map(|mut runs| runs.pop())
+            .transpose()?;
         before = run.as_ref().map_or(0, |run| run.number);
         Some(run)
     });
     runs.take(LOOK_BACK as usize).filter_map(move |run| {
         let part = |run: Run| {
-            let part =
-                run.record::<TestRecord>()?.suites.into_iter().find(|part| part.name == suite);
+            let part = run
+                .record::<TestRecord>()?
+                .suites
+                .into_iter()
+                .find(|part| part.name == suite);
             Ok(part.map(|part| (run, part)))
         };
         run.and_then(part).transpose()
@@ -63,7 +71,8 @@ pub fn comparable_run(
         part.complete && (part.selection.is_everything() || part.selection == now.selection)
     };
     let mut runs = runs_of(store, &now.name, run.number);
-    runs.find(|found| found.as_ref().map_or(true, |(_, part)| comparable(part))).transpose()
+    runs.find(|found| found.as_ref().map_or(true, |(_, part)| comparable(part)))
+        .transpose()
 }
 
 /// Each case's latest outcome, going back to the suite's last whole run.
@@ -91,7 +100,10 @@ fn latest_outcomes(store: &Store, suite: &str) -> Result<BTreeMap<String, Outcom
 
 pub fn still_red(store: &Store, suite: &str) -> Result<Vec<String>> {
     let latest = latest_outcomes(store, suite)?.into_iter();
-    Ok(latest.filter(|(_, outcome)| outcome.is_red()).map(|(id, _)| id).collect())
+    Ok(latest
+        .filter(|(_, outcome)| outcome.is_red())
+        .map(|(id, _)| id)
+        .collect())
 }
 
 pub fn last_known_ids(store: &Store, suite: &str) -> Result<Vec<String>> {

@@ -30,8 +30,9 @@ pub fn start_import(workspace: &Workspace, report: &str) -> Result<(Store, Ticke
         record: &TestRecord::default(),
     };
     let own_workspace = workspace.clone();
-    let ticket =
-        jobs::start(workspace, &store, &new, move |job| import(job, &own_workspace, &path))?;
+    let ticket = jobs::start(workspace, &store, &new, move |job| {
+        import(job, &own_workspace, &path)
+    })?;
     Ok((store, ticket))
 }
 
@@ -51,9 +52,15 @@ fn import(job: &Job, workspace: &Workspace, path: &std::path::Path) -> Result<()
         if done % RECORDS_PER_WRITE != 0 {
             return Ok(());
         }
-        job.store.add_trials(&job.run, &std::mem::take(&mut waiting))?;
-        job.report(Progress { done, ..Progress::at("reading the report") })?;
-        job.stop.reason().map_or(Ok(()), |_| Err(Problem::internal("the import was stopped")))
+        job.store
+            .add_trials(&job.run, &std::mem::take(&mut waiting))?;
+        job.report(Progress {
+            done,
+            ..Progress::at("reading the report")
+        })?;
+        job.stop
+            .reason()
+            .map_or(Ok(()), |_| Err(Problem::internal("the import was stopped")))
     };
     let mut reader = ReportReader::new(Places::new(workspace, workspace.root()), &mut take);
     let (read, records) = (reader.read(path), reader.records);

@@ -54,8 +54,15 @@ pub struct TestRequest {
 impl TestRequest {
     /// Some suites, whole. With none, all.
     pub fn of_suites(suites: &[String]) -> Self {
-        let wish = Wish { suites: suites.to_vec(), ..Wish::default() };
-        Self { wish, reruns: MIN_RERUNS, timeout: None }
+        let wish = Wish {
+            suites: suites.to_vec(),
+            ..Wish::default()
+        };
+        Self {
+            wish,
+            reruns: MIN_RERUNS,
+            timeout: None,
+        }
     }
 }
 
@@ -81,11 +88,21 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<(Store
         record.not_run = runners::unrun(workspace);
         record.full = record.not_run.is_empty();
     }
-    let new = NewRun { kind: RunKind::Tests, request_key: &request_key, record: &record.clone() };
+    let new = NewRun {
+        kind: RunKind::Tests,
+        request_key: &request_key,
+        record: &record.clone(),
+    };
     let own_workspace = workspace.clone();
     let ticket = jobs::start(workspace, &store, &new, move |job| {
-        let execution =
-            Execution { workspace: &own_workspace, job, request, record, watch, quarantine };
+        let execution = Execution {
+            workspace: &own_workspace,
+            job,
+            request,
+            record,
+            watch,
+            quarantine,
+        };
         execution.run(plan)
     })?;
     Ok((store, ticket))
@@ -111,7 +128,9 @@ impl Execution<'_> {
             }
         }
         let red = RedCase::gather(self.job.store.red_and_further_trials(&self.job.run)?);
-        let excused = red.iter().filter(|case| self.quarantine.excuses(case.id(), &case.failure()));
+        let excused = red
+            .iter()
+            .filter(|case| self.quarantine.excuses(case.id(), &case.failure()));
         self.record.quarantined = excused.map(|case| case.id().to_owned()).collect();
         self.save()
     }
@@ -135,7 +154,10 @@ impl Execution<'_> {
             focus: Focus::Whole,
             timeout: self.request.timeout.unwrap_or_else(|| suite.timeout()),
             stop: &self.job.stop,
-            log: self.job.dir.join(format!("{}.{step}.log", suite.name.replace('/', "+"))),
+            log: self
+                .job
+                .dir
+                .join(format!("{}.{step}.log", suite.name.replace('/', "+"))),
             original_root: None,
         }
     }

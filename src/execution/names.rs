@@ -40,12 +40,16 @@ fn unknown_case(name: &str, known: &[String]) -> Problem {
     let name = text::clip(name, 300);
     // Compared in the same form as the name: with as many leading parts left out.
     let parts = name.matches("::").count();
-    let shortened = known
-        .iter()
-        .map(|id| id.rmatch_indices("::").nth(parts).map_or(&id[..], |(at, _)| &id[at + 2..]));
+    let shortened = known.iter().map(|id| {
+        id.rmatch_indices("::")
+            .nth(parts)
+            .map_or(&id[..], |(at, _)| &id[at + 2..])
+    });
     let suggestion = text::did_you_mean(&name, shortened.collect::<BTreeSet<_>>());
-    let example =
-        known.first().map(|id| format!(", such as `{}`", text::clip(id, 200))).unwrap_or_default();
+    let example = known
+        .first()
+        .map(|id| format!(", such as `{}`", text::clip(id, 200)))
+        .unwrap_or_default();
     Problem::new(
         "unknown-case",
         format!("no case, file or folder is named `{name}`"),
@@ -70,7 +74,11 @@ mod tests {
         ]
         .map(String::from);
         let found = |name| match match_name(name, &known) {
-            Ok(ids) => ids.iter().map(|id| id.as_str()).collect::<Vec<_>>().join(" "),
+            Ok(ids) => ids
+                .iter()
+                .map(|id| id.as_str())
+                .collect::<Vec<_>>()
+                .join(" "),
             Err(problem) => problem.code,
         };
         assert_eq!(found("s::b.py::same"), "s::b.py::same");

@@ -17,7 +17,12 @@ pub struct ProjectFiles<'a> {
 
 impl<'a> ProjectFiles<'a> {
     pub fn new(workspace: &'a Workspace, surroundings: &'a Surroundings) -> Self {
-        Self { workspace, surroundings, names: OnceCell::new(), source: OnceCell::new() }
+        Self {
+            workspace,
+            surroundings,
+            names: OnceCell::new(),
+            source: OnceCell::new(),
+        }
     }
 
     fn read(&self, file: &str) -> String {
@@ -44,8 +49,10 @@ impl Project for ProjectFiles<'_> {
         let top = package.split('/').next().unwrap_or(package);
         if top.contains('.') || package.starts_with('@') {
             // A Go import path or a scoped package: the project's own if a manifest declares it so.
-            let mut prefixes =
-                package.match_indices('/').map(|(at, _)| &package[..at]).chain([package]);
+            let mut prefixes = package
+                .match_indices('/')
+                .map(|(at, _)| &package[..at])
+                .chain([package]);
             return prefixes.any(|name| {
                 self.source().contains(&format!("module {name}\n"))
                     || self.source().contains(&format!("\"name\": \"{name}\""))
@@ -56,7 +63,11 @@ impl Project for ProjectFiles<'_> {
         };
         let is_a_declared_dependency = self.read("package.json").contains(&format!("\"{top}\":"));
         !is_a_declared_dependency
-            && self.names.get_or_init(|| self.workspace.module_names()).iter().any(is_own)
+            && self
+                .names
+                .get_or_init(|| self.workspace.module_names())
+                .iter()
+                .any(is_own)
     }
 
     fn mentions(&self, word: &str) -> bool {
@@ -81,7 +92,9 @@ impl Project for ProjectFiles<'_> {
     }
 
     fn has_a_name_like(&self, name: &str) -> bool {
-        let mut words = self.source().split(|c: char| !c.is_alphanumeric() && c != '_');
+        let mut words = self
+            .source()
+            .split(|c: char| !c.is_alphanumeric() && c != '_');
         name.len() > 5
             && words.any(|word| {
                 word.len().abs_diff(name.len()) < 2 && strsim::damerau_levenshtein(word, name) == 1
@@ -89,11 +102,17 @@ impl Project for ProjectFiles<'_> {
     }
 
     fn mismatch_used_by(&self, file: &str, or_any: bool) -> Option<String> {
-        let source = if or_any { self.source().to_owned() } else { self.read(file) };
+        let source = if or_any {
+            self.source().to_owned()
+        } else {
+            self.read(file)
+        };
         let is_imported = |found: &Mismatch| {
             source.lines().any(|line| {
                 line.contains(&found.package)
-                    && ["import", "require("].iter().any(|word| line.contains(word))
+                    && ["import", "require("]
+                        .iter()
+                        .any(|word| line.contains(word))
             })
         };
         let mut mismatches = std::path::Path::new(file)
@@ -109,6 +128,10 @@ impl Project for ProjectFiles<'_> {
     }
 
     fn lines_up_to(&self, file: &str, line: u32) -> Vec<String> {
-        self.read(file).lines().take(line as usize).map(str::to_owned).collect()
+        self.read(file)
+            .lines()
+            .take(line as usize)
+            .map(str::to_owned)
+            .collect()
     }
 }

@@ -28,7 +28,10 @@ pub fn problems(closing: &Closing, observed: &Observed) -> Vec<Problem> {
         Ending::Stopped(_) => None,
         Ending::TimedOut(_) if !closing.cut_short.is_empty() => Some(Problem::new(
             "timeout",
-            format!("{suite} {ending} during {}{unfinished}", text::some_of(&closing.cut_short, 2)),
+            format!(
+                "{suite} {ending} during {}{unfinished}",
+                text::some_of(&closing.cut_short, 2)
+            ),
             "Tests were still finishing at their usual pace, so raise `timeout_seconds`.",
         )),
         Ending::TimedOut(_) => Some(Problem::new(
@@ -39,7 +42,9 @@ pub fn problems(closing: &Closing, observed: &Observed) -> Vec<Problem> {
         _ if !closing.problems.is_empty() => None,
         _ if !closing.closed || closing.unfinished > 0 => Some(Problem::new(
             "ended-early",
-            explained(format!("{suite} {ending} before it had finished{unfinished}")),
+            explained(format!(
+                "{suite} {ending} before it had finished{unfinished}"
+            )),
             "Remove what ends the process or the test session early.",
         )),
         _ if ending != Ending::Exited(0)
@@ -68,7 +73,11 @@ pub fn nothing_ran(place: &str, counts: &Counts) -> Option<Problem> {
         0 => format!("no test was found in {place}"),
         _ => format!("every test in {place} was skipped"),
     };
-    Some(Problem::new("nothing-ran", cause, "Green needs at least one test that runs."))
+    Some(Problem::new(
+        "nothing-ran",
+        cause,
+        "Green needs at least one test that runs.",
+    ))
 }
 
 pub fn stale(changed: &[String]) -> Problem {

@@ -40,18 +40,27 @@ impl Entry {
 
     /// A date that cannot be read has passed.
     pub fn has_expired(&self) -> bool {
-        !self.expires.parse().is_ok_and(|last_day: Date| today() <= last_day)
+        !self
+            .expires
+            .parse()
+            .is_ok_and(|last_day: Date| today() <= last_day)
     }
 }
 
 pub fn today() -> Date {
-    jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date()
+    jiff::tz::Offset::UTC
+        .to_datetime(jiff::Timestamp::now())
+        .date()
 }
 
 impl Quarantine {
     pub fn load(workspace: &Workspace) -> Result<Self> {
         let path = workspace.root().join(FILE);
-        if path.exists() { Self::parse(&read_text(&path, FILE)?) } else { Ok(Self::default()) }
+        if path.exists() {
+            Self::parse(&read_text(&path, FILE)?)
+        } else {
+            Ok(Self::default())
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -67,8 +76,10 @@ impl Quarantine {
     }
 
     pub fn excuses(&self, id: &str, failure: &Failure) -> bool {
-        let mut entries =
-            self.entries.iter().filter(|entry| entry.id == id && !entry.has_expired());
+        let mut entries = self
+            .entries
+            .iter()
+            .filter(|entry| entry.id == id && !entry.has_expired());
         entries.any(|entry| entry.signature == Entry::signature_of(failure))
     }
 }

@@ -54,7 +54,11 @@ pub struct SuiteRecord {
 
 impl TestRecord {
     pub(super) fn new(plan: &Plan, reruns: u32) -> Self {
-        Self { full: plan.is_full, reruns, ..Self::default() }
+        Self {
+            full: plan.is_full,
+            reruns,
+            ..Self::default()
+        }
     }
 
     /// The hash of `tree` as this run sees it: without the files that its tests write.

@@ -31,7 +31,10 @@ impl Execution<'_> {
         let mut reruns = Reruns {
             pass,
             timeout,
-            budget: suite.config.rerun_budget_seconds.map_or(default_budget, Duration::from_secs),
+            budget: suite
+                .config
+                .rerun_budget_seconds
+                .map_or(default_budget, Duration::from_secs),
             began: Instant::now(),
             starts: 0,
         };
@@ -53,7 +56,10 @@ impl Execution<'_> {
             }
         }
         if !flipped.is_empty() {
-            let batch = Batch { ids: flipped.into_iter().collect(), hung: false };
+            let batch = Batch {
+                ids: flipped.into_iter().collect(),
+                hung: false,
+            };
             let step = "checking a flip in the original order".to_owned();
             self.try_again(&mut reruns, &batch, Purpose::OriginalOrder, step)?;
         }
@@ -70,8 +76,10 @@ impl Execution<'_> {
     ) -> Result<Vec<Trial>> {
         let part = &reruns.pass.part;
         let time_left = reruns.budget.saturating_sub(reruns.began.elapsed());
-        let out_of_time =
-            format!("the {} s `rerun_budget_seconds` ran out", reruns.budget.as_secs());
+        let out_of_time = format!(
+            "the {} s `rerun_budget_seconds` ran out",
+            reruns.budget.as_secs()
+        );
         let obstacle = if self.is_stopped() {
             Some("the run was stopped".to_owned())
         } else if self.record.edited_during_reruns {
@@ -96,29 +104,42 @@ impl Execution<'_> {
                 _ => Focus::Only(&batch.ids),
             },
             timeout: reruns.timeout.min(time_left),
-            ..self.start(&part.suite, &part.selection, &format!("rerun{}", reruns.starts))
+            ..self.start(
+                &part.suite,
+                &part.selection,
+                &format!("rerun{}", reruns.starts),
+            )
         };
-        let mut sink =
-            Awaited { ids: batch.ids.iter().map(String::as_str).collect(), trials: Vec::new() };
+        let mut sink = Awaited {
+            ids: batch.ids.iter().map(String::as_str).collect(),
+            trials: Vec::new(),
+        };
         let closing = part.suite.runner.run(&start, &mut sink)?;
         let mut trials = sink.trials;
         // The budget's deadline is not the case's doing.
         let cut_by_budget = time_left < reruns.timeout && reruns.began.elapsed() >= reruns.budget;
         let timed_out = |trial: &Trial| {
-            trial.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Timeout)
+            trial
+                .failure
+                .as_ref()
+                .is_some_and(|failure| failure.kind == FailureKind::Timeout)
         };
         trials.retain(|trial| !(cut_by_budget && timed_out(trial)));
 
         let changed =
-            self.watch.changed_inputs(self.workspace.root(), &closing.wrote, Stage::Reruns);
+            self.watch
+                .changed_inputs(self.workspace.root(), &closing.wrote, Stage::Reruns);
         if !changed.is_empty() {
-            let note =
-                format!("{} changed meanwhile, which made them stale", text::some_of(&changed, 3));
+            let note = format!(
+                "{} changed meanwhile, which made them stale",
+                text::some_of(&changed, 3)
+            );
             self.record.note_about_reruns(note);
             self.record.edited_during_reruns = true;
         } else if trials.len() < batch.ids.len() && !self.is_stopped() {
             let silent = "the runner gave no result for the exact id".to_owned();
-            self.record.note_about_reruns(if cut_by_budget { out_of_time } else { silent });
+            self.record
+                .note_about_reruns(if cut_by_budget { out_of_time } else { silent });
         }
         let stored = trials.iter().map(|trial| Trial {
             case: case_id(&part.suite.name, &trial.case),
@@ -126,8 +147,14 @@ impl Execution<'_> {
             stale: !changed.is_empty(),
             ..trial.clone()
         });
-        self.job.store.add_trials(&self.job.run, &stored.collect::<Vec<_>>())?;
-        Ok(if changed.is_empty() { trials } else { Vec::new() })
+        self.job
+            .store
+            .add_trials(&self.job.run, &stored.collect::<Vec<_>>())?;
+        Ok(if changed.is_empty() {
+            trials
+        } else {
+            Vec::new()
+        })
     }
 }
 
@@ -138,19 +165,25 @@ struct Batch {
 
 /// One batch, except that a case which ends the process would take the others with it.
 fn batches(pass: &Pass) -> Vec<Batch> {
-    let mut together =
-        Batch { ids: Vec::new(), hung: pass.timed_out && !pass.part.suite.can_select() };
+    let mut together = Batch {
+        ids: Vec::new(),
+        hung: pass.timed_out && !pass.part.suite.can_select(),
+    };
     let mut apart = Vec::new();
     for (id, kind) in &pass.red {
         match kind {
-            FailureKind::Crash | FailureKind::Timeout => {
-                apart.push(Batch { ids: vec![id.clone()], hung: *kind == FailureKind::Timeout })
-            }
+            FailureKind::Crash | FailureKind::Timeout => apart.push(Batch {
+                ids: vec![id.clone()],
+                hung: *kind == FailureKind::Timeout,
+            }),
             _ => together.ids.push(id.clone()),
         }
     }
     apart.sort_by_key(|batch| batch.hung);
-    std::iter::once(together).chain(apart).filter(|batch| !batch.ids.is_empty()).collect()
+    std::iter::once(together)
+        .chain(apart)
+        .filter(|batch| !batch.ids.is_empty())
+        .collect()
 }
 
 /// Takes one trial for each awaited id. A skip shows nothing about a red case, and is no trial.

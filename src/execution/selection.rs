@@ -38,7 +38,10 @@ impl Plan {
         let suite_count = suites.len();
         choose_suites(&mut suites, &wish.suites)?;
         let whole_suites = wish.tests.is_empty() && !wish.only_failed;
-        let parts = suites.into_iter().map(|suite| Part { suite, selection: Selection::default() });
+        let parts = suites.into_iter().map(|suite| Part {
+            suite,
+            selection: Selection::default(),
+        });
         let mut plan = Self {
             is_full: whole_suites && parts.len() == suite_count,
             parts: parts.collect(),
@@ -78,8 +81,10 @@ impl Plan {
     }
 
     fn add_path(&mut self, selector: &str, path: &Path) -> Result<()> {
-        let extension =
-            path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+        let extension = path
+            .extension()
+            .and_then(|extension| extension.to_str())
+            .unwrap_or_default();
         let mut taken = false;
         for Part { suite, selection } in &mut self.parts {
             let holds_its_tests = suite.runner.test_extensions().contains(&extension)
@@ -111,7 +116,8 @@ impl Plan {
     fn add_id(&mut self, id: &str) -> bool {
         let (suite, runner_id) = split_case_id(id);
         let part = self.parts.iter_mut().find(|part| part.suite.name == suite);
-        part.map(|part| part.selection.ids.push(runner_id.to_owned())).is_some()
+        part.map(|part| part.selection.ids.push(runner_id.to_owned()))
+            .is_some()
     }
 
     fn add_failed(&mut self, store: &Store) -> Result<()> {
@@ -121,7 +127,11 @@ impl Plan {
         }
         if failed.is_empty() {
             let remedy = "Leave `only_failed` out to run everything.";
-            return Err(Problem::new("nothing-to-run", "no case was red when it last ran", remedy));
+            return Err(Problem::new(
+                "nothing-to-run",
+                "no case was red when it last ran",
+                remedy,
+            ));
         }
         failed.iter().for_each(|id| _ = self.add_id(id));
         Ok(())
@@ -165,7 +175,8 @@ impl Execution<'_> {
                 }
             }
         }
-        plan.parts.retain(|part| plan.whole_suites || !part.selection.is_everything());
+        plan.parts
+            .retain(|part| plan.whole_suites || !part.selection.is_everything());
         for Part { suite, selection } in &mut plan.parts {
             selection.ids.sort();
             selection.ids.dedup();
@@ -179,8 +190,11 @@ impl Execution<'_> {
     /// The ids of the suites that `names` could mean, and why the list may be short.
     fn list(&self, parts: &[Part], names: &[String]) -> Result<(Vec<String>, Vec<Problem>)> {
         let (mut known, mut problems) = (Vec::new(), Vec::new());
-        let names_a_suite =
-            |name: &str| parts.iter().any(|part| part.suite.name == split_case_id(name).0);
+        let names_a_suite = |name: &str| {
+            parts
+                .iter()
+                .any(|part| part.suite.name == split_case_id(name).0)
+        };
         for Part { suite, .. } in parts {
             let wanted = names.iter().filter_map(|name| match split_case_id(name) {
                 (named, runner_id) if named == suite.name => Some(runner_id),
@@ -190,9 +204,11 @@ impl Execution<'_> {
             if wanted.is_empty() {
                 continue;
             }
-            self.job.report(Progress::at(format!("listing the tests of {}", suite.name)))?;
-            let listing =
-                suite.runner.list(&self.start(suite, &Selection::default(), "list"), &wanted)?;
+            self.job
+                .report(Progress::at(format!("listing the tests of {}", suite.name)))?;
+            let listing = suite
+                .runner
+                .list(&self.start(suite, &Selection::default(), "list"), &wanted)?;
             if listing.ids.is_empty() {
                 // Some runners cannot list.
                 known.extend(history::last_known_ids(&self.job.store, &suite.name)?);

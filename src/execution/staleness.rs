@@ -14,8 +14,9 @@ use crate::triage::Surroundings;
 use crate::workspace::{Change, Snapshot, Workspace, is_scratch_file, is_source_file};
 
 /// Data that people edit, and that native code rarely writes.
-const TEXT_DATA_ENDINGS: &[&str] =
-    &[".csv", ".json", ".jsonl", ".md", ".sql", ".txt", ".xml", ".yaml", ".yml"];
+const TEXT_DATA_ENDINGS: &[&str] = &[
+    ".csv", ".json", ".jsonl", ".md", ".sql", ".txt", ".xml", ".yaml", ".yml",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -89,7 +90,9 @@ impl TreeWatch {
                 .any(|part| part.to_str().is_some_and(|part| reported.contains(part)));
             let would_be_reported = wrote.are_complete
                 && change != Change::Deleted
-                && TEXT_DATA_ENDINGS.iter().any(|ending| path.ends_with(ending));
+                && TEXT_DATA_ENDINGS
+                    .iter()
+                    .any(|ending| path.ends_with(ending));
             if is_reported
                 || !would_be_reported && looks_written(path, change, seen_before, may_be_new_output)
             {
@@ -116,7 +119,10 @@ fn looks_written(path: &str, change: Change, seen_before: bool, may_be_new_outpu
 
 /// The top folder and the extension: what outputs with made-up names have in common.
 fn kind_of(path: &str) -> (&str, Option<&std::ffi::OsStr>) {
-    (path.split_once('/').map_or("", |(top, _)| top), Path::new(path).extension())
+    (
+        path.split_once('/').map_or("", |(top, _)| top),
+        Path::new(path).extension(),
+    )
 }
 
 #[cfg(test)]

@@ -105,15 +105,20 @@ impl RunSummary {
         let (red, groups) = in_groups(RedCase::gather(store.red_and_further_trials(run)?));
         let is_running = run.status == RunStatus::Running;
         let verdict = verdict(run.status, &record, &counts);
-        let counts =
-            Counts { quarantined: record.quarantined.len(), ..record.records.unwrap_or(counts) };
+        let counts = Counts {
+            quarantined: record.quarantined.len(),
+            ..record.records.unwrap_or(counts)
+        };
         let failed = |case: &RedCase| FailedCase {
             quarantined: record.quarantined.contains(case.id()),
             ..FailedCase::new(case)
         };
-        record.problems.extend(early_end(run.status).filter(|_| verdict == Some(Verdict::Error)));
-        let not_made =
-            red.iter().map(|case| (record.reruns as usize).saturating_sub(case.reruns.len()));
+        record
+            .problems
+            .extend(early_end(run.status).filter(|_| verdict == Some(Verdict::Error)));
+        let not_made = red
+            .iter()
+            .map(|case| (record.reruns as usize).saturating_sub(case.reruns.len()));
         let suites = record.suites.into_iter().map(|suite| SuiteSummary {
             name: suite.name,
             runner: suite.runner,
@@ -125,7 +130,11 @@ impl RunSummary {
             run_id: run.id.clone(),
             status: run.status,
             verdict,
-            scope: if record.full { Scope::Full } else { Scope::Partial },
+            scope: if record.full {
+                Scope::Full
+            } else {
+                Scope::Partial
+            },
             counts,
             not_run: record.not_run,
             problems: record.problems,
@@ -167,7 +176,11 @@ fn early_end(status: RunStatus) -> Option<Problem> {
         }
         RunStatus::Running | RunStatus::Finished => return None,
     };
-    Some(Problem::new(status.as_str(), cause, "Run again for a verdict."))
+    Some(Problem::new(
+        status.as_str(),
+        cause,
+        "Run again for a verdict.",
+    ))
 }
 
 /// Orders the cases by group. Within one, those that flipped come first, so that replies show them.
@@ -181,7 +194,10 @@ fn in_groups(cases: Vec<RedCase>) -> (Vec<RedCase>, Vec<Group>) {
             first: ordered.len(),
             count: members.len(),
             message: failures[members[0]].headline(),
-            location: failures[members[0]].location.as_ref().map(ToString::to_string),
+            location: failures[members[0]]
+                .location
+                .as_ref()
+                .map(ToString::to_string),
         });
         ordered.extend(members.into_iter().filter_map(|index| cases[index].take()));
     }

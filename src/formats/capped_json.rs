@@ -15,7 +15,12 @@ pub struct CappedJson<R> {
 
 impl<R> CappedJson<R> {
     pub fn new(source: R) -> Self {
-        Self { source, string: None, escape: 0, is_cut: false }
+        Self {
+            source,
+            string: None,
+            escape: 0,
+            is_cut: false,
+        }
     }
 
     fn keeps(&mut self, byte: u8) -> bool {

@@ -48,7 +48,11 @@ impl<R: BufRead> CappedXml<R> {
             tag_bytes: 0,
             last_two: [0; 2],
         };
-        Self { source, filter, handed_over: 0 }
+        Self {
+            source,
+            filter,
+            handed_over: 0,
+        }
     }
 }
 
@@ -104,9 +108,12 @@ impl Filter {
             return;
         }
         let fits = bytes.len().min(self.room);
-        let rest_of_character =
-            bytes[fits..].iter().take_while(|&&byte| byte & 0xC0 == 0x80).count();
-        self.output.extend_from_slice(&bytes[..fits + rest_of_character]);
+        let rest_of_character = bytes[fits..]
+            .iter()
+            .take_while(|&&byte| byte & 0xC0 == 0x80)
+            .count();
+        self.output
+            .extend_from_slice(&bytes[..fits + rest_of_character]);
         self.room -= fits;
         self.was_cut = fits + rest_of_character < bytes.len();
     }
@@ -147,7 +154,9 @@ impl Filter {
     }
 
     fn copy_tag(&mut self, input: &[u8]) -> io::Result<usize> {
-        let end = input.iter().position(|byte| matches!(byte, b'>' | b'"' | b'\''));
+        let end = input
+            .iter()
+            .position(|byte| matches!(byte, b'>' | b'"' | b'\''));
         let length = end.map_or(input.len(), |at| at + 1);
         self.tag_bytes += length;
         if self.tag_bytes > LONGEST_TAG {
@@ -208,7 +217,10 @@ mod tests {
         let document = |text: &str| format!("<a b=\"{text}\">{text}<![CDATA[{text}]]><c/></a>");
         let kept = "€".repeat(KEPT_BYTES.div_ceil(3));
         for chunk in [1, 7, 8192] {
-            assert_eq!(capped(&document(&"€".repeat(KEPT_BYTES)), chunk), document(&kept));
+            assert_eq!(
+                capped(&document(&"€".repeat(KEPT_BYTES)), chunk),
+                document(&kept)
+            );
         }
     }
 }

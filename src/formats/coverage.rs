@@ -37,7 +37,11 @@ pub fn lines(report: &str) -> Result<Vec<Mark>, String> {
     }
     Ok(merged
         .into_iter()
-        .map(|((file, line), is_noticed)| Mark { file, line, is_noticed })
+        .map(|((file, line), is_noticed)| Mark {
+            file,
+            line,
+            is_noticed,
+        })
         .collect())
 }
 
@@ -45,8 +49,15 @@ fn lcov(report: &str) -> Vec<Mark> {
     let mut file = "";
     let mark = |record: &'_ str, file: &str| {
         let mut fields = record.strip_prefix("DA:")?.split(',');
-        let (line, hits) = (fields.next()?.parse().ok()?, fields.next()?.parse::<f64>().ok()?);
-        Some(Mark { file: file.to_owned(), line, is_noticed: hits > 0.0 })
+        let (line, hits) = (
+            fields.next()?.parse().ok()?,
+            fields.next()?.parse::<f64>().ok()?,
+        );
+        Some(Mark {
+            file: file.to_owned(),
+            line,
+            is_noticed: hits > 0.0,
+        })
     };
     let marks = report.lines().filter_map(|record| {
         file = record.strip_prefix("SF:").unwrap_or(file);
@@ -59,11 +70,19 @@ fn lcov(report: &str) -> Vec<Mark> {
 fn go_profile(report: &str) -> Vec<Mark> {
     let block = |row: &str| {
         let (file, rest) = row.rsplit_once(':')?;
-        let numbers: Option<Vec<u64>> =
-            rest.split(['.', ',', ' ']).map(|it| it.parse().ok()).collect();
-        let [first, _, last, _, (1..), hits] = numbers?[..] else { return None };
+        let numbers: Option<Vec<u64>> = rest
+            .split(['.', ',', ' '])
+            .map(|it| it.parse().ok())
+            .collect();
+        let [first, _, last, _, (1..), hits] = numbers?[..] else {
+            return None;
+        };
         let (file, lines) = (file.to_owned(), (first as u32..=last as u32).take(100_000));
-        Some(lines.map(move |line| Mark { file: file.clone(), line, is_noticed: hits > 0 }))
+        Some(lines.map(move |line| Mark {
+            file: file.clone(),
+            line,
+            is_noticed: hits > 0,
+        }))
     };
     report.lines().filter_map(block).flatten().collect()
 }
@@ -71,7 +90,10 @@ fn go_profile(report: &str) -> Vec<Mark> {
 fn cobertura(report: &str) -> Result<Vec<Mark>, String> {
     let (mut xml, mut marks, mut file) = (quick_xml::Reader::from_str(report), Vec::new(), None);
     loop {
-        match xml.read_event().map_err(|error| format!("it is not well-formed XML: {error}"))? {
+        match xml
+            .read_event()
+            .map_err(|error| format!("it is not well-formed XML: {error}"))?
+        {
             Event::Eof => return Ok(marks),
             Event::Start(element) | Event::Empty(element) => {
                 let [name, number, hits] = attributes(&element, ["filename", "number", "hits"]);
@@ -100,19 +122,32 @@ pub fn mutants(report: &str) -> Result<Vec<Mark>, String> {
             "MissedMutant" | "Survived" | "NoCoverage" | "Pending" => false,
             _ => return None,
         };
-        Some(Mark { file: file.to_owned(), line: start["line"].as_u64()? as u32, is_noticed })
+        Some(Mark {
+            file: file.to_owned(),
+            line: start["line"].as_u64()? as u32,
+            is_noticed,
+        })
     };
     if let Some(outcomes) = report["outcomes"].as_array() {
-        if outcomes.iter().any(|it| it["scenario"] == "Baseline" && it["summary"] != "Success") {
+        if outcomes
+            .iter()
+            .any(|it| it["scenario"] == "Baseline" && it["summary"] != "Success")
+        {
             return Err("the tests fail with no mutant".to_owned());
         }
         let marks = outcomes.iter().filter_map(|outcome| {
             let mutant = &outcome["scenario"]["Mutant"];
-            mark(mutant["file"].as_str()?, &mutant["span"]["start"], &outcome["summary"])
+            mark(
+                mutant["file"].as_str()?,
+                &mutant["span"]["start"],
+                &outcome["summary"],
+            )
         });
         return Ok(marks.collect());
     }
-    let files = report["files"].as_object().ok_or("it has neither `outcomes` nor `files`")?;
+    let files = report["files"]
+        .as_object()
+        .ok_or("it has neither `outcomes` nor `files`")?;
     let marks = files.iter().flat_map(|(file, result)| {
         let mutants = result["mutants"].as_array().into_iter().flatten();
         mutants.filter_map(|mutant| mark(file, &mutant["location"]["start"], &mutant["status"]))
@@ -127,7 +162,11 @@ mod tests {
     use super::*;
 
     fn brief(marks: Result<Vec<Mark>, String>) -> Vec<(u32, bool)> {
-        marks.unwrap().iter().map(|mark| (mark.line, mark.is_noticed)).collect()
+        marks
+            .unwrap()
+            .iter()
+            .map(|mark| (mark.line, mark.is_noticed))
+            .collect()
     }
 
     #[test]
@@ -145,8 +184,11 @@ mod tests {
             let mutant = json!({"file": "a.rs", "span": {"start": {"line": line}}});
             json!({"scenario": {"Mutant": mutant}, "summary": summary})
         };
-        let outcomes =
-            [outcome(1, "CaughtMutant"), outcome(2, "Unviable"), outcome(3, "MissedMutant")];
+        let outcomes = [
+            outcome(1, "CaughtMutant"),
+            outcome(2, "Unviable"),
+            outcome(3, "MissedMutant"),
+        ];
         assert_eq!(
             brief(mutants(&json!({"outcomes": outcomes}).to_string())),
             [(1, true), (3, false)]

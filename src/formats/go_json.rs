@@ -109,13 +109,20 @@ impl<'a> Stream<'a> {
             has_red: false,
             has_panicked: false,
         };
-        let package = self.packages.entry(event.package.clone()).or_insert_with(new);
+        let package = self
+            .packages
+            .entry(event.package.clone())
+            .or_insert_with(new);
         package.output.push(event.output.as_bytes());
         package.has_panicked |=
             event.output.starts_with("panic: ") || event.output.starts_with("fatal error: ");
-        let outcome = [("pass", Outcome::Pass), ("fail", Outcome::Fail), ("skip", Outcome::Skip)]
-            .into_iter()
-            .find(|(word, _)| event.action == *word);
+        let outcome = [
+            ("pass", Outcome::Pass),
+            ("fail", Outcome::Fail),
+            ("skip", Outcome::Skip),
+        ]
+        .into_iter()
+        .find(|(word, _)| event.action == *word);
         match outcome {
             Some((_, outcome)) if event.test.is_empty() => self.end_package(&event, outcome),
             Some((_, outcome)) => self.end_test(&event, outcome),
@@ -158,9 +165,16 @@ impl<'a> Stream<'a> {
                 .into_iter()
                 .for_each(|parent| parent.has_red_subtest |= outcome.is_red());
         }
-        let output = if outcome.is_red() { test.output.into_text() } else { String::new() };
+        let output = if outcome.is_red() {
+            test.output.into_text()
+        } else {
+            String::new()
+        };
         if test.has_red_subtest {
-            package.held.iter_mut().for_each(|(_, held_output)| *held_output += &output);
+            package
+                .held
+                .iter_mut()
+                .for_each(|(_, held_output)| *held_output += &output);
         } else if outcome.is_red() {
             let earlier = package.held.replace((event.test.clone(), output));
             self.hand_over(&event.package, earlier);
@@ -206,8 +220,10 @@ impl<'a> Stream<'a> {
             self.cut_short.push(event.package.clone());
         }
         if outcome.is_red() && !package.has_red && unfinished.is_empty() {
-            let built =
-                self.build_output.get(&event.failed_build).map(|output| output.clone().into_text());
+            let built = self
+                .build_output
+                .get(&event.failed_build)
+                .map(|output| output.clone().into_text());
             self.cases.push(self.red(
                 &event.package,
                 event.package.clone(),
@@ -248,10 +264,14 @@ impl<'a> Stream<'a> {
                 .or_else(|| self.places.location(file, line))
         };
         let panic = ["panic: ", "fatal error: "].iter().find_map(|start| {
-            output.find(&format!("\n{start}")).or(output.starts_with(start).then_some(0))
+            output
+                .find(&format!("\n{start}"))
+                .or(output.starts_with(start).then_some(0))
         });
-        let logged: Vec<_> =
-            LOG_LINE.captures_iter(&output).filter(|_| kind != Some(FailureKind::Crash)).collect();
+        let logged: Vec<_> = LOG_LINE
+            .captures_iter(&output)
+            .filter(|_| kind != Some(FailureKind::Crash))
+            .collect();
         let reports_a_failure = |found: &&regex::Captures| {
             let source = found[2]
                 .parse()
@@ -262,13 +282,29 @@ impl<'a> Stream<'a> {
         };
         let mut failure = Failure::new(kind.unwrap_or(FailureKind::Exception), "");
         if let Some(from) = panic {
-            let headline = output[from..].trim_start().lines().next().unwrap_or_default();
-            failure.message = headline.split(" [recovered").next().unwrap_or_default().to_owned();
-            self.places.pin(&mut failure, trace::innermost_frame(&output[from..], &self.places));
+            let headline = output[from..]
+                .trim_start()
+                .lines()
+                .next()
+                .unwrap_or_default();
+            failure.message = headline
+                .split(" [recovered")
+                .next()
+                .unwrap_or_default()
+                .to_owned();
+            self.places.pin(
+                &mut failure,
+                trace::innermost_frame(&output[from..], &self.places),
+            );
         } else if let Some(found) = logged.iter().find(reports_a_failure).or(logged.last()) {
             failure.message = text::clip(found[3].trim(), VALUE_BYTES);
-            self.places
-                .pin(&mut failure, found[2].parse().ok().and_then(|line| locate(&found[1], line)));
+            self.places.pin(
+                &mut failure,
+                found[2]
+                    .parse()
+                    .ok()
+                    .and_then(|line| locate(&found[1], line)),
+            );
             if kind.is_none() {
                 trace::find_values(&mut failure, &[&found[3]]);
                 failure.kind = if hands_on_an_error(&failure) {
@@ -296,7 +332,10 @@ impl<'a> Stream<'a> {
                 VALUE_BYTES,
             );
         }
-        Trial { output, ..Trial::red(id, outcome, failure) }
+        Trial {
+            output,
+            ..Trial::red(id, outcome, failure)
+        }
     }
 }
 
@@ -316,8 +355,11 @@ fn parents(test: &str) -> impl Iterator<Item = &str> {
 
 /// The innermost tests that were running, and not waiting for their turn.
 fn in_progress(running: &BTreeMap<String, Running>) -> Vec<String> {
-    let is_innermost =
-        |name: &str| !running.keys().any(|other| parents(other).any(|parent| parent == name));
+    let is_innermost = |name: &str| {
+        !running
+            .keys()
+            .any(|other| parents(other).any(|parent| parent == name))
+    };
     running
         .iter()
         .filter(|(name, test)| !test.is_paused && is_innermost(name))
@@ -336,7 +378,10 @@ pub(super) fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fa
             unparsed_failure = Some(text::clip(line, 200));
         }
         stream.line(line);
-        stream.cases.drain(..).try_for_each(|trial| reader.case(trial, &[]))
+        stream
+            .cases
+            .drain(..)
+            .try_for_each(|trial| reader.case(trial, &[]))
     })?;
     let open = stream.finish();
     let unfinished = open
@@ -349,7 +394,11 @@ pub(super) fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fa
             Failure::new(FailureKind::Crash, "it started, and has no result"),
         )
     });
-    stream.cases.drain(..).chain(crashed).try_for_each(|trial| reader.case(trial, &[]))?;
+    stream
+        .cases
+        .drain(..)
+        .chain(crashed)
+        .try_for_each(|trial| reader.case(trial, &[]))?;
     for (outcome, count) in [
         (Outcome::Pass, stream.records.passed),
         (Outcome::Fail, stream.records.failed),
@@ -357,7 +406,7 @@ pub(super) fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fa
     ] {
         reader.records.add(outcome, count);
     }
-    Ok(unreadable
-        .or(unparsed_failure)
-        .or(open.first().map(|(package, _)| format!("it ends before the result of {package}"))))
+    Ok(unreadable.or(unparsed_failure).or(open
+        .first()
+        .map(|(package, _)| format!("it ends before the result of {package}"))))
 }

@@ -31,12 +31,24 @@ impl Thrown {
         let stack = text::plain(printed.as_bytes());
         let Some(found) = HEADLINE.captures(&stack) else {
             let is_telling = |line: &&str| !line.is_empty() && !line.starts_with('●');
-            let message =
-                stack.lines().map(str::trim).find(is_telling).unwrap_or_default().to_owned();
-            return Self { message, stack, ..Self::default() };
+            let message = stack
+                .lines()
+                .map(str::trim)
+                .find(is_telling)
+                .unwrap_or_default()
+                .to_owned();
+            return Self {
+                message,
+                stack,
+                ..Self::default()
+            };
         };
         let from_message = &stack[found.get(3).map_or(0, |message| message.start())..];
-        let message = from_message.split("\n    at ").next().unwrap_or_default().to_owned();
+        let message = from_message
+            .split("\n    at ")
+            .next()
+            .unwrap_or_default()
+            .to_owned();
         Self {
             name: found[1].to_owned(),
             code: found.get(2).map_or("", |code| code.as_str()).to_owned(),
@@ -71,12 +83,22 @@ impl Thrown {
         if !self.code.is_empty() && !is_assertion && !message.contains(&self.code) {
             message = format!("{}: {message}", self.code);
         }
-        let own_kind = if is_assertion { FailureKind::Assertion } else { FailureKind::Exception };
+        let own_kind = if is_assertion {
+            FailureKind::Assertion
+        } else {
+            FailureKind::Exception
+        };
         let message = message.replace(&format!("{}/", places.root().display()), "");
-        let mut failure =
-            Failure::new(kind.unwrap_or(own_kind), text::clip(message.trim(), VALUE_BYTES));
-        failure.exception = Some(if is_timeout { "TestTimeout".to_owned() } else { self.name })
-            .filter(|name| !name.is_empty());
+        let mut failure = Failure::new(
+            kind.unwrap_or(own_kind),
+            text::clip(message.trim(), VALUE_BYTES),
+        );
+        failure.exception = Some(if is_timeout {
+            "TestTimeout".to_owned()
+        } else {
+            self.name
+        })
+        .filter(|name| !name.is_empty());
         match (self.expected, self.actual) {
             (Some(expected), Some(actual)) => trace::set_values(&mut failure, &expected, &actual),
             _ if is_assertion => trace::find_values(&mut failure, &[&message]),
@@ -84,11 +106,22 @@ impl Thrown {
         }
         places.pin(&mut failure, trace::innermost_frame(&stack, places));
         failure.raised_in = dependency_that_threw(&stack);
-        Trial { output: text::both_ends(&stack, OUTPUT_BYTES), ..Trial::red(id, outcome, failure) }
+        Trial {
+            output: text::both_ends(&stack, OUTPUT_BYTES),
+            ..Trial::red(id, outcome, failure)
+        }
     }
 }
 
 fn dependency_that_threw(stack: &str) -> Option<String> {
-    let top = stack.lines().find(|line| line.trim_start().starts_with("at "))?;
-    Some(top.rsplit_once("node_modules/")?.1.split('/').next()?.to_owned())
+    let top = stack
+        .lines()
+        .find(|line| line.trim_start().starts_with("at "))?;
+    Some(
+        top.rsplit_once("node_modules/")?
+            .1
+            .split('/')
+            .next()?
+            .to_owned(),
+    )
 }

@@ -52,7 +52,12 @@ impl From<WrittenTest> for Test {
                 _ => Outcome::Error,
             },
             retries: test.invocations.unwrap_or(1).saturating_sub(1),
-            failure: test.failure_messages.into_iter().flatten().next().map(Into::into),
+            failure: test
+                .failure_messages
+                .into_iter()
+                .flatten()
+                .next()
+                .map(Into::into),
         }
     }
 }
@@ -67,8 +72,13 @@ struct Report<'r, 'a> {
 }
 
 pub fn read(source: impl Read, reader: &mut ReportReader) -> Result<Fault> {
-    let mut report =
-        Report { reader, has_files: false, has_red: false, claims_failure: false, refusal: None };
+    let mut report = Report {
+        reader,
+        has_files: false,
+        has_red: false,
+        claims_failure: false,
+        refusal: None,
+    };
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(CappedJson::new(source)));
     let parsed = json.deserialize_map(&mut report).and_then(|()| json.end());
     report.refusal.map_or(Ok(()), Err)?;
@@ -123,7 +133,10 @@ impl Report<'_, '_> {
     fn take_file(&mut self, file: File) -> Result<()> {
         let places = self.reader.places;
         let name = places.display(file.name.as_ref());
-        let has_red_test = file.assertion_results.iter().any(|test| test.outcome.is_red());
+        let has_red_test = file
+            .assertion_results
+            .iter()
+            .any(|test| test.outcome.is_red());
         self.has_red |= has_red_test || file.status == "failed";
         for test in file.assertion_results {
             self.reader.records.add(test.outcome, 1);

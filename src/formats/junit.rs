@@ -89,14 +89,20 @@ impl Dialect for Junit {
         if self.case.is_none() && ["testsuites", "testsuite"].contains(&name) {
             self.suites.pop();
         }
-        if self.case.as_ref().is_none_or(|case| depth <= case.depth + 1) {
+        if self
+            .case
+            .as_ref()
+            .is_none_or(|case| depth <= case.depth + 1)
+        {
             self.text_goes_to = None;
         }
         let Some(mut case) = self.case.take_if(|case| depth == case.depth) else {
             return Ok(());
         };
         self.has_red |= case.red.is_some() || !case.other_attempts.is_empty();
-        reader.records.add(case.outcome(), usize::from(case.is_record));
+        reader
+            .records
+            .add(case.outcome(), usize::from(case.is_record));
         match self.held.take() {
             // pytest-rerunfailures writes each failed attempt as an empty record.
             Some(held) if held.id == case.id && held.outcome() == Outcome::Pass => {
@@ -135,8 +141,10 @@ impl Dialect for Junit {
 
 impl Case {
     fn new(element: &BytesStart, suite: &str, depth: usize) -> Self {
-        let [class, name, time, status, file, line] =
-            attributes(element, ["classname", "name", "time", "status", "file", "line"]);
+        let [class, name, time, status, file, line] = attributes(
+            element,
+            ["classname", "name", "time", "status", "file", "line"],
+        );
         let has_status =
             |words: &[&str]| words.iter().any(|word| status.eq_ignore_ascii_case(word));
         Self {
@@ -168,7 +176,11 @@ impl Case {
     }
 
     fn outcome(&self) -> Outcome {
-        self.red.unwrap_or(if self.skipped { Outcome::Skip } else { Outcome::Pass })
+        self.red.unwrap_or(if self.skipped {
+            Outcome::Skip
+        } else {
+            Outcome::Pass
+        })
     }
 
     /// A failed attempt before a pass is still the case's first result.
@@ -179,18 +191,37 @@ impl Case {
             first = retries.remove(0);
         }
         let mut trial = self.reported.into_trial(self.id, first, &reader.places);
-        if let Some(failure) = trial.failure.as_mut().filter(|failure| failure.location.is_none()) {
-            failure.location =
-                self.declared_at.and_then(|(file, line)| reader.places.location(&file, line));
+        if let Some(failure) = trial
+            .failure
+            .as_mut()
+            .filter(|failure| failure.location.is_none())
+        {
+            failure.location = self
+                .declared_at
+                .and_then(|(file, line)| reader.places.location(&file, line));
         }
-        reader.case(Trial { duration_ms: self.duration_ms, ..trial }, &retries)
+        reader.case(
+            Trial {
+                duration_ms: self.duration_ms,
+                ..trial
+            },
+            &retries,
+        )
     }
 }
 
 fn outcome_of(element: &str) -> Outcome {
-    if element.ends_with("ailure") { Outcome::Fail } else { Outcome::Error }
+    if element.ends_with("ailure") {
+        Outcome::Fail
+    } else {
+        Outcome::Error
+    }
 }
 
 fn join_id(class: &str, name: &str) -> String {
-    if class.is_empty() { name.to_owned() } else { [class, name].join("::") }
+    if class.is_empty() {
+        name.to_owned()
+    } else {
+        [class, name].join("::")
+    }
 }

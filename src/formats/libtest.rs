@@ -50,7 +50,10 @@ struct Block {
 
 impl Transcript {
     pub fn new(paths_only: bool) -> Self {
-        Self { paths_only, ..Self::default() }
+        Self {
+            paths_only,
+            ..Self::default()
+        }
     }
 
     /// Reads a line, and returns the name of a test that it gave a result for.
@@ -58,7 +61,10 @@ impl Transcript {
         let Some(mut block) = self.block.take() else {
             if let Some(announced) = announcement(line) {
                 self.announced += announced;
-                self.block = Some(Block { announced, ..Block::default() });
+                self.block = Some(Block {
+                    announced,
+                    ..Block::default()
+                });
             } else if let Some(name) = line.strip_suffix(": test") {
                 self.listed.push(name.to_owned());
             } else {
@@ -91,7 +97,9 @@ impl Transcript {
             return None;
         }
         let parsed = test_line(line).filter(|(name, _)| {
-            let is_path = name.chars().all(|c| c.is_alphanumeric() || "_:#".contains(c));
+            let is_path = name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_:#".contains(c));
             block.nested.is_empty() && (is_path || !self.paths_only)
         });
         match parsed {
@@ -109,7 +117,9 @@ impl Transcript {
     }
 
     fn detail_line(&mut self, block: &mut Block, line: &str) {
-        let header = line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----"));
+        let header = line
+            .strip_prefix("---- ")
+            .and_then(|rest| rest.strip_suffix(" stdout ----"));
         if let Some(name) = header {
             block.details_of = Some(name.to_owned());
             block.failed.clear();
@@ -129,7 +139,10 @@ impl Transcript {
 
     /// A real summary follows the list of failures. One inside a test's details is that test's output.
     fn may_close(&self, block: &Block, counts: &Counts) -> bool {
-        let in_a_tests_details = block.details_of.as_ref().is_some_and(|name| !name.is_empty());
+        let in_a_tests_details = block
+            .details_of
+            .as_ref()
+            .is_some_and(|name| !name.is_empty());
         !in_a_tests_details && (block.failed.len() == counts.failed || !self.paths_only)
     }
 
@@ -143,11 +156,16 @@ impl Transcript {
             let said_to_fail = self.results.extract_if(.., |_, outcome| outcome.is_red());
             self.begun.extend(said_to_fail.map(|(name, _)| name));
         }
-        self.results.extend(block.failed.into_iter().map(|name| (name, Outcome::Fail)));
+        self.results
+            .extend(block.failed.into_iter().map(|name| (name, Outcome::Fail)));
     }
 
     fn keep_other(&mut self, line: &str) {
-        push_line(self.other_output.get_or_insert_with(|| BothEnds::new(OUTPUT_BYTES)), line);
+        push_line(
+            self.other_output
+                .get_or_insert_with(|| BothEnds::new(OUTPUT_BYTES)),
+            line,
+        );
     }
 
     /// Whether every block that began has had its summary.
@@ -158,12 +176,16 @@ impl Transcript {
     /// Settles tests whose result lines were garbled by other output. Failures are known by name
     /// from the closing list, so if the summary leaves only passes to account for, these passed.
     pub fn settle_garbled(&mut self, names: &[String]) {
-        let unknown: Vec<_> =
-            names.iter().filter(|name| !self.results.contains_key(*name)).cloned().collect();
+        let unknown: Vec<_> = names
+            .iter()
+            .filter(|name| !self.results.contains_key(*name))
+            .cloned()
+            .collect();
         let mut counts = self.counts();
         counts.add(Outcome::Pass, unknown.len());
         if counts == self.summarised {
-            self.results.extend(unknown.into_iter().map(|name| (name, Outcome::Pass)));
+            self.results
+                .extend(unknown.into_iter().map(|name| (name, Outcome::Pass)));
         }
     }
 
@@ -173,7 +195,9 @@ impl Transcript {
 
     fn counts(&self) -> Counts {
         let mut counts = Counts::default();
-        self.results.values().for_each(|outcome| counts.add(*outcome, 1));
+        self.results
+            .values()
+            .for_each(|outcome| counts.add(*outcome, 1));
         counts
     }
 
@@ -183,7 +207,10 @@ impl Transcript {
     }
 
     pub fn take_other_output(&mut self) -> String {
-        self.other_output.take().map(BothEnds::into_text).unwrap_or_default()
+        self.other_output
+            .take()
+            .map(BothEnds::into_text)
+            .unwrap_or_default()
     }
 }
 
@@ -194,11 +221,16 @@ fn push_line(kept: &mut BothEnds, line: &str) {
 
 fn announcement(line: &str) -> Option<usize> {
     let rest = line.strip_prefix("running ")?;
-    rest.strip_suffix(" tests").or(rest.strip_suffix(" test"))?.parse().ok()
+    rest.strip_suffix(" tests")
+        .or(rest.strip_suffix(" test"))?
+        .parse()
+        .ok()
 }
 
 fn summary(line: &str) -> Option<Counts> {
-    let found = line.contains("test result: ").then(|| SUMMARY.captures(line))??;
+    let found = line
+        .contains("test result: ")
+        .then(|| SUMMARY.captures(line))??;
     let mut counts = Counts::default();
     for (group, outcome) in [(1, Outcome::Pass), (2, Outcome::Fail), (3, Outcome::Skip)] {
         counts.add(outcome, found[group].parse::<u32>().ok()? as usize);
@@ -209,7 +241,10 @@ fn summary(line: &str) -> Option<Counts> {
 /// The name in `test NAME ... RESULT`, and the result if the line ends in one.
 fn test_line(line: &str) -> Option<(&str, Option<Outcome>)> {
     let (name, result) = line.strip_prefix("test ")?.split_once(" ...")?;
-    let name = MODE_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
+    let name = MODE_SUFFIXES
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
+        .unwrap_or(name);
     let outcome = match result.trim_start() {
         "ok" => Some(Outcome::Pass),
         "FAILED" => Some(Outcome::Fail),

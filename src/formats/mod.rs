@@ -126,9 +126,14 @@ impl<'a> ReportReader<'a> {
         }
         let retries: Vec<_> = retries
             .iter()
-            .map(|outcome| Trial { purpose: Purpose::Rerun, ..Trial::new(&first.case, *outcome) })
+            .map(|outcome| Trial {
+                purpose: Purpose::Rerun,
+                ..Trial::new(&first.case, *outcome)
+            })
             .collect();
-        std::iter::once(first).chain(retries).try_for_each(&mut *self.take)
+        std::iter::once(first)
+            .chain(retries)
+            .try_for_each(&mut *self.take)
     }
 }
 
@@ -142,7 +147,8 @@ fn for_each_line(
     // Files that were joined may differ in encoding or line ending, and hide a result so.
     let mut take = |line: &str| {
         is_garbled |= line.contains("o\0k\0") || line.contains("\0\"\0A\0c");
-        line.split('\r').try_for_each(|line| take(line.trim_start_matches('\u{feff}')))
+        line.split('\r')
+            .try_for_each(|line| take(line.trim_start_matches('\u{feff}')))
     };
     loop {
         let chunk = match source.fill_buf() {
@@ -150,7 +156,9 @@ fn for_each_line(
             Ok(chunk) => chunk,
             Err(error) => return Ok(Some(error.to_string())),
         };
-        lines.push(chunk, |line| taken = taken.clone().and_then(|()| take(line)));
+        lines.push(chunk, |line| {
+            taken = taken.clone().and_then(|()| take(line))
+        });
         let length = chunk.len();
         source.consume(length);
         taken.clone()?;

@@ -23,7 +23,11 @@ pub fn is_tap(line: &str) -> bool {
 }
 
 fn plan(line: &str) -> Option<usize> {
-    line.strip_prefix("1..")?.split([' ', '#']).next()?.parse().ok()
+    line.strip_prefix("1..")?
+        .split([' ', '#'])
+        .next()?
+        .parse()
+        .ok()
 }
 
 fn point(line: &str) -> Option<(String, Outcome)> {
@@ -60,15 +64,17 @@ pub fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fault> {
     stream.hand_over(reader)?;
     let unmet = match stream.plan {
         None => Some("it has no plan, so it may be cut off".to_owned()),
-        Some((planned, _)) if planned != stream.points => {
-            Some(format!("it planned {planned} tests, and has {}", stream.points))
-        }
+        Some((planned, _)) if planned != stream.points => Some(format!(
+            "it planned {planned} tests, and has {}",
+            stream.points
+        )),
         Some((_, before)) if before != 0 && before != stream.points => {
             Some("its plan stands between results".to_owned())
         }
-        _ => {
-            stream.subtests.1.map(|name| format!("the subtest `{name}` failed, and has no parent"))
-        }
+        _ => stream
+            .subtests
+            .1
+            .map(|name| format!("the subtest `{name}` failed, and has no parent")),
     };
     Ok(unreadable.or(stream.fault).or(unmet))
 }
@@ -84,8 +90,10 @@ impl Stream {
         }
         self.in_yaml = (text == "---" && indent > 0).then_some(indent);
         if text.starts_with("Bail out!") {
-            self.fault =
-                Some(format!("the runner gave up: {}", crate::model::text::clip(text, 200)));
+            self.fault = Some(format!(
+                "the runner gave up: {}",
+                crate::model::text::clip(text, 200)
+            ));
         } else if let Some((name, outcome)) = point(text) {
             if indent == 0 {
                 return self.take_point(name, outcome, reader);
@@ -93,7 +101,10 @@ impl Stream {
             self.in_subtests = true;
             self.subtests.1 = self.subtests.1.take().or(outcome.is_red().then_some(name));
         } else if let Some(planned) = plan(line) {
-            self.fault = self.fault.take().or(self.plan.map(|_| "it has two plans".to_owned()));
+            self.fault = self
+                .fault
+                .take()
+                .or(self.plan.map(|_| "it has two plans".to_owned()));
             self.plan = Some((planned, self.points));
             return Ok(());
         }
@@ -133,10 +144,23 @@ impl Stream {
         } else {
             outcome
         };
-        let message =
-            failed_subtest.map(|name| format!("the subtest `{name}` failed")).unwrap_or_default();
-        let id = if name.is_empty() { self.points.to_string() } else { name };
-        self.last = Some((id, outcome, Reported { trace, message, ..Reported::default() }));
+        let message = failed_subtest
+            .map(|name| format!("the subtest `{name}` failed"))
+            .unwrap_or_default();
+        let id = if name.is_empty() {
+            self.points.to_string()
+        } else {
+            name
+        };
+        self.last = Some((
+            id,
+            outcome,
+            Reported {
+                trace,
+                message,
+                ..Reported::default()
+            },
+        ));
         Ok(())
     }
 
@@ -145,14 +169,19 @@ impl Stream {
             return Ok(());
         };
         if outcome.is_red() && reported.message.is_empty() {
-            let mut lines = reported.trace.lines().map(|line| line.trim_start_matches(['#', ' ']));
+            let mut lines = reported
+                .trace
+                .lines()
+                .map(|line| line.trim_start_matches(['#', ' ']));
             let from_yaml = lines.clone().find_map(|line| {
                 line.strip_prefix("message: ")
                     .or(line.strip_prefix("error: "))
                     .filter(|text| !text.starts_with(['|', '>']))
             });
             reported.message = from_yaml
-                .or(lines.find(|line| !line.is_empty()).filter(|line| *line != "---"))
+                .or(lines
+                    .find(|line| !line.is_empty())
+                    .filter(|line| *line != "---"))
                 .unwrap_or("not ok")
                 .to_owned();
         }

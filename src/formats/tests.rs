@@ -48,12 +48,18 @@ fn surefires_retries_are_an_outcome_vector() {
         &suite("<testcase name='a'><flakyFailure/><flakyError/></testcase>"),
         "a fail; a error; a pass",
     );
-    check(&suite("<testcase name='a'><failure/><rerunFailure/></testcase>"), "a fail; a fail");
+    check(
+        &suite("<testcase name='a'><failure/><rerunFailure/></testcase>"),
+        "a fail; a fail",
+    );
 }
 
 #[test]
 fn a_header_is_only_a_cross_check() {
-    check("<testsuite tests='4' failures='0'><testcase name='a'/></testsuite>", "a pass");
+    check(
+        "<testsuite tests='4' failures='0'><testcase name='a'/></testsuite>",
+        "a pass",
+    );
     check(
         "<testsuite failures='1'><testcase name='a'/></testsuite>",
         "a pass; ! its header counts failures that none of its cases shows",
@@ -75,7 +81,10 @@ fn cases_are_found_at_any_depth_under_either_root() {
         "<testsuites><testsuite name='o'><testsuite name='i'><testcase name='a'/></testsuite><testcase name='b'><skipped/></testcase></testsuite><testcase name='c'/></testsuites>",
         "i::a pass; o::b skip; c pass",
     );
-    check(&suite("<testcase name='a &amp; b'><failure/><error/></testcase>"), "a & b error");
+    check(
+        &suite("<testcase name='a &amp; b'><failure/><error/></testcase>"),
+        "a & b error",
+    );
 }
 
 #[test]
@@ -85,7 +94,10 @@ fn control_characters_raw_or_escaped_are_tolerated() {
             "<testcase name='a'><failure message='{escape}[1mbad\x07'>{escape}[</failure></testcase>"
         )));
         assert_eq!(
-            (summary.as_str(), trials[0].failure.as_ref().unwrap().message.as_str()),
+            (
+                summary.as_str(),
+                trials[0].failure.as_ref().unwrap().message.as_str()
+            ),
             ("a fail", "bad")
         );
     }
@@ -101,8 +113,12 @@ fn namesakes_are_kept_apart() {
 fn huge_cdata_output_and_strings_are_capped() {
     let flood = "x".repeat(2 << 20);
     for report in [
-        suite(&format!("<testcase name='a'><failure><![CDATA[{flood}]]></failure></testcase>")),
-        suite(&format!("<testcase name='a'><failure/><system-out>{flood}</system-out></testcase>")),
+        suite(&format!(
+            "<testcase name='a'><failure><![CDATA[{flood}]]></failure></testcase>"
+        )),
+        suite(&format!(
+            "<testcase name='a'><failure/><system-out>{flood}</system-out></testcase>"
+        )),
         format!(
             r#"{{"testResults":[{{"assertionResults":[{{"status":"failed","failureMessages":["\"é{flood}\\"]}}]}}]}}"#
         ),
@@ -122,14 +138,20 @@ fn a_bad_duration_is_unknown() {
     ));
     assert_eq!(summary, "a pass; b pass; c pass");
     assert_eq!(
-        trials.iter().map(|trial| trial.duration_ms).collect::<Vec<_>>(),
+        trials
+            .iter()
+            .map(|trial| trial.duration_ms)
+            .collect::<Vec<_>>(),
         [None, None, Some(100)]
     );
 }
 
 #[test]
 fn a_suite_or_a_file_that_failed_to_run_is_red() {
-    check("<testsuite name='s' tests='0'><error message='no'/></testsuite>", "s::(suite) error");
+    check(
+        "<testsuite name='s' tests='0'><error message='no'/></testsuite>",
+        "s::(suite) error",
+    );
     check(
         r#"{"success":false,"testResults":[{"assertionResults":[],"name":"a.js","status":"failed","message":"no"}]}"#,
         "a.js error",
@@ -140,30 +162,57 @@ fn a_suite_or_a_file_that_failed_to_run_is_red() {
 fn a_go_package_that_does_not_build_is_red_in_old_and_new_versions() {
     let new = r#"{"ImportPath":"p [p.test]","Action":"build-output","Output":"./a.go:3:1: undefined: x\n"}
 {"Action":"fail","Package":"p","FailedBuild":"p [p.test]"}"#;
-    assert_eq!(read(new).0[0].failure.as_ref().unwrap().message, "undefined: x");
+    assert_eq!(
+        read(new).0[0].failure.as_ref().unwrap().message,
+        "undefined: x"
+    );
     check(
-        &format!("# q\nFAIL\tq [build failed]\n{}", go(&["run A", "pass A", "pass"])),
+        &format!(
+            "# q\nFAIL\tq [build failed]\n{}",
+            go(&["run A", "pass A", "pass"])
+        ),
         "p::A pass; ! FAIL\tq [build failed]",
     );
 }
 
 #[test]
 fn a_go_test_that_started_and_never_ended_is_errored() {
-    check(&go(&["run A", "run A/x", "output A/x panic: boom", "fail"]), "p::A/x error");
-    check(&go(&["run A"]), "p::A error; ! it ends before the result of p");
+    check(
+        &go(&["run A", "run A/x", "output A/x panic: boom", "fail"]),
+        "p::A/x error",
+    );
+    check(
+        &go(&["run A"]),
+        "p::A error; ! it ends before the result of p",
+    );
 }
 
 #[test]
 fn a_go_time_out_attached_to_a_passed_test_is_kept() {
-    let (trials, summary) =
-        read(go(&["run A", "pass A", "run B", "output A panic: test timed out after 1s", "fail"]));
+    let (trials, summary) = read(go(&[
+        "run A",
+        "pass A",
+        "run B",
+        "output A panic: test timed out after 1s",
+        "fail",
+    ]));
     assert_eq!(summary, "p::A pass; p::B error");
-    assert!(trials[1].failure.as_ref().unwrap().message.contains("timed out"));
+    assert!(
+        trials[1]
+            .failure
+            .as_ref()
+            .unwrap()
+            .message
+            .contains("timed out")
+    );
 }
 
 #[test]
 fn a_tap_bail_out_or_unmet_plan_is_a_fault() {
-    check("Bail out! no database", "! the runner gave up: Bail out! no database");
+    check(
+        "Bail out! no database",
+        "! the runner gave up: Bail out! no database",
+    );
     check("1..2\nok 1 - a", "a pass; ! it planned 2 tests, and has 1");
     check("ok 1 - a", "a pass; ! it has no plan, so it may be cut off");
 }
@@ -197,8 +246,14 @@ fn a_failure_gives_its_values_and_its_place_in_the_project() {
         "<testcase name='a'><failure type='AssertionFailedError' message='expected: &lt;1> but was: &lt;2>'>at lib (/elsewhere/lib.rs:3)\nat main (src/main.rs:2)</failure></testcase>",
     ));
     let failure = trials[0].failure.as_ref().unwrap();
-    assert_eq!((failure.expected.as_deref(), failure.actual.as_deref()), (Some("1"), Some("2")));
-    assert_eq!(failure.location.as_ref().unwrap().to_string(), "src/main.rs:2");
+    assert_eq!(
+        (failure.expected.as_deref(), failure.actual.as_deref()),
+        (Some("1"), Some("2"))
+    );
+    assert_eq!(
+        failure.location.as_ref().unwrap().to_string(),
+        "src/main.rs:2"
+    );
 }
 
 #[test]
@@ -209,9 +264,15 @@ fn a_report_that_cannot_be_trusted_says_why() {
         ("<html/>".to_owned(), "root is <html>"),
         ("<testsuite><testcase name='a'/>".to_owned(), "cut off"),
         (suite("<testcase>"), "well-formed"),
-        ("<!DOCTYPE x [<!ENTITY a 'b'>]><testsuite/>".to_owned(), "DTD"),
+        (
+            "<!DOCTYPE x [<!ENTITY a 'b'>]><testsuite/>".to_owned(),
+            "DTD",
+        ),
         ("<testsuite>".repeat(100_000), "nests"),
-        (r#"{"testResults":[{"#.to_owned(), "not a complete jest report"),
+        (
+            r#"{"testResults":[{"#.to_owned(),
+            "not a complete jest report",
+        ),
         (r#"{"name":"x"}"#.to_owned(), "no `testResults`"),
     ] {
         assert!(read(&report).1.contains(cause), "{}", read(&report).1);
@@ -239,8 +300,15 @@ fn each_format_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_failure_in_another_encoding_or_line_ending_is_not_lost() {
-    let (passing, failing) = (go(&["run A", "pass A", "pass"]), go(&["run B", "fail B", "fail"]));
-    let wide = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let (passing, failing) = (
+        go(&["run A", "pass A", "pass"]),
+        go(&["run B", "fail B", "fail"]),
+    );
+    let wide = |text: &str| {
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
     for (start, end) in [
         (passing.as_str(), wide(&failing)),
         (&passing, failing.replace('\n', "\r").into()),

@@ -27,7 +27,9 @@ static COMPARISONS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"(?:[Ee]xpected|want):? (?<expected>.*?)[,;]? (?:but )?got:? (?<actual>.*)",
         r"(?:got:?| =) (?<actual>.*?)[,;]? (?:want|expected):? (?<expected>.*)",
     ];
-    patterns.map(|pattern| Regex::new(pattern).expect("the pattern is valid")).into()
+    patterns
+        .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+        .into()
 });
 
 /// What a report says about a case.
@@ -44,9 +46,16 @@ impl Reported {
     pub fn from_output(output: &str) -> Self {
         let is_cause = |line: &&str| EXCEPTION.is_match(line.trim_start());
         let from_first_error = output.find("\nerror").map(|at| &output[at + 1..]);
-        let message =
-            from_first_error.or(output.lines().rfind(is_cause)).unwrap_or(output).trim().to_owned();
-        Self { message, trace: output.to_owned(), ..Self::default() }
+        let message = from_first_error
+            .or(output.lines().rfind(is_cause))
+            .unwrap_or(output)
+            .trim()
+            .to_owned();
+        Self {
+            message,
+            trace: output.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn into_trial(self, id: String, outcome: Outcome, places: &Places) -> Trial {
@@ -60,15 +69,28 @@ impl Reported {
             message => message,
         };
         let named = EXCEPTION.captures(message).map(|found| found[1].to_owned());
-        let exception = Some(self.type_name).filter(|name| !name.is_empty()).or(named);
+        let exception = Some(self.type_name)
+            .filter(|name| !name.is_empty())
+            .or(named);
         // With no type named, a report's own word for it decides.
-        let is_assertion = exception.as_deref().map_or(outcome == Outcome::Fail, |name| {
-            ["assert", "fail", "expectation"].iter().any(|word| name.to_lowercase().contains(word))
-        });
-        let kind = if is_assertion { FailureKind::Assertion } else { FailureKind::Exception };
+        let is_assertion = exception
+            .as_deref()
+            .map_or(outcome == Outcome::Fail, |name| {
+                ["assert", "fail", "expectation"]
+                    .iter()
+                    .any(|word| name.to_lowercase().contains(word))
+            });
+        let kind = if is_assertion {
+            FailureKind::Assertion
+        } else {
+            FailureKind::Exception
+        };
         let mut failure = Failure {
             exception,
-            ..Failure::new(kind, text::clip(message.trim_start_matches("E   "), VALUE_BYTES))
+            ..Failure::new(
+                kind,
+                text::clip(message.trim_start_matches("E   "), VALUE_BYTES),
+            )
         };
         if is_assertion {
             find_values(&mut failure, &[message, &trace]);
@@ -85,9 +107,11 @@ impl Reported {
 }
 
 pub fn find_values(failure: &mut Failure, texts: &[&str]) {
-    let mut found = texts
-        .iter()
-        .flat_map(|text| COMPARISONS.iter().filter_map(|pattern| pattern.captures(text)));
+    let mut found = texts.iter().flat_map(|text| {
+        COMPARISONS
+            .iter()
+            .filter_map(|pattern| pattern.captures(text))
+    });
     if let Some(found) = found.next() {
         set_values(failure, &found["expected"], &found["actual"]);
     }
@@ -100,11 +124,19 @@ pub fn set_values(failure: &mut Failure, expected: &str, actual: &str) {
 
 /// Python prints the innermost frame last, and other languages print it first.
 pub fn innermost_frame(trace: &str, places: &Places) -> Option<Location> {
-    let mut frames = FRAME.captures_iter(trace).take(MOST_FRAMES).filter_map(|found| {
-        let (file, line) =
-            [1, 3, 5].into_iter().find_map(|group| found.get(group).zip(found.get(group + 1)))?;
-        places.location(file.as_str(), line.as_str().parse().ok()?)
-    });
+    let mut frames = FRAME
+        .captures_iter(trace)
+        .take(MOST_FRAMES)
+        .filter_map(|found| {
+            let (file, line) = [1, 3, 5]
+                .into_iter()
+                .find_map(|group| found.get(group).zip(found.get(group + 1)))?;
+            places.location(file.as_str(), line.as_str().parse().ok()?)
+        });
     let first = frames.next()?;
-    if first.file.ends_with(".py") { frames.last().or(Some(first)) } else { Some(first) }
+    if first.file.ends_with(".py") {
+        frames.last().or(Some(first))
+    } else {
+        Some(first)
+    }
 }

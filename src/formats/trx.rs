@@ -30,7 +30,8 @@ impl Dialect for Trx {
                 _ => Outcome::Error,
             };
             self.has_red |= outcome.is_red();
-            self.open.push((id.into_owned(), outcome, Reported::default()));
+            self.open
+                .push((id.into_owned(), outcome, Reported::default()));
         }
     }
 
@@ -45,7 +46,10 @@ impl Dialect for Trx {
     }
 
     fn text(&mut self) -> Option<&mut String> {
-        let (_, _, reported) = self.open.last_mut().filter(|(_, outcome, _)| outcome.is_red())?;
+        let (_, _, reported) = self
+            .open
+            .last_mut()
+            .filter(|(_, outcome, _)| outcome.is_red())?;
         match self.element.as_str() {
             "Message" => Some(&mut reported.message),
             "StackTrace" => Some(&mut reported.trace),
@@ -58,7 +62,10 @@ impl Dialect for Trx {
         let is_sound = self.has_red
             || ["", "Completed", "Passed", "Warning"].contains(&self.run_outcome.as_str());
         Ok((!is_sound).then(|| {
-            format!("the run's outcome is {}, and none of its tests failed", self.run_outcome)
+            format!(
+                "the run's outcome is {}, and none of its tests failed",
+                self.run_outcome
+            )
         }))
     }
 }

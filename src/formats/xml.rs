@@ -34,7 +34,9 @@ pub fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fault> {
             Ok(Event::Eof) if dialect.is_none() => break Some("it holds no element".to_owned()),
             Ok(Event::Eof) => break (depth > 0).then(|| "it is cut off before its end".to_owned()),
             Ok(Event::Start(_)) if depth == DEEPEST_NESTING => {
-                break Some(format!("it nests more than {DEEPEST_NESTING} elements deep"));
+                break Some(format!(
+                    "it nests more than {DEEPEST_NESTING} elements deep"
+                ));
             }
             Ok(event) => event,
             Err(quick_xml::Error::Io(error)) => break Some(error.to_string()),
@@ -71,7 +73,10 @@ pub fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fault> {
                 .for_each(|kept| kept.push_str(&text_of(&event))),
         }
     };
-    let own_fault = dialect.map(|mut dialect| dialect.finish(reader)).transpose()?.flatten();
+    let own_fault = dialect
+        .map(|mut dialect| dialect.finish(reader))
+        .transpose()?
+        .flatten();
     Ok(fault.or(own_fault))
 }
 

@@ -22,13 +22,19 @@ pub struct Baselines {
 impl Baselines {
     pub fn load(workspace: &Workspace) -> Result<Self> {
         let path = workspace.root().join(FILE);
-        let baselines: Self =
-            if path.exists() { read_json(&path, FILE)?.0 } else { Self::default() };
+        let baselines: Self = if path.exists() {
+            read_json(&path, FILE)?.0
+        } else {
+            Self::default()
+        };
         require_version(FILE, baselines.schema_version, SCHEMA_VERSION).map(|()| baselines)
     }
 
     pub fn save(self, workspace: &Workspace) -> Result<()> {
-        let text = serde_json::to_string_pretty(&Self { schema_version: SCHEMA_VERSION, ..self });
+        let text = serde_json::to_string_pretty(&Self {
+            schema_version: SCHEMA_VERSION,
+            ..self
+        });
         replace_file(
             &workspace.root().join(FILE),
             (text.map_err(Problem::internal)? + "\n").as_bytes(),
@@ -43,26 +49,45 @@ pub fn breaches(check: &CheckConfig, output: &[u8], baseline: Option<usize>) -> 
         most.filter(|most| size > *most)
             .map(|most| format!("{size} {unit}, over its ceiling of {most}"))
     };
-    let grown = baseline.filter(|_| check.limits_growth()).and_then(|baseline| {
-        let share = (baseline as f64 * check.growth_percent.unwrap_or(0.0) / 100.0).ceil() as usize;
-        let allowance = share.max(check.growth_bytes.unwrap_or(0));
-        (bytes > baseline.saturating_add(allowance)).then(|| {
-            format!("{bytes} bytes, more than {allowance} over its baseline of {baseline}")
-        })
-    });
+    let grown = baseline
+        .filter(|_| check.limits_growth())
+        .and_then(|baseline| {
+            let share =
+                (baseline as f64 * check.growth_percent.unwrap_or(0.0) / 100.0).ceil() as usize;
+            let allowance = share.max(check.growth_bytes.unwrap_or(0));
+            (bytes > baseline.saturating_add(allowance)).then(|| {
+                format!("{bytes} bytes, more than {allowance} over its baseline of {baseline}")
+            })
+        });
     let json = serde_json::from_str::<Value>(&text).ok();
     let pointers = check
         .require_json
         .iter()
         .filter(|it| json.as_ref().is_none_or(|json| json.pointer(it).is_none()));
-    let pointers = pointers
-        .map(|it| format!("no {it}{}", if json.is_none() { " (it is not JSON)" } else { "" }));
-    let texts =
-        check.require_text.iter().filter(|it| !text.contains(*it)).map(|it| format!("no \"{it}\""));
+    let pointers = pointers.map(|it| {
+        format!(
+            "no {it}{}",
+            if json.is_none() {
+                " (it is not JSON)"
+            } else {
+                ""
+            }
+        )
+    });
+    let texts = check
+        .require_text
+        .iter()
+        .filter(|it| !text.contains(*it))
+        .map(|it| format!("no \"{it}\""));
     let sizes = [
         over(bytes, check.max_bytes, "bytes"),
         over(text.lines().count(), check.max_lines, "lines"),
         grown,
     ];
-    sizes.into_iter().flatten().chain(pointers).chain(texts).collect()
+    sizes
+        .into_iter()
+        .flatten()
+        .chain(pointers)
+        .chain(texts)
+        .collect()
 }

@@ -19,7 +19,11 @@ pub fn expand<'a, F: Iterator<Item = &'a str>>(
     files: impl FnOnce() -> F,
 ) -> Vec<Check> {
     let Some(glob) = &config.glob else {
-        return vec![Check { id: name.to_owned(), config: config.clone(), file: None }];
+        return vec![Check {
+            id: name.to_owned(),
+            config: config.clone(),
+            file: None,
+        }];
     };
     let index = PathIndex::of(std::slice::from_ref(glob));
     let up: String = config
@@ -32,22 +36,37 @@ pub fn expand<'a, F: Iterator<Item = &'a str>>(
     let check = |file: &str| {
         // The leading dot keeps a name from being read as an option.
         let path = format!("{}{file}", if up.is_empty() { "./" } else { &up });
-        let filled =
-            |argv: &Vec<String>| argv.iter().map(|word| word.replace("{file}", &path)).collect();
-        let (command, negative) =
-            (config.command.as_ref().map(filled), config.negative.as_ref().map(filled));
+        let filled = |argv: &Vec<String>| {
+            argv.iter()
+                .map(|word| word.replace("{file}", &path))
+                .collect()
+        };
+        let (command, negative) = (
+            config.command.as_ref().map(filled),
+            config.negative.as_ref().map(filled),
+        );
         Check {
             id: format!("{name}:{file}"),
-            config: CheckConfig { command, negative, ..config.clone() },
+            config: CheckConfig {
+                command,
+                negative,
+                ..config.clone()
+            },
             file: Some(file.to_owned()),
         }
     };
-    files().filter(|file| index.matches(file)).map(check).collect()
+    files()
+        .filter(|file| index.matches(file))
+        .map(check)
+        .collect()
 }
 
 /// A hash of what a check demands. Its cost, tags and time-out are left out.
 pub fn demands(config: &Config, check: &CheckConfig) -> String {
-    let suite = check.suite.as_ref().and_then(|name| config.suites.get(name));
+    let suite = check
+        .suite
+        .as_ref()
+        .and_then(|name| config.suites.get(name));
     let suite = suite.map(|it| (&it.runner, &it.command, &it.cwd, &it.report));
     let check = CheckConfig {
         cost: None,

@@ -16,7 +16,9 @@ use crate::workspace::config::{DEFAULT_TIMEOUT_SECONDS, Layer};
 const DEFAULT_REPEATS: u32 = 3;
 /// How a shell says that it could not start a program.
 const NOT_STARTED: [i32; 2] = [126, 127];
-const INTERPRETERS: &[&str] = &["bash", "dash", "perl", "python", "python3", "ruby", "sh", "zsh"];
+const INTERPRETERS: &[&str] = &[
+    "bash", "dash", "perl", "python", "python3", "ruby", "sh", "zsh",
+];
 
 pub struct Finding {
     pub status: Status,
@@ -27,7 +29,11 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(status: Status, detail: impl Into<String>) -> Self {
-        Self { status, detail: Some(detail.into()).filter(|it| !it.is_empty()), bytes: None }
+        Self {
+            status,
+            detail: Some(detail.into()).filter(|it| !it.is_empty()),
+            bytes: None,
+        }
     }
 
     pub fn of_problem(problem: &Problem) -> Self {
@@ -56,7 +62,11 @@ impl Runner<'_> {
             Layer::Unit | Layer::Smoke | Layer::Release => self.plain(check),
         };
         let found = found.and_then(|found| {
-            if found.status == Status::Passed { self.negative(check, found) } else { Ok(found) }
+            if found.status == Status::Passed {
+                self.negative(check, found)
+            } else {
+                Ok(found)
+            }
         });
         let found = found.unwrap_or_else(|problem| Finding::of_problem(&problem));
         if self.stop.reason().is_some() {
@@ -69,28 +79,38 @@ impl Runner<'_> {
     /// The cost that the check's latest start reported.
     pub fn take_cost(&self, check: &Check) -> Option<f64> {
         let path = self.file(check, "cost");
-        let cost =
-            std::fs::read_to_string(&path).ok()?.trim().parse().ok().filter(|it: &f64| *it >= 0.0);
+        let cost = std::fs::read_to_string(&path)
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
+            .filter(|it: &f64| *it >= 0.0);
         std::fs::remove_file(path).ok().and(cost)
     }
 
     fn file(&self, check: &Check, extension: &str) -> std::path::PathBuf {
-        let name = text::clip(&check.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"), 60);
-        self.dir.join(format!("{name}-{}.{extension}", &digest([&check.id])[..6]))
+        let name = text::clip(
+            &check.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
+            60,
+        );
+        self.dir
+            .join(format!("{name}-{}.{extension}", &digest([&check.id])[..6]))
     }
 
     fn command(&self, check: &Check, argv: &Option<Vec<String>>) -> Result<Command> {
         let config = &check.config;
-        let folder = self
-            .workspace
-            .root()
-            .join(self.workspace.confine("cwd", config.cwd.as_deref().unwrap_or("."))?);
+        let folder = self.workspace.root().join(
+            self.workspace
+                .confine("cwd", config.cwd.as_deref().unwrap_or("."))?,
+        );
         let timeout =
             Duration::from_secs(config.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
         let mut command = Command::new(argv.clone().unwrap_or_default(), &folder, timeout);
         command.pass_env = [&config.pass_env[..], &config.needs_env].concat();
         command.set_env("TESTLOOP_COST", self.file(check, "cost"));
-        self.original.iter().for_each(|project| command.spare(project.root()));
+        self.original
+            .iter()
+            .for_each(|project| command.spare(project.root()));
         Ok(command)
     }
 
@@ -102,7 +122,10 @@ impl Runner<'_> {
             Ending::Exited(code) if NOT_STARTED.contains(&code) => Status::Error,
             _ => Status::Failed,
         };
-        Ok(Finding::new(status, with_last_output(&format!("it {}", finished.ending), &finished)))
+        Ok(Finding::new(
+            status,
+            with_last_output(&format!("it {}", finished.ending), &finished),
+        ))
     }
 
     pub fn negative(&self, check: &Check, found: Finding) -> Result<Finding> {
@@ -112,17 +135,23 @@ impl Runner<'_> {
         let command = self.command(check, &check.config.negative)?;
         // An interpreter without its script fails as a sound negative case would.
         if let [program, script, ..] = &check.config.negative.as_deref().unwrap_or_default()
-            && INTERPRETERS.iter().any(|it| program.rsplit('/').next() == Some(it))
+            && INTERPRETERS
+                .iter()
+                .any(|it| program.rsplit('/').next() == Some(it))
             && !script.starts_with('-')
             && !command.cwd.join(script).exists()
         {
-            return Ok(Finding::new(Status::Error, format!("its negative case lacks {script}")));
+            return Ok(Finding::new(
+                Status::Error,
+                format!("its negative case lacks {script}"),
+            ));
         }
         let finished = process::run(&command, &self.file(check, "log"), self.stop, &mut ())?;
         Ok(match finished.ending {
-            Ending::Exited(0) => {
-                Finding::new(Status::Failed, "its negative case passed too, so it cannot fail")
-            }
+            Ending::Exited(0) => Finding::new(
+                Status::Failed,
+                "its negative case passed too, so it cannot fail",
+            ),
             Ending::Exited(code) if !NOT_STARTED.contains(&code) => found,
             ending => Finding::new(
                 Status::Error,
@@ -132,16 +161,28 @@ impl Runner<'_> {
     }
 
     fn budget(&self, check: &Check) -> Result<Finding> {
-        let answer =
-            process::ask(&self.command(check, &check.config.command)?, b"", self.dir, self.stop)?;
+        let answer = process::ask(
+            &self.command(check, &check.config.command)?,
+            b"",
+            self.dir,
+            self.stop,
+        )?;
         if let Some(fault) = answer.fault() {
             return Ok(Finding::new(Status::Failed, format!("it {fault}")));
         }
-        let baseline = self.baselines.and_then(|it| it.bytes.get(&check.id)).copied();
-        let (breaches, bytes) =
-            (budget::breaches(&check.config, &answer.output, baseline), answer.output.len());
+        let baseline = self
+            .baselines
+            .and_then(|it| it.bytes.get(&check.id))
+            .copied();
+        let (breaches, bytes) = (
+            budget::breaches(&check.config, &answer.output, baseline),
+            answer.output.len(),
+        );
         let found = if !breaches.is_empty() {
-            Finding::new(Status::Failed, format!("its output has {}", breaches.join("; ")))
+            Finding::new(
+                Status::Failed,
+                format!("its output has {}", breaches.join("; ")),
+            )
         } else if check.config.limits_growth() && self.baselines.is_some() && baseline.is_none() {
             Finding::new(
                 Status::Error,
@@ -150,28 +191,35 @@ impl Runner<'_> {
         } else {
             Finding::new(Status::Passed, format!("{bytes} bytes"))
         };
-        Ok(Finding { bytes: Some(bytes), ..found })
+        Ok(Finding {
+            bytes: Some(bytes),
+            ..found
+        })
     }
 
     fn replay(&self, check: &Check) -> Result<Finding> {
-        let cases =
-            replay::load(self.workspace, check.config.cases.as_deref().unwrap_or_default())?;
+        let cases = replay::load(
+            self.workspace,
+            check.config.cases.as_deref().unwrap_or_default(),
+        )?;
         let command = self.command(check, &check.config.command)?;
         let (mut worker, mut wrong, mut tried) =
             (Worker::start(&command, self.dir)?, Vec::new(), 0);
-        for (case, (name, input)) in
-            cases.iter().flat_map(|case| case.inputs().map(move |input| (case, input)))
+        for (case, (name, input)) in cases
+            .iter()
+            .flat_map(|case| case.inputs().map(move |input| (case, input)))
         {
             let answer = worker.ask(&command, format!("{input}\n").as_bytes(), self.stop)?;
-            let cause = answer.fault().map(|fault| format!("the command {fault}")).or_else(|| {
-                match serde_json::from_slice(&answer.output) {
+            let cause = answer
+                .fault()
+                .map(|fault| format!("the command {fault}"))
+                .or_else(|| match serde_json::from_slice(&answer.output) {
                     Ok(decision) => json::mismatch(&case.expected, &decision),
                     Err(_) => Some(format!(
                         "the output is not JSON: {}",
                         text::clip(answer.text().trim(), 80)
                     )),
-                }
-            });
+                });
             wrong.extend(cause.map(|cause| {
                 format!(
                     "{name}: {} ({})",
@@ -206,7 +254,9 @@ impl Runner<'_> {
             ));
         }
         let repeats = check.config.repeats.unwrap_or(DEFAULT_REPEATS) as usize;
-        let mut misses = (0..repeats).map(|_| self.plain(check)).collect::<Result<Vec<_>>>()?;
+        let mut misses = (0..repeats)
+            .map(|_| self.plain(check))
+            .collect::<Result<Vec<_>>>()?;
         misses.retain(|found| found.status != Status::Passed);
         let passes = repeats - misses.len();
         let is_enough = passes as f64 / repeats as f64 >= check.config.min_pass_rate.unwrap_or(1.0);
@@ -218,7 +268,10 @@ impl Runner<'_> {
                     miss.detail.unwrap_or_default()
                 ),
             ),
-            None => Finding::new(Status::Passed, format!("{passes} of {repeats} repeats passed")),
+            None => Finding::new(
+                Status::Passed,
+                format!("{passes} of {repeats} repeats passed"),
+            ),
         })
     }
 }

@@ -16,7 +16,12 @@ pub fn cheapest(lists: &[Vec<usize>], costs: &[f64]) -> BTreeSet<usize> {
         let greedy = greedy(&lists, costs);
         let best = (greedy.iter().map(|check| costs[*check]).sum(), greedy);
         let steps = MOST_STEPS * 20 / lists.len().max(20);
-        let mut search = Search { costs, best, steps, is_barred: vec![false; costs.len()] };
+        let mut search = Search {
+            costs,
+            best,
+            steps,
+            is_barred: vec![false; costs.len()],
+        };
         search.extend(&lists.iter().collect::<Vec<_>>(), &mut Vec::new(), 0.0);
         search.best.1
     };
@@ -27,7 +32,8 @@ pub fn cheapest(lists: &[Vec<usize>], costs: &[f64]) -> BTreeSet<usize> {
 pub fn holders(lists: &[Vec<usize>]) -> BTreeMap<usize, Vec<usize>> {
     let mut holders: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (at, list) in lists.iter().enumerate() {
-        list.iter().for_each(|check| holders.entry(*check).or_default().push(at));
+        list.iter()
+            .for_each(|check| holders.entry(*check).or_default().push(at));
     }
     holders
 }
@@ -39,13 +45,21 @@ fn overlapping(lists: &[Vec<usize>]) -> Vec<Vec<Vec<usize>>> {
         let (mut group, mut pending) = (Vec::new(), vec![first]);
         while let Some(at) = pending.pop() {
             if !std::mem::replace(&mut is_placed[at], true) {
-                pending.extend(lists[at].iter().filter_map(|it| holders.remove(it)).flatten());
+                pending.extend(
+                    lists[at]
+                        .iter()
+                        .filter_map(|it| holders.remove(it))
+                        .flatten(),
+                );
                 group.push(lists[at].clone());
             }
         }
         group
     };
-    (0..lists.len()).map(group_from).filter(|group| !group.is_empty()).collect()
+    (0..lists.len())
+        .map(group_from)
+        .filter(|group| !group.is_empty())
+        .collect()
 }
 
 fn greedy(lists: &[Vec<usize>], costs: &[f64]) -> Vec<usize> {
@@ -81,16 +95,25 @@ impl Search<'_> {
             self.best = (cost, chosen.clone());
             return;
         };
-        let options: Vec<_> =
-            first.iter().copied().filter(|check| !self.is_barred[*check]).collect();
+        let options: Vec<_> = first
+            .iter()
+            .copied()
+            .filter(|check| !self.is_barred[*check])
+            .collect();
         for &check in &options {
-            let rest: Vec<_> = open.iter().copied().filter(|list| !list.contains(&check)).collect();
+            let rest: Vec<_> = open
+                .iter()
+                .copied()
+                .filter(|list| !list.contains(&check))
+                .collect();
             chosen.push(check);
             self.extend(&rest, chosen, cost + self.costs[check]);
             chosen.pop();
             self.is_barred[check] = true;
         }
-        options.into_iter().for_each(|check| self.is_barred[check] = false);
+        options
+            .into_iter()
+            .for_each(|check| self.is_barred[check] = false);
     }
 
     /// Lists that share no check each need one of their own.
@@ -98,9 +121,13 @@ impl Search<'_> {
         let mut is_taken = vec![false; self.costs.len()];
         let own = |list: &&Vec<usize>| {
             let is_apart = list.iter().all(|check| !is_taken[*check]);
-            list.iter().filter(|_| is_apart).for_each(|check| is_taken[*check] = true);
+            list.iter()
+                .filter(|_| is_apart)
+                .for_each(|check| is_taken[*check] = true);
             let cheapest = list.iter().find(|check| !self.is_barred[**check]);
-            cheapest.map_or(f64::INFINITY, |check| if is_apart { self.costs[*check] } else { 0.0 })
+            cheapest.map_or(f64::INFINITY, |check| {
+                if is_apart { self.costs[*check] } else { 0.0 }
+            })
         };
         open.iter().map(own).sum()
     }

@@ -29,12 +29,19 @@ pub fn junit(gates: &Gates) -> String {
             check.detail.clone().unwrap_or(check.status.to_string()),
         )
     });
-    let problems =
-        gates.problems.iter().map(|it| ("gates", it.code.clone(), None, "error", it.to_string()));
-    let reviews = gates
-        .reviews
+    let problems = gates
+        .problems
         .iter()
-        .map(|it| ("gates", "needs-review".to_owned(), None, "error", it.clone()));
+        .map(|it| ("gates", it.code.clone(), None, "error", it.to_string()));
+    let reviews = gates.reviews.iter().map(|it| {
+        (
+            "gates",
+            "needs-review".to_owned(),
+            None,
+            "error",
+            it.clone(),
+        )
+    });
     let cases: Vec<_> = checks.chain(problems).chain(reviews).collect();
     let count = |element| cases.iter().filter(|case| case.3 == element).count();
     let mut xml = format!(
@@ -50,7 +57,10 @@ pub fn junit(gates: &Gates) -> String {
         let body = if element.is_empty() {
             String::new()
         } else {
-            format!("<{element} message=\"{message}\">{}</{element}>", safe(detail))
+            format!(
+                "<{element} message=\"{message}\">{}</{element}>",
+                safe(detail)
+            )
         };
         let seconds = took.unwrap_or(0) as f64 / 1000.0;
         xml += &format!(
@@ -62,10 +72,16 @@ pub fn junit(gates: &Gates) -> String {
 }
 
 pub fn markdown(gates: &Gates) -> String {
-    let verdict = gates.verdict.map_or("planned", GateVerdict::as_str).replace('_', " ");
+    let verdict = gates
+        .verdict
+        .map_or("planned", GateVerdict::as_str)
+        .replace('_', " ");
     let mut lines = vec![format!("## Gates ({}): {verdict}\n", gates.stage)];
-    let facts =
-        [("Tree", &gates.tree_hash), ("Base", &gates.base), ("Only the smokes of", &gates.partial)];
+    let facts = [
+        ("Tree", &gates.tree_hash),
+        ("Base", &gates.base),
+        ("Only the smokes of", &gates.partial),
+    ];
     lines.extend(
         facts
             .iter()
@@ -77,8 +93,18 @@ pub fn markdown(gates: &Gates) -> String {
             .iter()
             .map(|problem| format!("- Incomplete: {}", plain(&problem.to_string()))),
     );
-    lines.extend(gates.reviews.iter().map(|loss| format!("- Needs review: {}", plain(loss))));
-    lines.extend(gates.warnings.iter().map(|warning| format!("- Warning: {}", plain(warning))));
+    lines.extend(
+        gates
+            .reviews
+            .iter()
+            .map(|loss| format!("- Needs review: {}", plain(loss))),
+    );
+    lines.extend(
+        gates
+            .warnings
+            .iter()
+            .map(|warning| format!("- Warning: {}", plain(warning))),
+    );
     lines.extend(
         (!gates.unmapped.is_empty())
             .then(|| format!("- Unmapped: {}", plain(&text::some_of(&gates.unmapped, 20)))),
@@ -97,12 +123,18 @@ pub fn markdown(gates: &Gates) -> String {
             plain(&check.reason)
         ));
     }
-    for check in gates.checks.iter().filter(|check| check.status != Status::Passed) {
-        lines.extend(
-            check.detail.iter().map(|detail| {
-                format!("\n### {}\n\n{}", plain(&check.id), code_block("text", detail))
-            }),
-        );
+    for check in gates
+        .checks
+        .iter()
+        .filter(|check| check.status != Status::Passed)
+    {
+        lines.extend(check.detail.iter().map(|detail| {
+            format!(
+                "\n### {}\n\n{}",
+                plain(&check.id),
+                code_block("text", detail)
+            )
+        }));
     }
     lines.join("\n") + "\n"
 }

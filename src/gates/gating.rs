@@ -36,11 +36,15 @@ fn watched(
     work: impl FnOnce() -> Finding,
 ) -> Ended {
     let (began, found) = (Instant::now(), work());
-    let (took, mut latest) =
-        (began.elapsed().as_millis() as u64, latest.lock().unwrap_or_else(PoisonError::into_inner));
+    let (took, mut latest) = (
+        began.elapsed().as_millis() as u64,
+        latest.lock().unwrap_or_else(PoisonError::into_inner),
+    );
     let now = latest.refreshed(workspace.root());
-    let changes =
-        now.changes_since(&latest).into_iter().filter(|(_, change)| *change != Change::Rewritten);
+    let changes = now
+        .changes_since(&latest)
+        .into_iter()
+        .filter(|(_, change)| *change != Change::Rewritten);
     let changed = changes.map(|(path, _)| path.to_owned()).collect();
     *latest = now;
     (at, found, took, changed)
@@ -77,17 +81,24 @@ impl Gating<'_> {
                 )])?;
             } else if let Some(suite) = &first.config.suite {
                 let ended = watched(&latest, runner.workspace, at, || {
-                    self.run_suite(first, suite).unwrap_or_else(|it| Finding::of_problem(&it))
+                    self.run_suite(first, suite)
+                        .unwrap_or_else(|it| Finding::of_problem(&it))
                 });
                 self.record(vec![ended])?;
             } else {
                 let work = |(): &mut (), (at, check): &(usize, &Check)| {
-                    Some(watched(&latest, runner.workspace, *at, || runner.run(check)))
+                    Some(watched(&latest, runner.workspace, *at, || {
+                        runner.run(check)
+                    }))
                 };
                 in_parallel(batch, threads, work, |ended| self.record(ended))?;
             }
         }
-        if let Some(commit) = self.gates.base.clone().filter(|_| self.gates.stage == Stage::Release)
+        if let Some(commit) = self
+            .gates
+            .base
+            .clone()
+            .filter(|_| self.gates.stage == Stage::Release)
         {
             let of_layers = |layers: &[Layer]| -> Vec<_> {
                 checks
@@ -98,8 +109,16 @@ impl Gating<'_> {
             let own = Some(of_layers(&[Layer::Release])).filter(|own| !own.is_empty());
             let compared =
                 own.unwrap_or_else(|| of_layers(&[Layer::Unit, Layer::Smoke, Layer::Replay]));
-            let (release, mut comparison) =
-                (Release { runner, job, config: self.config, base_config, tree }, None);
+            let (release, mut comparison) = (
+                Release {
+                    runner,
+                    job,
+                    config: self.config,
+                    base_config,
+                    tree,
+                },
+                None,
+            );
             let mut lost = Vec::new();
             let ended = watched(&latest, runner.workspace, checks.len(), || {
                 match self.gates.has_failed() {
@@ -124,26 +143,38 @@ impl Gating<'_> {
         if runner.baselines.is_none() && !self.sizes.bytes.is_empty() {
             let mut baselines = Baselines::load(runner.workspace)?;
             baselines.bytes.retain(|id, _| {
-                self.config.checks.contains_key(id.split(':').next().unwrap_or_default())
+                self.config
+                    .checks
+                    .contains_key(id.split(':').next().unwrap_or_default())
             });
             let measured = text::some_of(&Vec::from_iter(self.sizes.bytes.keys()), 5);
             baselines.bytes.extend(self.sizes.bytes);
             baselines.save(runner.workspace)?;
-            self.gates
-                .warnings
-                .push(format!("{} now holds the sizes of {measured}. Commit it.", budget::FILE));
+            self.gates.warnings.push(format!(
+                "{} now holds the sizes of {measured}. Commit it.",
+                budget::FILE
+            ));
         }
         self.gates.decide();
         job.finish_with(&self.gates)
     }
 
     fn run_suite(&self, check: &Check, suite: &String) -> Result<Finding> {
-        let timeout = check.config.timeout_seconds.map(std::time::Duration::from_secs);
-        let request =
-            TestRequest { timeout, ..TestRequest::of_suites(std::slice::from_ref(suite)) };
+        let timeout = check
+            .config
+            .timeout_seconds
+            .map(std::time::Duration::from_secs);
+        let request = TestRequest {
+            timeout,
+            ..TestRequest::of_suites(std::slice::from_ref(suite))
+        };
         let (_, ticket) = execution::start_tests(self.runner.workspace, request)?;
         let run = RunSummary::read(&self.job.store, &self.job.wait_for(&ticket)?)?;
-        let red: Vec<_> = run.failures.iter().filter(|case| !case.quarantined).collect();
+        let red: Vec<_> = run
+            .failures
+            .iter()
+            .filter(|case| !case.quarantined)
+            .collect();
         Ok(match run.problems.first() {
             _ if !red.is_empty() => Finding::new(
                 Status::Failed,
@@ -155,8 +186,11 @@ impl Gating<'_> {
                 ),
             ),
             Some(problem) => {
-                let status =
-                    if problem.code == "build-failed" { Status::Failed } else { Status::Error };
+                let status = if problem.code == "build-failed" {
+                    Status::Failed
+                } else {
+                    Status::Error
+                };
                 Finding::new(status, format!("in {}, {}", run.run_id, problem.gist()))
             }
             None if run.verdict == Some(Verdict::Error)
@@ -170,7 +204,8 @@ impl Gating<'_> {
                     "{} passed, {} quarantined ({})",
                     run.counts.passed, run.counts.quarantined, run.run_id
                 );
-                self.runner.negative(check, Finding::new(Status::Passed, passed))?
+                self.runner
+                    .negative(check, Finding::new(Status::Passed, passed))?
             }
         })
     }
@@ -180,8 +215,12 @@ impl Gating<'_> {
         for (at, found, took, mut changed) in ended {
             let result = &mut self.gates.checks[at];
             changed.retain(|path| !outputs.is_match(path));
-            (result.status, result.detail, result.duration_ms, result.changed_paths) =
-                (found.status, found.detail, Some(took), changed);
+            (
+                result.status,
+                result.detail,
+                result.duration_ms,
+                result.changed_paths,
+            ) = (found.status, found.detail, Some(took), changed);
             self.sizes.bytes.extend(
                 found
                     .bytes
@@ -214,12 +253,21 @@ impl Gating<'_> {
         let is_an_input = |path: &String| {
             is_source_file(path) || !is_scratch_file(path) && existing.contains(path.as_str())
         };
-        for check in self.gates.checks.iter().filter(|check| !check.changed_paths.is_empty()) {
+        for check in self
+            .gates
+            .checks
+            .iter()
+            .filter(|check| !check.changed_paths.is_empty())
+        {
             let cause = format!(
                 "{} changed while {}{} ran",
                 text::some_of(&check.changed_paths, 3),
                 check.id,
-                if check.layer == Layer::Smoke { " and any smokes beside it" } else { "" }
+                if check.layer == Layer::Smoke {
+                    " and any smokes beside it"
+                } else {
+                    ""
+                }
             );
             match check.changed_paths.iter().any(is_an_input) {
                 true => self.gates.problems.push(Problem::new(

@@ -26,8 +26,10 @@ pub fn init(workspace: &Workspace) -> Result<Initialized> {
             "Edit it, or move it aside first.",
         ));
     }
-    let (detected, suggested) =
-        (runners::find_suites(workspace, &Config::default())?, runners::suggestions(workspace));
+    let (detected, suggested) = (
+        runners::find_suites(workspace, &Config::default())?,
+        runners::suggestions(workspace),
+    );
     if detected.is_empty() && suggested.is_empty() {
         return Err(runners::no_suites());
     }
@@ -38,7 +40,11 @@ pub fn init(workspace: &Workspace) -> Result<Initialized> {
     let folder = |suite: &Suite| workspace.relative(&suite.folder).unwrap_or_default();
     // Once one suite is configured, none is detected, and a configured name has no slash.
     let name = |suite: &Suite| {
-        if suggested.is_empty() { suite.name.clone() } else { suite.name.replace('/', ".") }
+        if suggested.is_empty() {
+            suite.name.clone()
+        } else {
+            suite.name.replace('/', ".")
+        }
     };
     for suite in detected.iter().filter(|_| !suggested.is_empty()) {
         text += &format!(
@@ -48,11 +54,18 @@ pub fn init(workspace: &Workspace) -> Result<Initialized> {
             quoted(&format!("./{}", folder(suite)))
         );
     }
-    suggested.iter().for_each(|suggestion| text += &format!("\n{}", suggestion.config));
+    suggested
+        .iter()
+        .for_each(|suggestion| text += &format!("\n{}", suggestion.config));
 
     let suites = detected.iter().map(|suite| (name(suite), folder(suite)));
-    let suites: Vec<_> =
-        suites.chain(suggested.iter().map(|it| (it.tool.to_owned(), String::new()))).collect();
+    let suites: Vec<_> = suites
+        .chain(
+            suggested
+                .iter()
+                .map(|it| (it.tool.to_owned(), String::new())),
+        )
+        .collect();
     let tree = workspace.snapshot();
     let is_suggested = |file: &str| !suggested.is_empty() && is_source_file(file);
     let key = |name: &str| toml_edit::Key::new(name).to_string();
@@ -83,11 +96,15 @@ pub fn init(workspace: &Workspace) -> Result<Initialized> {
         );
     }
     replace_file(&path, text.as_bytes())?;
-    Ok(Initialized { path: FILE_NAME, checks: suites.into_iter().map(|(name, _)| name).collect() })
+    Ok(Initialized {
+        path: FILE_NAME,
+        checks: suites.into_iter().map(|(name, _)| name).collect(),
+    })
 }
 
 fn is_manifest(file: &str) -> bool {
-    let ends =
-        [".cfg", ".gradle", ".ini", ".json", ".kts", ".lock", ".mod", ".sum", ".toml", ".xml"];
+    let ends = [
+        ".cfg", ".gradle", ".ini", ".json", ".kts", ".lock", ".mod", ".sum", ".toml", ".xml",
+    ];
     file != FILE_NAME && ends.iter().any(|end| file.ends_with(end))
 }

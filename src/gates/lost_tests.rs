@@ -28,9 +28,15 @@ pub fn since(workspace: &Workspace, commit: &str, changed: &[String]) -> Vec<Str
         let now = count(std::fs::read_to_string(workspace.root().join(file)).ok());
         now > 0 && now > count(workspace.text_at(commit, file))
     };
-    let settings = changed.iter().filter(|file| RUNNER_SETTINGS.is_match(file)).filter(deselects);
+    let settings = changed
+        .iter()
+        .filter(|file| RUNNER_SETTINGS.is_match(file))
+        .filter(deselects);
     let settings = settings.map(|file| format!("{file} may leave out more tests than it did"));
-    in_test_files(workspace, commit, changed).into_iter().chain(settings).collect()
+    in_test_files(workspace, commit, changed)
+        .into_iter()
+        .chain(settings)
+        .collect()
 }
 
 fn skips(test: &Unit) -> usize {
@@ -40,7 +46,11 @@ fn skips(test: &Unit) -> usize {
 fn in_test_files(workspace: &Workspace, commit: &str, changed: &[String]) -> Option<String> {
     let tests_in = |file: &String, text: Option<String>| {
         let outline = text.and_then(|text| Outline::of(file, &text, is_test_file(file)));
-        outline.iter().flat_map(Outline::tests).cloned().collect::<Vec<Unit>>()
+        outline
+            .iter()
+            .flat_map(Outline::tests)
+            .cloned()
+            .collect::<Vec<Unit>>()
     };
     let files: Vec<_> = changed
         .iter()
@@ -49,17 +59,24 @@ fn in_test_files(workspace: &Workspace, commit: &str, changed: &[String]) -> Opt
         })
         .collect();
     let read = |file: &String| std::fs::read_to_string(workspace.root().join(file)).ok();
-    let now: Vec<_> = files.iter().flat_map(|file| tests_in(file, read(file))).collect();
+    let now: Vec<_> = files
+        .iter()
+        .flat_map(|file| tests_in(file, read(file)))
+        .collect();
     let mut lost = Vec::new();
     for file in files {
         // One that was moved keeps its name, and one that was renamed its body.
         let lives_on = |old: &Unit| {
             let is_it =
                 |it: &&Unit| it.leaf_name() == old.leaf_name() || it.fingerprint == old.fingerprint;
-            now.iter().filter(is_it).any(|it| !it.is_conditional && skips(it) <= skips(old))
+            now.iter()
+                .filter(is_it)
+                .any(|it| !it.is_conditional && skips(it) <= skips(old))
         };
         let before = tests_in(file, workspace.text_at(commit, file));
-        let gone = before.iter().filter(|old| !old.is_conditional && !lives_on(old));
+        let gone = before
+            .iter()
+            .filter(|old| !old.is_conditional && !lives_on(old));
         lost.extend(gone.map(|old| format!("{file}::{}", old.name)));
     }
     (!lost.is_empty()).then(|| format!("removed or skipped: {}", text::some_of(&lost, 3)))

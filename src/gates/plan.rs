@@ -21,9 +21,11 @@ pub fn plan<'a>(config: &'a Config, stage: Stage, changed: &[String]) -> Plan<'a
     let mut plan = Plan::default();
     for (name, check) in &config.checks {
         if [Layer::Unit, Layer::Budget].contains(&check.layer) {
-            plan.chosen.insert(name, format!("{} checks run at every stage", check.layer));
+            plan.chosen
+                .insert(name, format!("{} checks run at every stage", check.layer));
         } else if stage >= Stage::Full {
-            plan.chosen.insert(name, format!("the {stage} stage runs every check"));
+            plan.chosen
+                .insert(name, format!("the {stage} stage runs every check"));
         }
     }
     if stage == Stage::Premerge {
@@ -39,15 +41,23 @@ impl<'a> Plan<'a> {
         let touched = self.touched(config, changed);
         for ((name, surface), files) in config.surfaces.iter().zip(touched) {
             let Some((file, count)) = files else { continue };
-            let more = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+            let more = if count > 1 {
+                format!(" and {} more", count - 1)
+            } else {
+                String::new()
+            };
             let (is_high, cause) = (surface.risk == Risk::High, format!("{name} ({file}{more})"));
             let (known, unknown): (Vec<_>, Vec<_>) = surface
                 .checks
                 .iter()
                 .chain(&surface.any_of)
                 .partition(|it| config.checks.contains_key(*it));
-            let decides =
-                |check: &&String| config.checks.get(*check).is_some_and(|it| !it.is_advisory());
+            let decides = |check: &&String| {
+                config
+                    .checks
+                    .get(*check)
+                    .is_some_and(|it| !it.is_advisory())
+            };
             if let Some(unknown) = unknown.first() {
                 self.problems.push(unknown_check(config, name, unknown));
             } else if !known.iter().any(decides) {
@@ -58,15 +68,24 @@ impl<'a> Plan<'a> {
                     remedy,
                 ));
             }
-            for check in known.into_iter().filter(|it| is_high || surface.checks.contains(it)) {
-                let reason =
-                    format!("for the {}surface {cause}", if is_high { "high-risk " } else { "" });
+            for check in known
+                .into_iter()
+                .filter(|it| is_high || surface.checks.contains(it))
+            {
+                let reason = format!(
+                    "for the {}surface {cause}",
+                    if is_high { "high-risk " } else { "" }
+                );
                 self.chosen.entry(check).or_insert(reason);
             }
             let has_deciding = surface.any_of.iter().any(|it| decides(&it));
-            let options = surface.any_of.iter().filter(|it| !has_deciding || decides(it));
-            let options: Vec<_> =
-                options.filter_map(|it| names.binary_search(&it.as_str()).ok()).collect();
+            let options = surface
+                .any_of
+                .iter()
+                .filter(|it| !has_deciding || decides(it));
+            let options: Vec<_> = options
+                .filter_map(|it| names.binary_search(&it.as_str()).ok())
+                .collect();
             lists.push(options);
             askers.push(cause);
         }
@@ -74,7 +93,11 @@ impl<'a> Plan<'a> {
             !list.is_empty() && list.iter().all(|it| !self.chosen.contains_key(names[*it]))
         };
         let open: Vec<_> = lists.iter().filter(is_open).cloned().collect();
-        let costs: Vec<_> = config.checks.values().map(|check| check.cost.unwrap_or(1.0)).collect();
+        let costs: Vec<_> = config
+            .checks
+            .values()
+            .map(|check| check.cost.unwrap_or(1.0))
+            .collect();
         let holders = cover::holders(&lists);
         for check in cover::cheapest(&open, &costs) {
             let served: Vec<_> = holders[&check].iter().map(|at| &askers[*at]).collect();
@@ -87,7 +110,10 @@ impl<'a> Plan<'a> {
             match config.gates.unmapped {
                 Unmapped::Warn => {}
                 Unmapped::RunAll => names.iter().for_each(|name| {
-                    _ = self.chosen.entry(name).or_insert(format!("no surface has {file}"))
+                    _ = self
+                        .chosen
+                        .entry(name)
+                        .or_insert(format!("no surface has {file}"))
                 }),
                 Unmapped::Incomplete => self.problems.push(Problem::new(
                     "unmapped-files",
@@ -108,13 +134,17 @@ impl<'a> Plan<'a> {
         let index = PathIndex::new(
             surfaces.flat_map(|(at, it)| it.paths.iter().map(move |path| (at, path))),
         );
-        let (ignored, mut touched) =
-            (PathIndex::of(&config.gates.ignore), vec![None; config.surfaces.len()]);
+        let (ignored, mut touched) = (
+            PathIndex::of(&config.gates.ignore),
+            vec![None; config.surfaces.len()],
+        );
         for file in changed {
             let mut owners: Vec<_> = index.owners(file).collect();
             owners.sort_unstable();
             owners.dedup();
-            owners.iter().for_each(|at| touched[*at].get_or_insert((file.as_str(), 0)).1 += 1);
+            owners
+                .iter()
+                .for_each(|at| touched[*at].get_or_insert((file.as_str(), 0)).1 += 1);
             // A change to the gates themselves is reviewed, not mapped.
             if owners.is_empty()
                 && file != FILE_NAME
@@ -145,21 +175,44 @@ mod tests {
     fn catalogue(random: &mut fastrand::Rng) -> Config {
         let (mut config, checks) = (Config::default(), random.usize(1..=8));
         for check in 0..checks {
-            let layer = if random.u8(..8) == 0 { Layer::Unit } else { Layer::Smoke };
+            let layer = if random.u8(..8) == 0 {
+                Layer::Unit
+            } else {
+                Layer::Smoke
+            };
             let cost = Some(f64::from(random.u8(..10)));
-            config
-                .checks
-                .insert(format!("c{check}"), CheckConfig { layer, cost, ..CheckConfig::default() });
+            config.checks.insert(
+                format!("c{check}"),
+                CheckConfig {
+                    layer,
+                    cost,
+                    ..CheckConfig::default()
+                },
+            );
         }
         for surface in 0..random.usize(1..=9) {
             let mut some = |one_in| -> Vec<_> {
-                config.checks.keys().filter(|_| random.u8(..one_in) == 0).cloned().collect()
+                config
+                    .checks
+                    .keys()
+                    .filter(|_| random.u8(..one_in) == 0)
+                    .cloned()
+                    .collect()
             };
             let (checks, any_of) = (some(20), some(3));
-            let risk = if random.u8(..8) == 0 { Risk::High } else { Risk::Normal };
+            let risk = if random.u8(..8) == 0 {
+                Risk::High
+            } else {
+                Risk::Normal
+            };
             config.surfaces.insert(
                 format!("s{surface}"),
-                SurfaceConfig { paths: vec![format!("s{surface}/**")], checks, any_of, risk },
+                SurfaceConfig {
+                    paths: vec![format!("s{surface}/**")],
+                    checks,
+                    any_of,
+                    risk,
+                },
             );
         }
         config
@@ -170,8 +223,15 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..1500 {
             let config = catalogue(&mut random);
-            let touched: Vec<_> = config.surfaces.iter().filter(|_| random.u8(..4) > 0).collect();
-            let changed: Vec<_> = touched.iter().map(|(name, _)| format!("{name}/file")).collect();
+            let touched: Vec<_> = config
+                .surfaces
+                .iter()
+                .filter(|_| random.u8(..4) > 0)
+                .collect();
+            let changed: Vec<_> = touched
+                .iter()
+                .map(|(name, _)| format!("{name}/file"))
+                .collect();
             let is_enough = |has: &dyn Fn(&String) -> bool| {
                 let is_covered = |(_, it): &(_, &SurfaceConfig)| {
                     it.checks.iter().all(has)
@@ -179,7 +239,10 @@ mod tests {
                             || it.risk != Risk::High && it.any_of.iter().any(has))
                 };
                 touched.iter().all(is_covered)
-                    && config.checks.iter().all(|(name, it)| it.layer != Layer::Unit || has(name))
+                    && config
+                        .checks
+                        .iter()
+                        .all(|(name, it)| it.layer != Layer::Unit || has(name))
             };
             let cost = |has: &dyn Fn(&String) -> bool| -> u32 {
                 config

@@ -55,10 +55,13 @@ impl Release<'_> {
                 .checks
                 .get(name)
                 .map_or(own.clone(), |it| demands(self.base_config, it));
-            for (side, tree, demands) in
-                [(&mut base, &base_tree, earlier), (&mut candidate, self.tree, own)]
-            {
-                side.sample.basis.insert(format!("the settings of {}", check.id), demands);
+            for (side, tree, demands) in [
+                (&mut base, &base_tree, earlier),
+                (&mut candidate, self.tree, own),
+            ] {
+                side.sample
+                    .basis
+                    .insert(format!("the settings of {}", check.id), demands);
                 side.sample
                     .basis
                     .insert(format!("the files of {}", check.id), own_files(check, tree));
@@ -71,7 +74,11 @@ impl Release<'_> {
                 text::some_of(&unlike, 4)
             );
             let found = Finding::new(Status::Error, cause);
-            return Ok(Compared { found, comparison: None, lost: Vec::new() });
+            return Ok(Compared {
+                found,
+                comparison: None,
+                lost: Vec::new(),
+            });
         }
         // The base starts with cold caches. Where time is limited, a first round is not counted.
         for round in u32::from(limits.max_time_ratio.is_none())..=limits.repeats {
@@ -84,7 +91,11 @@ impl Release<'_> {
                 self.try_once(
                     check,
                     Some(&scratch),
-                    if round == 0 { &mut uncounted } else { &mut base },
+                    if round == 0 {
+                        &mut uncounted
+                    } else {
+                        &mut base
+                    },
                 )?;
                 if round > 0 {
                     self.try_once(check, None, &mut candidate)?;
@@ -107,7 +118,11 @@ impl Release<'_> {
         base.sample.scores.retain(|case, scores| {
             let is_edited = edited.iter().any(|it| it.has(case));
             if has_passed(scores) && (is_edited || !candidate.sample.scores.contains_key(case)) {
-                let what = if is_edited { "was edited" } else { "no longer runs" };
+                let what = if is_edited {
+                    "was edited"
+                } else {
+                    "no longer runs"
+                };
                 lost.push(format!("{case} passed on the base, and {what}"));
             }
             !is_edited
@@ -146,26 +161,46 @@ impl Release<'_> {
                     None,
                     "base",
                 )?;
-                let fault =
-                    seen.doubts.first().cloned().or(seen.problems.first().map(Problem::gist));
-                (seen.trials.into_iter().map(|trial| (trial.case, trial.outcome)).collect(), fault)
+                let fault = seen
+                    .doubts
+                    .first()
+                    .cloned()
+                    .or(seen.problems.first().map(Problem::gist));
+                (
+                    seen.trials
+                        .into_iter()
+                        .map(|trial| (trial.case, trial.outcome))
+                        .collect(),
+                    fault,
+                )
             }
             (Some(name), None) => {
                 let request = TestRequest::of_suites(std::slice::from_ref(name));
-                let run = self.job.wait_for(&execution::start_tests(workspace, request)?.1)?;
+                let run = self
+                    .job
+                    .wait_for(&execution::start_tests(workspace, request)?.1)?;
                 let problems = run.record::<execution::TestRecord>()?.problems;
-                (self.job.store.first_outcomes(&run)?, problems.first().map(Problem::gist))
+                (
+                    self.job.store.first_outcomes(&run)?,
+                    problems.first().map(Problem::gist),
+                )
             }
             (None, _) => match runner.run(check) {
-                Finding { status: Status::Passed, .. } => {
-                    (vec![(check.id.clone(), Outcome::Pass)], None)
-                }
-                Finding { status: Status::Failed, .. } => {
-                    (vec![(check.id.clone(), Outcome::Fail)], None)
-                }
+                Finding {
+                    status: Status::Passed,
+                    ..
+                } => (vec![(check.id.clone(), Outcome::Pass)], None),
+                Finding {
+                    status: Status::Failed,
+                    ..
+                } => (vec![(check.id.clone(), Outcome::Fail)], None),
                 other => (
                     Vec::new(),
-                    Some(format!("{}: {}", check.id, other.detail.unwrap_or_default())),
+                    Some(format!(
+                        "{}: {}",
+                        check.id,
+                        other.detail.unwrap_or_default()
+                    )),
                 ),
             },
         };
@@ -175,7 +210,10 @@ impl Release<'_> {
             .take_cost(check)
             .into_iter()
             .for_each(|cost| *sample.cost_usd.get_or_insert(0.0) += cost);
-        for (case, outcome) in outcomes.iter().filter(|(_, outcome)| *outcome != Outcome::Skip) {
+        for (case, outcome) in outcomes
+            .iter()
+            .filter(|(_, outcome)| *outcome != Outcome::Skip)
+        {
             sample.add(case, *outcome == Outcome::Pass);
         }
         side.fault = side.fault.take().or(fault);
@@ -202,15 +240,19 @@ fn own_files(check: &Check, tree: &Snapshot) -> String {
         .flat_map(|word| word.split(' '));
     let named =
         words.filter(|word| is_test_file(word) || CHECK_WORDS.iter().any(|it| word.contains(it)));
-    let named: Vec<_> =
-        named.map(folder).chain(check.file.clone()).chain(check.config.cases.clone()).collect();
+    let named: Vec<_> = named
+        .map(folder)
+        .chain(check.file.clone())
+        .chain(check.config.cases.clone())
+        .collect();
     let declared = PathIndex::of(&check.config.files);
     tree.hash(|path| declared.matches(path) || named.iter().any(|it| it == path))
 }
 
 fn judge(comparison: &Comparison, limits: &ReleaseConfig, fault: Option<String>) -> Finding {
     let ratio = |[base, candidate]: [Option<f64>; 2]| {
-        base.zip(candidate).map(|(base, it)| if it == base { 1.0 } else { it / base })
+        base.zip(candidate)
+            .map(|(base, it)| if it == base { 1.0 } else { it / base })
     };
     let ratios = [
         ("time", ratio(comparison.duration_ms), limits.max_time_ratio),
@@ -218,7 +260,9 @@ fn judge(comparison: &Comparison, limits: &ReleaseConfig, fault: Option<String>)
     ];
     let excess = ratios.iter().find_map(|(name, ratio, most)| {
         let (ratio, most) = ratio.zip(*most).filter(|(ratio, most)| ratio > most)?;
-        Some(format!("its {name} is {ratio:.2} times the base's, over the limit of {most}"))
+        Some(format!(
+            "its {name} is {ratio:.2} times the base's, over the limit of {most}"
+        ))
     });
     let doubt = if comparison.cases < limits.min_cases {
         Some(format!(

@@ -30,7 +30,11 @@ pub fn load(workspace: &Workspace, file: &str) -> Result<Vec<Case>> {
         }
         () => json::demands_nothing(&case.expected).then(|| format!("{} expects nothing", case.id)),
     };
-    match cases.iter().find_map(fault).or(cases.is_empty().then(|| "it has no case".to_owned())) {
+    match cases
+        .iter()
+        .find_map(fault)
+        .or(cases.is_empty().then(|| "it has no case".to_owned()))
+    {
         Some(cause) => Err(Problem::new(
             "bad-config",
             format!("{file}: {cause}"),
@@ -58,7 +62,10 @@ impl Case {
     /// Its input, then each variant, with what to call it.
     pub fn inputs(&self) -> impl Iterator<Item = (String, Value)> {
         let variant = |(number, patch)| {
-            (format!("{}, variant {number}", self.id), patched(self.input.clone(), patch))
+            (
+                format!("{}, variant {number}", self.id),
+                patched(self.input.clone(), patch),
+            )
         };
         [(self.id.clone(), self.input.clone())]
             .into_iter()
@@ -67,8 +74,14 @@ impl Case {
 }
 
 fn patched(target: Value, patch: &Value) -> Value {
-    let Value::Object(changes) = patch else { return patch.clone() };
-    let mut fields = if let Value::Object(fields) = target { fields } else { Default::default() };
+    let Value::Object(changes) = patch else {
+        return patch.clone();
+    };
+    let mut fields = if let Value::Object(fields) = target {
+        fields
+    } else {
+        Default::default()
+    };
     for (name, change) in changes {
         let old = fields.shift_remove(name).unwrap_or_default();
         fields.extend((!change.is_null()).then(|| (name.clone(), patched(old, change))));

@@ -19,21 +19,39 @@ pub fn losses(before: &Config, after: &Config, is_in_use: impl Fn(&String) -> bo
             continue;
         };
         let dropped = old.checks.iter().find(|check| !new.checks.contains(check));
-        let dropped = dropped
-            .or(old.any_of.iter().find(|it| !new.any_of.contains(it) && !new.checks.contains(it)));
-        let narrowed = old.paths.iter().find(|path| !new.paths.contains(path) && is_in_use(path));
+        let dropped = dropped.or(old
+            .any_of
+            .iter()
+            .find(|it| !new.any_of.contains(it) && !new.checks.contains(it)));
+        let narrowed = old
+            .paths
+            .iter()
+            .find(|path| !new.paths.contains(path) && is_in_use(path));
         let is_new = |it: &&String| !old.any_of.contains(it) && !old.checks.contains(it);
-        let option = new.any_of.iter().find(is_new).filter(|_| !old.any_of.is_empty());
+        let option = new
+            .any_of
+            .iter()
+            .find(is_new)
+            .filter(|_| !old.any_of.is_empty());
         let what = [
-            option.filter(|_| new.risk != Risk::High).map(|it| format!("now accepts `{it}`")),
+            option
+                .filter(|_| new.risk != Risk::High)
+                .map(|it| format!("now accepts `{it}`")),
             dropped.or(narrowed).map(|it| format!("lost `{it}`")),
             (new.risk < old.risk).then(|| "has a lower risk".to_owned()),
         ];
-        losses.extend(what.into_iter().flatten().map(|what| format!("the surface {name} {what}")));
+        losses.extend(
+            what.into_iter()
+                .flatten()
+                .map(|what| format!("the surface {name} {what}")),
+        );
     }
     let (old, new) = (&before.gates, &after.gates);
     let was_gated = !before.checks.is_empty();
-    let ignored = new.ignore.iter().filter(|glob| was_gated && !old.ignore.contains(glob));
+    let ignored = new
+        .ignore
+        .iter()
+        .filter(|glob| was_gated && !old.ignore.contains(glob));
     losses.extend(ignored.map(|glob| format!("`{glob}` is now ignored")));
     losses.extend(
         (was_gated && new.unmapped < old.unmapped)
@@ -53,7 +71,13 @@ fn is_raised<T: PartialOrd>(old: Option<T>, new: Option<T>) -> bool {
 
 fn loosened(old: &CheckConfig, new: &CheckConfig) -> Option<&'static str> {
     let runs = |it: &CheckConfig| {
-        (it.command.clone(), it.suite.clone(), it.glob.clone(), it.cwd.clone(), it.cases.clone())
+        (
+            it.command.clone(),
+            it.suite.clone(),
+            it.glob.clone(),
+            it.cwd.clone(),
+            it.cases.clone(),
+        )
     };
     let keeps = |old: &[String], new: &[String]| old.iter().all(|it| new.contains(it));
     let grows_more = new.growth_percent > old.growth_percent
@@ -61,9 +85,15 @@ fn loosened(old: &CheckConfig, new: &CheckConfig) -> Option<&'static str> {
         || !new.limits_growth();
     let changes = [
         (runs(old) != runs(new), "runs something else"),
-        (old.layer != new.layer && new.layer != Layer::Unit, "is in another layer"),
+        (
+            old.layer != new.layer && new.layer != Layer::Unit,
+            "is in another layer",
+        ),
         (new.is_advisory() && !old.is_advisory(), "is now advisory"),
-        (old.negative.is_some() && old.negative != new.negative, "lost its negative case"),
+        (
+            old.negative.is_some() && old.negative != new.negative,
+            "lost its negative case",
+        ),
         (
             is_raised(old.max_bytes, new.max_bytes)
                 || is_raised(old.max_lines, new.max_lines)
@@ -80,12 +110,18 @@ fn loosened(old: &CheckConfig, new: &CheckConfig) -> Option<&'static str> {
             "has a lower pass rate",
         ),
     ];
-    changes.into_iter().find(|(is_so, _)| *is_so).map(|(_, what)| what)
+    changes
+        .into_iter()
+        .find(|(is_so, _)| *is_so)
+        .map(|(_, what)| what)
 }
 
 fn suite_changed(before: &Config, after: &Config, check: &CheckConfig) -> Option<&'static str> {
     let suite = |config: &Config| {
-        config.suites.get(check.suite.as_ref()?).map(|it| (it.command.clone(), it.cwd.clone()))
+        config
+            .suites
+            .get(check.suite.as_ref()?)
+            .map(|it| (it.command.clone(), it.cwd.clone()))
     };
     (suite(before).unwrap_or_default() != suite(after).unwrap_or_default())
         .then_some("runs its suite in another way")

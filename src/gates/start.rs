@@ -39,29 +39,49 @@ pub enum Started {
 }
 
 pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
-    let (config, tree) = (Config::load(workspace)?, LazyCell::new(|| workspace.snapshot()));
+    let (config, tree) = (
+        Config::load(workspace)?,
+        LazyCell::new(|| workspace.snapshot()),
+    );
     let files = || tree.files().map(|(path, _)| path);
-    let mut gates = Gates { stage: request.stage, is_audit: request.audit, ..Gates::default() };
+    let mut gates = Gates {
+        stage: request.stage,
+        is_audit: request.audit,
+        ..Gates::default()
+    };
     if request.audit {
-        let suites: Vec<_> =
-            find_suites(workspace, &config)?.into_iter().map(|suite| suite.name).collect();
+        let suites: Vec<_> = find_suites(workspace, &config)?
+            .into_iter()
+            .map(|suite| suite.name)
+            .collect();
         gates.problems = audit(&config, &suites, &files().collect::<Vec<_>>());
         gates.problems.extend(config.checks.is_empty().then(|| {
-            Problem::new("no-checks", "there is no check", "`testloop init` writes a start.")
+            Problem::new(
+                "no-checks",
+                "there is no check",
+                "`testloop init` writes a start.",
+            )
         }));
-        gates.verdict =
-            Some(if gates.problems.is_empty() { GateVerdict::Passed } else { GateVerdict::Failed });
+        gates.verdict = Some(if gates.problems.is_empty() {
+            GateVerdict::Passed
+        } else {
+            GateVerdict::Failed
+        });
         return Ok(Started::Answered(gates.into()));
     }
     let base = Base::find(workspace, &config, request.stage, request.base.as_deref())?;
     // The release stage runs the base's tests, and sees for itself which are gone.
     let changed = base.as_ref().filter(|_| request.stage != Stage::Release);
-    let mut changed = changed.map(|it| workspace.changed_since(&it.commit)).transpose()?;
+    let mut changed = changed
+        .map(|it| workspace.changed_since(&it.commit))
+        .transpose()?;
     let mut base_config = Config::default();
     if let Some(base) = base {
         gates.reviews = base.reviews(workspace, &config, &tree);
         if let Some(changed) = changed.as_ref().filter(|_| !request.plan_only) {
-            gates.reviews.extend(lost_tests::since(workspace, &base.commit, changed));
+            gates
+                .reviews
+                .extend(lost_tests::since(workspace, &base.commit, changed));
         }
         changed.take_if(|_| request.stage != Stage::Premerge);
         let has_changes = match (&changed, request.stage) {
@@ -71,12 +91,18 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
             }
             _ => None,
         };
-        gates.problems.extend(has_changes.and_then(|it| base.blind_spot(workspace, it)));
+        gates
+            .problems
+            .extend(has_changes.and_then(|it| base.blind_spot(workspace, it)));
         base_config = base.config.unwrap_or_default();
         (gates.base, gates.base_name) = (Some(base.commit), Some(base.name));
     }
 
-    let plan = plan::plan(&config, request.stage, changed.as_deref().unwrap_or_default());
+    let plan = plan::plan(
+        &config,
+        request.stage,
+        changed.as_deref().unwrap_or_default(),
+    );
     (gates.changed_files, gates.unmapped) = (changed.as_ref().map(Vec::len), plan.unmapped);
     gates.problems.extend(plan.problems);
     gates.left_out = config.checks.len() - plan.chosen.len();
@@ -93,16 +119,26 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
         checks.extend(expanded.into_iter().map(|check| (check, reason.clone())));
     }
     checks.sort_by_key(|(check, _)| {
-        (check.config.layer, check.config.serial || check.config.suite.is_some())
+        (
+            check.config.layer,
+            check.config.serial || check.config.suite.is_some(),
+        )
     });
     gates.partial = narrow(&mut checks, &request)?;
     if gates.partial.is_some() && checks.iter().all(|(it, _)| it.config.layer != Layer::Smoke) {
         gates.warnings.push("this part has no smoke.".to_owned());
     }
     let is_edited = |file: &&String| changed.iter().any(|all| all.binary_search(file).is_ok());
-    let edited: Vec<_> = checks.iter().flat_map(|(it, _)| &it.file).filter(is_edited).collect();
+    let edited: Vec<_> = checks
+        .iter()
+        .flat_map(|(it, _)| &it.file)
+        .filter(is_edited)
+        .collect();
     if !edited.is_empty() {
-        gates.warnings.push(format!("the change brings its own {}.", text::some_of(&edited, 3)));
+        gates.warnings.push(format!(
+            "the change brings its own {}.",
+            text::some_of(&edited, 3)
+        ));
     }
     let planned = |(check, reason): &(Check, String)| {
         CheckResult::planned(
@@ -128,10 +164,18 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
     let checks: Vec<_> = checks.into_iter().map(|(check, _)| check).collect();
     gates.basis = checks
         .iter()
-        .map(|it| (format!("the check {}", it.id), catalog::demands(&config, &it.config)))
+        .map(|it| {
+            (
+                format!("the check {}", it.id),
+                catalog::demands(&config, &it.config),
+            )
+        })
         .collect();
-    let (store, tree, baselines) =
-        (Store::open(&workspace.state_dir())?, (*tree).clone(), Baselines::load(workspace)?);
+    let (store, tree, baselines) = (
+        Store::open(&workspace.state_dir())?,
+        (*tree).clone(),
+        Baselines::load(workspace)?,
+    );
     gates.tree_hash = Some(tree.hash(|_| true));
     let outputs = config.output_globs()?;
     let key = digest([
@@ -139,7 +183,11 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
         tree.hash(|path| !is_scratch_file(path) && !outputs.is_match(path)),
     ]);
     let (new, own_workspace) = (
-        NewRun { kind: RunKind::Gates, request_key: &key, record: &gates.clone() },
+        NewRun {
+            kind: RunKind::Gates,
+            request_key: &key,
+            record: &gates.clone(),
+        },
         workspace.clone(),
     );
     let ticket = jobs::start(workspace, &store, &new, move |job| {
@@ -151,7 +199,13 @@ pub fn start(workspace: &Workspace, request: GateRequest) -> Result<Started> {
             stop: &job.stop,
             baselines,
         };
-        let gating = Gating { runner, job, config: &config, gates, sizes: Baselines::default() };
+        let gating = Gating {
+            runner,
+            job,
+            config: &config,
+            gates,
+            sizes: Baselines::default(),
+        };
         gating.run(&checks, &base_config, &tree)
     })?;
     Ok(Started::Running(store, ticket))
@@ -163,12 +217,18 @@ fn narrow(checks: &mut Vec<(Check, String)>, request: &GateRequest) -> Result<Op
         return Ok(None);
     }
     let is_smoke = |check: &Check| check.config.layer == Layer::Smoke;
-    let known: BTreeSet<_> =
-        checks.iter().filter(|(it, _)| is_smoke(it)).flat_map(|(it, _)| &it.config.tags).collect();
+    let known: BTreeSet<_> = checks
+        .iter()
+        .filter(|(it, _)| is_smoke(it))
+        .flat_map(|(it, _)| &it.config.tags)
+        .collect();
     if let Some(tag) = request.tags.iter().find(|tag| !known.contains(tag)) {
         let remedy = match known.is_empty() {
             true => "Leave it out: no smoke has `tags`.".to_owned(),
-            false => format!("The tags are: {}.", text::some_of(&Vec::from_iter(known), 20)),
+            false => format!(
+                "The tags are: {}.",
+                text::some_of(&Vec::from_iter(known), 20)
+            ),
         };
         return Err(Problem::bad_argument(
             "tags",
@@ -188,5 +248,7 @@ fn narrow(checks: &mut Vec<(Check, String)>, request: &GateRequest) -> Result<Op
         (!request.tags.is_empty()).then(|| format!("tags {}", request.tags.join(", "))),
         request.shard.map(|_| format!("shard {part}/{parts}")),
     ];
-    Ok(Some(words.into_iter().flatten().collect::<Vec<_>>().join("; ")))
+    Ok(Some(
+        words.into_iter().flatten().collect::<Vec<_>>().join("; "),
+    ))
 }

@@ -102,7 +102,10 @@ pub struct Ticket {
 impl Ticket {
     /// For watching a job that another call started.
     pub fn to_watch(run_id: &str) -> Self {
-        Self { run_id: run_id.to_owned(), started_here: false }
+        Self {
+            run_id: run_id.to_owned(),
+            started_here: false,
+        }
     }
 }
 
@@ -121,11 +124,16 @@ pub fn start(
             Some(run) if stop_of(store, &run.id).reason().is_none() => Ok((run, None)),
             _ => {
                 let place = queue::Place::take()?;
-                store.begin_run(new).map(|(run, lock)| (run, Some((lock, place))))
+                store
+                    .begin_run(new)
+                    .map(|(run, lock)| (run, Some((lock, place))))
             }
         }
     })?;
-    let ticket = Ticket { run_id: run.id.clone(), started_here: lock.is_some() };
+    let ticket = Ticket {
+        run_id: run.id.clone(),
+        started_here: lock.is_some(),
+    };
     if let Some((lock, mut place)) = lock {
         let job = Job {
             dir: store.run_dir(&run.id),
@@ -184,7 +192,11 @@ pub fn wait(
             return Ok(run);
         }
         if caller.has_cancelled() {
-            return if ticket.started_here { cancel(store, &run.id) } else { Ok(run) };
+            return if ticket.started_here {
+                cancel(store, &run.id)
+            } else {
+                Ok(run)
+            };
         }
         caller.progress(&run.progress);
         drop(

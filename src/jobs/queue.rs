@@ -74,7 +74,9 @@ impl Place {
     /// On the job's own thread. The wait also ends when the job is stopped.
     pub fn wait_for_turn(&mut self, job: &Job) -> Result<()> {
         IS_A_JOB.set(true);
-        let Self::Waiting(number) = *self else { return Ok(()) };
+        let Self::Waiting(number) = *self else {
+            return Ok(());
+        };
         let mut has_waited = false;
         loop {
             let mut queue = queue();
@@ -94,7 +96,11 @@ impl Place {
         }
         // Its old value has left the queue already.
         *self = Self::Running;
-        if has_waited { job.report(Progress::at("starting")) } else { Ok(()) }
+        if has_waited {
+            job.report(Progress::at("starting"))
+        } else {
+            Ok(())
+        }
     }
 }
 

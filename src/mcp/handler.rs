@@ -38,7 +38,10 @@ pub struct Server {
 
 impl Server {
     pub fn new(workspace: Workspace, tools: Vec<Tool>) -> Self {
-        Self { workspace, tools: tools.into() }
+        Self {
+            workspace,
+            tools: tools.into(),
+        }
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -46,15 +49,18 @@ impl Server {
     }
 
     fn index_of(&self, name: &str) -> Result<usize, ErrorData> {
-        self.tools.iter().position(|tool| tool.name == name).ok_or_else(|| {
-            let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
-            let message = format!(
-                "unknown-tool: `{}`. The tools are: {}.",
-                text::clip(name, 80),
-                names.join(", ")
-            );
-            ErrorData::invalid_params(message, None)
-        })
+        self.tools
+            .iter()
+            .position(|tool| tool.name == name)
+            .ok_or_else(|| {
+                let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
+                let message = format!(
+                    "unknown-tool: `{}`. The tools are: {}.",
+                    text::clip(name, 80),
+                    names.join(", ")
+                );
+                ErrorData::invalid_params(message, None)
+            })
     }
 }
 
@@ -68,7 +74,10 @@ impl ServerHandler for Server {
                 .enable_skills()
                 .build(),
         )
-        .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
+        .with_server_info(Implementation::new(
+            env!("CARGO_PKG_NAME"),
+            env!("CARGO_PKG_VERSION"),
+        ))
         .with_instructions(INSTRUCTIONS)
     }
 
@@ -77,7 +86,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.iter().map(describe).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.tools.iter().map(describe).collect(),
+        ))
     }
 
     async fn list_prompts(
@@ -140,7 +151,10 @@ impl ServerHandler for Server {
         let work = tokio::task::spawn_blocking(move || {
             let front = Front {
                 workspace: &server.workspace,
-                caller: &McpCaller { progress, has_cancelled: || cancellation.is_cancelled() },
+                caller: &McpCaller {
+                    progress,
+                    has_cancelled: || cancellation.is_cancelled(),
+                },
                 default_wait: Some(DEFAULT_WAIT),
                 is_a_terminal: false,
                 voice: spell_call,
@@ -158,7 +172,10 @@ impl ServerHandler for Server {
 fn describe(tool: &Tool) -> rmcp::model::Tool {
     let annotations = ToolAnnotations::new()
         .read_only(tool.effect == Effect::Reads)
-        .destructive(matches!(tool.effect, Effect::Stops | Effect::Edits | Effect::RunsCode))
+        .destructive(matches!(
+            tool.effect,
+            Effect::Stops | Effect::Edits | Effect::RunsCode
+        ))
         .open_world(tool.effect == Effect::RunsCode);
     rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema())
         .with_annotations(annotations)
@@ -195,8 +212,9 @@ async fn send_progress(
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
         let latest = watched.borrow().clone();
-        if let Some(progress) =
-            latest.as_ref().filter(|_| latest != sent || sent_at.elapsed() >= HEARTBEAT)
+        if let Some(progress) = latest
+            .as_ref()
+            .filter(|_| latest != sent || sent_at.elapsed() >= HEARTBEAT)
         {
             notifications += 1.0;
             let notification = ProgressNotificationParam::new(token.clone(), notifications)
@@ -249,7 +267,10 @@ mod tests {
         tokio::spawn(async { server.serve(server_end).await.unwrap().waiting().await });
         let client = ().serve(client_end).await.unwrap();
 
-        let reply = client.call_tool(CallToolRequestParams::new("explode")).await.unwrap();
+        let reply = client
+            .call_tool(CallToolRequestParams::new("explode"))
+            .await
+            .unwrap();
         assert_eq!(reply.is_error, Some(true));
         assert!(
             reply.content[0]
@@ -258,7 +279,10 @@ mod tests {
                 .text
                 .starts_with("internal-error: testloop failed: planted")
         );
-        let reply = client.call_tool(CallToolRequestParams::new("project_status")).await.unwrap();
+        let reply = client
+            .call_tool(CallToolRequestParams::new("project_status"))
+            .await
+            .unwrap();
         assert_eq!(reply.is_error, Some(false));
     }
 }

@@ -48,9 +48,16 @@ pub async fn serve(server: Server, options: HttpOptions) -> Result<()> {
         )
     })?;
     let address = listener.local_addr().map_err(Problem::internal)?;
-    let token = if options.no_auth { None } else { Some(token(&server.workspace().state_dir())?) };
+    let token = if options.no_auth {
+        None
+    } else {
+        Some(token(&server.workspace().state_dir())?)
+    };
 
-    let hosts = LOOPBACK_HOSTS.map(str::to_owned).into_iter().chain([address.to_string()]);
+    let hosts = LOOPBACK_HOSTS
+        .map(str::to_owned)
+        .into_iter()
+        .chain([address.to_string()]);
     let config = StreamableHttpServerConfig::default()
         .with_allowed_hosts(hosts.chain(options.allowed_hosts))
         .with_allowed_origins(LOOPBACK_HOSTS.map(|host| format!("http://{host}:*")));
@@ -60,13 +67,17 @@ pub async fn serve(server: Server, options: HttpOptions) -> Result<()> {
         StreamableHttpService::new(move || Ok(server.clone()), Arc::new(sessions), config);
     let mut router = axum::Router::new().nest_service("/mcp", service);
     if let Some(token) = token {
-        router = router
-            .layer(middleware::from_fn_with_state(blake3::hash(token.as_bytes()), require_token));
+        router = router.layer(middleware::from_fn_with_state(
+            blake3::hash(token.as_bytes()),
+            require_token,
+        ));
     }
     eprintln!("testloop is listening on http://{address}/mcp");
     // Without this, each small reply waits some 40 ms for an acknowledgement.
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    axum::serve(listener, router).await.map_err(Problem::internal)
+    axum::serve(listener, router)
+        .await
+        .map_err(Problem::internal)
 }
 
 async fn require_token(
@@ -88,14 +99,21 @@ async fn require_token(
         }
         _ => {
             let text = "unauthorized: send the header `Authorization: Bearer TOKEN`. The server said where its token is when it started.\n";
-            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], text).into_response()
+            (
+                StatusCode::UNAUTHORIZED,
+                [(header::WWW_AUTHENTICATE, "Bearer")],
+                text,
+            )
+                .into_response()
         }
     }
 }
 
 /// The token from the environment, or else the project's own, made on first use.
 fn token(state_dir: &Path) -> Result<String> {
-    if let Some(token) = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.trim().is_empty())
+    if let Some(token) = std::env::var(TOKEN_VARIABLE)
+        .ok()
+        .filter(|token| !token.trim().is_empty())
     {
         eprintln!("The bearer token is the value of {TOKEN_VARIABLE}.");
         return Ok(token.trim().to_owned());
@@ -105,10 +123,14 @@ fn token(state_dir: &Path) -> Result<String> {
     if !path.exists() {
         // A temporary file is private to its owner from the start. If another server won, its token serves.
         let mut file = tempfile::NamedTempFile::new_in(state_dir).doing("write", &path)?;
-        file.write_all(random_hex(32).as_bytes()).doing("write", &path)?;
+        file.write_all(random_hex(32).as_bytes())
+            .doing("write", &path)?;
         let _ = file.persist_noclobber(&path);
     }
-    let token = std::fs::read_to_string(&path).doing("read", &path)?.trim().to_owned();
+    let token = std::fs::read_to_string(&path)
+        .doing("read", &path)?
+        .trim()
+        .to_owned();
     if token.is_empty() {
         return Err(Problem::new(
             "bad-token",

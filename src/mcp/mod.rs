@@ -20,7 +20,8 @@ const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
 pub fn serve(server: Server, http: Option<HttpOptions>) -> Result<()> {
     // Standard output belongs to the protocol.
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
-    log.with_max_level(tracing_subscriber::filter::LevelFilter::ERROR).init();
+    log.with_max_level(tracing_subscriber::filter::LevelFilter::ERROR)
+        .init();
     let runtime = runtime()?;
     let served = runtime.block_on(async {
         let serving = async {
@@ -47,5 +48,8 @@ pub fn serve(server: Server, http: Option<HttpOptions>) -> Result<()> {
 
 /// One thread is enough: operations run on blocking threads of their own.
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Problem::internal)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Problem::internal)
 }

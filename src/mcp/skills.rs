@@ -16,28 +16,37 @@ fn uri(skill: &Bundled) -> String {
 }
 
 fn find(name_or_uri: &str) -> Result<Bundled, ErrorData> {
-    skills::all().find(|it| it.name == name_or_uri || uri(it) == name_or_uri).ok_or_else(|| {
-        let names: Vec<_> = skills::all().map(|skill| skill.name).collect();
-        let message = format!(
-            "unknown-skill: `{}`. The skills are: {}.",
-            text::clip(name_or_uri, 80),
-            names.join(", ")
-        );
-        ErrorData::invalid_params(message, None)
-    })
+    skills::all()
+        .find(|it| it.name == name_or_uri || uri(it) == name_or_uri)
+        .ok_or_else(|| {
+            let names: Vec<_> = skills::all().map(|skill| skill.name).collect();
+            let message = format!(
+                "unknown-skill: `{}`. The skills are: {}.",
+                text::clip(name_or_uri, 80),
+                names.join(", ")
+            );
+            ErrorData::invalid_params(message, None)
+        })
 }
 
 pub fn prompts() -> Vec<Prompt> {
-    skills::all().map(|skill| Prompt::new(skill.name, Some(skill.description), None)).collect()
+    skills::all()
+        .map(|skill| Prompt::new(skill.name, Some(skill.description), None))
+        .collect()
 }
 
 pub fn prompt(name: &str) -> Result<GetPromptResult, ErrorData> {
-    Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, find(name)?.body)]))
+    Ok(GetPromptResult::new(vec![PromptMessage::new_text(
+        Role::User,
+        find(name)?.body,
+    )]))
 }
 
 pub fn resources() -> Vec<Resource> {
     let resource = |it: Bundled| {
-        Resource::new(uri(&it), it.name).with_description(it.description).with_mime_type(MARKDOWN)
+        Resource::new(uri(&it), it.name)
+            .with_description(it.description)
+            .with_mime_type(MARKDOWN)
     };
     skills::all().map(resource).collect()
 }
@@ -58,7 +67,10 @@ pub fn manifest(uri: &str) -> Result<Skill, ErrorData> {
 }
 
 fn describe(skill: Bundled) -> Skill {
-    let files = vec![SkillResource::from_bytes(uri(&skill), skill.text.as_bytes())];
+    let files = vec![SkillResource::from_bytes(
+        uri(&skill),
+        skill.text.as_bytes(),
+    )];
     Skill::new(
         uri(&skill),
         SkillFrontmatter::new(skill.name, skill.description),

@@ -16,7 +16,16 @@ const LONGEST_MESSAGE: usize = 64 << 20;
 
 pub async fn serve(server: Server) -> Result<()> {
     let (input, output) = rmcp::transport::stdio();
-    match server.serve((Watched { input, line_bytes: 0 }, output)).await {
+    match server
+        .serve((
+            Watched {
+                input,
+                line_bytes: 0,
+            },
+            output,
+        ))
+        .await
+    {
         Ok(service) => service.waiting().await.map(drop).map_err(Problem::internal),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(Problem::new(
@@ -47,8 +56,10 @@ impl<R: AsyncRead + Unpin> AsyncRead for Watched<R> {
             memchr::memrchr(b'\n', new).map_or(self.line_bytes + new.len(), |at| new.len() - at);
         if self.line_bytes > LONGEST_MESSAGE {
             buffer.set_filled(before);
-            read =
-                Err(io::Error::other(format!("a message is over {} MiB", LONGEST_MESSAGE >> 20)));
+            read = Err(io::Error::other(format!(
+                "a message is over {} MiB",
+                LONGEST_MESSAGE >> 20
+            )));
         }
         if room > 0 && buffer.remaining() == room {
             process::interrupt_all_jobs();

@@ -11,7 +11,9 @@ pub fn mismatch(expected: &Value, actual: &Value) -> Option<String> {
 
 /// Whether every object would meet it.
 pub fn demands_nothing(expected: &Value) -> bool {
-    expected.as_object().is_some_and(|fields| fields.values().all(demands_nothing))
+    expected
+        .as_object()
+        .is_some_and(|fields| fields.values().all(demands_nothing))
 }
 
 fn mismatch_at(pointer: &str, expected: &Value, actual: Option<&Value>) -> Option<String> {

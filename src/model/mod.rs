@@ -27,13 +27,16 @@ pub fn split_case_id(id: &str) -> (&str, &str) {
 /// Whether `id` is a member of `parent`: a test of a file, class, module or suite, a subtest, or a parameter row.
 pub fn is_within(id: &str, parent: &str) -> bool {
     id.strip_prefix(parent).is_some_and(|rest| {
-        [ID_SEPARATOR, "[", "/", " > "].iter().any(|separator| rest.starts_with(separator))
+        [ID_SEPARATOR, "[", "/", " > "]
+            .iter()
+            .any(|separator| rest.starts_with(separator))
     })
 }
 
 /// Whether `short` names `id` with leading parts left out.
 pub fn is_short_for(id: &str, short: &str) -> bool {
-    id.strip_suffix(short).is_some_and(|rest| rest.ends_with(ID_SEPARATOR) || rest.ends_with(" > "))
+    id.strip_suffix(short)
+        .is_some_and(|rest| rest.ends_with(ID_SEPARATOR) || rest.ends_with(" > "))
 }
 
 /// A short content hash of some strings, in which the boundaries between them count.

@@ -20,7 +20,11 @@ pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 impl Problem {
     pub fn new(code: &str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into(), remedy: remedy.into() }
+        Self {
+            code: code.to_owned(),
+            message: message.into(),
+            remedy: remedy.into(),
+        }
     }
 
     pub fn bad_argument(name: &str, cause: impl fmt::Display, remedy: impl Into<String>) -> Self {
@@ -39,7 +43,9 @@ impl Problem {
     /// The message's first line, and the line of a program's output that says the most.
     pub fn gist(&self) -> String {
         let (lead, output) = self.message.split_once('\n').unwrap_or((&self.message, ""));
-        let error = output.lines().find(|line| line.to_lowercase().contains("error"));
+        let error = output
+            .lines()
+            .find(|line| line.to_lowercase().contains("error"));
         let telling = error.or(output.lines().last()).unwrap_or_default().trim();
         super::text::clip(format!("{lead} {telling}").trim_end(), 300)
     }

@@ -81,7 +81,10 @@ pub struct Progress {
 impl Progress {
     /// A step that has nothing to count yet.
     pub fn at(step: impl Into<String>) -> Self {
-        Self { step: step.into(), ..Self::default() }
+        Self {
+            step: step.into(),
+            ..Self::default()
+        }
     }
 }
 

@@ -8,8 +8,15 @@ use memchr::memmem;
 use serde_json::Value;
 
 /// A variable is secret when a word of its name ends so, or its last word is KEY or PASS.
-const NAME_ENDS: &[&str] =
-    &["APIKEY", "CREDENTIAL", "CREDENTIALS", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
+const NAME_ENDS: &[&str] = &[
+    "APIKEY",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "PASSWD",
+    "PASSWORD",
+    "SECRET",
+    "TOKEN",
+];
 const PUBLIC_PARTS: &[&str] = &["CACHE_KEY", "PUBLIC"];
 const SHORTEST_END: usize = 8;
 
@@ -41,7 +48,10 @@ impl Secrets {
             let is_public = PUBLIC_PARTS.iter().any(|part| name.contains(part));
             let whole = Some(value.trim()).filter(|_| is_secret && !is_public);
             let lines = whole.into_iter().flat_map(str::lines).map(str::trim);
-            for secret in lines.chain(passwords_in_url(&value)).filter(|it| is_distinctive(it)) {
+            for secret in lines
+                .chain(passwords_in_url(&value))
+                .filter(|it| is_distinctive(it))
+            {
                 let quoted = Value::from(secret).to_string();
                 let quoted = &quoted[1..quoted.len() - 1];
                 let in_ascii = quoted.encode_utf16().map(|unit| match u8::try_from(unit) {
@@ -77,22 +87,35 @@ impl Secrets {
     }
 
     pub fn mask_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        self.0.iter().fold(bytes.into(), |bytes: Cow<[u8]>, secret| {
-            let whole = memmem::find_iter(&bytes, secret).map(|at| at..at + secret.len()).collect();
-            let bytes = replaced(bytes, whole);
-            let parts = around_ellipses(&bytes, secret.as_bytes());
-            replaced(bytes, parts)
-        })
+        self.0
+            .iter()
+            .fold(bytes.into(), |bytes: Cow<[u8]>, secret| {
+                let whole = memmem::find_iter(&bytes, secret)
+                    .map(|at| at..at + secret.len())
+                    .collect();
+                let bytes = replaced(bytes, whole);
+                let parts = around_ellipses(&bytes, secret.as_bytes());
+                replaced(bytes, parts)
+            })
     }
 
     /// The next part of a stream. An end that could be a secret's start stays in `held`.
     pub fn mask_stream(&self, held: &mut Vec<u8>, more: &[u8]) -> Vec<u8> {
         held.extend(more);
         let mut masked = self.mask_bytes(held).into_owned();
-        let earliest = masked.len().saturating_sub(self.0.first().map_or(0, String::len));
-        let is_a_start =
-            |at: &usize| self.0.iter().any(|it| it.as_bytes().starts_with(&masked[*at..]));
-        *held = masked.split_off((earliest..masked.len()).find(is_a_start).unwrap_or(masked.len()));
+        let earliest = masked
+            .len()
+            .saturating_sub(self.0.first().map_or(0, String::len));
+        let is_a_start = |at: &usize| {
+            self.0
+                .iter()
+                .any(|it| it.as_bytes().starts_with(&masked[*at..]))
+        };
+        *held = masked.split_off(
+            (earliest..masked.len())
+                .find(is_a_start)
+                .unwrap_or(masked.len()),
+        );
         masked
     }
 }
@@ -103,7 +126,13 @@ fn replaced(bytes: Cow<[u8]>, places: Vec<Range<usize>>) -> Cow<[u8]> {
     }
     let (mut masked, mut done) = (Vec::new(), 0);
     for place in places {
-        masked.extend([&bytes[done..place.start.max(done)], Secrets::MASK.as_bytes()].concat());
+        masked.extend(
+            [
+                &bytes[done..place.start.max(done)],
+                Secrets::MASK.as_bytes(),
+            ]
+            .concat(),
+        );
         done = place.end;
     }
     [&masked, &bytes[done..]].concat().into()
@@ -115,21 +144,42 @@ fn around_ellipses(bytes: &[u8], secret: &[u8]) -> Vec<Range<usize>> {
     let place = |at: usize| {
         let head = lengths().find(|it| bytes[..at].ends_with(&secret[..*it]));
         let tail = lengths().find(|it| bytes[at + 3..].starts_with(&secret[secret.len() - it..]));
-        head.or(tail).map(|_| at - head.unwrap_or(0)..at + 3 + tail.unwrap_or(0))
+        head.or(tail)
+            .map(|_| at - head.unwrap_or(0)..at + 3 + tail.unwrap_or(0))
     };
     // A row of progress dots has no such place.
     let is_alone =
         |at: &usize| *at > 0 && bytes[at - 1] != b'.' && bytes.get(at + 3) != Some(&b'.');
-    memmem::find_iter(bytes, "...").filter(is_alone).filter_map(place).collect()
+    memmem::find_iter(bytes, "...")
+        .filter(is_alone)
+        .filter_map(place)
+        .collect()
 }
 
 fn passwords_in_url(value: &str) -> impl Iterator<Item = &str> {
     let rest = value.split_once("://").map_or("", |(_, rest)| rest);
-    let in_authority = || Some(rest.split('/').next()?.rsplit_once('@')?.0.split_once(':')?.1);
-    let parameters = rest.split(['?', '&', ';']).skip(1).filter_map(|it| it.split_once('='));
-    let secret = parameters
-        .filter(|(name, _)| NAME_ENDS.iter().any(|end| name.to_uppercase().ends_with(end)));
-    in_authority().into_iter().chain(secret.map(|(_, value)| value))
+    let in_authority = || {
+        Some(
+            rest.split('/')
+                .next()?
+                .rsplit_once('@')?
+                .0
+                .split_once(':')?
+                .1,
+        )
+    };
+    let parameters = rest
+        .split(['?', '&', ';'])
+        .skip(1)
+        .filter_map(|it| it.split_once('='));
+    let secret = parameters.filter(|(name, _)| {
+        NAME_ENDS
+            .iter()
+            .any(|end| name.to_uppercase().ends_with(end))
+    });
+    in_authority()
+        .into_iter()
+        .chain(secret.map(|(_, value)| value))
 }
 
 /// Masking `true`, `postgres`, a number or a path would garble ordinary output.
@@ -156,7 +206,11 @@ mod tests {
             ("LONG_KEY", "0123456789abcdefghijklmnopqrstuv"),
             ("EDITOR", "editor-2000"),
         ];
-        Secrets::among(variables.into_iter().map(|(name, value)| (name.into(), value.into())))
+        Secrets::among(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        )
     }
 
     #[test]
@@ -171,7 +225,10 @@ mod tests {
     #[test]
     fn escaped_and_shortened_forms_are_masked_too() {
         let text = "p\\u00e4ssword-1 '0123456789a...nopqrstuv' ... bert-base-uncased";
-        assert_eq!(secrets().mask(text), "[masked] '[masked]' ... bert-base-uncased");
+        assert_eq!(
+            secrets().mask(text),
+            "[masked] '[masked]' ... bert-base-uncased"
+        );
     }
 
     #[test]
@@ -179,9 +236,15 @@ mod tests {
         let stream = b"s3 s3cr3t-pws3cr3t-pw s3cr";
         for size in 1..stream.len() {
             let mut held = Vec::new();
-            let parts: Vec<_> =
-                stream.chunks(size).map(|it| secrets().mask_stream(&mut held, it)).collect();
-            assert_eq!([parts.concat(), held].concat(), b"s3 [masked][masked] s3cr", "{size}");
+            let parts: Vec<_> = stream
+                .chunks(size)
+                .map(|it| secrets().mask_stream(&mut held, it))
+                .collect();
+            assert_eq!(
+                [parts.concat(), held].concat(),
+                b"s3 [masked][masked] s3cr",
+                "{size}"
+            );
         }
     }
 }

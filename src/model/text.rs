@@ -21,7 +21,12 @@ pub fn both_ends(text: &str, limit: usize) -> String {
     }
     let head = text.floor_char_boundary(limit / 2);
     let tail = text.floor_char_boundary(text.len() - limit / 2);
-    format!("{}{}{}", &text[..head], gap_note(tail - head), &text[tail..])
+    format!(
+        "{}{}{}",
+        &text[..head],
+        gap_note(tail - head),
+        &text[tail..]
+    )
 }
 
 pub fn gap_note(bytes: usize) -> String {
@@ -51,7 +56,11 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// A share from 0 to 1, as `67%`.
 pub fn percent(share: Option<f64>) -> String {
     // Rounding must not make an imperfect score look perfect.
-    let rounded = |share: f64| (share * 100.0).round().min(if share < 1.0 { 99.0 } else { 100.0 });
+    let rounded = |share: f64| {
+        (share * 100.0)
+            .round()
+            .min(if share < 1.0 { 99.0 } else { 100.0 })
+    };
     share.map_or("none".to_owned(), |share| format!("{}%", rounded(share)))
 }
 
@@ -74,12 +83,19 @@ pub fn markdown(text: &str) -> String {
 pub fn code_block(language: &str, content: &str) -> String {
     let longest_run = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", Secrets::own().mask(content).trim_end())
+    format!(
+        "{fence}{language}\n{}\n{fence}",
+        Secrets::own().mask(content).trim_end()
+    )
 }
 
 /// The first few items, and how many more there are.
 pub fn some_of<S: AsRef<str>>(items: &[S], most: usize) -> String {
-    let shown: Vec<_> = items.iter().take(most).map(|item| clip(item.as_ref(), 300)).collect();
+    let shown: Vec<_> = items
+        .iter()
+        .take(most)
+        .map(|item| clip(item.as_ref(), 300))
+        .collect();
     match items.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -90,7 +106,12 @@ pub fn some_of<S: AsRef<str>>(items: &[S], most: usize) -> String {
 pub fn did_you_mean<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     candidates
         .into_iter()
-        .map(|candidate| (strsim::normalized_damerau_levenshtein(wrong, candidate), candidate))
+        .map(|candidate| {
+            (
+                strsim::normalized_damerau_levenshtein(wrong, candidate),
+                candidate,
+            )
+        })
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| format!("Did you mean `{candidate}`? "))
@@ -109,7 +130,10 @@ mod tests {
 
     #[test]
     fn only_a_close_name_is_suggested() {
-        assert_eq!(did_you_mean("suit", ["suite", "tests"]), "Did you mean `suite`? ");
+        assert_eq!(
+            did_you_mean("suit", ["suite", "tests"]),
+            "Did you mean `suite`? "
+        );
         assert_eq!(did_you_mean("banana", ["suite", "tests"]), "");
     }
 }

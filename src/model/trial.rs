@@ -60,7 +60,10 @@ impl Trial {
     }
 
     pub fn red(case: impl Into<String>, outcome: Outcome, failure: Failure) -> Self {
-        Self { failure: Some(Box::new(failure)), ..Self::new(case, outcome) }
+        Self {
+            failure: Some(Box::new(failure)),
+            ..Self::new(case, outcome)
+        }
     }
 }
 
@@ -110,7 +113,11 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), ..Self::default() }
+        Self {
+            kind,
+            message: message.into(),
+            ..Self::default()
+        }
     }
 
     /// The message, led by the exception's type unless it is a plain assertion.

@@ -33,8 +33,15 @@ pub struct Model {
 }
 
 enum Way {
-    Endpoint { client: genai::Client, target: ServiceTarget, key: Option<String> },
-    Command { command: Command, scratch: PathBuf },
+    Endpoint {
+        client: genai::Client,
+        target: ServiceTarget,
+        key: Option<String>,
+    },
+    Command {
+        command: Command,
+        scratch: PathBuf,
+    },
 }
 
 impl Model {
@@ -49,7 +56,10 @@ impl Model {
                     pass_env: config.pass_env.clone(),
                     ..Command::new(argv.clone(), root, timeout)
                 };
-                Way::Command { command, scratch: scratch.to_owned() }
+                Way::Command {
+                    command,
+                    scratch: scratch.to_owned(),
+                }
             }
             (Some(provider), None, Some(name)) => endpoint(config, provider, name)?,
             _ => {
@@ -84,7 +94,10 @@ impl Model {
         schema: Value,
         stop: &Stop,
     ) -> Result<Value, String> {
-        let key = schema["required"][0].as_str().unwrap_or_default().to_owned();
+        let key = schema["required"][0]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
         let instructions = format!(
             "{instructions}\nAnswer with one JSON object and nothing else, of this schema: {schema}"
         );
@@ -97,19 +110,27 @@ impl Model {
                     Err(format!("the model's command {fault}"))
                 })?
             }
-            Way::Endpoint { client, target, key } => {
+            Way::Endpoint {
+                client,
+                target,
+                key,
+            } => {
                 let request = ChatRequest::new(vec![ChatMessage::user(format!("{material:#}"))])
                     .with_system(instructions);
                 let hidden = |cause: String| {
-                    key.iter()
-                        .fold(cause, |cause, key| cause.replace(key, crate::model::Secrets::MASK))
+                    key.iter().fold(cause, |cause, key| {
+                        cause.replace(key, crate::model::Secrets::MASK)
+                    })
                 };
                 self.call((client, target), &request, &schema, stop)
                     .map_err(|cause| text::clip(&hidden(cause), 400))?
             }
         };
         object_in(&answer, &key).ok_or_else(|| {
-            format!("the model's answer could not be read: {}", text::clip(answer.trim(), 160))
+            format!(
+                "the model's answer could not be read: {}",
+                text::clip(answer.trim(), 160)
+            )
         })
     }
 
@@ -123,8 +144,10 @@ impl Model {
         let mut retries = 0;
         loop {
             self.refusal.get().cloned().map_or(Ok(()), Err)?;
-            let (mut options, has_schema) =
-                (ChatOptions::default(), self.takes_schemas.load(Ordering::Relaxed));
+            let (mut options, has_schema) = (
+                ChatOptions::default(),
+                self.takes_schemas.load(Ordering::Relaxed),
+            );
             if target.model.adapter_kind == AdapterKind::OpenAI {
                 // This sends nothing, and keeps `-medium` or `-max` from being cut off the name.
                 options = options.with_reasoning_effort(ReasoningEffort::Budget(0));
@@ -138,10 +161,19 @@ impl Model {
             let (cause, wait) = match super::finish(stop, self.timeout, call) {
                 Ok(Ok(response)) => {
                     self.tokens.fetch_add(
-                        response.usage.total_tokens.unwrap_or(0).unsigned_abs().into(),
+                        response
+                            .usage
+                            .total_tokens
+                            .unwrap_or(0)
+                            .unsigned_abs()
+                            .into(),
                         Ordering::Relaxed,
                     );
-                    if response.stop_reason.as_ref().is_some_and(|it| it.is_max_tokens()) {
+                    if response
+                        .stop_reason
+                        .as_ref()
+                        .is_some_and(|it| it.is_max_tokens())
+                    {
                         return Err("the model's answer was cut off at its length limit".to_owned());
                     }
                     return Ok(response.into_texts().concat());
@@ -170,29 +202,45 @@ impl Model {
                     wait_before_retry(None, &HeaderMap::new(), retries),
                 ),
             };
-            let wait = wait.filter(|_| retries < self.retries).ok_or_else(|| cause.clone())?;
-            super::finish(stop, LONGEST_WAIT * 2, async { tokio::time::sleep(wait).await })
-                .map_err(|_| cause)?;
+            let wait = wait
+                .filter(|_| retries < self.retries)
+                .ok_or_else(|| cause.clone())?;
+            super::finish(stop, LONGEST_WAIT * 2, async {
+                tokio::time::sleep(wait).await
+            })
+            .map_err(|_| cause)?;
             retries += 1;
         }
     }
 }
 
 fn endpoint(config: &ModelConfig, provider: Provider, name: &str) -> Result<Way> {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    let variable = |name: &str| {
+        std::env::var(name)
+            .ok()
+            .filter(|value| !value.trim().is_empty())
+    };
     let (kind, prefix, default_url) = match provider {
         Provider::OpenAi => (AdapterKind::OpenAI, "OPENAI", "https://api.openai.com/v1"),
-        Provider::Anthropic => (AdapterKind::Anthropic, "ANTHROPIC", "https://api.anthropic.com"),
+        Provider::Anthropic => (
+            AdapterKind::Anthropic,
+            "ANTHROPIC",
+            "https://api.anthropic.com",
+        ),
     };
     // A provider's own key goes to an address from a project's file only if that file names it.
-    let key_name = config
-        .api_key_env
-        .clone()
-        .or(config.base_url.is_none().then(|| format!("{prefix}_API_KEY")));
+    let key_name = config.api_key_env.clone().or(config
+        .base_url
+        .is_none()
+        .then(|| format!("{prefix}_API_KEY")));
     let key = key_name.map(|name| {
         let remedy = "Set it in the environment of the testloop server.";
         variable(&name).ok_or_else(|| {
-            Problem::new("missing-key", format!("the model's key, {name}, is not set"), remedy)
+            Problem::new(
+                "missing-key",
+                format!("the model's key, {name}, is not set"),
+                remedy,
+            )
         })
     });
     let key = key.transpose()?.map(|key| key.trim().to_owned());
@@ -203,20 +251,34 @@ fn endpoint(config: &ModelConfig, provider: Provider, name: &str) -> Result<Way>
         .unwrap_or(default_url.to_owned());
     let base = base.trim_end_matches('/');
     // Anthropic's base URL leaves out the version, and OpenAI's holds it.
-    let version =
-        if provider == Provider::Anthropic && !base.ends_with("/v1") { "/v1" } else { "" };
+    let version = if provider == Provider::Anthropic && !base.ends_with("/v1") {
+        "/v1"
+    } else {
+        ""
+    };
     let client = super::client(base).and_then(|http| {
-        genai::Client::builder().with_reqwest(http).build().map_err(|it| it.to_string())
+        genai::Client::builder()
+            .with_reqwest(http)
+            .build()
+            .map_err(|it| it.to_string())
     });
     let client = client.map_err(|cause| {
-        Problem::new("bad-config", format!("the model's `base_url`: {cause}"), "Correct it.")
+        Problem::new(
+            "bad-config",
+            format!("the model's `base_url`: {cause}"),
+            "Correct it.",
+        )
     })?;
     let target = ServiceTarget {
         endpoint: Endpoint::from_owned(format!("{base}{version}/")),
         auth: AuthData::from_single(key.as_deref().unwrap_or("none")),
         model: ModelIden::new(kind, name.to_owned()),
     };
-    Ok(Way::Endpoint { client, target, key })
+    Ok(Way::Endpoint {
+        client,
+        target,
+        key,
+    })
 }
 
 fn in_words(error: &genai::Error) -> String {
@@ -241,9 +303,15 @@ fn wait_before_retry(status: Option<u16>, headers: &HeaderMap, retries: u32) -> 
     let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
     let until = |date| {
         let at = jiff::fmt::rfc2822::parse(date).ok()?.timestamp();
-        Some(at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+        Some(
+            at.duration_since(jiff::Timestamp::now())
+                .try_into()
+                .unwrap_or_default(),
+        )
     };
-    let asked = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
+    let asked = header("retry-after-ms")
+        .and_then(seconds)
+        .map(|wait| wait / 1000);
     let asked = asked.or(header("retry-after").and_then(|text| seconds(text).or(until(text))));
     // Calls that failed together should not come back together.
     let jitter = 1.0 - f64::from(getrandom::u32().unwrap_or(0) % 250) / 1000.0;
@@ -255,12 +323,27 @@ fn wait_before_retry(status: Option<u16>, headers: &HeaderMap, retries: u32) -> 
 /// A model may put prose on one side of its JSON, or a fence around it. An object in the middle
 /// of prose is a quotation, and one that has `key` twice contradicts itself.
 fn object_in(answer: &str, key: &str) -> Option<Value> {
-    let answer = answer.rsplit("</think>").next().filter(|rest| !rest.contains("<think>"))?;
+    let answer = answer
+        .rsplit("</think>")
+        .next()
+        .filter(|rest| !rest.contains("<think>"))?;
     let (before, rest) = answer.split_at(answer.find('{')?);
     let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-    let object = values.next()?.ok().filter(|object| object.get(key).is_some())?;
-    let is_bare = |side: &str| side.trim().trim_matches('`').trim_start_matches("json").is_empty();
-    let is_once = rest.replace("\\\"", "").matches(&format!("\"{key}\"")).count() == 1;
+    let object = values
+        .next()?
+        .ok()
+        .filter(|object| object.get(key).is_some())?;
+    let is_bare = |side: &str| {
+        side.trim()
+            .trim_matches('`')
+            .trim_start_matches("json")
+            .is_empty()
+    };
+    let is_once = rest
+        .replace("\\\"", "")
+        .matches(&format!("\"{key}\""))
+        .count()
+        == 1;
     (is_once && (is_bare(before) || is_bare(&rest[values.byte_offset()..]))).then_some(object)
 }
 
@@ -276,7 +359,10 @@ mod tests {
         };
         assert_eq!(wait(429, "retry-after", "2"), Some(2000));
         assert_eq!(wait(529, "retry-after-ms", "30"), Some(30));
-        assert_eq!(wait(503, "retry-after", "Wed, 21 Oct 2015 07:28:00 GMT"), Some(0));
+        assert_eq!(
+            wait(503, "retry-after", "Wed, 21 Oct 2015 07:28:00 GMT"),
+            Some(0)
+        );
         assert_eq!(wait(429, "retry-after", "3600"), None);
         assert_eq!(wait(400, "retry-after", "1"), None);
         assert_eq!(wait(500, "x-should-retry", "false"), None);
@@ -286,8 +372,14 @@ mod tests {
     #[test]
     fn an_answer_is_found_among_prose_unless_it_contradicts_itself() {
         let verdict = |answer| object_in(answer, "v").map(|it| it["v"].to_string());
-        assert_eq!(verdict("Sure:\n```json\n{\"v\": 1}\n```").as_deref(), Some("1"));
-        assert_eq!(verdict("<think>{\"v\": 1}</think>{\"v\": 2}").as_deref(), Some("2"));
+        assert_eq!(
+            verdict("Sure:\n```json\n{\"v\": 1}\n```").as_deref(),
+            Some("1")
+        );
+        assert_eq!(
+            verdict("<think>{\"v\": 1}</think>{\"v\": 2}").as_deref(),
+            Some("2")
+        );
         assert_eq!(verdict("{\"v\": 1} or {\"v\": 2}"), None);
         for unsound in [
             "It passes.",

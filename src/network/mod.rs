@@ -12,7 +12,10 @@ use tokio::runtime::Runtime;
 use crate::process::{LONGEST_ANSWER, Stop};
 
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
 });
 
 /// A client for one address. A proxy is never asked for this machine, and no redirect is
@@ -43,14 +46,17 @@ fn finish<T>(stop: &Stop, timeout: Duration, work: impl Future<Output = T>) -> R
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     };
-    RUNTIME.as_ref().map_err(ToString::to_string)?.block_on(async {
-        tokio::select! {
-            () = stopped => Err("was stopped".to_owned()),
-            done = tokio::time::timeout(timeout, work) => {
-                done.map_err(|_| format!("did not answer within {} s", timeout.as_secs()))
+    RUNTIME
+        .as_ref()
+        .map_err(ToString::to_string)?
+        .block_on(async {
+            tokio::select! {
+                () = stopped => Err("was stopped".to_owned()),
+                done = tokio::time::timeout(timeout, work) => {
+                    done.map_err(|_| format!("did not answer within {} s", timeout.as_secs()))
+                }
             }
-        }
-    })
+        })
 }
 
 /// Posts JSON, and returns the body of a successful answer. It is never tried twice.
@@ -60,8 +66,10 @@ pub fn post(
     body: Vec<u8>,
     (stop, timeout): (&Stop, Duration),
 ) -> Result<String, String> {
-    let request =
-        client.post(url).header(CONTENT_TYPE, "application/json").headers(headers.clone());
+    let request = client
+        .post(url)
+        .header(CONTENT_TYPE, "application/json")
+        .headers(headers.clone());
     let broke =
         |error: reqwest::Error| format!("could not be reached: {}", causes(&error.without_url()));
     finish(stop, timeout, async {
@@ -80,7 +88,10 @@ pub fn post(
                 return Err(format!("sent more than {} MiB", LONGEST_ANSWER >> 20));
             }
         }
-        let (status, text) = (response.status(), String::from_utf8_lossy(&bytes).into_owned());
+        let (status, text) = (
+            response.status(),
+            String::from_utf8_lossy(&bytes).into_owned(),
+        );
         if status.is_success() {
             Ok(text)
         } else {

@@ -80,14 +80,29 @@ pub fn test_cycle(call: &Call, arguments: TestCycle) -> Result<CycleReply> {
 }
 
 fn act(call: &Call, arguments: TestCycle) -> Result<CycleReply> {
-    let TestCycle { action, goal, kind, tests, suites, reason } = arguments;
+    let TestCycle {
+        action,
+        goal,
+        kind,
+        tests,
+        suites,
+        reason,
+    } = arguments;
     let (goal, reason) = (short_text("goal", goal)?, short_text("reason", reason)?);
-    let for_start =
-        [("kind", kind.is_some()), ("tests", !tests.is_empty()), ("suites", !suites.is_empty())];
-    if let Some((name, _)) =
-        for_start.iter().find(|(_, is_given)| *is_given && action != Action::Start)
+    let for_start = [
+        ("kind", kind.is_some()),
+        ("tests", !tests.is_empty()),
+        ("suites", !suites.is_empty()),
+    ];
+    if let Some((name, _)) = for_start
+        .iter()
+        .find(|(_, is_given)| *is_given && action != Action::Start)
     {
-        return Err(Problem::bad_argument(name, "is fixed when the cycle starts", "Leave it out."));
+        return Err(Problem::bad_argument(
+            name,
+            "is fixed when the cycle starts",
+            "Leave it out.",
+        ));
     }
     let job = |(store, ticket): (Store, Ticket)| {
         JobResult::read(&store, &call.wait_for(&store, &ticket)?).map(CycleReply::Job)
@@ -121,9 +136,22 @@ fn act(call: &Call, arguments: TestCycle) -> Result<CycleReply> {
 }
 
 pub fn route_case(call: &Call, arguments: RouteCase) -> Result<RouteReply> {
-    let RouteCase { case, decision, rule, reason } = arguments;
+    let RouteCase {
+        case,
+        decision,
+        rule,
+        reason,
+    } = arguments;
     let routing = short_text("reason", reason).and_then(|reason| {
-        cycle::route(call.workspace, RouteRequest { case, decision, rule, reason })
+        cycle::route(
+            call.workspace,
+            RouteRequest {
+                case,
+                decision,
+                rule,
+                reason,
+            },
+        )
     });
     match routing.map_err(|problem| offer_exit(call, problem))? {
         Routing::Recorded(routed) => Ok(RouteReply::Now(*routed)),
@@ -143,9 +171,15 @@ pub fn guard(call: &Call, arguments: Guard) -> Result<JobResult<CycleView>> {
 }
 
 fn offer_exit(call: &Call, problem: Problem) -> Problem {
-    let is_open =
-        call.read_store().and_then(|store| cycle::open_status(&store)).is_ok_and(|it| it.is_some());
-    if is_open { cycle::with_honest_exit(problem) } else { problem }
+    let is_open = call
+        .read_store()
+        .and_then(|store| cycle::open_status(&store))
+        .is_ok_and(|it| it.is_some());
+    if is_open {
+        cycle::with_honest_exit(problem)
+    } else {
+        problem
+    }
 }
 
 fn short_text(name: &str, text: Option<String>) -> Result<Option<String>> {

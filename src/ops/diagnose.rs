@@ -64,5 +64,7 @@ pub fn diagnose_failure(call: &Call, arguments: DiagnoseFailure) -> Result<JobRe
 }
 
 pub fn list_flaky(call: &Call, _: ListFlaky) -> Result<FlakyCases> {
-    Ok(FlakyCases { cases: call.read_store()?.flips()? })
+    Ok(FlakyCases {
+        cases: call.read_store()?.flips()?,
+    })
 }

@@ -51,8 +51,17 @@ pub enum GatesReply {
 }
 
 pub fn run_gates(call: &Call, arguments: RunGates) -> Result<GatesReply> {
-    let RunGates { stage, base, plan_only, audit, tags, shard, update_budgets, junit, markdown } =
-        arguments;
+    let RunGates {
+        stage,
+        base,
+        plan_only,
+        audit,
+        tags,
+        shard,
+        update_budgets,
+        junit,
+        markdown,
+    } = arguments;
     let stage = stage.unwrap_or_default();
     if stage != Stage::Full && (!tags.is_empty() || shard.is_some()) {
         return Err(Problem::bad_argument(
@@ -90,7 +99,10 @@ pub fn run_gates(call: &Call, arguments: RunGates) -> Result<GatesReply> {
         }
     };
     let (GatesReply::Job(JobResult { result, .. }) | GatesReply::Now(result)) = &reply;
-    for (path, text) in [(junit, gates::junit(result)), (markdown, gates::markdown(result))] {
+    for (path, text) in [
+        (junit, gates::junit(result)),
+        (markdown, gates::markdown(result)),
+    ] {
         path.iter()
             .try_for_each(|path| replace_file(&Path::new(".").join(path), text.as_bytes()))?;
     }

@@ -76,22 +76,29 @@ impl Named {
 }
 
 pub fn init_optimization(call: &Call, arguments: Init) -> Result<Initialized> {
-    optimize::init(call.workspace, arguments.name.as_deref(), arguments.config.as_deref())
+    optimize::init(
+        call.workspace,
+        arguments.name.as_deref(),
+        arguments.config.as_deref(),
+    )
 }
 
 pub fn run_rollout(call: &Call, arguments: RunRollout) -> Result<RolloutView> {
     match (arguments.split, arguments.is_final) {
-        (Split::Test, true) => {
-            Ok(RolloutView::Final(Box::new(finalize_optimization(call, arguments.which)?)))
-        }
+        (Split::Test, true) => Ok(RolloutView::Final(Box::new(finalize_optimization(
+            call,
+            arguments.which,
+        )?))),
         (Split::Test, false) => Err(Problem::new(
             "test-split-locked",
             "test is scored once, and that ends the loop for good",
             "When the loop is done, call finalize_optimization, or pass `final: true`.",
         )),
-        (_, true) => {
-            Err(Problem::bad_argument("final", "goes with the test split only", "Leave it out."))
-        }
+        (_, true) => Err(Problem::bad_argument(
+            "final",
+            "goes with the test split only",
+            "Leave it out.",
+        )),
         (split, false) => {
             let samples = arguments.sample_failures.unwrap_or(DEFAULT_SAMPLE_FAILURES);
             let (store, ticket) = arguments.which.open(call)?.start_rollout(split, samples)?;
@@ -104,7 +111,10 @@ pub fn run_rollout(call: &Call, arguments: RunRollout) -> Result<RolloutView> {
 }
 
 pub fn log_step(call: &Call, arguments: LogStep) -> Result<Logged> {
-    arguments.which.open(call)?.log_step(&arguments.edit, arguments.sel_hard, arguments.sel_soft)
+    arguments
+        .which
+        .open(call)?
+        .log_step(&arguments.edit, arguments.sel_hard, arguments.sel_soft)
 }
 
 pub fn finalize_optimization(call: &Call, arguments: Named) -> Result<JobResult<Finalized>> {

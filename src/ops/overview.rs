@@ -86,9 +86,10 @@ pub fn gather(call: &Call, arguments: WriteReport) -> Result<(Overview, PathBuf)
     let cases = history.len();
     history.truncate(MOST_ROWS);
     let latest = |kind| {
-        store
-            .runs_before(kind, i64::MAX, OTHERS)
-            .map(|runs| runs.into_iter().filter(|it| it.status == RunStatus::Finished))
+        store.runs_before(kind, i64::MAX, OTHERS).map(|runs| {
+            runs.into_iter()
+                .filter(|it| it.status == RunStatus::Finished)
+        })
     };
     let conversations = |run: Run| {
         let mut attempts = scenario::attempts(&store, &run.id)?;
@@ -96,30 +97,50 @@ pub fn gather(call: &Call, arguments: WriteReport) -> Result<(Overview, PathBuf)
         attempts.dedup_by(|a, b| a.input == b.input);
         attempts.sort_by_key(|attempt| attempt.grade == Grade::Pass);
         attempts.truncate(MOST_ROWS);
-        dated(&run, Conversations { run: ScenarioRun::read(&store, &run)?, attempts })
+        dated(
+            &run,
+            Conversations {
+                run: ScenarioRun::read(&store, &run)?,
+                attempts,
+            },
+        )
     };
     let sessions = Sessions::new(workspace, None)?;
     let session = |entry: crate::session::Entry| {
-        sessions.status(Some(&entry.session_id), Some(0..MOST_ROWS), None).ok()
+        sessions
+            .status(Some(&entry.session_id), Some(0..MOST_ROWS), None)
+            .ok()
     };
     let config = Config::load(workspace).unwrap_or_default();
-    let newest = test_runs.first().map(|run| LatestRun::new(workspace, &config, &store, run));
+    let newest = test_runs
+        .first()
+        .map(|run| LatestRun::new(workspace, &config, &store, run));
     let tree = std::cell::LazyCell::new(|| workspace.snapshot().hash(|_| true));
-    let is_stale = |run: Option<Run>| run.and_then(|it| it.tree_hash).is_some_and(|it| it != *tree);
+    let is_stale = |run: Option<Run>| {
+        run.and_then(|it| it.tree_hash)
+            .is_some_and(|it| it != *tree)
+    };
     let overview = Overview {
         stale: [
             newest.transpose()?.is_some_and(|it| it.stale),
             is_stale(latest(RunKind::Gates)?.next()),
             is_stale(latest(RunKind::Scenario)?.next()),
         ],
-        project: workspace.root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        project: workspace
+            .root()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
         date: in_words(jiff::Timestamp::now()),
         runs,
         history,
         cases,
         cycles: cycle::latest(&store, OTHERS)?,
         optimizations: optimize::timelines(&store)?,
-        scenarios: latest(RunKind::Scenario)?.map(conversations).collect::<Result<_>>()?,
+        scenarios: latest(RunKind::Scenario)?
+            .map(conversations)
+            .collect::<Result<_>>()?,
         gates: latest(RunKind::Gates)?
             .map(|run| dated(&run, run.record()?))
             .collect::<Result<_>>()?,
@@ -145,7 +166,11 @@ fn in_words(time: jiff::Timestamp) -> String {
 
 fn dated<T>(run: &Run, result: T) -> Result<Dated<T>> {
     let date = in_words(jiff::Timestamp::from_millisecond(run.started_ms).unwrap_or_default());
-    Ok(Dated { date, id: run.id.clone(), result })
+    Ok(Dated {
+        date,
+        id: run.id.clone(),
+        result,
+    })
 }
 
 fn history(store: &Store, runs: &[Run], summaries: &[Dated<RunSummary>]) -> Result<Vec<Strip>> {
@@ -154,13 +179,26 @@ fn history(store: &Store, runs: &[Run], summaries: &[Dated<RunSummary>]) -> Resu
         for (id, outcome) in store.first_outcomes(run)? {
             marks.entry(id).or_insert_with(|| vec!["none"; runs.len()])[column] = outcome.as_str();
         }
-        for case in summary.result.failures.iter().filter(|case| case.flip_observed) {
-            marks.entry(case.id.clone()).and_modify(|marks| marks[column] = "flip");
+        for case in summary
+            .result
+            .failures
+            .iter()
+            .filter(|case| case.flip_observed)
+        {
+            marks
+                .entry(case.id.clone())
+                .and_modify(|marks| marks[column] = "flip");
         }
     }
     let strip = |(id, marks): (String, Vec<_>)| {
-        let is_steady = marks.iter().all(|mark| [Outcome::Pass.as_str(), "none"].contains(mark));
-        Strip { id, marks, is_steady }
+        let is_steady = marks
+            .iter()
+            .all(|mark| [Outcome::Pass.as_str(), "none"].contains(mark));
+        Strip {
+            id,
+            marks,
+            is_steady,
+        }
     };
     let mut strips: Vec<_> = marks.into_iter().map(strip).collect();
     strips.sort_by_key(|strip| strip.is_steady);

@@ -70,7 +70,11 @@ pub fn get_run(call: &Call, arguments: GetRun) -> Result<RunView> {
 
 pub(super) fn wait_and_view(call: &Call, run_id: &str) -> Result<RunView> {
     let store = call.read_store()?;
-    view(call, &store, &call.wait_for(&store, &Ticket::to_watch(run_id))?)
+    view(
+        call,
+        &store,
+        &call.wait_for(&store, &Ticket::to_watch(run_id))?,
+    )
 }
 
 pub fn cancel_run(call: &Call, arguments: CancelRun) -> Result<RunView> {
@@ -108,7 +112,9 @@ fn case_view(store: &Store, run: &Run, name: &str) -> Result<CaseView> {
         status: run.status,
         id: id.clone(),
         failure: RedCase::gather(trials.clone()).first().map(FailedCase::new),
-        output: with_output.map(|trial| trial.output.clone()).unwrap_or_default(),
+        output: with_output
+            .map(|trial| trial.output.clone())
+            .unwrap_or_default(),
         trials,
     })
 }
@@ -143,7 +149,10 @@ pub(super) fn require_test_cases(run: &Run) -> Result<()> {
         )),
         kind => Err(Problem::new(
             "not-a-test-run",
-            format!("{} is a {kind} run, whose tasks are not shown one by one", run.id),
+            format!(
+                "{} is a {kind} run, whose tasks are not shown one by one",
+                run.id
+            ),
             "get_run with only `run_id` gives its result. Selection and test are held out; learn from train.",
         )),
     }
@@ -154,15 +163,20 @@ pub(super) fn cases_named(store: &Store, run: &Run, name: &str) -> Result<Vec<St
     if let Some(refusal) = &run.refusal {
         return Err(refusal.clone());
     }
-    let mut ids: Vec<_> = store.first_outcomes(run)?.into_iter().map(|(id, _)| id).collect();
+    let mut ids: Vec<_> = store
+        .first_outcomes(run)?
+        .into_iter()
+        .map(|(id, _)| id)
+        .collect();
     // An input of a scenario is there once for each repeat.
     ids.sort();
     ids.dedup();
     match match_name(name, &ids) {
         Ok(found) => Ok(found.into_iter().cloned().collect()),
-        Err(problem) => {
-            Err(Problem { message: format!("in {}, {}", run.id, problem.message), ..problem })
-        }
+        Err(problem) => Err(Problem {
+            message: format!("in {}, {}", run.id, problem.message),
+            ..problem
+        }),
     }
 }
 

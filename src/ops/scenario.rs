@@ -43,7 +43,14 @@ pub fn scenario(call: &Call, request: ScenarioRequest) -> Result<ScenarioReply> 
 }
 
 pub fn run_scenario(call: &Call, arguments: RunScenario) -> Result<ScenarioRun> {
-    let RunScenario { name, bundle, repeats, multi_turn, max_turns, regrade } = arguments;
+    let RunScenario {
+        name,
+        bundle,
+        repeats,
+        multi_turn,
+        max_turns,
+        regrade,
+    } = arguments;
     if regrade.is_some() && (repeats.or(max_turns).is_some() || multi_turn.is_some()) {
         return Err(Problem::bad_argument(
             "regrade",
@@ -51,7 +58,14 @@ pub fn run_scenario(call: &Call, arguments: RunScenario) -> Result<ScenarioRun> 
             "Leave those out.",
         ));
     }
-    let request = RunRequest { name, bundle, repeats, multi_turn, max_turns, regrade };
+    let request = RunRequest {
+        name,
+        bundle,
+        repeats,
+        multi_turn,
+        max_turns,
+        regrade,
+    };
     let (store, ticket) = scenario::start_run(call.workspace, request)?;
     ScenarioRun::read(&store, &call.wait_for(&store, &ticket)?)
 }

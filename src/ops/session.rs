@@ -70,16 +70,33 @@ pub fn testing_session(call: &Call, arguments: TestingSession) -> Result<Session
         actor,
         events,
     } = arguments;
-    let (sessions, id) = (Sessions::new(call.workspace, project.as_deref())?, session.as_deref());
-    let note = Note { summary, result, rationale, actor, read, write };
+    let (sessions, id) = (
+        Sessions::new(call.workspace, project.as_deref())?,
+        session.as_deref(),
+    );
+    let note = Note {
+        summary,
+        result,
+        rationale,
+        actor,
+        read,
+        write,
+    };
     let missing =
         |name| Problem::bad_argument(name, "is missing", "log needs `type` and `summary`.");
     match action {
         Action::Start => sessions.start(id, goal.as_deref().unwrap_or_default(), note),
-        Action::Status => {
-            sessions.status(id, (events || kind.is_some()).then(|| call.page.clone()), kind)
-        }
-        Action::Log if note.summary.as_ref().is_none_or(|summary| summary.trim().is_empty()) => {
+        Action::Status => sessions.status(
+            id,
+            (events || kind.is_some()).then(|| call.page.clone()),
+            kind,
+        ),
+        Action::Log
+            if note
+                .summary
+                .as_ref()
+                .is_none_or(|summary| summary.trim().is_empty()) =>
+        {
             Err(missing("summary"))
         }
         Action::Log => sessions.log(id, kind.ok_or_else(|| missing("type"))?, note, Value::Null),
@@ -123,17 +140,29 @@ impl<'a> Binding<'a> {
                 "Log what you would have done, or stop the session first.",
             ));
         }
-        Ok(Self { workspace, sessions, id, tool })
+        Ok(Self {
+            workspace,
+            sessions,
+            id,
+            tool,
+        })
     }
 
     /// A run may outlast its call, and the session should still get its verdict.
     pub fn log_when_it_ends(&self, run_id: &str, verdict_of: fn(&RunView) -> Option<&'static str>) {
-        let (workspace, [id, tool, run_id]) =
-            (self.workspace.clone(), [self.id, self.tool, run_id].map(str::to_owned));
+        let (workspace, [id, tool, run_id]) = (
+            self.workspace.clone(),
+            [self.id, self.tool, run_id].map(str::to_owned),
+        );
         std::thread::spawn(move || {
             let log = || {
                 let view = runs::wait_and_view(
-                    &Call { workspace: &workspace, caller: &(), wait: None, page: 0..0 },
+                    &Call {
+                        workspace: &workspace,
+                        caller: &(),
+                        wait: None,
+                        page: 0..0,
+                    },
                     &run_id,
                 )?;
                 Binding::new(&workspace, &id, &tool, false)?
@@ -153,6 +182,8 @@ impl<'a> Binding<'a> {
             ..Note::default()
         };
         let context = json!({"tool": self.tool, "run_id": run_id, "verdict": verdict});
-        self.sessions.log(Some(self.id), EventType::ToolRun, note, context).map(drop)
+        self.sessions
+            .log(Some(self.id), EventType::ToolRun, note, context)
+            .map(drop)
     }
 }

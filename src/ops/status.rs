@@ -71,19 +71,34 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     let config = Config::load(workspace)?;
     let suites = runners::find_suites(workspace, &config)?;
     let store = call.read_store()?;
-    let running: Vec<_> = store.running_runs()?.into_iter().map(RunningJob::new).collect();
-    let latest = store.latest_run(RunKind::Tests)?.filter(|run| run.status != RunStatus::Running);
-    let latest_run =
-        latest.map(|run| LatestRun::new(workspace, &config, &store, &run)).transpose()?;
+    let running: Vec<_> = store
+        .running_runs()?
+        .into_iter()
+        .map(RunningJob::new)
+        .collect();
+    let latest = store
+        .latest_run(RunKind::Tests)?
+        .filter(|run| run.status != RunStatus::Running);
+    let latest_run = latest
+        .map(|run| LatestRun::new(workspace, &config, &store, &run))
+        .transpose()?;
     let mut problems: Vec<_> = suites.iter().filter_map(Suite::missing_program).collect();
     let optimizations = optimize::statuses(&store)?;
     let scenarios = crate::scenario::names(workspace);
     let others = [
-        workspace.root().join("skillopt.config.json").exists().then_some("init_optimization"),
+        workspace
+            .root()
+            .join("skillopt.config.json")
+            .exists()
+            .then_some("init_optimization"),
         (!scenarios.is_empty()).then_some("run_scenario"),
         (!config.checks.is_empty()).then_some("run_gates"),
     ];
-    let without_suites = others.into_iter().flatten().next().filter(|_| suites.is_empty());
+    let without_suites = others
+        .into_iter()
+        .flatten()
+        .next()
+        .filter(|_| suites.is_empty());
     problems.extend(
         (suites.is_empty() && optimizations.is_empty() && without_suites.is_none())
             .then(runners::no_suites),
@@ -99,8 +114,9 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         .or(loop_step)
         .or(without_suites);
     let review = "the last cycle left findings for a person. test_cycle with `status` lists them";
-    let is_green =
-        latest_run.as_ref().is_some_and(|it| !it.stale && it.verdict == Some(Verdict::Green));
+    let is_green = latest_run
+        .as_ref()
+        .is_some_and(|it| !it.stale && it.verdict == Some(Verdict::Green));
     let loop_step = loop_step.or((is_green && cycle::awaits_review(&store)?).then_some(review));
     Ok(Status {
         sessions: Sessions::new(workspace, None)?
@@ -119,7 +135,10 @@ pub fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         optimizations,
         scenarios,
         checks: config.checks.len(),
-        suites: suites.into_iter().map(|suite| SuiteStatus::new(workspace, suite)).collect(),
+        suites: suites
+            .into_iter()
+            .map(|suite| SuiteStatus::new(workspace, suite))
+            .collect(),
         problems,
         running,
         latest_run,
@@ -173,7 +192,11 @@ impl SuiteStatus {
 
 impl RunningJob {
     fn new(run: Run) -> Self {
-        Self { run_id: run.id, kind: run.kind, progress: run.progress }
+        Self {
+            run_id: run.id,
+            kind: run.kind,
+            progress: run.progress,
+        }
     }
 }
 

@@ -31,15 +31,19 @@ impl Open<'_> {
         let pack = root.join(&self.state.pack);
         let ids: Vec<_> = self.state.splits.all().map(|(_, id)| id.clone()).collect();
         let mut notices = Vec::new();
-        let mut hidden =
-            vec![pack.clone(), self.folder().join(JOBS), self.folder().join(SNAPSHOTS)];
+        let mut hidden = vec![
+            pack.clone(),
+            self.folder().join(JOBS),
+            self.folder().join(SNAPSHOTS),
+        ];
         if let Some(staged) = self.state.staged_pack.clone() {
             let source = root.join(&staged.source);
             if super::pack::hash(&source, &ids).is_ok_and(|hash| hash != staged.source_hash) {
                 if super::pack::hash(&pack, &ids)? == staged.copy_hash {
                     let namespace = file.config.task_namespace.as_deref();
-                    self.state.staged_pack =
-                        Some(staging::stage_pack(workspace, &source, &pack, &ids, namespace)?);
+                    self.state.staged_pack = Some(staging::stage_pack(
+                        workspace, &source, &pack, &ids, namespace,
+                    )?);
                 } else {
                     notices.push(format!(
                         "{} and its copy in {} have both changed. The copy is used.",
@@ -49,16 +53,20 @@ impl Open<'_> {
             }
             hidden.push(source);
         }
-        let tasks = ids.iter().map(|id| Task::load(workspace, &pack, id)).collect::<Result<_>>()?;
+        let tasks = ids
+            .iter()
+            .map(|id| Task::load(workspace, &pack, id))
+            .collect::<Result<_>>()?;
         let backend = Backend::new(workspace, &file, tasks, hidden)?;
         let setting = backend.setting()?;
         if setting != self.state.setting() {
             if !self.state.segments.is_empty() {
                 notices.push("The pack or the rollout config has changed. Earlier trials are not compared with new ones.".to_owned());
             }
-            self.state
-                .segments
-                .push(Segment { timestamp: jiff::Timestamp::now().as_millisecond(), setting });
+            self.state.segments.push(Segment {
+                timestamp: jiff::Timestamp::now().as_millisecond(),
+                setting,
+            });
             self.state.pending = None;
         }
         Ok((backend, notices))
@@ -68,7 +76,10 @@ impl Open<'_> {
 /// What the loop has paid for: its trials, and their cost where known.
 pub fn spent(store: &Store, state: &Optimization) -> Result<(usize, Usage)> {
     let attempts: Vec<Attempt> = store.measures(&format!("{}/", state.id))?;
-    Ok((attempts.len(), attempts.iter().map(|attempt| attempt.usage).sum()))
+    Ok((
+        attempts.len(),
+        attempts.iter().map(|attempt| attempt.usage).sum(),
+    ))
 }
 
 /// One skill in one role, whose trials are pooled.
@@ -79,7 +90,10 @@ pub struct Side {
 
 impl Side {
     pub fn new(state: &Optimization, role: &str, skill: &Manifest) -> Self {
-        Self { subject: state.subject(role, skill), skill: skill.clone() }
+        Self {
+            subject: state.subject(role, skill),
+            skill: skill.clone(),
+        }
     }
 }
 
@@ -139,7 +153,10 @@ impl<'a> Bench<'a> {
         for side in sides {
             for retry in 0.. {
                 let stored = self.stored(side)?;
-                let lacking = stored.0.iter().filter(|(task, _)| !self.gave_up(side, task));
+                let lacking = stored
+                    .0
+                    .iter()
+                    .filter(|(task, _)| !self.gave_up(side, task));
                 let wanted: Vec<_> = lacking
                     .flat_map(|(task, has)| vec![task.as_str(); attempts.saturating_sub(has.len())])
                     .collect();
@@ -156,7 +173,10 @@ impl<'a> Bench<'a> {
     /// The side's attempts, with an error for each of `attempts` that could not be made.
     pub fn results(&mut self, side: &Side, attempts: usize) -> Result<Results> {
         let mut results = self.stored(side)?;
-        results.0.values_mut().for_each(|made| made.resize(made.len().max(attempts), None));
+        results
+            .0
+            .values_mut()
+            .for_each(|made| made.resize(made.len().max(attempts), None));
         Ok(results)
     }
 
@@ -170,16 +190,19 @@ impl<'a> Bench<'a> {
         self.errors
             .iter()
             .for_each(|(task, cause)| tasks_by_cause.entry(cause).or_default().push(task));
-        let problems = tasks_by_cause.into_iter().take(SHOWN_ERRORS).map(|(cause, tasks)| {
-            Problem::new(
-                "infrastructure-error",
-                format!(
-                    "not a skill failure, and left out of the score: {}: {cause}",
-                    text::some_of(&tasks, 3)
-                ),
-                "Repair the task or the set-up; do not edit the skill for it.",
-            )
-        });
+        let problems = tasks_by_cause
+            .into_iter()
+            .take(SHOWN_ERRORS)
+            .map(|(cause, tasks)| {
+                Problem::new(
+                    "infrastructure-error",
+                    format!(
+                        "not a skill failure, and left out of the score: {}: {cause}",
+                        text::some_of(&tasks, 3)
+                    ),
+                    "Repair the task or the set-up; do not edit the skill for it.",
+                )
+            });
         problems.collect()
     }
 
@@ -190,16 +213,20 @@ impl<'a> Bench<'a> {
     }
 
     fn stored(&mut self, side: &Side) -> Result<Results> {
-        let mut results =
-            Results(self.tasks.iter().map(|task| (task.clone(), Vec::new())).collect());
+        let mut results = Results(
+            self.tasks
+                .iter()
+                .map(|task| (task.clone(), Vec::new()))
+                .collect(),
+        );
         let attempts = self.job.store.measures::<Attempt>(&side.subject)?;
-        let all_errored =
-            !attempts.iter().any(|attempt| matches!(attempt.grade, Grade::Rewards(_)));
-        let written_off = *self.written_off.entry(side.subject.clone()).or_insert(if all_errored {
-            attempts.len()
-        } else {
-            0
-        });
+        let all_errored = !attempts
+            .iter()
+            .any(|attempt| matches!(attempt.grade, Grade::Rewards(_)));
+        let written_off = *self
+            .written_off
+            .entry(side.subject.clone())
+            .or_insert(if all_errored { attempts.len() } else { 0 });
         for attempt in attempts.into_iter().skip(written_off) {
             let rewards = match attempt.grade {
                 Grade::Rewards(rewards) => Some(rewards),
@@ -223,10 +250,15 @@ impl<'a> Bench<'a> {
         }
         // Trials get a copy, so the skill on disk may change meanwhile.
         let copy = tempfile::tempdir_in(&job.dir).doing("create a folder in", &job.dir)?;
-        let skill = copy.path().join(state.skill_folder.rsplit('/').next().unwrap_or("skill"));
+        let skill = copy
+            .path()
+            .join(state.skill_folder.rsplit('/').next().unwrap_or("skill"));
         side.skill.load(&job.store)?.write_into(&skill)?;
 
-        let mut progress = Progress { total: Some(tasks.len()), ..Progress::at(step) };
+        let mut progress = Progress {
+            total: Some(tasks.len()),
+            ..Progress::at(step)
+        };
         job.report(progress.clone())?;
         let keep_in = self.keep_in.clone();
         let order = Order {
@@ -276,8 +308,10 @@ impl<'a> Bench<'a> {
 
     fn note(&mut self, side: &Side, attempt: &Attempt) {
         self.usage = [self.usage, attempt.usage].into_iter().sum();
-        let failures =
-            self.failures.entry((side.subject.clone(), attempt.task.clone())).or_default();
+        let failures = self
+            .failures
+            .entry((side.subject.clone(), attempt.task.clone()))
+            .or_default();
         match &attempt.grade {
             Grade::Infrastructure { cause, may_pass } => {
                 *failures += if *may_pass { 1 } else { TRIES };

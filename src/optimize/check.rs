@@ -29,15 +29,18 @@ pub struct PackCheck {
 pub fn start_check(workspace: &Workspace, config: Option<&str>) -> Result<(Store, Ticket)> {
     let mut file = ConfigFile::load(workspace, config.unwrap_or(DEFAULT_FILE))?;
     let copy = edited_copy(workspace, &file)?;
-    let note =
-        copy.iter().map(|copy| format!("{copy} was checked: it is edited, and trials use it."));
+    let note = copy
+        .iter()
+        .map(|copy| format!("{copy} was checked: it is edited, and trials use it."));
     let pack = match &copy {
         Some(copy) => workspace.root().join(copy),
         None => file.existing("taskPack", &file.config.task_pack)?,
     };
     let ids = pack_ids(&file, &pack)?;
-    let tasks =
-        ids.iter().map(|id| Task::load(workspace, &pack, id)).collect::<Result<Vec<_>>>()?;
+    let tasks = ids
+        .iter()
+        .map(|id| Task::load(workspace, &pack, id))
+        .collect::<Result<Vec<_>>>()?;
     tasks.iter().try_for_each(|task| task.require(SOLUTION))?;
     let mut backend_for = |agent: &str| {
         agent.clone_into(&mut file.config.rollout.agent);
@@ -45,7 +48,11 @@ pub fn start_check(workspace: &Workspace, config: Option<&str>) -> Result<(Store
     };
     let (oracle, nop) = (backend_for("oracle")?, backend_for("nop")?);
     let warnings = note.chain(oracle.warnings()).collect();
-    let record = PackCheck { tasks: ids.len(), warnings, ..PackCheck::default() };
+    let record = PackCheck {
+        tasks: ids.len(),
+        warnings,
+        ..PackCheck::default()
+    };
     let store = Store::open(&workspace.state_dir())?;
     let new = NewRun {
         kind: RunKind::PackCheck,
@@ -57,9 +64,11 @@ pub fn start_check(workspace: &Workspace, config: Option<&str>) -> Result<(Store
         problems.extend(try_agent(job, &nop, &ids, false)?);
         match job.stop.reason() {
             Some(_) => Ok(()),
-            None => {
-                job.finish_with(&PackCheck { sound: Some(problems.is_empty()), problems, ..record })
-            }
+            None => job.finish_with(&PackCheck {
+                sound: Some(problems.is_empty()),
+                problems,
+                ..record
+            }),
         }
     })?;
     Ok((store, ticket))
@@ -75,7 +84,9 @@ fn edited_copy(workspace: &Workspace, file: &ConfigFile) -> Result<Option<String
                 .is_ok_and(|hash| hash != staged.copy_hash)
         })
     };
-    let mut open = known.into_iter().filter(|it| it.config == file.name && it.final_run.is_none());
+    let mut open = known
+        .into_iter()
+        .filter(|it| it.config == file.name && it.final_run.is_none());
     Ok(open.find(is_edited).map(|state| state.pack))
 }
 
@@ -88,7 +99,10 @@ fn try_agent(
     let agent = if should_pass { "oracle" } else { "nop" };
     let tasks: Vec<_> = ids.iter().map(String::as_str).collect();
     let logs = job.dir.join(agent);
-    let mut progress = Progress { total: Some(tasks.len()), ..Progress::at(agent) };
+    let mut progress = Progress {
+        total: Some(tasks.len()),
+        ..Progress::at(agent)
+    };
     let mut problems = BTreeMap::new();
     backend.run(
         &Order {
@@ -99,7 +113,8 @@ fn try_agent(
             stop: &job.stop,
         },
         &mut |attempt| {
-            job.store.add_trials(&job.run, &[as_trial(agent, &attempt)])?;
+            job.store
+                .add_trials(&job.run, &[as_trial(agent, &attempt)])?;
             let output = attempt
                 .trajectory
                 .iter()

@@ -125,7 +125,11 @@ impl Default for Rollout {
 impl Rollout {
     /// A hash of what can change a trial's result.
     pub fn hash(&self) -> String {
-        let telling = Self { concurrency: 0, allow_unisolated: false, ..self.clone() };
+        let telling = Self {
+            concurrency: 0,
+            allow_unisolated: false,
+            ..self.clone()
+        };
         digest([serde_json::json!(telling).to_string()])
     }
 }
@@ -145,13 +149,19 @@ impl ConfigFile {
         let path = workspace.root().join(&name);
         if !path.exists() {
             let remedy = "Write it with `name`, `skillUnderTest`, `taskPack` and `rollout`, or pass `config`.";
-            return Err(Problem::new("bad-config", format!("{name} does not exist"), remedy));
+            return Err(Problem::new(
+                "bad-config",
+                format!("{name} does not exist"),
+                remedy,
+            ));
         }
         let (mut config, unknown): (Config, _) = read_json(&path, &name)?;
         if config.rollout.backend == "local" {
             config.rollout.backend = "docker".to_owned();
         }
-        let unknown = unknown.iter().filter(|key| !GUIDANCE_KEYS.contains(&key.as_str()));
+        let unknown = unknown
+            .iter()
+            .filter(|key| !GUIDANCE_KEYS.contains(&key.as_str()));
         let file = Self {
             warnings: unknown.map(|key| unknown_key(&name, key)).collect(),
             folder: path.parent().unwrap_or(workspace.root()).to_owned(),
@@ -168,7 +178,9 @@ impl ConfigFile {
             &self.name,
             key,
             cause,
-            &[&[remedy.to_owned()], &self.warnings[..]].concat().join(" "),
+            &[&[remedy.to_owned()], &self.warnings[..]]
+                .concat()
+                .join(" "),
         )
     }
 
@@ -181,25 +193,36 @@ impl ConfigFile {
             false => Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
                 .filter(|path| path.exists()),
         };
-        bases.iter().find_map(|base| resolve(base.join(path))).ok_or_else(|| {
-            self.bad_key(
-                key,
-                &format!("names {path}, which does not exist"),
-                "Give a path from the config's folder.",
-            )
-        })
+        bases
+            .iter()
+            .find_map(|base| resolve(base.join(path)))
+            .ok_or_else(|| {
+                self.bad_key(
+                    key,
+                    &format!("names {path}, which does not exist"),
+                    "Give a path from the config's folder.",
+                )
+            })
     }
 
     pub fn working_dir(&self) -> PathBuf {
-        let folder = self.folder.join(self.config.working_dir.as_deref().unwrap_or("."));
-        folder.canonicalize().unwrap_or_else(|_| Path::new(&folder).components().collect())
+        let folder = self
+            .folder
+            .join(self.config.working_dir.as_deref().unwrap_or("."));
+        folder
+            .canonicalize()
+            .unwrap_or_else(|_| Path::new(&folder).components().collect())
     }
 
     fn validate(&self) -> Result<()> {
         let (config, rollout) = (&self.config, &self.config.rollout);
         for (key, value, most) in [
             ("editBudget", config.edit_budget, 1000),
-            ("minEditBudget", config.min_edit_budget, config.edit_budget.unwrap_or(4)),
+            (
+                "minEditBudget",
+                config.min_edit_budget,
+                config.edit_budget.unwrap_or(4),
+            ),
             ("maxEditLines", config.max_edit_lines, 100_000),
             ("maxSkillBytes", config.max_skill_bytes, u32::MAX),
             ("maxSteps", config.max_steps, 1000),
@@ -208,7 +231,11 @@ impl ConfigFile {
             ("selectionSamples", config.selection_samples, 100),
             ("testSamples", config.test_samples, 100),
             ("rollout.concurrency", Some(rollout.concurrency), 1000),
-            ("rollout.agentTimeoutSeconds", rollout.agent_timeout_seconds, MAX_SECONDS as u32),
+            (
+                "rollout.agentTimeoutSeconds",
+                rollout.agent_timeout_seconds,
+                MAX_SECONDS as u32,
+            ),
             (
                 "rollout.verifierTimeoutSeconds",
                 rollout.verifier_timeout_seconds,
@@ -239,7 +266,11 @@ impl ConfigFile {
                 "{suggestion}Use one of {}, or a Harbor backend.",
                 EMBEDDED_AGENTS.join(", ")
             );
-            Err(self.bad_key("rollout.agent", "names no agent of the embedded backend", &remedy))
+            Err(self.bad_key(
+                "rollout.agent",
+                "names no agent of the embedded backend",
+                &remedy,
+            ))
         } else if rollout.agent == "command" && !is_embedded {
             Err(self.bad_key(
                 "rollout.agent",
@@ -269,7 +300,11 @@ fn unknown_key(file: &str, key: &str) -> String {
     let known = sections
         .filter_map(|section| section["properties"].as_object())
         .flat_map(|keys| keys.keys());
-    let suggestion =
-        text::did_you_mean(key.rsplit('.').next().unwrap_or(key), known.map(String::as_str));
-    format!("{file}: the key `{key}` is unknown, and ignored. {suggestion}").trim_end().to_owned()
+    let suggestion = text::did_you_mean(
+        key.rsplit('.').next().unwrap_or(key),
+        known.map(String::as_str),
+    );
+    format!("{file}: the key `{key}` is unknown, and ignored. {suggestion}")
+        .trim_end()
+        .to_owned()
 }

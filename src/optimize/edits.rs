@@ -49,7 +49,10 @@ impl EditLimits {
     }
 
     pub fn check_edits(&self, diff: &Diff, budget: u32) -> Result<()> {
-        let too_long = diff.edits.iter().find(|edit| edit.lines > self.lines_per_edit as usize);
+        let too_long = diff
+            .edits
+            .iter()
+            .find(|edit| edit.lines > self.lines_per_edit as usize);
         let cause = if let Some(edit) = too_long {
             format!(
                 "the edit at {} changes {} lines, and `maxEditLines` allows {}",
@@ -87,12 +90,18 @@ impl Diff {
     pub fn between(old: &FileSet, new: &FileSet) -> Self {
         let mut diff = Self::default();
         let names: BTreeSet<_> = old.0.keys().chain(new.0.keys()).collect();
-        for name in names.into_iter().filter(|name| old.0.get(*name) != new.0.get(*name)) {
+        for name in names
+            .into_iter()
+            .filter(|name| old.0.get(*name) != new.0.get(*name))
+        {
             match [old, new].map(|side| str::from_utf8(side.file(name).unwrap_or_default())) {
                 [Ok(before), Ok(after)] if before != after => diff.add_text(name, before, after),
                 // Binary, empty, or with another mode.
                 _ => {
-                    diff.edits.push(Edit { place: name.clone(), lines: 1 });
+                    diff.edits.push(Edit {
+                        place: name.clone(),
+                        lines: 1,
+                    });
                     diff.unified += &format!("Files a/{name} and b/{name} differ\n");
                 }
             }
@@ -101,9 +110,15 @@ impl Diff {
     }
 
     fn add_text(&mut self, name: &str, before: &str, after: &str) {
-        let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(before, after);
+        let lines = TextDiff::configure()
+            .timeout(DIFF_PATIENCE)
+            .diff_lines(before, after);
         let is_change = |step: &DiffOp| !matches!(step, DiffOp::Equal { .. });
-        for hunk in lines.ops().split(|step| !is_change(step)).filter(|hunk| !hunk.is_empty()) {
+        for hunk in lines
+            .ops()
+            .split(|step| !is_change(step))
+            .filter(|hunk| !hunk.is_empty())
+        {
             let removed: usize = hunk.iter().map(|step| step.old_range().len()).sum();
             let added: usize = hunk.iter().map(|step| step.new_range().len()).sum();
             self.edits.push(Edit {
@@ -144,8 +159,14 @@ mod tests {
     fn changes_with_a_line_between_them_are_separate_edits() {
         let skill = |text: &str| FileSet::of_one_file("SKILL.md", text.into());
         let diff = Diff::between(&skill("a\nb\nc\nd\n"), &skill("A\nA\nb\nd\ne\n"));
-        let edits: Vec<_> =
-            diff.edits.iter().map(|edit| (edit.place.as_str(), edit.lines)).collect();
-        assert_eq!(edits, [("SKILL.md:1", 2), ("SKILL.md:4", 1), ("SKILL.md:5", 1)]);
+        let edits: Vec<_> = diff
+            .edits
+            .iter()
+            .map(|edit| (edit.place.as_str(), edit.lines))
+            .collect();
+        assert_eq!(
+            edits,
+            [("SKILL.md:1", 2), ("SKILL.md:4", 1), ("SKILL.md:5", 1)]
+        );
     }
 }

@@ -25,7 +25,10 @@ impl Open<'_> {
         if let Some(rejected) = &self.state.to_revert {
             let present = self.read_skill_folder()?;
             // Anything else is a newer edit, made since that call was killed.
-            if present.manifest().lies_between(rejected, self.state.incumbent()) {
+            if present
+                .manifest()
+                .lies_between(rejected, self.state.incumbent())
+            {
                 incumbent.replace(&present, &self.skill_folder())?;
             }
             self.state.to_revert = None;
@@ -33,16 +36,28 @@ impl Open<'_> {
         }
         let folder = self.folder();
         let mut versions = vec![&self.state.seed];
-        versions.extend(self.state.measurements.iter().map(|measurement| &measurement.skill));
+        versions.extend(
+            self.state
+                .measurements
+                .iter()
+                .map(|measurement| &measurement.skill),
+        );
         let is_ours = |present: &[u8]| {
-            versions.iter().any(|skill| skill.holds(&self.state.skill_file, present))
+            versions
+                .iter()
+                .any(|skill| skill.holds(&self.state.skill_file, present))
         };
         set_aside_unless(&folder.join(BEST_SKILL), is_ours)?;
         write_if_changed(
             &folder.join(BEST_SKILL),
             incumbent.file(&self.state.skill_file).unwrap_or_default(),
         )?;
-        if let Some(report) = self.state.report.as_ref().filter(|_| !folder.join(REPORT).exists()) {
+        if let Some(report) = self
+            .state
+            .report
+            .as_ref()
+            .filter(|_| !folder.join(REPORT).exists())
+        {
             replace_file(&folder.join(REPORT), report.as_bytes())?;
         }
         self.write_snapshots(&folder.join(SNAPSHOTS))?;
@@ -63,9 +78,13 @@ impl Open<'_> {
             if path.exists() {
                 continue;
             }
-            let skill = self.state.measurements[step.measurement].skill.load(&self.store)?;
+            let skill = self.state.measurements[step.measurement]
+                .skill
+                .load(&self.store)?;
             skill.write_into(&path.with_extension(""))?;
-            let text = skill.file(&self.state.skill_file).filter(|_| step.action.keeps());
+            let text = skill
+                .file(&self.state.skill_file)
+                .filter(|_| step.action.keeps());
             replace_file(&path, text.unwrap_or(step.diff.as_bytes()))?;
         }
         Ok(())
@@ -86,7 +105,9 @@ impl Open<'_> {
                 "gate_metric": state.metric.kind,
                 "splits": {"train": splits.train.len(), "selection": splits.selection.len(), "test": splits.test.len()},
             }));
-            for (number, step) in (1..).zip(&state.steps).filter(|(_, step)| step.segment == index)
+            for (number, step) in (1..)
+                .zip(&state.steps)
+                .filter(|(_, step)| step.segment == index)
             {
                 let measurement = &state.measurements[step.measurement];
                 let mut row = json!({

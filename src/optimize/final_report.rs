@@ -14,10 +14,14 @@ pub fn write(
     trials: usize,
 ) -> Result<String> {
     let state = &open.state;
-    let recommendation =
-        result.recommendation.map_or("none", |recommendation| recommendation.as_str());
-    let difference =
-        result.difference.map_or("not measured".to_owned(), |difference| difference.in_points());
+    let recommendation = result
+        .recommendation
+        .map_or("none", |recommendation| recommendation.as_str());
+    let difference = result
+        .difference
+        .map_or("not measured".to_owned(), |difference| {
+            difference.in_points()
+        });
     let mut lines = vec![
         format!("# Skill optimization: {}\n", markdown(&state.name)),
         format!("Recommendation: **{recommendation}**\n"),
@@ -51,17 +55,32 @@ pub fn write(
         "\nThe loop ended by {}.",
         state.stop_in_words().unwrap_or("request".to_owned())
     ));
-    let diff = Diff::between(&state.seed.load(&open.store)?, &state.incumbent().load(&open.store)?)
-        .unified;
+    let diff = Diff::between(
+        &state.seed.load(&open.store)?,
+        &state.incumbent().load(&open.store)?,
+    )
+    .unified;
     lines.push(format!(
         "\n## Diff\n\n{}",
-        if diff.is_empty() { "None.".to_owned() } else { code_block("diff", &diff) }
+        if diff.is_empty() {
+            "None.".to_owned()
+        } else {
+            code_block("diff", &diff)
+        }
     ));
     lines.push(format!(
         "\n## Cost\n\n{trials} trials; {}.",
-        result.usage.in_words().unwrap_or("the agent reported no cost".to_owned())
+        result
+            .usage
+            .in_words()
+            .unwrap_or("the agent reported no cost".to_owned())
     ));
     lines.push("\n## Caveats\n".to_owned());
-    lines.extend(result.caveats.iter().map(|caveat| format!("- {}", markdown(caveat))));
+    lines.extend(
+        result
+            .caveats
+            .iter()
+            .map(|caveat| format!("- {}", markdown(caveat))),
+    );
     Ok(lines.join("\n") + "\n")
 }

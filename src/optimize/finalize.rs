@@ -66,12 +66,23 @@ impl Open<'_> {
         if self.state.steps.is_empty() {
             let remedy =
                 "Call run_rollout on selection, then log_step. Test can be scored only once.";
-            return Err(Problem::new("no-baseline", "no step has been logged", remedy));
+            return Err(Problem::new(
+                "no-baseline",
+                "no step has been logged",
+                remedy,
+            ));
         }
         self.abandon_pending()?;
         self.save()?;
-        let record = Finalized { name: self.state.name.clone(), ..Finalized::default() };
-        let new = NewRun { kind: RunKind::Finalize, request_key: &key, record: &record.clone() };
+        let record = Finalized {
+            name: self.state.name.clone(),
+            ..Finalized::default()
+        };
+        let new = NewRun {
+            kind: RunKind::Finalize,
+            request_key: &key,
+            record: &record.clone(),
+        };
         let (workspace, state) = (self.workspace.clone(), self.state.clone());
         let work = move |job: &Job| match finalize(job, &workspace, &state, &backend, record) {
             Err(Halt::Failed(problem)) => Err(problem),
@@ -96,8 +107,10 @@ fn finalize(
     let [seed, best] =
         [&state.seed, state.incumbent()].map(|skill| Side::new(state, "test", skill));
     bench.fill(&[&seed, &best], samples, "test")?;
-    let [seed_results, best_results] =
-        [bench.results(&seed, samples)?, bench.results(&best, samples)?];
+    let [seed_results, best_results] = [
+        bench.results(&seed, samples)?,
+        bench.results(&best, samples)?,
+    ];
     record.problems = bench.problems();
     (record.trials, record.errored) = (best_results.trials(), best_results.errored());
     let pairs = best_results.against(&seed_results, state.metric);
@@ -140,7 +153,10 @@ fn finalize(
         job.store.save_document(&state.name, &open.state)?;
         job.finish_with(&record)?;
         // Inside the transaction, so that whoever sees the run finished finds the report.
-        replace_file(&path, open.state.report.as_deref().unwrap_or_default().as_bytes())
+        replace_file(
+            &path,
+            open.state.report.as_deref().unwrap_or_default().as_bytes(),
+        )
     })?;
     Ok(())
 }
@@ -156,8 +172,11 @@ fn recommend(has_changed: bool, difference: Option<Interval>) -> Recommendation 
 
 fn caveats(open: &Open, backend: &Backend, seed: &Results, best: &Results) -> Result<Vec<String>> {
     let state = &open.state;
-    let provisional =
-        state.steps.iter().filter(|step| step.action == super::Action::Accept).count();
+    let provisional = state
+        .steps
+        .iter()
+        .filter(|step| step.action == super::Action::Accept)
+        .count();
     let errored = seed.errored() + best.errored();
     let caveats = [
         (
@@ -171,7 +190,10 @@ fn caveats(open: &Open, backend: &Backend, seed: &Results, best: &Results) -> Re
                 state.splits.test.len()
             ),
         ),
-        (provisional > 0, format!("Kept edits that were only provisional: {provisional}.")),
+        (
+            provisional > 0,
+            format!("Kept edits that were only provisional: {provisional}."),
+        ),
         (
             errored > 0,
             format!(
@@ -201,6 +223,8 @@ fn caveats(open: &Open, backend: &Backend, seed: &Results, best: &Results) -> Re
             ),
         ),
     ];
-    let caveats = caveats.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat));
+    let caveats = caveats
+        .into_iter()
+        .filter_map(|(applies, caveat)| applies.then_some(caveat));
     Ok(caveats.chain(open.source_drift()).collect())
 }

@@ -61,7 +61,11 @@ pub fn strict(pairs: &[Pair], rounds: usize) -> Decision {
     let is_higher =
         paired::difference(pairs).is_some_and(|difference| difference.estimate > ROUNDING);
     Decision {
-        action: if is_higher { Action::AcceptNewBest } else { Action::Reject },
+        action: if is_higher {
+            Action::AcceptNewBest
+        } else {
+            Action::Reject
+        },
         rounds,
         z: paired::z(pairs),
     }
@@ -75,8 +79,12 @@ mod tests {
 
     /// Tasks that the edit fixes, breaks, or leaves passing.
     fn steady(fixed: usize, broken: usize) -> (Action, usize) {
-        let outcomes =
-            [vec![(1.0, 0.0); fixed], vec![(0.0, 1.0); broken], vec![(1.0, 1.0); 2]].concat();
+        let outcomes = [
+            vec![(1.0, 0.0); fixed],
+            vec![(0.0, 1.0); broken],
+            vec![(1.0, 1.0); 2],
+        ]
+        .concat();
         let pairs = |rounds| {
             outcomes
                 .iter()
@@ -110,7 +118,12 @@ mod tests {
             let before: Vec<_> = (0..20).map(|_| 0.2 + 0.7 * random.f64()).collect();
             let mean = before.iter().sum::<f64>() / 20.0;
             let after = |rate: f64| {
-                rate + effect * if effect > 0.0 { (1.0 - rate) / (1.0 - mean) } else { rate / mean }
+                rate + effect
+                    * if effect > 0.0 {
+                        (1.0 - rate) / (1.0 - mean)
+                    } else {
+                        rate / mean
+                    }
             };
             let mut pairs = vec![Pair::default(); 20];
             let Ok(decision) = paired(|_| {

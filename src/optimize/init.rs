@@ -42,9 +42,13 @@ pub fn init(
         .find(|state| Some(state.name.as_str()) == name)
         .map(|state| state.config.as_str());
     let file = ConfigFile::load(workspace, config.or(its_config).unwrap_or(DEFAULT_FILE))?;
-    let name = name.filter(|name| !name.trim().is_empty()).unwrap_or(&file.config.name);
+    let name = name
+        .filter(|name| !name.trim().is_empty())
+        .unwrap_or(&file.config.name);
     let folder = workspace.display(&file.working_dir());
-    let existing = known.iter().find(|state| state.folder == folder || state.name == name);
+    let existing = known
+        .iter()
+        .find(|state| state.folder == folder || state.name == name);
     let mut open = match existing {
         Some(state) if state.folder == folder && state.config == file.name => {
             Open::named(workspace, &state.name)?
@@ -63,7 +67,11 @@ pub fn init(
     };
     let mut warnings = file.warnings.clone();
     if existing.is_some() {
-        warnings.extend(open.resume(&file, name)?.into_iter().chain(open.source_drift()));
+        warnings.extend(
+            open.resume(&file, name)?
+                .into_iter()
+                .chain(open.source_drift()),
+        );
     }
     if open.state.final_run.is_none() {
         let (backend, notices) = open.prepare()?;
@@ -71,7 +79,11 @@ pub fn init(
     }
     warnings.extend(split_warnings(&open.state.splits));
     let one_step = 2 * super::gate::ROUNDS * open.state.splits.selection.len();
-    let is_tight = open.state.limits.max_trials.is_some_and(|most| (most as usize) < one_step);
+    let is_tight = open
+        .state
+        .limits
+        .max_trials
+        .is_some_and(|most| (most as usize) < one_step);
     warnings.extend(is_tight.then(|| {
         format!("`maxTrials` may not cover one edit: with the baseline, that can take {one_step}.")
     }));
@@ -88,8 +100,10 @@ pub fn init(
 /// Checks everything, and only then writes anything.
 fn start<'a>(workspace: &'a Workspace, file: &ConfigFile, name: &str) -> Result<Open<'a>> {
     let (config, folder) = (&file.config, file.working_dir());
-    if let Some(found) =
-        [LEDGER, SNAPSHOTS].map(|name| folder.join(name)).iter().find(|path| path.exists())
+    if let Some(found) = [LEDGER, SNAPSHOTS]
+        .map(|name| folder.join(name))
+        .iter()
+        .find(|path| path.exists())
     {
         return Err(Problem::new(
             "foreign-ledger",
@@ -105,8 +119,10 @@ fn start<'a>(workspace: &'a Workspace, file: &ConfigFile, name: &str) -> Result<
     let source_pack = file.existing("taskPack", &config.task_pack)?;
     let splits = settle_splits(file, &source_pack)?;
     let ids: Vec<_> = splits.all().map(|(_, id)| id.clone()).collect();
-    let tasks =
-        ids.iter().map(|id| Task::load(workspace, &source_pack, id)).collect::<Result<Vec<_>>>()?;
+    let tasks = ids
+        .iter()
+        .map(|id| Task::load(workspace, &source_pack, id))
+        .collect::<Result<Vec<_>>>()?;
     Backend::new(workspace, file, tasks, Vec::new())?;
     let skill = SkillSource::find(file, &source_pack)?;
     if source_pack.starts_with(&skill.folder) {
@@ -119,8 +135,11 @@ fn start<'a>(workspace: &'a Workspace, file: &ConfigFile, name: &str) -> Result<
     }
     let limits = Limits::new(config, skill.files.bytes());
     limits.edits.check_size(&skill.files)?;
-    let pack =
-        if source_pack.starts_with(&folder) { source_pack.clone() } else { folder.join("tasks") };
+    let pack = if source_pack.starts_with(&folder) {
+        source_pack.clone()
+    } else {
+        folder.join("tasks")
+    };
     let namespace = config.task_namespace.as_deref();
     staging::check_room(workspace, &skill.files, &skill.folder)?;
     for id in ids.iter().filter(|_| pack != source_pack) {
@@ -134,7 +153,12 @@ fn start<'a>(workspace: &'a Workspace, file: &ConfigFile, name: &str) -> Result<
     let (store, _lock) = take_turn(workspace)?;
     // Another process may have started it while this one checked.
     if let Some(state) = store.document(name)? {
-        return Ok(Open { workspace, store, state, _lock });
+        return Ok(Open {
+            workspace,
+            store,
+            state,
+            _lock,
+        });
     }
     if skill.needs_staging {
         skill.files.write_into(&skill.folder)?;
@@ -167,11 +191,20 @@ fn start<'a>(workspace: &'a Workspace, file: &ConfigFile, name: &str) -> Result<
         final_run: None,
         report: None,
     };
-    Ok(Open { workspace, store, state, _lock })
+    Ok(Open {
+        workspace,
+        store,
+        state,
+        _lock,
+    })
 }
 
 pub(super) fn pack_ids(file: &ConfigFile, pack: &std::path::Path) -> Result<Vec<String>> {
-    let ids = if pack.is_dir() { pack::task_ids(pack)? } else { Vec::new() };
+    let ids = if pack.is_dir() {
+        pack::task_ids(pack)?
+    } else {
+        Vec::new()
+    };
     if ids.is_empty() {
         let remedy = "Give each task a subfolder with task.toml, instruction.md and tests/test.sh.";
         return Err(file.bad_key("taskPack", "holds no task", remedy));
@@ -192,7 +225,10 @@ fn split_warnings(splits: &Splits) -> impl Iterator<Item = String> {
         format!("selection has {count}. With fewer than {FEWEST_SELECTION_TASKS}, kept edits may only fit those.")
     });
     few.into_iter().chain(
-        splits.test.is_empty().then(|| "test has no task, so no gain can be confirmed.".to_owned()),
+        splits
+            .test
+            .is_empty()
+            .then(|| "test has no task, so no gain can be confirmed.".to_owned()),
     )
 }
 
@@ -204,16 +240,28 @@ impl Open<'_> {
         state.limits = Limits::new(config, state.seed.load(&self.store)?.bytes());
         let gives_splits = !(config.splits.train.is_empty() && config.splits.selection.is_empty());
         let root = self.workspace.root();
-        let pack = root.join(state.staged_pack.as_ref().map_or(&state.pack, |it| &it.source));
+        let pack = root.join(
+            state
+                .staged_pack
+                .as_ref()
+                .map_or(&state.pack, |it| &it.source),
+        );
         let skill = root.join(&state.skill_folder).join(&state.skill_file);
         let named_skill = SkillSource::find(file, &pack).map(|it| it.folder.join(it.file_name));
         let is_another_pack = |it: PathBuf| it != pack && it != root.join(&state.pack);
         let frozen = [
             ("skillUnderTest", named_skill.is_ok_and(|it| it != skill)),
-            ("taskPack", file.existing("taskPack", &config.task_pack).is_ok_and(is_another_pack)),
+            (
+                "taskPack",
+                file.existing("taskPack", &config.task_pack)
+                    .is_ok_and(is_another_pack),
+            ),
             ("name", name != state.name),
             ("splits", gives_splits && config.splits != state.splits),
-            ("gateMetric", Metric::new(config.gate_metric, config.mixed_weight) != state.metric),
+            (
+                "gateMetric",
+                Metric::new(config.gate_metric, config.mixed_weight) != state.metric,
+            ),
             ("gate", config.gate != state.gate),
         ];
         let changed = frozen.iter().filter(|(_, differs)| *differs);

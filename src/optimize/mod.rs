@@ -57,8 +57,10 @@ impl<'a> Open<'a> {
     pub fn find(workspace: &'a Workspace, name: Option<&str>) -> Result<Self> {
         let all: Vec<Optimization> = Store::open_to_read(&workspace.state_dir())?.documents()?;
         let names: Vec<_> = all.iter().map(|state| state.name.as_str()).collect();
-        let mut found: Vec<_> =
-            all.iter().filter(|state| name.is_none_or(|name| state.name == name)).collect();
+        let mut found: Vec<_> = all
+            .iter()
+            .filter(|state| name.is_none_or(|name| state.name == name))
+            .collect();
         if found.iter().any(|state| state.final_run.is_none()) {
             found.retain(|state| state.final_run.is_none());
         }
@@ -67,7 +69,10 @@ impl<'a> Open<'a> {
             [] if all.is_empty() => Err(not_started()),
             [] => Err(Problem::new(
                 "unknown-optimization",
-                format!("no optimization is named `{}`", text::clip(name.unwrap_or_default(), 80)),
+                format!(
+                    "no optimization is named `{}`",
+                    text::clip(name.unwrap_or_default(), 80)
+                ),
                 format!("This project has: {}.", text::some_of(&names, 10)),
             )),
             _ => Err(Problem::bad_argument(
@@ -81,7 +86,12 @@ impl<'a> Open<'a> {
     fn named(workspace: &'a Workspace, name: &str) -> Result<Self> {
         let (store, _lock) = take_turn(workspace)?;
         let state = store.document(name)?.ok_or_else(not_started)?;
-        let mut open = Self { workspace, store, state, _lock };
+        let mut open = Self {
+            workspace,
+            store,
+            state,
+            _lock,
+        };
         open.write_files()?;
         Ok(open)
     }
@@ -102,14 +112,21 @@ impl<'a> Open<'a> {
 
     fn read_skill_folder(&self) -> Result<FileSet> {
         let folder = self.skill_folder();
-        if folder.exists() { FileSet::read(&folder, LARGEST_SKILL) } else { Ok(FileSet::default()) }
+        if folder.exists() {
+            FileSet::read(&folder, LARGEST_SKILL)
+        } else {
+            Ok(FileSet::default())
+        }
     }
 
     /// The skill as it is on disk now.
     fn read_skill(&self) -> Result<FileSet> {
         let skill = self.read_skill_folder()?;
         if skill.file(&self.state.skill_file).is_none() {
-            let cause = format!("{}/{} is missing", self.state.skill_folder, self.state.skill_file);
+            let cause = format!(
+                "{}/{} is missing",
+                self.state.skill_folder, self.state.skill_file
+            );
             return Err(Problem::new(
                 "skill-missing",
                 cause,
@@ -121,9 +138,13 @@ impl<'a> Open<'a> {
 
     /// Refuses while a job of this optimization runs, unless it is the one that `joining` asks for.
     fn refuse_if_busy(&self, joining: Option<&str>) -> Result<()> {
-        let joined = joining.map(|key| self.store.running_run_for(key)).transpose()?.flatten();
+        let joined = joining
+            .map(|key| self.store.running_run_for(key))
+            .transpose()?
+            .flatten();
         let is_ours = |run: &Run| {
-            run.record::<serde_json::Value>().is_ok_and(|record| record["name"] == self.state.name)
+            run.record::<serde_json::Value>()
+                .is_ok_and(|record| record["name"] == self.state.name)
         };
         match self.store.running_runs()?.into_iter().find(is_ours) {
             Some(run) if joined.is_none() => Err(Problem::new(

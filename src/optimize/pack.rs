@@ -49,8 +49,15 @@ pub fn task_ids(pack: &Path) -> Result<Vec<String>> {
     let mut ids = Vec::new();
     for entry in std::fs::read_dir(pack).doing("read", pack)? {
         let path = entry.doing("read", pack)?.path();
-        if ["task.toml", "instruction.md", VERIFIER].iter().any(|file| path.join(file).exists()) {
-            ids.extend(path.file_name().and_then(|name| name.to_str()).map(str::to_owned));
+        if ["task.toml", "instruction.md", VERIFIER]
+            .iter()
+            .any(|file| path.join(file).exists())
+        {
+            ids.extend(
+                path.file_name()
+                    .and_then(|name| name.to_str())
+                    .map(str::to_owned),
+            );
         }
     }
     ids.sort();
@@ -72,10 +79,17 @@ impl Task {
         let written = read_toml(&task.folder.join("task.toml"), &file).map_err(as_pack_fault)?;
         if let Some((key, meant)) = misspelt_key(&written) {
             let remedy = format!("Did you mean `{meant}`? Correct it.");
-            return Err(as_pack_fault(bad_key_in(&file, &key, "is not a known key", &remedy)));
+            return Err(as_pack_fault(bad_key_in(
+                &file,
+                &key,
+                "is not a known key",
+                &remedy,
+            )));
         }
-        for (key, phase) in [("agent", &task.settings.agent), ("verifier", &task.settings.verifier)]
-        {
+        for (key, phase) in [
+            ("agent", &task.settings.agent),
+            ("verifier", &task.settings.verifier),
+        ] {
             if phase
                 .timeout_sec
                 .is_some_and(|seconds| !(seconds > 0.0 && seconds <= MAX_SECONDS as f64))
@@ -110,12 +124,20 @@ impl Task {
 }
 
 pub fn as_pack_fault(problem: Problem) -> Problem {
-    Problem { code: "bad-pack".to_owned(), ..problem }
+    Problem {
+        code: "bad-pack".to_owned(),
+        ..problem
+    }
 }
 
 pub fn hash(pack: &Path, ids: &[String]) -> Result<String> {
     let hashes = ids.iter().map(|id| {
-        Ok(format!("{id} {}", FileSet::read(&pack.join(id), LARGEST_TASK)?.manifest().hash()))
+        Ok(format!(
+            "{id} {}",
+            FileSet::read(&pack.join(id), LARGEST_TASK)?
+                .manifest()
+                .hash()
+        ))
     });
     Ok(digest(hashes.collect::<Result<Vec<_>>>()?))
 }
@@ -123,14 +145,23 @@ pub fn hash(pack: &Path, ids: &[String]) -> Result<String> {
 /// Harbor has many keys that are not read here, so only a slip in one that is read is refused.
 fn misspelt_key(settings: &toml::Table) -> Option<(String, &'static str)> {
     const PHASES: [&str; 4] = ["agent", "verifier", "solution", "environment"];
-    const KEYS: [&str; 5] =
-        ["timeout_sec", "network_mode", "allow_internet", "workdir", "docker_image"];
+    const KEYS: [&str; 5] = [
+        "timeout_sec",
+        "network_mode",
+        "allow_internet",
+        "workdir",
+        "docker_image",
+    ];
     let slip = |key: &String, known: &[&'static str]| {
-        let meant = known.iter().find(|it| strsim::damerau_levenshtein(key, it) == 1)?;
+        let meant = known
+            .iter()
+            .find(|it| strsim::damerau_levenshtein(key, it) == 1)?;
         Some((key.clone(), *meant))
     };
-    let mut inner =
-        PHASES.iter().filter_map(|it| settings.get(*it)?.as_table()).flat_map(toml::Table::keys);
+    let mut inner = PHASES
+        .iter()
+        .filter_map(|it| settings.get(*it)?.as_table())
+        .flat_map(toml::Table::keys);
     settings
         .keys()
         .find_map(|key| slip(key, &PHASES))

@@ -77,8 +77,10 @@ pub struct RejectedEdit {
 
 impl Rollout {
     pub(super) fn set_scores(&mut self, results: &Results) {
-        self.scores =
-            Scores { hard: results.score(Metric::HARD), soft: results.score(Metric::SOFT) };
+        self.scores = Scores {
+            hard: results.score(Metric::HARD),
+            soft: results.score(Metric::SOFT),
+        };
         (self.trials, self.errored) = (results.trials(), results.errored());
     }
 }
@@ -101,7 +103,10 @@ impl Open<'_> {
                 "Use selection, or start again with train tasks.",
             ));
         }
-        let decided = self.state.measurement_of(&skill).filter(|_| split == Split::Selection);
+        let decided = self
+            .state
+            .measurement_of(&skill)
+            .filter(|_| split == Split::Selection);
         if split == Split::Selection && self.state.pending != decided {
             let steps = self.state.steps.len();
             self.abandon_pending()?;
@@ -127,11 +132,16 @@ impl Open<'_> {
         {
             self.run_out_of_budget()?;
         }
-        self.state.pending = decided.filter(|_| self.state.stop.is_none()).or(self.state.pending);
+        self.state.pending = decided
+            .filter(|_| self.state.stop.is_none())
+            .or(self.state.pending);
         self.save()?;
         self.state.refuse_unless_looping()?;
         if let Some(index) = decided {
-            return Ok((self.store, Ticket::to_watch(&self.state.measurements[index].run_id)));
+            return Ok((
+                self.store,
+                Ticket::to_watch(&self.state.measurements[index].run_id),
+            ));
         }
 
         let record = Rollout {
@@ -150,7 +160,11 @@ impl Open<'_> {
             problems: Vec::new(),
             warnings,
         };
-        let new = NewRun { kind: RunKind::Rollout, request_key: &key, record: &record.clone() };
+        let new = NewRun {
+            kind: RunKind::Rollout,
+            request_key: &key,
+            record: &record.clone(),
+        };
         let work = Work {
             workspace: self.workspace.clone(),
             state: self.state.clone(),
@@ -158,8 +172,9 @@ impl Open<'_> {
             skill,
             sample_failures,
         };
-        let ticket =
-            jobs::start(self.workspace, &self.store, &new, move |job| work.run(job, record))?;
+        let ticket = jobs::start(self.workspace, &self.store, &new, move |job| {
+            work.run(job, record)
+        })?;
         Ok((self.store, ticket))
     }
 
@@ -204,10 +219,16 @@ impl Open<'_> {
                 .saturating_sub(self.store.measures::<Attempt>(&side.subject)?.len());
         }
         let (trials, usage) = bench::spent(&self.store, &self.state)?;
-        let projected_cost =
-            usage.cost_usd.map(|cost| cost * (trials + needed) as f64 / trials as f64);
-        Ok(limits.max_trials.is_none_or(|most| trials + needed <= most as usize)
-            && limits.max_cost_usd.zip(projected_cost).is_none_or(|(most, cost)| cost <= most))
+        let projected_cost = usage
+            .cost_usd
+            .map(|cost| cost * (trials + needed) as f64 / trials as f64);
+        Ok(limits
+            .max_trials
+            .is_none_or(|most| trials + needed <= most as usize)
+            && limits
+                .max_cost_usd
+                .zip(projected_cost)
+                .is_none_or(|(most, cost)| cost <= most))
     }
 }
 
@@ -226,9 +247,18 @@ struct Work {
 
 impl Work {
     fn run(&self, job: &Job, mut record: Rollout) -> Result<()> {
-        let mut bench =
-            Bench::new(job, &self.state, &self.backend, self.state.splits.of(record.split));
-        let folder = self.workspace.root().join(&self.state.folder).join(JOBS).join(&job.run.id);
+        let mut bench = Bench::new(
+            job,
+            &self.state,
+            &self.backend,
+            self.state.splits.of(record.split),
+        );
+        let folder = self
+            .workspace
+            .root()
+            .join(&self.state.folder)
+            .join(JOBS)
+            .join(&job.run.id);
         let measured = if record.split == Split::Train {
             bench.keep_in = Some(folder.clone());
             self.train(&mut bench, &mut record).map(|()| None)
@@ -257,7 +287,10 @@ impl Work {
         record.problems.splice(0..0, bench.problems());
         let mut summary = serde_json::json!(record);
         summary["schema_version"] = 1.into();
-        replace_file(&folder.join("result.json"), format!("{summary:#}\n").as_bytes())?;
+        replace_file(
+            &folder.join("result.json"),
+            format!("{summary:#}\n").as_bytes(),
+        )?;
         // In one step, since a stored decision is answered with its run.
         job.store.atomically(|| {
             job.store.save_document(&open.state.name, &open.state)?;
@@ -269,9 +302,14 @@ impl Work {
         let side = train_side(&self.state, &self.skill);
         bench.fill(&[&side], 1, "train")?;
         record.set_scores(&bench.results(&side, 1)?);
-        let attempts = bench.job.store.measures::<Attempt>(&side.subject)?.into_iter();
-        let mut failures: Vec<_> =
-            attempts.filter_map(|attempt| self.as_failure(attempt)).collect();
+        let attempts = bench
+            .job
+            .store
+            .measures::<Attempt>(&side.subject)?
+            .into_iter();
+        let mut failures: Vec<_> = attempts
+            .filter_map(|attempt| self.as_failure(attempt))
+            .collect();
         failures.sort_by(|a, b| a.task.cmp(&b.task));
         record.failed = Some(failures.len());
         // Each rollout samples from another place, so that a stubborn few do not hide the rest.
@@ -286,11 +324,13 @@ impl Work {
             !step.diff.is_empty()
                 && self.state.measurements[step.measurement].action == Action::Reject
         });
-        let recalled = rejected.take(RECALLED_EDITS).map(|(index, step)| RejectedEdit {
-            step: index + 1,
-            edit: step.edit.clone(),
-            diff: text::clip(&step.diff, RECALLED_DIFF_BYTES),
-        });
+        let recalled = rejected
+            .take(RECALLED_EDITS)
+            .map(|(index, step)| RejectedEdit {
+                step: index + 1,
+                edit: step.edit.clone(),
+                diff: text::clip(&step.diff, RECALLED_DIFF_BYTES),
+            });
         record.rejected_edits = recalled.collect();
         Ok(())
     }
@@ -299,13 +339,19 @@ impl Work {
         let Grade::Rewards(rewards) = attempt.grade else {
             return None;
         };
-        let instruction =
-            self.workspace.root().join(&self.state.pack).join(&attempt.task).join("instruction.md");
+        let instruction = self
+            .workspace
+            .root()
+            .join(&self.state.pack)
+            .join(&attempt.task)
+            .join("instruction.md");
         let mut trajectory = attempt.trajectory.unwrap_or_default();
         trajectory.folder = self.workspace.display(trajectory.folder.as_ref());
         (Metric::HARD.score(&rewards) < 1.0).then(|| FailingTrial {
             instruction: text::both_ends(
-                read_text(&instruction, "instruction.md").unwrap_or_default().trim(),
+                read_text(&instruction, "instruction.md")
+                    .unwrap_or_default()
+                    .trim(),
                 INSTRUCTION_BYTES,
             ),
             task: attempt.task,

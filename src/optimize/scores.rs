@@ -45,8 +45,10 @@ pub struct Usage {
 impl Usage {
     pub fn in_words(&self) -> Option<String> {
         let cost = self.cost_usd.map(|cost| format!("${cost:.2}"));
-        let parts: Vec<_> =
-            cost.into_iter().chain(self.tokens.map(|tokens| format!("{tokens} tokens"))).collect();
+        let parts: Vec<_> = cost
+            .into_iter()
+            .chain(self.tokens.map(|tokens| format!("{tokens} tokens")))
+            .collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 }
@@ -54,8 +56,16 @@ impl Usage {
 impl std::iter::Sum for Usage {
     fn sum<I: Iterator<Item = Self>>(usages: I) -> Self {
         usages.fold(Self::default(), |sum, more| Self {
-            cost_usd: sum.cost_usd.into_iter().chain(more.cost_usd).reduce(|a, b| a + b),
-            tokens: sum.tokens.into_iter().chain(more.tokens).reduce(u64::saturating_add),
+            cost_usd: sum
+                .cost_usd
+                .into_iter()
+                .chain(more.cost_usd)
+                .reduce(|a, b| a + b),
+            tokens: sum
+                .tokens
+                .into_iter()
+                .chain(more.tokens)
+                .reduce(u64::saturating_add),
         })
     }
 }
@@ -76,23 +86,32 @@ pub struct Metric {
 }
 
 impl Metric {
-    pub const HARD: Self = Self { kind: GateMetric::Hard, soft_share: 0.0 };
-    pub const SOFT: Self = Self { kind: GateMetric::Soft, soft_share: 1.0 };
+    pub const HARD: Self = Self {
+        kind: GateMetric::Hard,
+        soft_share: 0.0,
+    };
+    pub const SOFT: Self = Self {
+        kind: GateMetric::Soft,
+        soft_share: 1.0,
+    };
 
     pub fn new(kind: GateMetric, mixed_weight: Option<f64>) -> Self {
         match kind {
             GateMetric::Hard => Self::HARD,
             GateMetric::Soft => Self::SOFT,
-            GateMetric::Mixed => {
-                Self { kind, soft_share: mixed_weight.unwrap_or(0.5).clamp(0.0, 1.0) }
-            }
+            GateMetric::Mixed => Self {
+                kind,
+                soft_share: mixed_weight.unwrap_or(0.5).clamp(0.0, 1.0),
+            },
         }
     }
 
     /// Hard is 1 when every reward is at least 1. Soft is their mean, held between 0 and 1.
     pub fn score(self, rewards: &Rewards) -> f64 {
         let hard = f64::from(rewards.values().all(|reward| *reward >= 1.0));
-        let soft = mean(rewards.values().copied()).unwrap_or(0.0).clamp(0.0, 1.0);
+        let soft = mean(rewards.values().copied())
+            .unwrap_or(0.0)
+            .clamp(0.0, 1.0);
         self.mix(hard, soft)
     }
 
@@ -111,12 +130,20 @@ impl Results {
     }
 
     pub fn errored(&self) -> usize {
-        self.0.values().flatten().filter(|rewards| rewards.is_none()).count()
+        self.0
+            .values()
+            .flatten()
+            .filter(|rewards| rewards.is_none())
+            .count()
     }
 
     /// The mean over tasks, with errors left out.
     pub fn score(&self, metric: Metric) -> Option<f64> {
-        mean(self.0.keys().filter_map(|task| self.task_score(task, metric)))
+        mean(
+            self.0
+                .keys()
+                .filter_map(|task| self.task_score(task, metric)),
+        )
     }
 
     pub fn task_score(&self, task: &str, metric: Metric) -> Option<f64> {
@@ -147,7 +174,9 @@ impl Results {
     /// the other, so that no candidate gains by making hard tasks error.
     pub fn against(&self, baseline: &Self, metric: Metric) -> Vec<Pair> {
         let score = |rewards: &Option<Rewards>| {
-            rewards.as_ref().map_or(0.0, |rewards| metric.score(rewards))
+            rewards
+                .as_ref()
+                .map_or(0.0, |rewards| metric.score(rewards))
         };
         let pairs = self.0.iter().map(|(task, attempts)| Pair {
             candidate: attempts.iter().map(score).collect(),

@@ -16,13 +16,20 @@ const SATURATION_TRIALS: usize = 3;
 /// The pools that a decision on `skill` draws on, with the most attempts that each may need.
 pub fn sides(state: &Optimization, skill: &Manifest) -> Vec<(Side, usize)> {
     let samples = state.limits.selection_samples.max(SATURATION_TRIALS);
-    let attempts = if state.gate == GateRule::Paired { gate::ROUNDS } else { samples };
+    let attempts = if state.gate == GateRule::Paired {
+        gate::ROUNDS
+    } else {
+        samples
+    };
     if state.steps.is_empty() {
         vec![(candidate(state, skill), samples)]
     } else if skill == state.incumbent() {
         Vec::new()
     } else {
-        vec![(candidate(state, skill), attempts), (incumbent(state), attempts)]
+        vec![
+            (candidate(state, skill), attempts),
+            (incumbent(state), attempts),
+        ]
     }
 }
 
@@ -36,7 +43,10 @@ fn incumbent(state: &Optimization) -> Side {
     let step = state.incumbent_step();
     let role = match state.gate {
         GateRule::Paired if step > 1 => format!("incumbent-{step}"),
-        _ => format!("against-{}", state.measurements[state.steps[step - 1].measurement].against),
+        _ => format!(
+            "against-{}",
+            state.measurements[state.steps[step - 1].measurement].against
+        ),
     };
     Side::new(state, &role, state.incumbent())
 }
@@ -56,7 +66,10 @@ pub fn measure(
             "{} is the incumbent, unchanged, so nothing was run. That is the skill to edit.",
             state.skill_folder
         ));
-        (without_comparison(Action::Reject, 0), state.best_score().map(|score| (score, false)))
+        (
+            without_comparison(Action::Reject, 0),
+            state.best_score().map(|score| (score, false)),
+        )
     } else if state.steps.is_empty() {
         baseline(bench, skill, record)?
     } else {
@@ -108,11 +121,17 @@ fn baseline(
     skill: &Manifest,
     record: &mut Rollout,
 ) -> Result<(GateResult, Best), Halt> {
-    let (side, samples) = (candidate(bench.state, skill), bench.state.limits.selection_samples);
+    let (side, samples) = (
+        candidate(bench.state, skill),
+        bench.state.limits.selection_samples,
+    );
     bench.fill(&[&side], samples, "baseline")?;
     let results = topped_up(bench, &side, samples)?;
     record.set_scores(&results);
-    Ok((without_comparison(Action::Baseline, samples), standing(bench, &results)))
+    Ok((
+        without_comparison(Action::Baseline, samples),
+        standing(bench, &results),
+    ))
 }
 
 fn challenge(
@@ -127,13 +146,19 @@ fn challenge(
         bench.fill(&[&new, &old], attempts, &step)?;
         let mut results = bench.results(&new, attempts)?;
         // A resumed rollout replays its rounds from the stored trials.
-        results.0.values_mut().for_each(|made| made.truncate(attempts));
+        results
+            .0
+            .values_mut()
+            .for_each(|made| made.truncate(attempts));
         pairs = results.against(&bench.results(&old, attempts)?, state.metric);
         Ok(pairs.clone())
     };
     let Decision { action, rounds, z } = match state.gate {
         GateRule::Paired => gate::paired(|round| {
-            scores_after(round, format!("selection, round {round} of up to {}", gate::ROUNDS))
+            scores_after(
+                round,
+                format!("selection, round {round} of up to {}", gate::ROUNDS),
+            )
         })?,
         GateRule::Strict => {
             let samples = state.limits.selection_samples;
@@ -159,20 +184,36 @@ fn challenge(
         rounds,
         confidence: Some(z),
         incumbent_score: old_results.score(state.metric),
-        tasks_better: differences.iter().filter(|difference| **difference > 0.0).count(),
-        tasks_worse: differences.iter().filter(|difference| **difference < 0.0).count(),
+        tasks_better: differences
+            .iter()
+            .filter(|difference| **difference > 0.0)
+            .count(),
+        tasks_worse: differences
+            .iter()
+            .filter(|difference| **difference < 0.0)
+            .count(),
     };
     // Missing trials count against a candidate. It may win despite them, but not lose by them; and
     // it may not win on the tasks that remain when the incumbent's are missing.
     let is_unfair = bench.lacks_trials(&old) || !action.keeps() && bench.lacks_trials(&new);
     let is_decided = !is_unfair && !differences.is_empty() && record.scores.hard.is_some();
-    let best = standing(bench, if action.keeps() { &new_results } else { &old_results });
+    let best = standing(
+        bench,
+        if action.keeps() {
+            &new_results
+        } else {
+            &old_results
+        },
+    );
     Ok((result, best.filter(|_| is_decided)))
 }
 
 /// The side's results. A perfect side gets enough trials to show whether it saturates.
 fn topped_up(bench: &mut Bench, side: &Side, attempts: usize) -> Result<Results, Halt> {
-    if bench.results(side, attempts)?.is_perfect(bench.state.metric, 1) {
+    if bench
+        .results(side, attempts)?
+        .is_perfect(bench.state.metric, 1)
+    {
         bench.fill(&[side], SATURATION_TRIALS, "confirming a perfect score")?;
     }
     Ok(bench.results(side, attempts)?)
@@ -180,5 +221,8 @@ fn topped_up(bench: &mut Bench, side: &Side, attempts: usize) -> Result<Results,
 
 fn standing(bench: &Bench, results: &Results) -> Best {
     let metric = bench.state.metric;
-    Some((results.score(metric)?, results.is_perfect(metric, SATURATION_TRIALS)))
+    Some((
+        results.score(metric)?,
+        results.is_perfect(metric, SATURATION_TRIALS),
+    ))
 }

@@ -76,13 +76,21 @@ impl Splits {
     /// 60%, 20% and the rest, with at least one task in each. The order is by hash, so it is the
     /// same on every machine.
     fn derive(&self, tasks: &[String]) -> Self {
-        let mut rest: Vec<_> = tasks.iter().filter(|id| !self.test.contains(id)).cloned().collect();
+        let mut rest: Vec<_> = tasks
+            .iter()
+            .filter(|id| !self.test.contains(id))
+            .cloned()
+            .collect();
         rest.sort_by_cached_key(|id| digest([id]));
         if rest.len() < 2 + usize::from(self.test.is_empty()) {
             return self.clone();
         }
         let selection = (tasks.len() / 5).clamp(1, rest.len() - 1);
-        let train = if self.test.is_empty() { tasks.len() * 3 / 5 } else { rest.len() - selection };
+        let train = if self.test.is_empty() {
+            tasks.len() * 3 / 5
+        } else {
+            rest.len() - selection
+        };
         let mut take = |count: usize| {
             let mut ids: Vec<_> = rest.drain(..count.min(rest.len())).collect();
             ids.sort();
@@ -102,10 +110,22 @@ mod tests {
 
     #[test]
     fn derived_splits_use_each_task_once_and_leave_none_empty() {
-        for (count, sizes) in [(3, [1, 1, 1]), (4, [2, 1, 1]), (6, [3, 1, 2]), (20, [12, 4, 4])] {
+        for (count, sizes) in [
+            (3, [1, 1, 1]),
+            (4, [2, 1, 1]),
+            (6, [3, 1, 2]),
+            (20, [12, 4, 4]),
+        ] {
             let tasks: Vec<_> = (0..count).map(|n| format!("t{n}")).collect();
             let splits = Splits::default().settle(&tasks).unwrap();
-            assert_eq!([splits.train.len(), splits.selection.len(), splits.test.len()], sizes);
+            assert_eq!(
+                [
+                    splits.train.len(),
+                    splits.selection.len(),
+                    splits.test.len()
+                ],
+                sizes
+            );
             assert_eq!(splits.settle(&tasks), Ok(splits.clone()));
         }
         assert!(Splits::default().settle(&["a".into(), "b".into()]).is_err());

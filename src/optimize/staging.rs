@@ -27,12 +27,17 @@ impl SkillSource {
             )?;
         }
         let (home, source) = (file.working_dir(), path.parent().unwrap_or(&path));
-        let name_of =
-            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name_of = |path: &Path| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         let file_name = name_of(&path);
         // A folder that also holds the ledger, the config or the tasks is not the skill's own.
-        let stands_alone =
-            [&home, &file.folder, pack].iter().any(|other| other.starts_with(source));
+        let stands_alone = [&home, &file.folder, pack]
+            .iter()
+            .any(|other| other.starts_with(source));
         let needs_staging = stands_alone || !source.starts_with(&home);
         Ok(Self {
             files: match stands_alone {
@@ -80,12 +85,19 @@ pub fn staged_task(source: &Path, id: &str, namespace: Option<&str>) -> Result<F
         return Ok(files);
     };
     let name = format!("{id}/task.toml");
-    let mut document: toml_edit::DocumentMut =
-        read_text(&source.join(&name), &name)?.parse().map_err(|error| {
+    let mut document: toml_edit::DocumentMut = read_text(&source.join(&name), &name)?
+        .parse()
+        .map_err(|error| {
             Problem::new("bad-pack", format!("{name}: {error}"), "Correct that line.")
         })?;
-    if let Some(task_name) = document.get_mut("task").and_then(|task| task.get_mut("name")) {
-        let own_name = task_name.as_str().and_then(|name| name.rsplit('/').next()).unwrap_or(id);
+    if let Some(task_name) = document
+        .get_mut("task")
+        .and_then(|task| task.get_mut("name"))
+    {
+        let own_name = task_name
+            .as_str()
+            .and_then(|name| name.rsplit('/').next())
+            .unwrap_or(id);
         *task_name = toml_edit::value(format!("{namespace}/{own_name}"));
         content.data = document.to_string().into_bytes();
     }

@@ -147,7 +147,10 @@ pub struct Step {
 impl Optimization {
     /// The number of the step that made the incumbent. 0 before the baseline.
     pub fn incumbent_step(&self) -> usize {
-        self.steps.iter().rposition(|step| step.action.keeps()).map_or(0, |index| index + 1)
+        self.steps
+            .iter()
+            .rposition(|step| step.action.keeps())
+            .map_or(0, |index| index + 1)
     }
 
     pub fn incumbent(&self) -> &Manifest {
@@ -162,7 +165,9 @@ impl Optimization {
     }
 
     pub fn edit_budget(&self) -> u32 {
-        self.limits.edits.budget(self.steps.len(), self.limits.max_steps)
+        self.limits
+            .edits
+            .budget(self.steps.len(), self.limits.max_steps)
     }
 
     pub fn setting(&self) -> &str {
@@ -180,7 +185,11 @@ impl Optimization {
 
     /// Names a pool of trials: those of one skill in one role and setting.
     pub fn subject(&self, role: &str, skill: &Manifest) -> String {
-        format!("{}/{role}/{}", self.id, digest([self.setting(), &skill.hash()]))
+        format!(
+            "{}/{role}/{}",
+            self.id,
+            digest([self.setting(), &skill.hash()])
+        )
     }
 
     /// Adds a step for the pending measurement, and stops the loop if that ends it.
@@ -188,8 +197,10 @@ impl Optimization {
         let measurement = &self.measurements[index];
         // An abandoned winner never became the incumbent, so its score is not the best.
         let is_applied = action == measurement.action || !measurement.action.keeps();
-        let best_score =
-            self.best_score().filter(|_| !is_applied).unwrap_or(measurement.best_score);
+        let best_score = self
+            .best_score()
+            .filter(|_| !is_applied)
+            .unwrap_or(measurement.best_score);
         let saturated = is_applied && measurement.saturates;
         if action == Action::Baseline {
             self.seed = measurement.skill.clone();
@@ -198,7 +209,10 @@ impl Optimization {
         self.steps.push(Step {
             timestamp: jiff::Timestamp::now().as_millisecond(),
             segment: self.segments.len() - 1,
-            edit_budget: self.limits.edits.budget(self.steps.len() + 1, self.limits.max_steps),
+            edit_budget: self
+                .limits
+                .edits
+                .budget(self.steps.len() + 1, self.limits.max_steps),
             measurement: index,
             edit,
             action,
@@ -207,12 +221,18 @@ impl Optimization {
         });
         let reasons = [
             (saturated, StopReason::Saturated),
-            (self.steps_without_gain() >= self.limits.patience as usize, StopReason::Plateau),
-            (self.steps.len() >= self.limits.max_steps as usize, StopReason::MaxSteps),
+            (
+                self.steps_without_gain() >= self.limits.patience as usize,
+                StopReason::Plateau,
+            ),
+            (
+                self.steps.len() >= self.limits.max_steps as usize,
+                StopReason::MaxSteps,
+            ),
         ];
-        self.stop = self
-            .stop
-            .or(reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)));
+        self.stop = self.stop.or(reasons
+            .into_iter()
+            .find_map(|(applies, reason)| applies.then_some(reason)));
     }
 
     fn steps_without_gain(&self) -> usize {

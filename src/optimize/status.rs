@@ -48,7 +48,11 @@ pub struct Cleared {
 
 /// Every optimization of the project, from the store alone.
 pub fn statuses(store: &Store) -> Result<Vec<OptimizationStatus>> {
-    store.documents::<Optimization>()?.iter().map(|state| state.status(store)).collect()
+    store
+        .documents::<Optimization>()?
+        .iter()
+        .map(|state| state.status(store))
+        .collect()
 }
 
 impl Optimization {
@@ -92,12 +96,16 @@ impl Open<'_> {
         let (folder, state) = (self.folder(), &self.state);
         let archive = folder.join(format!("skillopt.cleared-{}", state.id));
         std::fs::create_dir_all(&archive).doing("create", &archive)?;
-        let mut paths: Vec<PathBuf> =
-            [LEDGER, BEST_SKILL, SNAPSHOTS, JOBS, REPORT].map(|name| folder.join(name)).into();
+        let mut paths: Vec<PathBuf> = [LEDGER, BEST_SKILL, SNAPSHOTS, JOBS, REPORT]
+            .map(|name| folder.join(name))
+            .into();
         paths.extend(state.staged_skill.is_some().then(|| self.skill_folder()));
         if state.staged_pack.is_some() {
             paths.extend(
-                state.splits.all().map(|(_, id)| self.workspace.root().join(&state.pack).join(id)),
+                state
+                    .splits
+                    .all()
+                    .map(|(_, id)| self.workspace.root().join(&state.pack).join(id)),
             );
         }
         for path in paths.iter().filter(|path| path.exists()) {
@@ -107,6 +115,9 @@ impl Open<'_> {
                 .doing("move", path)?;
         }
         self.store.delete_document::<Optimization>(&state.name)?;
-        Ok(Cleared { name: state.name.clone(), moved_to: self.workspace.display(&archive) })
+        Ok(Cleared {
+            name: state.name.clone(),
+            moved_to: self.workspace.display(&archive),
+        })
     }
 }

@@ -72,10 +72,14 @@ impl Open<'_> {
         self.log(index, measurement.action, edit)?;
         self.save()?;
         let Scores { hard, soft } = measurement.scores;
-        let checks = [("sel_hard", claimed_hard, hard), ("sel_soft", claimed_soft, soft)];
+        let checks = [
+            ("sel_hard", claimed_hard, hard),
+            ("sel_soft", claimed_soft, soft),
+        ];
         let warnings = checks.into_iter().filter_map(|(name, claimed, measured)| {
-            let (claimed, measured) =
-                claimed.zip(measured).filter(|(a, b)| (a - b).abs() > CROSS_CHECK_TOLERANCE)?;
+            let (claimed, measured) = claimed
+                .zip(measured)
+                .filter(|(a, b)| (a - b).abs() > CROSS_CHECK_TOLERANCE)?;
             Some(format!(
                 "`{name}` was given as {claimed}. The server measured {measured:.3}, and used that."
             ))
@@ -98,7 +102,10 @@ impl Open<'_> {
 
     pub(super) fn pending_for_skill_on_disk(&self) -> Result<Option<usize>> {
         let on_disk = self.read_skill_folder()?.manifest();
-        Ok(self.state.pending.filter(|index| self.state.measurements[*index].skill == on_disk))
+        Ok(self
+            .state
+            .pending
+            .filter(|index| self.state.measurements[*index].skill == on_disk))
     }
 
     /// A measured candidate that is dropped still counts as a step, or trying many would be free.
@@ -112,8 +119,11 @@ impl Open<'_> {
     }
 
     fn log(&mut self, index: usize, action: Action, edit: &str) -> Result<()> {
-        let [before, after] = [self.state.incumbent(), &self.state.measurements[index].skill]
-            .map(|skill| skill.load(&self.store));
+        let [before, after] = [
+            self.state.incumbent(),
+            &self.state.measurements[index].skill,
+        ]
+        .map(|skill| skill.load(&self.store));
         let diff = text::clip(&Diff::between(&before?, &after?).unified, LONGEST_DIFF);
         if action == Action::Baseline {
             // The seed is replaced, so its copy would read as someone else's file.

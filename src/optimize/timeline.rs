@@ -48,9 +48,22 @@ pub fn timelines(store: &Store) -> Result<Vec<Timeline>> {
                 diff: step.diff.clone(),
             })
         };
-        let result = state.final_run.as_ref().map(|id| store.run(id)?.record()).transpose()?;
+        let result = state
+            .final_run
+            .as_ref()
+            .map(|id| store.run(id)?.record())
+            .transpose()?;
         let steps = state.steps.iter().map(point).collect::<Result<_>>()?;
-        Ok(Timeline { stop: state.stop_in_words(), name: state.name, steps, result })
+        Ok(Timeline {
+            stop: state.stop_in_words(),
+            name: state.name,
+            steps,
+            result,
+        })
     };
-    store.documents::<Optimization>()?.into_iter().map(timeline).collect()
+    store
+        .documents::<Optimization>()?
+        .into_iter()
+        .map(timeline)
+        .collect()
 }

@@ -25,8 +25,11 @@ pub fn wait_readable<const N: usize>(
     sources: [Option<BorrowedFd>; N],
     timeout: Duration,
 ) -> [bool; N] {
-    let mut watched: Vec<_> =
-        sources.iter().flatten().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
+    let mut watched: Vec<_> = sources
+        .iter()
+        .flatten()
+        .map(|fd| PollFd::new(*fd, PollFlags::POLLIN))
+        .collect();
     let timeout = PollTimeout::try_from(timeout).unwrap_or(PollTimeout::MAX);
     while poll(&mut watched, timeout) == Err(Errno::EINTR) {}
     let mut ready = watched.iter().map(|fd| fd.any().unwrap_or(true));
@@ -35,7 +38,10 @@ pub fn wait_readable<const N: usize>(
 
 /// Gives a process another name and group, so that what kills this one does not kill it too.
 pub fn set_apart(command: &mut std::process::Command, name: &str, stdin: Socket) {
-    command.arg0(name).process_group(0).stdin(OwnedFd::from(stdin));
+    command
+        .arg0(name)
+        .process_group(0)
+        .stdin(OwnedFd::from(stdin));
 }
 
 /// Makes a named pipe, and opens it both ways so that neither end waits for the other.
@@ -104,7 +110,9 @@ pub fn kill_group(leader: i32) -> i32 {
 
 fn signal_descendants(child: i32, signal: Signal) {
     let mut children = children_by_parent();
-    let mut pending = children.remove(&(std::process::id() as i32)).unwrap_or_default();
+    let mut pending = children
+        .remove(&(std::process::id() as i32))
+        .unwrap_or_default();
     // The group gets one signal, which no fork can outrun; the others are signalled one by one.
     let _ = killpg(Pid::from_raw(child), signal);
     while let Some((pid, group)) = pending.pop() {

@@ -11,7 +11,11 @@ use tokio::signal::unix::{SignalKind, signal};
 pub fn on_signals(handle: impl Fn(bool) + Send + 'static) -> io::Result<()> {
     let mut signals =
         signal_hook::iterator::Signals::new([SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT])?;
-    std::thread::spawn(move || signals.forever().for_each(|signal| handle(signal == SIGCHLD)));
+    std::thread::spawn(move || {
+        signals
+            .forever()
+            .for_each(|signal| handle(signal == SIGCHLD))
+    });
     Ok(())
 }
 

@@ -21,7 +21,11 @@ struct Tail {
 
 impl Tail {
     fn new(limit: usize) -> Self {
-        Self { bytes: VecDeque::new(), limit, dropped: 0 }
+        Self {
+            bytes: VecDeque::new(),
+            limit,
+            dropped: 0,
+        }
     }
 
     fn push(&mut self, bytes: &[u8]) {
@@ -97,7 +101,10 @@ pub struct BothEnds {
 
 impl BothEnds {
     pub fn new(limit: usize) -> Self {
-        Self { head: Vec::new(), tail: Tail::new(limit / 2) }
+        Self {
+            head: Vec::new(),
+            tail: Tail::new(limit / 2),
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -107,7 +114,9 @@ impl BothEnds {
     }
 
     pub fn into_text(mut self) -> String {
-        self.tail.write_with_gap(&mut self.head).expect("writing to memory cannot fail");
+        self.tail
+            .write_with_gap(&mut self.head)
+            .expect("writing to memory cannot fail");
         text::plain(&self.head)
     }
 }
@@ -122,7 +131,10 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(limit: usize) -> Self {
-        Self { current: BothEnds::new(limit), limit }
+        Self {
+            current: BothEnds::new(limit),
+            limit,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8], mut on_line: impl FnMut(&str)) {

@@ -52,6 +52,11 @@ const BASICS: &[&str] = &[
 ];
 
 pub fn keep_basics(command: &mut std::process::Command, passed: &[String]) {
-    let names = BASICS.iter().copied().chain(passed.iter().map(String::as_str));
-    command.env_clear().envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
+    let names = BASICS
+        .iter()
+        .copied()
+        .chain(passed.iter().map(String::as_str));
+    command
+        .env_clear()
+        .envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
 }

@@ -59,7 +59,10 @@ impl Command {
 
     /// For a command in a scratch copy: keeps it from changing the project's builds and packages.
     pub fn spare(&mut self, project: &Path) {
-        self.set_env("CARGO_TARGET_DIR", project.join(".testloop/state/scratch-target"));
+        self.set_env(
+            "CARGO_TARGET_DIR",
+            project.join(".testloop/state/scratch-target"),
+        );
         self.set_env("UV_NO_SYNC", "1");
     }
 
@@ -94,7 +97,11 @@ impl std::fmt::Display for Ending {
                 write!(f, "was killed by {}", platform::signal_name(*signal))
             }
             Self::TimedOut(limit) => {
-                write!(f, "was stopped at its {:.0} s deadline", limit.as_secs_f64())
+                write!(
+                    f,
+                    "was stopped at its {:.0} s deadline",
+                    limit.as_secs_f64()
+                )
             }
             Self::Stopped(_) => f.write_str("was stopped"),
         }
@@ -110,7 +117,10 @@ pub struct Finished {
 
 impl Default for Finished {
     fn default() -> Self {
-        Self { ending: Ending::Exited(0), last_output: String::new() }
+        Self {
+            ending: Ending::Exited(0),
+            last_output: String::new(),
+        }
     }
 }
 
@@ -141,7 +151,10 @@ pub fn run(
     observer: &mut dyn Observer,
 ) -> Result<Finished> {
     if let Some(reason) = stop.reason() {
-        return Ok(Finished { ending: Ending::Stopped(reason), last_output: String::new() });
+        return Ok(Finished {
+            ending: Ending::Stopped(reason),
+            last_output: String::new(),
+        });
     }
     let mut capped = CappedLog::append_to(log).doing("open the log", log)?;
     let mut child =
@@ -188,13 +201,18 @@ pub fn run(
     }
     let last_output = capped.finish().doing("write the log", log)?;
     let ending = read_ending(&replies, command)?;
-    Ok(Finished { ending: cut_short.unwrap_or(ending), last_output })
+    Ok(Finished {
+        ending: cut_short.unwrap_or(ending),
+        last_output,
+    })
 }
 
 pub fn require_program(argv: &[String], cwd: &Path) -> Result<()> {
     let program = argv.first().map_or("", String::as_str);
     let found = which::which_in(program, std::env::var_os("PATH"), cwd);
-    found.map(drop).map_err(|_| cannot_start(program, "no such program"))
+    found
+        .map(drop)
+        .map_err(|_| cannot_start(program, "no such program"))
 }
 
 pub fn cannot_start(program: &str, cause: &str) -> Problem {
@@ -206,13 +224,18 @@ pub fn cannot_start(program: &str, cause: &str) -> Problem {
 }
 
 fn read_ending(replies: &[u8], command: &Command) -> Result<Ending> {
-    let last = BufReader::new(replies).lines().map_while(|line| line.ok()).last();
+    let last = BufReader::new(replies)
+        .lines()
+        .map_while(|line| line.ok())
+        .last();
     match last.and_then(|line| serde_json::from_str(&line).ok()) {
         Some(Report::Exited(code)) => Ok(Ending::Exited(code)),
         Some(Report::Signalled(signal)) => Ok(Ending::Signalled(signal)),
         Some(Report::CouldNotStart(cause)) => Err(cannot_start(&command.argv[0], &cause)),
         // The supervisor itself was killed. The child's group is all that can still be found.
         Some(Report::Started(pid)) => Ok(Ending::Signalled(platform::kill_group(pid))),
-        None => Err(Problem::internal("the supervisor ended before it started the command")),
+        None => Err(Problem::internal(
+            "the supervisor ended before it started the command",
+        )),
     }
 }

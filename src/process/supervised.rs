@@ -35,13 +35,20 @@ impl Supervised {
             .envs(command.env.iter().map(|(name, value)| (name, value)))
             .stdout(writer.try_clone()?)
             .stderr(errors.unwrap_or(writer));
-        Ok(Self { supervisor: supervisor.spawn()?, control, output })
+        Ok(Self {
+            supervisor: supervisor.spawn()?,
+            control,
+            output,
+        })
     }
 
     /// Whether the output and the control socket can be read without blocking.
     pub fn wait_readable(&self, output: bool, control: bool, timeout: Duration) -> (bool, bool) {
         platform::wait_readable(
-            [output.then(|| self.output.as_fd()), control.then(|| self.control.as_fd())],
+            [
+                output.then(|| self.output.as_fd()),
+                control.then(|| self.control.as_fd()),
+            ],
             timeout,
         )
         .into()
@@ -57,7 +64,9 @@ impl Supervised {
 
     pub fn send(&mut self, order: &Order) -> Result<(), Problem> {
         let line = format!("{}\n", serde_json::json!(order));
-        self.control.write_all(line.as_bytes()).map_err(Problem::internal)
+        self.control
+            .write_all(line.as_bytes())
+            .map_err(Problem::internal)
     }
 
     /// Ends the child with the full grace period. An error means that it has already ended.
@@ -81,7 +90,11 @@ impl Drop for Supervised {
 fn own_binary() -> io::Result<PathBuf> {
     // This link still works after an upgrade has replaced the file.
     let link = Path::new("/proc/self/exe");
-    if link.exists() { Ok(link.to_owned()) } else { std::env::current_exe() }
+    if link.exists() {
+        Ok(link.to_owned())
+    } else {
+        std::env::current_exe()
+    }
 }
 
 /// Starts this binary with piped stdin and stdout, as an MCP client starts a server.
@@ -100,7 +113,10 @@ pub fn spawn_self(arguments: &[&str], cwd: &Path) -> io::Result<tokio::process::
 pub fn quiet_output(argv: &[&str], cwd: &Path) -> Option<Vec<u8>> {
     let mut command = std::process::Command::new(argv[0]);
     environment::withhold_keys(&mut command, &[]);
-    command.args(&argv[1..]).current_dir(cwd).stdin(Stdio::null());
+    command
+        .args(&argv[1..])
+        .current_dir(cwd)
+        .stdin(Stdio::null());
     let output = command.output().ok()?;
     output.status.success().then_some(output.stdout)
 }

@@ -37,8 +37,16 @@ pub(super) struct Order {
 
 impl Order {
     pub fn of(command: &super::Command) -> Self {
-        let (cwd, stdin) = (command.cwd.clone().into(), command.stdin.clone().map(Into::into));
-        Self { argv: command.argv.clone(), cwd, stdin, is_last: true }
+        let (cwd, stdin) = (
+            command.cwd.clone().into(),
+            command.stdin.clone().map(Into::into),
+        );
+        Self {
+            argv: command.argv.clone(),
+            cwd,
+            stdin,
+            is_last: true,
+        }
     }
 }
 
@@ -83,14 +91,19 @@ fn supervise() -> io::Result<()> {
         };
         is_leaving = order.is_last;
         let mut command = std::process::Command::new(&order.argv[0]);
-        command.args(&order.argv[1..]).current_dir(&order.cwd).stdin(Stdio::null());
+        command
+            .args(&order.argv[1..])
+            .current_dir(&order.cwd)
+            .stdin(Stdio::null());
         if let Some(path) = &order.stdin {
             command.stdin(std::fs::File::open(path)?);
         }
         match platform::spawn_in_own_group(command) {
             Ok(child) => {
                 report(Report::Started(child));
-                let Some(ending) = wait_and_sweep(child, &events, &mut is_leaving) else { break };
+                let Some(ending) = wait_and_sweep(child, &events, &mut is_leaving) else {
+                    break;
+                };
                 report(match ending {
                     Death::Exited(code) => Report::Exited(code),
                     Death::Signalled(signal) => Report::Signalled(signal),
@@ -106,7 +119,11 @@ fn listen(orders: impl Read + Send + 'static) -> io::Result<Receiver<Event>> {
     let (sender, events) = mpsc::channel();
     let signal_sender = sender.clone();
     platform::on_signals(move |is_child| {
-        let _ = signal_sender.send(if is_child { Event::ChildChanged } else { Event::Leave });
+        let _ = signal_sender.send(if is_child {
+            Event::ChildChanged
+        } else {
+            Event::Leave
+        });
     })?;
     std::thread::spawn(move || {
         for line in BufReader::new(orders).lines().map_while(Result::ok) {

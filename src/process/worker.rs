@@ -44,7 +44,11 @@ impl Answer {
             None | Some(Ending::Exited(0)) => return None,
             Some(ending) => ending.to_string(),
         };
-        Some(if self.errors.is_empty() { cause } else { format!("{cause}: {}", self.errors) })
+        Some(if self.errors.is_empty() {
+            cause
+        } else {
+            format!("{cause}: {}", self.errors)
+        })
     }
 
     pub fn text(&self) -> String {
@@ -100,7 +104,10 @@ impl Worker {
     pub fn dismiss(&mut self, command: &Command, stop: &Stop) -> Result<()> {
         if self.resident.take().is_some() {
             self.listen(
-                &Command { timeout: Duration::from_secs(2), ..command.clone() },
+                &Command {
+                    timeout: Duration::from_secs(2),
+                    ..command.clone()
+                },
                 stop,
                 false,
             )?;
@@ -112,11 +119,17 @@ impl Worker {
         let path = self.folder.path().join("question");
         // Some file systems flush a file that is emptied and written again.
         let _ = std::fs::remove_file(&path);
-        std::fs::write(&path, question).doing("write", &path).map(|()| path)
+        std::fs::write(&path, question)
+            .doing("write", &path)
+            .map(|()| path)
     }
 
     fn order(&mut self, command: &Command, stdin: PathBuf) -> Result<()> {
-        self.child.send(&Order { stdin: Some(stdin.into()), is_last: false, ..Order::of(command) })
+        self.child.send(&Order {
+            stdin: Some(stdin.into()),
+            is_last: false,
+            ..Order::of(command)
+        })
     }
 
     fn listen(&mut self, command: &Command, stop: &Stop, until_a_line: bool) -> Result<Answer> {
@@ -130,11 +143,17 @@ impl Worker {
             let [has_output, has_errors, has_reply] =
                 self.child.wait_for_any(&self.errors, patience);
             let mut read = |is_ready: bool, source: &mut dyn Read| {
-                let count = if is_ready { source.read(&mut buffer).unwrap_or(0) } else { 0 };
+                let count = if is_ready {
+                    source.read(&mut buffer).unwrap_or(0)
+                } else {
+                    0
+                };
                 buffer[..count].to_vec()
             };
-            let (more, more_errors) =
-                (read(has_output, &mut self.child.output), read(has_errors, &mut self.errors));
+            let (more, more_errors) = (
+                read(has_output, &mut self.child.output),
+                read(has_errors, &mut self.errors),
+            );
             let is_quiet = more.is_empty() && more_errors.is_empty();
             errors.push(&more_errors);
             if !has_flooded {
@@ -161,9 +180,16 @@ impl Worker {
                 && !has_flooded
                 && !has_reply;
             if has_ended && is_quiet || has_answered && !has_ended {
-                let ending = has_ended.then(|| read_ending(&replies, command)).transpose()?;
+                let ending = has_ended
+                    .then(|| read_ending(&replies, command))
+                    .transpose()?;
                 let errors = errors.into_text().trim().to_owned();
-                return Ok(Answer { ending: cut_short.or(ending), output, errors, has_flooded });
+                return Ok(Answer {
+                    ending: cut_short.or(ending),
+                    output,
+                    errors,
+                    has_flooded,
+                });
             }
             if Instant::now() >= next_tick && cut_short.is_none() && !has_ended {
                 next_tick = Instant::now() + TICK;

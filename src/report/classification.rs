@@ -14,12 +14,23 @@ const IDS_PER_GROUP: usize = 3;
 impl Reply for Classification {
     fn write(&self, page: &mut Page) {
         let mut by_class: BTreeMap<Class, usize> = BTreeMap::new();
-        self.cases.iter().for_each(|case| *by_class.entry(case.class).or_default() += 1);
-        let classes: Vec<_> =
-            by_class.iter().map(|(class, count)| format!("{count} {class}")).collect();
-        let classes =
-            if classes.is_empty() { String::new() } else { format!("; {}", classes.join(", ")) };
-        let origin = if self.attested { "" } else { " (unattested: an imported report)" };
+        self.cases
+            .iter()
+            .for_each(|case| *by_class.entry(case.class).or_default() += 1);
+        let classes: Vec<_> = by_class
+            .iter()
+            .map(|(class, count)| format!("{count} {class}"))
+            .collect();
+        let classes = if classes.is_empty() {
+            String::new()
+        } else {
+            format!("; {}", classes.join(", "))
+        };
+        let origin = if self.attested {
+            ""
+        } else {
+            " (unattested: an imported report)"
+        };
         page.line(format!(
             "{}{origin}: {}{classes}. {}",
             verdict_word(self.verdict),
@@ -47,7 +58,10 @@ impl Reply for Classification {
                 .for_each(|evidence| page.line(format!("   - {}", text::clip(evidence, 600))));
         });
         if let Some(next) = next {
-            let call = page.call("classify_result", json!({"run_id": self.run_id, "offset": next}));
+            let call = page.call(
+                "classify_result",
+                json!({"run_id": self.run_id, "offset": next}),
+            );
             page.line(format!(
                 "{} left out: {call}",
                 text::counted(groups.len() - next, "more group")
@@ -56,7 +70,10 @@ impl Reply for Classification {
         if groups.iter().any(|cases| cases.len() > IDS_PER_GROUP) {
             page.line(format!(
                 "All ids: {}",
-                page.call("classify_result", json!({"run_id": self.run_id, "format": "json"}))
+                page.call(
+                    "classify_result",
+                    json!({"run_id": self.run_id, "format": "json"})
+                )
             ));
         }
         if self.status == RunStatus::Running {
@@ -84,9 +101,13 @@ fn alike(cases: &[Classified]) -> Vec<Vec<&Classified>> {
     let mut groups: Vec<Vec<&Classified>> = Vec::new();
     let mut group_of = HashMap::new();
     for case in cases {
-        let place = case.evidence.first().and_then(|observed| observed.split(": ").next());
-        let group =
-            *group_of.entry((case.cause, place, case.evidence.get(1..))).or_insert(groups.len());
+        let place = case
+            .evidence
+            .first()
+            .and_then(|observed| observed.split(": ").next());
+        let group = *group_of
+            .entry((case.cause, place, case.evidence.get(1..)))
+            .or_insert(groups.len());
         if group == groups.len() {
             groups.push(Vec::new());
         }

@@ -10,13 +10,21 @@ const SHOWN: usize = 8;
 impl Reply for Compared {
     fn write(&self, page: &mut Page) {
         write_comparison("", &self.comparison, page);
-        if [&self.comparison.regressed, &self.comparison.fixed, &self.comparison.unpaired]
-            .iter()
-            .any(|it| it.len() > SHOWN)
+        if [
+            &self.comparison.regressed,
+            &self.comparison.fixed,
+            &self.comparison.unpaired,
+        ]
+        .iter()
+        .any(|it| it.len() > SHOWN)
         {
             page.line("The JSON format lists every case.");
         }
-        let unit = if self.kind == RunKind::Scenario { " for each trial" } else { "" };
+        let unit = if self.kind == RunKind::Scenario {
+            " for each trial"
+        } else {
+            ""
+        };
         if let [Some(before), Some(after)] = self.comparison.duration_ms {
             page.line(format!("Time{unit}: {before:.0} ms, then {after:.0} ms."));
         }
@@ -38,8 +46,9 @@ impl Reply for Compared {
 }
 
 pub(super) fn write_comparison(lead: &str, comparison: &Comparison, page: &mut Page) {
-    let difference =
-        comparison.difference.map_or("no difference measured".to_owned(), |it| it.in_points());
+    let difference = comparison
+        .difference
+        .map_or("no difference measured".to_owned(), |it| it.in_points());
     page.line(format!(
         "{lead}{}: {difference} over {}.",
         comparison.verdict,
@@ -51,6 +60,9 @@ pub(super) fn write_comparison(lead: &str, comparison: &Comparison, page: &mut P
         ("On one side only", &comparison.unpaired),
     ];
     for (title, cases) in lists.into_iter().filter(|(_, cases)| !cases.is_empty()) {
-        page.line(format!("{title}: {}.", text::clip(&text::some_of(cases, SHOWN), 800)));
+        page.line(format!(
+            "{title}: {}.",
+            text::clip(&text::some_of(cases, SHOWN), 800)
+        ));
     }
 }

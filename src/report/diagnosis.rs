@@ -51,7 +51,11 @@ impl Reply for FlakyCases {
             text::counted(self.cases.len(), "case")
         ));
         let next = page.list(&self.cases, |page, index, case| {
-            let note = if case.order_dependent { "; order-dependent" } else { "" };
+            let note = if case.order_dependent {
+                "; order-dependent"
+            } else {
+                ""
+            };
             let trees = text::counted(case.trees as usize, "tree");
             page.line(format!(
                 "{}. {}: on {trees}, red in {} of {} trials{note}",

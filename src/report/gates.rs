@@ -55,17 +55,34 @@ impl Reply for JobResult<Gates> {
             return;
         };
         let count = |status: Status| {
-            let those: Vec<_> = gates.checks.iter().filter(|it| it.status == status).collect();
+            let those: Vec<_> = gates
+                .checks
+                .iter()
+                .filter(|it| it.status == status)
+                .collect();
             let is_advice = status != Status::Passed && those.iter().all(|it| it.advisory);
             let kind = if is_advice { " advisory" } else { "" };
             (!those.is_empty()).then(|| format!("{}{kind} {}", those.len(), in_words(status)))
         };
-        let counts: Vec<_> = [Status::Failed, Status::Error, Status::NotRun, Status::Passed]
-            .into_iter()
-            .filter_map(count)
-            .collect();
-        let counts = if counts.is_empty() { "no check ran".to_owned() } else { counts.join(", ") };
-        page.line(format!("{verdict}: {counts} ({}). {}", scope(gates), self.run_id));
+        let counts: Vec<_> = [
+            Status::Failed,
+            Status::Error,
+            Status::NotRun,
+            Status::Passed,
+        ]
+        .into_iter()
+        .filter_map(count)
+        .collect();
+        let counts = if counts.is_empty() {
+            "no check ran".to_owned()
+        } else {
+            counts.join(", ")
+        };
+        page.line(format!(
+            "{verdict}: {counts} ({}). {}",
+            scope(gates),
+            self.run_id
+        ));
         write_gates(gates, page, Some(&self.run_id));
         match verdict {
             GateVerdict::Failed => page.line(format!("Next: fix what failed, and run the gates again. Full output is in .testloop/state/runs/{}/.", self.run_id)),
@@ -83,7 +100,12 @@ impl Reply for JobResult<Gates> {
     }
 
     fn run(&self) -> Option<(&str, &'static str)> {
-        Some((&self.run_id, self.result.verdict.map_or(self.status.as_str(), GateVerdict::as_str)))
+        Some((
+            &self.run_id,
+            self.result
+                .verdict
+                .map_or(self.status.as_str(), GateVerdict::as_str),
+        ))
     }
 }
 
@@ -98,7 +120,11 @@ fn in_words(status: Status) -> &'static str {
 fn scope(gates: &Gates) -> String {
     let changed = gates.changed_files.zip(gates.base_name.as_ref());
     let changed = changed.map(|(count, base)| {
-        format!("; {} since {}", text::counted(count, "changed file"), text::clip(base, 80))
+        format!(
+            "; {} since {}",
+            text::counted(count, "changed file"),
+            text::clip(base, 80)
+        )
     });
     let partial = gates
         .partial
@@ -106,13 +132,18 @@ fn scope(gates: &Gates) -> String {
         .map(|filter| format!("; only the smokes of {}", text::clip(filter, 100)));
     let left_out = (gates.stage == Stage::Pr && gates.left_out > 0)
         .then(|| format!("; {} more at later stages", gates.left_out));
-    [Some(gates.stage.to_string()), changed, partial, left_out].into_iter().flatten().collect()
+    [Some(gates.stage.to_string()), changed, partial, left_out]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn write_gates(gates: &Gates, page: &mut Page, run_id: Option<&str>) {
     page.problems(&gates.problems);
-    let (passed, mut others): (Vec<_>, Vec<_>) =
-        gates.checks.iter().partition(|check| check.status == Status::Passed);
+    let (passed, mut others): (Vec<_>, Vec<_>) = gates
+        .checks
+        .iter()
+        .partition(|check| check.status == Status::Passed);
     others.sort_by_key(|check| (check.advisory, check.status));
     let room = if others.len() > 5 { 240 } else { 1000 };
     let next = page.list(&others, |page, _, check| {
@@ -137,28 +168,48 @@ fn write_gates(gates: &Gates, page: &mut Page, run_id: Option<&str>) {
             Some(run_id) => page.call("get_run", json!({"run_id": run_id, "offset": next})),
             None => format!("the same call with `offset` {next}"),
         };
-        page.line(format!("{} left out: {call}", text::counted(others.len() - next, "check")));
+        page.line(format!(
+            "{} left out: {call}",
+            text::counted(others.len() - next, "check")
+        ));
     }
     let is_by_diff =
         |layer| gates.changed_files.is_some() && ![Layer::Unit, Layer::Budget].contains(&layer);
     let passed = passed.iter().map(|it| {
-        if is_by_diff(it.layer) { format!("{} ({})", it.id, it.reason) } else { it.id.clone() }
+        if is_by_diff(it.layer) {
+            format!("{} ({})", it.id, it.reason)
+        } else {
+            it.id.clone()
+        }
     });
-    let is_listed = gates.problems.iter().any(|problem| problem.code == "unmapped-files");
-    let unmapped = if is_listed { Vec::new() } else { gates.unmapped.clone() };
+    let is_listed = gates
+        .problems
+        .iter()
+        .any(|problem| problem.code == "unmapped-files");
+    let unmapped = if is_listed {
+        Vec::new()
+    } else {
+        gates.unmapped.clone()
+    };
     for (title, items) in [
         ("Passed", passed.collect()),
         ("Unmapped", unmapped),
         ("Needs review", gates.reviews.clone()),
     ] {
         if !items.is_empty() {
-            page.line(format!("{title}: {}.", text::clip(&text::some_of(&items, 8), 500)));
+            page.line(format!(
+                "{title}: {}.",
+                text::clip(&text::some_of(&items, 8), 500)
+            ));
         }
     }
     match &gates.release {
         Some(it) if it.regressed.is_empty() && it.fixed.is_empty() => {
             let ratio = |name, [base, own]: [Option<f64>; 2]| {
-                Some(format!("; {:.2} times its {name}", own? / base.filter(|it| *it > 0.0)?))
+                Some(format!(
+                    "; {:.2} times its {name}",
+                    own? / base.filter(|it| *it > 0.0)?
+                ))
             };
             let ratios = [ratio("time", it.duration_ms), ratio("cost", it.cost_usd)];
             page.line(format!(

@@ -102,7 +102,11 @@ pub struct Page {
 
 impl Page {
     pub fn new(offset: usize, voice: Voice) -> Self {
-        Self { text: String::new(), offset, voice }
+        Self {
+            text: String::new(),
+            offset,
+            voice,
+        }
     }
 
     pub fn finish(self) -> String {
@@ -155,15 +159,25 @@ impl Page {
 
     /// Reports a job that has no result, and returns whether this is one.
     fn unfinished<T>(&mut self, job: &JobResult<T>, what: &str) -> bool {
-        let progress = job.progress.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+        let progress = job
+            .progress
+            .as_ref()
+            .map(|it| format!(" ({it})"))
+            .unwrap_or_default();
         let next = match job.status {
             RunStatus::Finished => return false,
             RunStatus::Running => {
-                format!("{} waits for it", self.call("get_run", json!({"run_id": job.run_id})))
+                format!(
+                    "{} waits for it",
+                    self.call("get_run", json!({"run_id": job.run_id}))
+                )
             }
             RunStatus::Cancelled | RunStatus::Interrupted => "make the call again".to_owned(),
         };
-        self.line(format!("{}: {what}{progress}, with no result yet. {}", job.status, job.run_id));
+        self.line(format!(
+            "{}: {what}{progress}, with no result yet. {}",
+            job.status, job.run_id
+        ));
         self.line(format!("Next: {next}."));
         true
     }
@@ -187,7 +201,14 @@ impl Page {
         let room = PROBLEM_BYTES / problems.len().clamp(1, SHOWN);
         for problem in problems.iter().take(SHOWN) {
             let message = text::both_ends(&problem.message, room);
-            self.block("", &Problem { message, ..problem.clone() }.to_string());
+            self.block(
+                "",
+                &Problem {
+                    message,
+                    ..problem.clone()
+                }
+                .to_string(),
+            );
         }
         if problems.len() > SHOWN {
             self.line(format!(

@@ -40,13 +40,18 @@ impl Reply for Initialized {
 
 impl OptimizationStatus {
     pub(super) fn in_words(&self) -> String {
-        let phase =
-            self.stop.map_or(self.phase.to_string(), |stop| format!("{}, {stop}", self.phase));
+        let phase = self.stop.map_or(self.phase.to_string(), |stop| {
+            format!("{}, {stop}", self.phase)
+        });
         let best = self
             .best_score
             .map(|score| format!(", best {}", percent(Some(score))))
             .unwrap_or_default();
-        let usage = self.usage.in_words().map(|usage| format!(", {usage}")).unwrap_or_default();
+        let usage = self
+            .usage
+            .in_words()
+            .map(|usage| format!(", {usage}"))
+            .unwrap_or_default();
         format!(
             "`{}` ({phase}): step {}{best}, {}{usage}.",
             text::clip(&self.name, 100),
@@ -65,7 +70,10 @@ impl Reply for OptimizationStatus {
 
 impl Reply for Cleared {
     fn write(&self, page: &mut Page) {
-        page.line(format!("cleared `{}`. Its files were moved to {}.", self.name, self.moved_to));
+        page.line(format!(
+            "cleared `{}`. Its files were moved to {}.",
+            self.name, self.moved_to
+        ));
     }
 }
 
@@ -76,14 +84,20 @@ impl<T> JobResult<T> {
         match &self.progress {
             _ if self.status == RunStatus::Finished => return false,
             Some(progress) => {
-                page.line(format!("running: {progress}; {trials} so far. {}", self.run_id));
+                page.line(format!(
+                    "running: {progress}; {trials} so far. {}",
+                    self.run_id
+                ));
                 page.line(format!(
                     "Next: {} waits for it.",
                     page.call("get_run", json!({"run_id": self.run_id}))
                 ));
             }
             None => {
-                page.line(format!("{}: no score, after {trials}. {}", self.status, self.run_id));
+                page.line(format!(
+                    "{}: no score, after {trials}. {}",
+                    self.status, self.run_id
+                ));
                 page.line(
                     "Next: repeat the call. Finished trials are kept, and are not paid for again.",
                 );
@@ -122,8 +136,10 @@ impl Reply for JobResult<Rollout> {
             details.join(", "),
             self.run_id
         ));
-        if let Some((decision, z)) =
-            rollout.decision.as_ref().and_then(|decision| Some((decision, decision.confidence?)))
+        if let Some((decision, z)) = rollout
+            .decision
+            .as_ref()
+            .and_then(|decision| Some((decision, decision.confidence?)))
         {
             page.line(format!(
                 "Against the incumbent's {}: {} better, {} worse; z = {z:.2} after {}.",
@@ -170,19 +186,27 @@ impl JobResult<Rollout> {
             }
             let changed = rejected.diff.lines().filter(|line| {
                 line.starts_with(['+', '-'])
-                    && !["+++ b/", "--- a/"].iter().any(|header| line.starts_with(header))
+                    && !["+++ b/", "--- a/"]
+                        .iter()
+                        .any(|header| line.starts_with(header))
             });
             let recall = format!(
                 "{}\n{}",
                 text::clip(&rejected.edit.replace('\n', " "), 160),
                 text::clip(&changed.collect::<Vec<_>>().join("\n"), 400)
             );
-            page.block(&format!("Rejected at step {}, do not try again: ", rejected.step), &recall);
+            page.block(
+                &format!("Rejected at step {}, do not try again: ", rejected.step),
+                &recall,
+            );
         }
         let room = (LIST_BYTES / rollout.failures.len().clamp(2, 4) / 4).max(200);
         let next = page.list(&rollout.failures, |page, index, failure| {
-            let rewards: Vec<_> =
-                failure.rewards.iter().map(|(name, reward)| format!("{name} {reward}")).collect();
+            let rewards: Vec<_> = failure
+                .rewards
+                .iter()
+                .map(|(name, reward)| format!("{name} {reward}"))
+                .collect();
             page.line(format!(
                 "{}. {} ({}), logs in {}",
                 index + 1,
@@ -262,7 +286,10 @@ impl Reply for JobResult<Finalized> {
             None => format!("not finalized: no score. {}", self.run_id),
         });
         page.problems(&result.problems);
-        result.caveats.iter().for_each(|caveat| page.line(format!("- {caveat}")));
+        result
+            .caveats
+            .iter()
+            .for_each(|caveat| page.line(format!("- {caveat}")));
         if let Some(report) = &result.report {
             page.line(format!("The loop has ended. Report: {report}"));
         }
@@ -292,9 +319,9 @@ impl Reply for JobResult<PackCheck> {
     }
 
     fn exit(&self) -> Exit {
-        self.result
-            .sound
-            .map_or(Exit::Undecided, |sound| if sound { Exit::Success } else { Exit::Failed })
+        self.result.sound.map_or(Exit::Undecided, |sound| {
+            if sound { Exit::Success } else { Exit::Failed }
+        })
     }
 }
 

@@ -17,7 +17,12 @@ impl Reply for RunSummary {
         page.problems(&self.problems);
         let mut ids_left_out = false;
         let next = page.list(&self.groups, |page, index, group| {
-            write_group(page, index, group, &self.failures[group.first..][..group.count]);
+            write_group(
+                page,
+                index,
+                group,
+                &self.failures[group.first..][..group.count],
+            );
             ids_left_out |= group.count > IDS_PER_GROUP;
         });
         if let Some(next) = next {
@@ -76,7 +81,14 @@ impl Reply for RunSummary {
 fn headline(run: &RunSummary) -> String {
     let mut details = Vec::new();
     details.extend(run.progress.as_ref().map(|progress| {
-        format!("{}{progress}", if run.verdict.is_some() { "still running: " } else { "" })
+        format!(
+            "{}{progress}",
+            if run.verdict.is_some() {
+                "still running: "
+            } else {
+                ""
+            }
+        )
     }));
     details.extend(
         matches!(run.status, RunStatus::Cancelled | RunStatus::Interrupted)
@@ -92,7 +104,10 @@ fn headline(run: &RunSummary) -> String {
     if run.progress.is_none() && !run.suites.is_empty() {
         details.push(text::some_of(&suites.collect::<Vec<_>>(), 4));
     }
-    details.extend(run.duration_ms.map(|ms| format!("{:.1} s", ms as f64 / 1000.0)));
+    details.extend(
+        run.duration_ms
+            .map(|ms| format!("{:.1} s", ms as f64 / 1000.0)),
+    );
     format!(
         "{}: {} ({}). {}",
         verdict_word(run.verdict),
@@ -103,16 +118,27 @@ fn headline(run: &RunSummary) -> String {
 }
 
 fn write_group(page: &mut Page, index: usize, group: &Group, cases: &[FailedCase]) {
-    let size = if group.count > 1 { format!("{} cases, ", group.count) } else { String::new() };
+    let size = if group.count > 1 {
+        format!("{} cases, ", group.count)
+    } else {
+        String::new()
+    };
     write_failure(page, &format!("{}. {size}", index + 1), &cases[0]);
     for case in cases.iter().take(IDS_PER_GROUP) {
         let mark = if case.quarantined { " quarantined" } else { "" };
-        page.line(format!("   {} {}{mark}", text::clip(&case.id, 400), outcomes_in_words(case)));
+        page.line(format!(
+            "   {} {}{mark}",
+            text::clip(&case.id, 400),
+            outcomes_in_words(case)
+        ));
     }
     if let Some(rest) = cases.get(IDS_PER_GROUP..).filter(|rest| !rest.is_empty()) {
         match rest.iter().filter(|case| case.flip_observed).count() {
             0 => page.line(format!("   and {} more", rest.len())),
-            flipped => page.line(format!("   and {} more, of which {flipped} flipped", rest.len())),
+            flipped => page.line(format!(
+                "   and {} more, of which {flipped} flipped",
+                rest.len()
+            )),
         }
     }
 }
@@ -125,9 +151,18 @@ fn write_failure(page: &mut Page, lead: &str, case: &FailedCase) {
         .unwrap_or_default();
     let values = case.expected.as_ref().zip(case.actual.as_ref());
     // With both values at hand, the rest of the message is the runner's rendering of them.
-    let lines = case.message.lines().take(if values.is_some() { 1 } else { 5 });
-    page.block(&format!("{lead}{place}"), &text::clip(&lines.collect::<Vec<_>>().join("\n"), 500));
-    if let Some(source) = case.source_line.as_ref().filter(|source| !case.message.contains(*source))
+    let lines = case
+        .message
+        .lines()
+        .take(if values.is_some() { 1 } else { 5 });
+    page.block(
+        &format!("{lead}{place}"),
+        &text::clip(&lines.collect::<Vec<_>>().join("\n"), 500),
+    );
+    if let Some(source) = case
+        .source_line
+        .as_ref()
+        .filter(|source| !case.message.contains(*source))
     {
         page.line(format!("   > {}", text::clip(source, 200)));
     }
@@ -140,18 +175,38 @@ fn write_failure(page: &mut Page, lead: &str, case: &FailedCase) {
 
 /// Long values are shown from just before their first difference.
 fn around_difference(expected: &str, actual: &str) -> (String, String) {
-    let shared = expected.bytes().zip(actual.bytes()).take_while(|(a, b)| a == b).count();
+    let shared = expected
+        .bytes()
+        .zip(actual.bytes())
+        .take_while(|(a, b)| a == b)
+        .count();
     let is_long = expected.len().max(actual.len()) > VALUE_BYTES;
-    let start = if is_long { expected.floor_char_boundary(shared.saturating_sub(60)) } else { 0 };
+    let start = if is_long {
+        expected.floor_char_boundary(shared.saturating_sub(60))
+    } else {
+        0
+    };
     let show = |value: &str| {
-        format!("{}{}", if start > 0 { "…" } else { "" }, text::clip(&value[start..], VALUE_BYTES))
+        format!(
+            "{}{}",
+            if start > 0 { "…" } else { "" },
+            text::clip(&value[start..], VALUE_BYTES)
+        )
     };
     (show(expected), show(actual))
 }
 
 fn outcomes_in_words(case: &FailedCase) -> String {
-    let outcomes: Vec<_> = case.outcomes.iter().map(|outcome| outcome.as_str()).collect();
-    let passes = case.outcomes.iter().filter(|outcome| **outcome == Outcome::Pass).count();
+    let outcomes: Vec<_> = case
+        .outcomes
+        .iter()
+        .map(|outcome| outcome.as_str())
+        .collect();
+    let passes = case
+        .outcomes
+        .iter()
+        .filter(|outcome| **outcome == Outcome::Pass)
+        .count();
     let vector = match outcomes.len() {
         ..=6 => outcomes.join(", "),
         trials => format!("{} red, {passes} pass", trials - passes),
@@ -173,13 +228,20 @@ fn write_changes(page: &mut Page, changes: &Changes, red: usize) -> bool {
         ("gone", &changes.gone),
     ];
     let mut left_out = false;
-    let parts = lists.iter().filter(|(_, ids)| !ids.is_empty()).map(|(label, ids)| {
-        if *label == "newly red" && ids.len() == red {
-            return format!("{} {label}", ids.len());
-        }
-        left_out |= ids.len() > SHOWN;
-        format!("{} {label} ({})", ids.len(), text::clip(&text::some_of(ids, SHOWN), 300))
-    });
+    let parts = lists
+        .iter()
+        .filter(|(_, ids)| !ids.is_empty())
+        .map(|(label, ids)| {
+            if *label == "newly red" && ids.len() == red {
+                return format!("{} {label}", ids.len());
+            }
+            left_out |= ids.len() > SHOWN;
+            format!(
+                "{} {label} ({})",
+                ids.len(),
+                text::clip(&text::some_of(ids, SHOWN), 300)
+            )
+        });
     let parts: Vec<_> = parts.collect();
     let since = text::some_of(&changes.compared_with, 2);
     if !parts.is_empty() {
@@ -198,23 +260,31 @@ fn write_changes(page: &mut Page, changes: &Changes, red: usize) -> bool {
 
 fn next_step(run: &RunSummary, page: &Page) -> Option<String> {
     let call = |tool, arguments| page.call(tool, arguments);
-    let fails_only_among_others =
-        run.failures.iter().any(|case| case.original_order.is_some_and(Outcome::is_red));
+    let fails_only_among_others = run
+        .failures
+        .iter()
+        .any(|case| case.original_order.is_some_and(Outcome::is_red));
     match run.verdict {
-        _ if run.status == RunStatus::Running => {
-            Some(format!("{} waits for the rest.", call("get_run", json!({"run_id": run.run_id}))))
-        }
-        Some(Verdict::Green) if run.scope == Scope::Partial && run.not_run.is_empty() => {
-            Some(format!("confirm with a full run: {}.", call("run_tests", json!({}))))
-        }
-        Some(Verdict::Red) if run.stale => {
-            Some(format!("files have changed since, so {} again.", call("run_tests", json!({}))))
-        }
+        _ if run.status == RunStatus::Running => Some(format!(
+            "{} waits for the rest.",
+            call("get_run", json!({"run_id": run.run_id}))
+        )),
+        Some(Verdict::Green) if run.scope == Scope::Partial && run.not_run.is_empty() => Some(
+            format!("confirm with a full run: {}.", call("run_tests", json!({}))),
+        ),
+        Some(Verdict::Red) if run.stale => Some(format!(
+            "files have changed since, so {} again.",
+            call("run_tests", json!({}))
+        )),
         Some(Verdict::Red) => Some(format!(
             "fix, then {}. {} says what kind each failure is; {} shows a trace.",
             call(
                 "run_tests",
-                if fails_only_among_others { json!({}) } else { json!({"only_failed": true}) }
+                if fails_only_among_others {
+                    json!({})
+                } else {
+                    json!({"only_failed": true})
+                }
             ),
             call("classify_result", json!({})),
             call("get_run", json!({"case": "ID"})),
@@ -229,12 +299,23 @@ fn next_step(run: &RunSummary, page: &Page) -> Option<String> {
 impl Reply for CaseView {
     fn write(&self, page: &mut Page) {
         let trials = self.trials.iter().map(|trial| {
-            let order =
-                if trial.purpose == Purpose::OriginalOrder { " (original order)" } else { "" };
-            format!("{}{order}{}", trial.outcome, if trial.stale { " (stale)" } else { "" })
+            let order = if trial.purpose == Purpose::OriginalOrder {
+                " (original order)"
+            } else {
+                ""
+            };
+            format!(
+                "{}{order}{}",
+                trial.outcome,
+                if trial.stale { " (stale)" } else { "" }
+            )
         });
         let trials = text::some_of(&trials.collect::<Vec<_>>(), 12);
-        page.line(format!("{} in {}: {trials}", text::clip(&self.id, 400), self.run_id));
+        page.line(format!(
+            "{} in {}: {trials}",
+            text::clip(&self.id, 400),
+            self.run_id
+        ));
         if let Some(failure) = self.failure.as_ref().filter(|_| page.offset == 0) {
             write_failure(page, "", failure);
         }
@@ -242,9 +323,14 @@ impl Reply for CaseView {
         if let Some(next) = page.list(&lines, |page, _, line| {
             page.line(format!("| {}", text::clip(line, LIST_BYTES / 6)))
         }) {
-            let call = page
-                .call("get_run", json!({"run_id": self.run_id, "case": self.id, "offset": next}));
-            page.line(format!("{} left out: {call}", text::counted(lines.len() - next, "line")));
+            let call = page.call(
+                "get_run",
+                json!({"run_id": self.run_id, "case": self.id, "offset": next}),
+            );
+            page.line(format!(
+                "{} left out: {call}",
+                text::counted(lines.len() - next, "line")
+            ));
         }
     }
 }

@@ -25,10 +25,17 @@ impl Reply for ScenarioRun {
             .filter(|(count, _)| *count > 0)
             .map(|(count, word)| format!(", {count} {word}"))
             .collect();
-        let mut details =
-            vec![format!("{} v{}", record.name, record.bundle_version), record.turn_mode.clone()];
+        let mut details = vec![
+            format!("{} v{}", record.name, record.bundle_version),
+            record.turn_mode.clone(),
+        ];
         details.extend((record.repeats > 1).then(|| format!("{} repeats", record.repeats)));
-        details.extend(record.regraded.as_ref().map(|run| format!("regrade of {run}")));
+        details.extend(
+            record
+                .regraded
+                .as_ref()
+                .map(|run| format!("regrade of {run}")),
+        );
         details.extend(
             (record.resumed > 0)
                 .then(|| format!("{} resumed", text::counted(record.resumed, "trial"))),
@@ -39,7 +46,10 @@ impl Reply for ScenarioRun {
                 .map(|it| format!("{} of {} trials", it.done, it.total.unwrap_or(0))),
         );
         details.extend((self.status > RunStatus::Finished).then(|| self.status.to_string()));
-        details.extend(self.duration_ms.map(|ms| format!("{:.1} s", ms as f64 / 1000.0)));
+        details.extend(
+            self.duration_ms
+                .map(|ms| format!("{:.1} s", ms as f64 / 1000.0)),
+        );
         details.extend(self.cost_usd.map(|cost| format!("${cost:.4}")));
         let inputs = text::counted(record.inputs, "input");
         page.line(format!(
@@ -56,8 +66,11 @@ impl Reply for ScenarioRun {
         {
             let [rate, all, low, high] = [first.estimate, last.estimate, last.low, last.high]
                 .map(|it| text::percent(Some(it)));
-            let single =
-                if self.pass_hat.len() > 1 { format!("pass^1 {rate}; ") } else { String::new() };
+            let single = if self.pass_hat.len() > 1 {
+                format!("pass^1 {rate}; ")
+            } else {
+                String::new()
+            };
             page.line(format!(
                 "{single}pass^{} {all} (95% interval {low} to {high}).",
                 self.pass_hat.len()
@@ -68,9 +81,18 @@ impl Reply for ScenarioRun {
             .chunk_by(|a, b| (a.grade, &a.contract) == (b.grade, &b.contract))
             .collect();
         let next = page.list(&groups, |page, index, group| {
-            page.line(format!("{}. {}: {}", index + 1, group[0].grade, group[0].contract));
+            page.line(format!(
+                "{}. {}: {}",
+                index + 1,
+                group[0].grade,
+                group[0].contract
+            ));
             for input in group.iter().take(INPUTS_PER_CONTRACT) {
-                let times = input.outcomes.iter().filter(|grade| **grade == input.grade).count();
+                let times = input
+                    .outcomes
+                    .iter()
+                    .filter(|grade| **grade == input.grade)
+                    .count();
                 let share = if input.outcomes.len() > 1 {
                     format!(" ({} in {times} of {})", input.grade, input.outcomes.len())
                 } else {
@@ -81,8 +103,11 @@ impl Reply for ScenarioRun {
                     &text::both_ends(&input.message, 600),
                 );
             }
-            let rest: Vec<_> =
-                group.iter().skip(INPUTS_PER_CONTRACT).map(|input| &input.id).collect();
+            let rest: Vec<_> = group
+                .iter()
+                .skip(INPUTS_PER_CONTRACT)
+                .map(|input| &input.id)
+                .collect();
             if !rest.is_empty() {
                 page.line(format!("   also {}", text::some_of(&rest, 5)));
             }
@@ -98,17 +123,30 @@ impl Reply for ScenarioRun {
             .should_missed
             .iter()
             .map(|(contract, trials)| format!("{contract}, in {trials} of {}", self.trials));
-        let enders = self.ended_by.iter().map(|(ender, count)| format!("{ender} {count}"));
-        let also: BTreeSet<_> = self.failures.iter().flat_map(|it| &it.also_broken).collect();
+        let enders = self
+            .ended_by
+            .iter()
+            .map(|(ender, count)| format!("{ender} {count}"));
+        let also: BTreeSet<_> = self
+            .failures
+            .iter()
+            .flat_map(|it| &it.also_broken)
+            .collect();
         let is_unshown = |it: &&String| groups.iter().all(|group| group[0].contract != **it);
         let lists = [
-            ("Also broken", also.into_iter().filter(is_unshown).cloned().collect()),
+            (
+                "Also broken",
+                also.into_iter().filter(is_unshown).cloned().collect(),
+            ),
             ("Pass only sometimes", self.flaky.clone()),
             ("Missed", missed.collect()),
             ("Conversations ended by", enders.collect()),
         ];
         for (title, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
-            page.line(format!("{title}: {}.", text::clip(&text::some_of(items, 5), 400)));
+            page.line(format!(
+                "{title}: {}.",
+                text::clip(&text::some_of(items, 5), 400)
+            ));
         }
         page.warnings(&record.warnings);
         let call = |mut arguments: serde_json::Value| {
@@ -149,20 +187,43 @@ impl Reply for ScenarioRun {
 
 impl Reply for ScenarioView {
     fn write(&self, page: &mut Page) {
-        let bundle = self.bundle_version.filter(|_| self.name.is_some()).map(|version| {
-            format!(
-                " Bundle v{version}{}.",
-                if self.files_newer == Some(true) { " is older than the files" } else { "" }
-            )
-        });
-        let name = self.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-        page.line(format!("{name}{}.{}", self.summary, bundle.unwrap_or_default()));
+        let bundle = self
+            .bundle_version
+            .filter(|_| self.name.is_some())
+            .map(|version| {
+                format!(
+                    " Bundle v{version}{}.",
+                    if self.files_newer == Some(true) {
+                        " is older than the files"
+                    } else {
+                        ""
+                    }
+                )
+            });
+        let name = self
+            .name
+            .as_ref()
+            .map(|name| format!("{name}: "))
+            .unwrap_or_default();
+        page.line(format!(
+            "{name}{}.{}",
+            self.summary,
+            bundle.unwrap_or_default()
+        ));
         let problems = self.problems.iter().map(|flaw| {
-            format!("{} {}", if flaw.blocks { "Error" } else { "Warning" }, flaw.problem)
+            format!(
+                "{} {}",
+                if flaw.blocks { "Error" } else { "Warning" },
+                flaw.problem
+            )
         });
         let bundles = self.bundles.iter().map(|listed| match &listed.label {
             Some(label) => {
-                let tag = label.tag.as_ref().map(|tag| format!(" \"{tag}\"")).unwrap_or_default();
+                let tag = label
+                    .tag
+                    .as_ref()
+                    .map(|tag| format!(" \"{tag}\""))
+                    .unwrap_or_default();
                 format!(
                     "- {} v{}{tag}: {}, {:.10}",
                     listed.name,
@@ -189,18 +250,31 @@ impl Reply for ScenarioView {
                 run.inputs
             )
         });
-        let contracts = self.contracts.iter().map(|contract| format!("Contract: {contract}"));
+        let contracts = self
+            .contracts
+            .iter()
+            .map(|contract| format!("Contract: {contract}"));
         let personas = self.personas.iter().map(|it| {
             format!(
                 "Persona {}: {}",
                 it.name,
-                it.traits.get("description").and_then(|it| it.as_str()).unwrap_or_default()
+                it.traits
+                    .get("description")
+                    .and_then(|it| it.as_str())
+                    .unwrap_or_default()
             )
         });
         let inputs = self.inputs.iter().map(|input| {
-            let expected =
-                input.expected.as_ref().map(|it| format!(" => {it}")).unwrap_or_default();
-            format!("- {}: {}{expected}", input.id, text::clip(&input.messages().join(" | "), 160))
+            let expected = input
+                .expected
+                .as_ref()
+                .map(|it| format!(" => {it}"))
+                .unwrap_or_default();
+            format!(
+                "- {}: {}{expected}",
+                input.id,
+                text::clip(&input.messages().join(" | "), 160)
+            )
         });
         let lines: Vec<_> = problems
             .chain(bundles)
@@ -210,9 +284,15 @@ impl Reply for ScenarioView {
             .chain(inputs)
             .collect();
         if let Some(next) = page.list(&lines, |page, _, line| page.line(text::clip(line, 600))) {
-            let action = if self.action == Action::Synthesize { Action::Show } else { self.action };
+            let action = if self.action == Action::Synthesize {
+                Action::Show
+            } else {
+                self.action
+            };
             let mut arguments = json!({"action": action, "offset": next});
-            self.name.iter().for_each(|name| arguments["name"] = name.clone().into());
+            self.name
+                .iter()
+                .for_each(|name| arguments["name"] = name.clone().into());
             page.line(format!(
                 "{} left out: {}",
                 text::counted(lines.len() - next, "line"),
@@ -245,7 +325,11 @@ impl Reply for JobResult<ScenarioView> {
     }
 
     fn exit(&self) -> Exit {
-        if self.status == RunStatus::Finished { self.result.exit() } else { Exit::Undecided }
+        if self.status == RunStatus::Finished {
+            self.result.exit()
+        } else {
+            Exit::Undecided
+        }
     }
 }
 

@@ -56,7 +56,10 @@ impl SessionView {
             }
         });
         for path in changes.changed_paths.iter().skip(offset).take(SHOWN_PATHS) {
-            let kinds = [("added", &changes.added_paths), ("deleted", &changes.deleted_paths)];
+            let kinds = [
+                ("added", &changes.added_paths),
+                ("deleted", &changes.deleted_paths),
+            ];
             let kind = kinds
                 .iter()
                 .find(|(_, paths)| paths.contains(path))
@@ -94,7 +97,9 @@ impl SessionView {
         let total = self.events_total.unwrap_or(0);
         if total > next {
             let mut arguments = json!({"action": "status", "session": self.entry.session_id, "events": true, "offset": next});
-            self.events_type.iter().for_each(|kind| arguments["type"] = json!(kind));
+            self.events_type
+                .iter()
+                .for_each(|kind| arguments["type"] = json!(kind));
             page.line(format!(
                 "{} left out: {}",
                 text::counted(total - next, "event"),
@@ -110,7 +115,11 @@ impl Reply for SessionList {
     fn write(&self, page: &mut Page) {
         page.line(text::counted(self.sessions.len(), "session"));
         if let Some(next) = page.list(&self.sessions, |page, _, entry| {
-            page.line(format!("{}. {}", entry.in_words(), text::clip(&entry.goal, 80)))
+            page.line(format!(
+                "{}. {}",
+                entry.in_words(),
+                text::clip(&entry.goal, 80)
+            ))
         }) {
             page.line(format!(
                 "{} left out: {}",
@@ -129,9 +138,9 @@ impl Reply for Validation {
             text::counted(self.sessions, "session"),
             text::counted(self.events, "event")
         ));
-        if let Some(next) =
-            page.list(&self.problems, |page, _, problem| page.line(problem.to_string()))
-        {
+        if let Some(next) = page.list(&self.problems, |page, _, problem| {
+            page.line(problem.to_string())
+        }) {
             page.line(format!(
                 "{} left out: {}",
                 self.problems.len() - next,
@@ -141,6 +150,10 @@ impl Reply for Validation {
     }
 
     fn exit(&self) -> Exit {
-        if self.valid { Exit::Success } else { Exit::Failed }
+        if self.valid {
+            Exit::Success
+        } else {
+            Exit::Failed
+        }
     }
 }

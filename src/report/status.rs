@@ -7,10 +7,17 @@ use crate::ops::status::Status;
 
 impl Reply for Status {
     fn write(&self, page: &mut Page) {
-        page.line(format!("{} in {}", text::counted(self.suites.len(), "suite"), self.root));
+        page.line(format!(
+            "{} in {}",
+            text::counted(self.suites.len(), "suite"),
+            self.root
+        ));
         let next = page.list(&self.suites, |page, _, suite| {
-            let folder =
-                if suite.cwd == "." { String::new() } else { format!(" in {}", suite.cwd) };
+            let folder = if suite.cwd == "." {
+                String::new()
+            } else {
+                format!(" in {}", suite.cwd)
+            };
             let origin = if suite.configured { "" } else { " (detected)" };
             page.line(format!(
                 "- {}{origin}: `{}`{folder}",
@@ -26,7 +33,10 @@ impl Reply for Status {
         }
         page.problems(&self.problems);
         for suggestion in &self.suggested {
-            page.line(format!("To run the {} tests, put this in testloop.toml:", suggestion.tool));
+            page.line(format!(
+                "To run the {} tests, put this in testloop.toml:",
+                suggestion.tool
+            ));
             suggestion.config.lines().for_each(|line| page.line(line));
         }
         if let Some(run) = &self.latest_run {
@@ -48,9 +58,16 @@ impl Reply for Status {
             ));
         }
         if let Some(cycle) = &self.cycle {
-            let standing = if cycle.reason.is_some() { "Blocked" } else { "Open" };
+            let standing = if cycle.reason.is_some() {
+                "Blocked"
+            } else {
+                "Open"
+            };
             let id = cycle.cycle_id.as_deref().unwrap_or_default();
-            page.line(format!("{standing} cycle {id}: {}", text::clip(&cycle.goal, 200)));
+            page.line(format!(
+                "{standing} cycle {id}: {}",
+                text::clip(&cycle.goal, 200)
+            ));
         }
         self.optimizations
             .iter()
@@ -69,7 +86,10 @@ impl Reply for Status {
                 .rev()
                 .map(|entry| format!("{} ({})", entry.session_id, entry.status))
                 .collect();
-            page.line(format!("Open testing sessions: {}.", text::some_of(&sessions, 5)));
+            page.line(format!(
+                "Open testing sessions: {}.",
+                text::some_of(&sessions, 5)
+            ));
         }
         if !self.running.is_empty() {
             let jobs: Vec<_> = self

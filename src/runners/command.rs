@@ -39,7 +39,10 @@ impl Runner for AnyCommand {
             };
         };
         let has_placeholder = |word: &String| {
-            word == ALL_IDS || PLACEHOLDERS.iter().any(|placeholder| word.contains(placeholder))
+            word == ALL_IDS
+                || PLACEHOLDERS
+                    .iter()
+                    .any(|placeholder| word.contains(placeholder))
         };
         if rerun.first().is_none_or(has_placeholder) || !rerun.iter().any(has_placeholder) {
             refuse(
@@ -59,7 +62,13 @@ impl Runner for AnyCommand {
                 "Pass it as an argument: [\"sh\", \"-c\", \"run \\\"$1\\\"\", \"sh\", \"{id}\"].",
             )
         } else {
-            self.validate(name, &SuiteConfig { rerun: None, ..config.clone() })
+            self.validate(
+                name,
+                &SuiteConfig {
+                    rerun: None,
+                    ..config.clone()
+                },
+            )
         }
     }
 
@@ -78,11 +87,20 @@ impl Runner for AnyCommand {
     fn run(&self, start: &Start, sink: &mut dyn Sink) -> Result<Closing> {
         let _turn = take_turn(start)?;
         let (ids, deadline) = (start.wanted().1, Instant::now() + start.timeout);
-        let Some(template) = start.suite.config.rerun.as_ref().filter(|_| !ids.is_empty()) else {
+        let Some(template) = start
+            .suite
+            .config
+            .rerun
+            .as_ref()
+            .filter(|_| !ids.is_empty())
+        else {
             return run_once(start, start.suite.command.clone(), deadline, sink);
         };
         let mut sink = Wanted::new(start, sink);
-        let mut closing = Closing { closed: true, ..Closing::new(Default::default()) };
+        let mut closing = Closing {
+            closed: true,
+            ..Closing::new(Default::default())
+        };
         for argv in fill_in(template, ids) {
             let latest = run_once(start, argv, deadline, &mut sink)?;
             closing.closed &= latest.closed;
@@ -102,7 +120,9 @@ impl Runner for AnyCommand {
 
 /// The commands that run some ids. One that would be read as an option is left out, and so gets no result.
 fn fill_in(template: &[String], ids: &[String]) -> Vec<Vec<String>> {
-    let ids = ids.iter().filter(|id| !id.starts_with('-') && !id.contains("::-"));
+    let ids = ids
+        .iter()
+        .filter(|id| !id.starts_with('-') && !id.contains("::-"));
     if template.iter().any(|word| word == ALL_IDS) {
         return vec![
             template
@@ -125,7 +145,10 @@ fn fill_in(template: &[String], ids: &[String]) -> Vec<Vec<String>> {
             "name" => name,
             _ => id,
         };
-        template.iter().map(|word| placeholder.replace_all(word, value).into_owned()).collect()
+        template
+            .iter()
+            .map(|word| placeholder.replace_all(word, value).into_owned())
+            .collect()
     };
     ids.map(for_one).collect()
 }
@@ -144,12 +167,20 @@ fn run_once(
     // Wait until a rewrite of any old report is sure to show in its stamp.
     let now = jiff::Timestamp::now();
     std::thread::sleep(
-        before.values().map(|stamp| stamp.time_to_settle(now)).max().unwrap_or_default(),
+        before
+            .values()
+            .map(|stamp| stamp.time_to_settle(now))
+            .max()
+            .unwrap_or_default(),
     );
 
     let mut closing = Closing::new(process::run(&command, &start.log, start.stop, &mut ())?);
     let mut reports = matching_reports(start)?;
-    reports.retain(|path, stamp| before.get(path).is_none_or(|old| stamp.was_rewritten_since(old)));
+    reports.retain(|path, stamp| {
+        before
+            .get(path)
+            .is_none_or(|old| stamp.was_rewritten_since(old))
+    });
     let mut reports: Vec<_> = reports.into_keys().collect();
     closing.wrote.paths = reports
         .iter()
@@ -171,9 +202,14 @@ fn run_once(
     let _ = std::fs::remove_file(&fresh_path);
     closing.closed = !reports.is_empty();
     if reports.is_empty()
-        && matches!(closing.finished.ending, Ending::Exited(_) | Ending::Signalled(_))
+        && matches!(
+            closing.finished.ending,
+            Ending::Exited(_) | Ending::Signalled(_)
+        )
     {
-        closing.problems.push(no_report(start, &closing, before.len()));
+        closing
+            .problems
+            .push(no_report(start, &closing, before.len()));
     }
     Ok(closing)
 }
@@ -184,7 +220,10 @@ fn take_turn(start: &Start) -> Result<Option<File>> {
         return Ok(None);
     };
     let reports = start.suite.folder.join(pattern);
-    let name = format!("report-{}.lock", digest([reports.as_os_str().as_encoded_bytes()]));
+    let name = format!(
+        "report-{}.lock",
+        digest([reports.as_os_str().as_encoded_bytes()])
+    );
     let path = start.workspace.state_dir().join(name);
     let lock = File::create(&path).doing("create", &path)?;
     while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && start.stop.reason().is_none()
@@ -200,7 +239,10 @@ fn matching_reports(start: &Start) -> Result<BTreeMap<PathBuf, Stamp>> {
         return Ok(BTreeMap::new());
     };
     let parts: Vec<_> = pattern.split('/').collect();
-    let fixed = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{'])).count();
+    let fixed = parts
+        .iter()
+        .take_while(|part| !part.contains(['*', '?', '[', '{']))
+        .count();
     let base = start.suite.folder.join(parts[..fixed].join("/"));
     let paths = if fixed == parts.len() {
         vec![base]
@@ -214,11 +256,16 @@ fn matching_reports(start: &Start) -> Result<BTreeMap<PathBuf, Stamp>> {
             .filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != ".testloop");
         let paths = walker.build().flatten().map(ignore::DirEntry::into_path);
         paths
-            .filter(|path| path.strip_prefix(&base).is_ok_and(|path| glob.is_match(path)))
+            .filter(|path| {
+                path.strip_prefix(&base)
+                    .is_ok_and(|path| glob.is_match(path))
+            })
             .collect()
     };
     let files = paths.into_iter().filter(|path| path.is_file());
-    Ok(files.filter_map(|path| Stamp::of_path(&path).map(|stamp| (path, stamp))).collect())
+    Ok(files
+        .filter_map(|path| Stamp::of_path(&path).map(|stamp| (path, stamp)))
+        .collect())
 }
 
 fn no_report(start: &Start, closing: &Closing, old_reports: usize) -> Problem {
@@ -226,9 +273,15 @@ fn no_report(start: &Start, closing: &Closing, old_reports: usize) -> Problem {
         Some(pattern) => format!("`{pattern}`"),
         None => format!("${REPORT_VARIABLE}"),
     };
-    let old = if old_reports > 0 { " (what is there is from an earlier run)" } else { "" };
-    let cause =
-        format!("the command {} and wrote no report at {place}{old}", closing.finished.ending);
+    let old = if old_reports > 0 {
+        " (what is there is from an earlier run)"
+    } else {
+        ""
+    };
+    let cause = format!(
+        "the command {} and wrote no report at {place}{old}",
+        closing.finished.ending
+    );
     Problem::new(
         "report-missing",
         with_last_output(&cause, &closing.finished),

@@ -48,9 +48,20 @@ pub struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     pub fn new(root: &'a Path, folder: &str, files: &'a [String]) -> Self {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        let files = files.iter().filter_map(|file| file.strip_prefix(&prefix)).collect();
-        Self { root, path: root.join(folder).components().collect(), files }
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
+        let files = files
+            .iter()
+            .filter_map(|file| file.strip_prefix(&prefix))
+            .collect();
+        Self {
+            root,
+            path: root.join(folder).components().collect(),
+            files,
+        }
     }
 
     pub fn is_root(&self) -> bool {
@@ -91,7 +102,10 @@ impl<'a> Folder<'a> {
 
     /// The folders above it, up to the root.
     pub fn above(&self) -> impl Iterator<Item = &Path> {
-        self.path.ancestors().skip(1).take_while(|folder| folder.starts_with(self.root))
+        self.path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(self.root))
     }
 }
 
@@ -104,13 +118,19 @@ fn project_folders<'a>(
     files: impl Iterator<Item = &'a str>,
     manifests: &[&str],
 ) -> BTreeSet<&'a str> {
-    let with_manifest =
-        files.filter_map(|file| file.rsplit_once('/')).filter(|(_, name)| manifests.contains(name));
+    let with_manifest = files
+        .filter_map(|file| file.rsplit_once('/'))
+        .filter(|(_, name)| manifests.contains(name));
     let is_fixture = |folder: &str| {
         is_sample(folder)
-            || folder.split('/').any(|part| TEST_FOLDERS.contains(&part) || part.starts_with('.'))
+            || folder
+                .split('/')
+                .any(|part| TEST_FOLDERS.contains(&part) || part.starts_with('.'))
     };
-    with_manifest.map(|(folder, _)| folder).filter(|folder| !is_fixture(folder)).collect()
+    with_manifest
+        .map(|(folder, _)| folder)
+        .filter(|folder| !is_fixture(folder))
+        .collect()
 }
 
 pub fn project_files(workspace: &Workspace) -> Vec<String> {
@@ -135,8 +155,16 @@ pub fn suites(workspace: &Workspace) -> Vec<Suite> {
                 .iter_mut()
                 .filter(|outer| outer.runner.test_extensions() == runner.test_extensions())
             {
-                let inside = folder.path.strip_prefix(&outer.folder).ok().and_then(Path::to_str);
-                outer.nested.extend(inside.filter(|inside| !inside.is_empty()).map(str::to_owned));
+                let inside = folder
+                    .path
+                    .strip_prefix(&outer.folder)
+                    .ok()
+                    .and_then(Path::to_str);
+                outer.nested.extend(
+                    inside
+                        .filter(|inside| !inside.is_empty())
+                        .map(str::to_owned),
+                );
             }
             suites.push(Suite::new(&name, *runner, &folder, SuiteConfig::default()));
         }
@@ -151,12 +179,16 @@ pub fn unrun(workspace: &Workspace) -> Vec<String> {
         .iter()
         .map(|suggestion| format!("the {} project", suggestion.tool))
         .collect();
-    for place in std::iter::once("")
-        .chain(project_folders(files.iter().map(String::as_str), &["package.json"]))
-    {
+    for place in std::iter::once("").chain(project_folders(
+        files.iter().map(String::as_str),
+        &["package.json"],
+    )) {
         let steps = super::javascript::unrun_steps(&Folder::new(workspace.root(), place, &files));
         unrun.extend(steps.iter().map(|step| {
-            format!("`{step}` in {}", Path::new(place).join("package.json").display())
+            format!(
+                "`{step}` in {}",
+                Path::new(place).join("package.json").display()
+            )
         }));
     }
     unrun
@@ -185,7 +217,12 @@ fn suggestions_for(workspace: &Workspace, files: &[String]) -> Vec<Suggestion> {
         ),
         (
             "gradle",
-            &["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
+            &[
+                "build.gradle",
+                "build.gradle.kts",
+                "settings.gradle",
+                "settings.gradle.kts",
+            ],
             ["gradlew", "gradle"],
             r#""cleanTest", "test", "--continue", "--no-build-cache""#,
             "**/build/test-results/**/TEST-*.xml",
@@ -205,8 +242,9 @@ fn suggestions_for(workspace: &Workspace, files: &[String]) -> Vec<Suggestion> {
         &str,
         &str,
     )| {
-        let manifests =
-            files.iter().filter(|file| endings.iter().any(|ending| file.ends_with(ending)));
+        let manifests = files
+            .iter()
+            .filter(|file| endings.iter().any(|ending| file.ends_with(ending)));
         let folder = manifests
             .map(|file| file.rsplit_once('/').map_or("", |(folder, _)| folder))
             .min_by_key(|folder| folder.len())?;

@@ -155,7 +155,9 @@ impl Observer for Reader<'_> {
         let mut buffer = vec![0; 64 * 1024];
         loop {
             let read = self.file.read(&mut buffer).doing("read", &self.path)?;
-            self.lines.push(&buffer[..read], |line| self.state.take(line, &self.places, self.sink));
+            self.lines.push(&buffer[..read], |line| {
+                self.state.take(line, &self.places, self.sink)
+            });
             self.sink.flush()?;
             if read < buffer.len() {
                 return Ok(());
@@ -208,7 +210,8 @@ impl State {
         if seen_red || seen_before && !result.outcome.is_red() {
             return;
         }
-        self.reported.insert((result.id.clone(), result.outcome.is_red()));
+        self.reported
+            .insert((result.id.clone(), result.outcome.is_red()));
         self.tests_finished += usize::from(result.test && !seen_before);
         let id = result.id.clone();
         let mut trial = match result.thrown {
@@ -220,12 +223,19 @@ impl State {
             },
         };
         trial.duration_ms = result.seconds.map(|seconds| (seconds * 1000.0) as u64);
-        if let Some(failure) = trial.failure.as_mut().filter(|failure| failure.location.is_none()) {
+        if let Some(failure) = trial
+            .failure
+            .as_mut()
+            .filter(|failure| failure.location.is_none())
+        {
             failure.location = result.location;
         }
         sink.trial(trial);
         result.retries.into_iter().for_each(|outcome| {
-            sink.trial(Trial { purpose: Purpose::Rerun, ..Trial::new(&result.id, outcome) })
+            sink.trial(Trial {
+                purpose: Purpose::Rerun,
+                ..Trial::new(&result.id, outcome)
+            })
         });
     }
 
@@ -233,7 +243,9 @@ impl State {
         let mut closing = Closing::new(finished);
         closing.closed = self.ended && self.running.is_empty() && self.stopped.is_empty();
         let has_reported = |id: &String| {
-            [true, false].iter().any(|red| self.reported.contains(&(id.clone(), *red)))
+            [true, false]
+                .iter()
+                .any(|red| self.reported.contains(&(id.clone(), *red)))
         };
         for (id, outcome) in self.stopped.iter().filter(|(id, _)| !has_reported(id)) {
             sink.trial(Trial {
@@ -243,7 +255,9 @@ impl State {
             self.tests_finished += 1;
         }
         self.running.extend(
-            self.loading.filter(|_| self.planned.is_none() && !self.ended).map(|id| (id, None)),
+            self.loading
+                .filter(|_| self.planned.is_none() && !self.ended)
+                .map(|id| (id, None)),
         );
         let holds_another = |id: &str| self.running.keys().any(|other| is_within(other, id));
         // A runner that went on to its end lost only a worker, and how that ended is not known.
@@ -261,8 +275,14 @@ impl State {
                 self.tests_finished += 1;
             }
         }
-        closing.unfinished = self.planned.unwrap_or(0).saturating_sub(self.tests_finished);
-        closing.wrote = Writes { paths: self.wrote, are_complete: self.began && !self.has_spawned };
+        closing.unfinished = self
+            .planned
+            .unwrap_or(0)
+            .saturating_sub(self.tests_finished);
+        closing.wrote = Writes {
+            paths: self.wrote,
+            are_complete: self.began && !self.has_spawned,
+        };
         closing.foreign_code = self.foreign;
         self.problems.dedup();
         closing.problems = self.problems;
@@ -272,6 +292,10 @@ impl State {
                 text::counted(self.unreadable, "event")
             )));
         }
-        Followed { closing, listed: self.listed, began: self.began }
+        Followed {
+            closing,
+            listed: self.listed,
+            began: self.began,
+        }
     }
 }

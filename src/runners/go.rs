@@ -35,7 +35,10 @@ impl Runner for Go {
     }
 
     fn detects(&self, folder: &Folder) -> bool {
-        folder.has("go.mod") && folder.own_files(&["go.mod"]).any(|file| file.ends_with("_test.go"))
+        folder.has("go.mod")
+            && folder
+                .own_files(&["go.mod"])
+                .any(|file| file.ends_with("_test.go"))
     }
 
     fn default_command(&self, _folder: &Folder) -> Vec<String> {
@@ -48,11 +51,15 @@ impl Runner for Go {
 
     /// Subtests are not known until they run, so a wanted one is listed under its parent.
     fn list(&self, start: &Start, wanted: &[&str]) -> Result<Listing> {
-        let mut ids: Vec<_> =
-            declared_tests(start, &module_of(start)).into_iter().map(|(id, _)| id).collect();
+        let mut ids: Vec<_> = declared_tests(start, &module_of(start))
+            .into_iter()
+            .map(|(id, _)| id)
+            .collect();
         let subtests = wanted.iter().flat_map(|name| {
             let test = name.rsplit_once("::").map_or(*name, |(_, test)| test);
-            let parents = ids.iter().filter(move |id| is_within(test, split_case_id(id).1));
+            let parents = ids
+                .iter()
+                .filter(move |id| is_within(test, split_case_id(id).1));
             parents.map(move |id| format!("{}::{test}", split_case_id(id).0))
         });
         ids.extend(subtests.collect::<Vec<_>>());
@@ -66,7 +73,11 @@ impl Runner for Go {
         if !paths.is_empty() {
             let is_selected = |file: &str| {
                 paths.iter().any(|path| {
-                    start.workspace.root().join(file).starts_with(start.suite.folder.join(path))
+                    start
+                        .workspace
+                        .root()
+                        .join(file)
+                        .starts_with(start.suite.folder.join(path))
                 })
             };
             ids.extend(
@@ -76,7 +87,10 @@ impl Runner for Go {
                     .map(|(id, _)| id),
             );
             if ids.is_empty() {
-                return Ok(Closing { closed: true, ..Closing::new(Default::default()) });
+                return Ok(Closing {
+                    closed: true,
+                    ..Closing::new(Default::default())
+                });
             }
         }
         let mut sink = Wanted::these(&ids, sink);
@@ -92,17 +106,27 @@ impl Runner for Go {
             start.stop,
             &mut follower,
         )?);
-        let readable = closing.finished.last_output.lines().filter(|line| !line.starts_with('{'));
+        let readable = closing
+            .finished
+            .last_output
+            .lines()
+            .filter(|line| !line.starts_with('{'));
         closing.finished.last_output = readable.collect::<Vec<_>>().join("\n");
 
         let open = follower.stream.finish();
-        let declared = if open.is_empty() { Vec::new() } else { declared_tests(start, &module) };
+        let declared = if open.is_empty() {
+            Vec::new()
+        } else {
+            declared_tests(start, &module)
+        };
         for id in open
             .iter()
             .flat_map(|(package, tests)| tests.iter().map(move |test| format!("{package}::{test}")))
         {
             if let Some(mut trial) = closing.cut_off(&id, closing.finished.ending, &follower.pace) {
-                let place = declared.iter().find(|(test, _)| *test == id || is_within(&id, test));
+                let place = declared
+                    .iter()
+                    .find(|(test, _)| *test == id || is_within(&id, test));
                 trial.failure.get_or_insert_default().location = place.map(|(_, at)| at.clone());
                 follower.stream.cases.push(trial);
             }
@@ -121,7 +145,11 @@ impl Runner for Go {
                 "the test binary of {} ended early, so its later tests did not run",
                 text::some_of(&follower.stream.cut_short, 3)
             );
-            closing.problems.push(Problem::new("ended-early", cause, "Fix the panic or the exit."));
+            closing.problems.push(Problem::new(
+                "ended-early",
+                cause,
+                "Fix the panic or the exit.",
+            ));
         }
         closing.red_outside_selection = sink.dropped_red;
         Ok(closing)
@@ -130,8 +158,11 @@ impl Runner for Go {
 
 fn argv(start: &Start, ids: &[String]) -> Vec<String> {
     let mut argv = start.suite.command.clone();
-    let for_the_tests =
-        argv.split_off(argv.iter().position(|it| it == "-args").unwrap_or(argv.len()));
+    let for_the_tests = argv.split_off(
+        argv.iter()
+            .position(|it| it == "-args")
+            .unwrap_or(argv.len()),
+    );
     drop_flags(&mut argv, &["-failfast"]);
     // A benchmark has no result of its own.
     take_with_values(&mut argv, &["-bench"]);
@@ -151,7 +182,12 @@ fn argv(start: &Start, ids: &[String]) -> Vec<String> {
     // Without a count, a pass is replayed from the cache. The deadline is ours.
     argv.extend(strings(["-json", "-count=1", "-timeout=0"]));
     argv.extend(
-        start.focus.is_serial().then(|| strings(["-p=1", "-parallel=1"])).into_iter().flatten(),
+        start
+            .focus
+            .is_serial()
+            .then(|| strings(["-p=1", "-parallel=1"]))
+            .into_iter()
+            .flatten(),
     );
     if !ids.is_empty() && named.clone().all(|(_, test)| !test.is_empty()) {
         let exact = |test: &str| {
@@ -161,7 +197,10 @@ fn argv(start: &Start, ids: &[String]) -> Vec<String> {
                 .join("/")
         };
         let patterns: BTreeSet<_> = named.map(|(_, test)| exact(test)).collect();
-        argv.push(format!("-run={}", patterns.into_iter().collect::<Vec<_>>().join("|")));
+        argv.push(format!(
+            "-run={}",
+            patterns.into_iter().collect::<Vec<_>>().join("|")
+        ));
     }
     [argv, for_the_tests].concat()
 }
@@ -179,7 +218,11 @@ fn module_of(start: &Start) -> String {
             .to_owned();
         Some(Path::new(&module).join(start.suite.folder.strip_prefix(folder).ok()?))
     });
-    found.unwrap_or_default().to_string_lossy().trim_end_matches('/').to_owned()
+    found
+        .unwrap_or_default()
+        .to_string_lossy()
+        .trim_end_matches('/')
+        .to_owned()
 }
 
 /// The top-level tests that the suite's files declare, and where.
@@ -188,17 +231,29 @@ fn declared_tests(start: &Start, module: &str) -> Vec<(String, Location)> {
     for path in start.files().filter(|file| file.ends_with("_test.go")) {
         let package = path
             .rsplit_once('/')
-            .map_or(module.to_owned(), |(folder, _)| format!("{module}/{folder}"));
-        let Some(file) = places.file(path) else { continue };
+            .map_or(module.to_owned(), |(folder, _)| {
+                format!("{module}/{folder}")
+            });
+        let Some(file) = places.file(path) else {
+            continue;
+        };
         for (line, source) in (1..).zip(places.lines_of(&file)) {
             let name = source
                 .strip_prefix("func ")
                 .and_then(|rest| rest.split('(').next())
                 .unwrap_or_default();
             if name != "TestMain"
-                && ["Test", "Fuzz", "Example"].iter().any(|start| name.starts_with(start))
+                && ["Test", "Fuzz", "Example"]
+                    .iter()
+                    .any(|start| name.starts_with(start))
             {
-                tests.push((format!("{package}::{name}"), Location { file: file.clone(), line }));
+                tests.push((
+                    format!("{package}::{name}"),
+                    Location {
+                        file: file.clone(),
+                        line,
+                    },
+                ));
             }
         }
     }
@@ -222,7 +277,10 @@ impl Observer for Follower<'_> {
     }
 
     fn tick(&mut self) -> Result<()> {
-        self.stream.cases.drain(..).for_each(|trial| self.sink.trial(trial));
+        self.stream
+            .cases
+            .drain(..)
+            .for_each(|trial| self.sink.trial(trial));
         self.sink.flush()
     }
 }

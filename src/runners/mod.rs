@@ -138,13 +138,20 @@ impl Start<'_> {
 
     /// The suite's own files, from its folder.
     fn files(&self) -> impl Iterator<Item = &str> {
-        let folder = self.workspace.relative(&self.suite.folder).unwrap_or_default();
+        let folder = self
+            .workspace
+            .relative(&self.suite.folder)
+            .unwrap_or_default();
         let files = self
             .tree
             .files()
             .filter_map(move |(file, _)| Path::new(file).strip_prefix(&folder).ok()?.to_str());
         files.filter(|file| {
-            !self.suite.nested.iter().any(|nested| Path::new(file).starts_with(nested))
+            !self
+                .suite
+                .nested
+                .iter()
+                .any(|nested| Path::new(file).starts_with(nested))
         })
     }
 
@@ -156,7 +163,11 @@ impl Start<'_> {
     /// several servers may share a project.
     fn install(&self, bundle: &[(&str, &str)]) -> Result<PathBuf> {
         let version = digest(bundle.iter().map(|(_, source)| source));
-        let folder = self.workspace.state_dir().join("reporters").join(&version[..12]);
+        let folder = self
+            .workspace
+            .state_dir()
+            .join("reporters")
+            .join(&version[..12]);
         for (name, source) in bundle {
             if std::fs::read(folder.join(name)).ok().as_deref() != Some(source.as_bytes()) {
                 replace_file(&folder.join(name), source.as_bytes())?;
@@ -263,7 +274,10 @@ struct Pace {
 
 impl Pace {
     fn step(&mut self) {
-        let took = self.last_step.replace(Instant::now()).map(|last| last.elapsed());
+        let took = self
+            .last_step
+            .replace(Instant::now())
+            .map(|last| last.elapsed());
         self.longest_step = self.longest_step.max(took.unwrap_or_default());
     }
 
@@ -279,7 +293,10 @@ fn file_of(id: &str) -> &str {
 }
 
 fn strings<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> Vec<String> {
-    items.into_iter().map(|item| item.as_ref().to_owned()).collect()
+    items
+        .into_iter()
+        .map(|item| item.as_ref().to_owned())
+        .collect()
 }
 
 /// The runner's last words, as the end of a problem's message.

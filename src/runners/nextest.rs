@@ -39,7 +39,11 @@ impl Runner for Nextest {
     }
 
     fn list(&self, start: &Start, _wanted: &[&str]) -> Result<Listing> {
-        let argv = start.suite.command.iter().map(|word| if word == "run" { "list" } else { word });
+        let argv = start
+            .suite
+            .command
+            .iter()
+            .map(|word| if word == "run" { "list" } else { word });
         let mut output = BothEnds::new(LONGEST_LISTING);
         let finished = process::run(
             &command(start, argv.chain(["--message-format=json"])),
@@ -53,16 +57,26 @@ impl Runner for Nextest {
             .rev()
             .find_map(|line| serde_json::from_str(line).ok())
             .unwrap_or_default();
-        let suites =
-            listing["rust-suites"].as_object().into_iter().flat_map(|suites| suites.values());
+        let suites = listing["rust-suites"]
+            .as_object()
+            .into_iter()
+            .flat_map(|suites| suites.values());
         let ids = suites.flat_map(|suite| {
             let [package, binary] =
                 ["package-name", "binary-name"].map(|key| suite[key].as_str().unwrap_or_default());
-            suite["testcases"].as_object().into_iter().flat_map(move |tests| {
-                tests.keys().map(move |test| format!("{package}::{binary}::{test}"))
-            })
+            suite["testcases"]
+                .as_object()
+                .into_iter()
+                .flat_map(move |tests| {
+                    tests
+                        .keys()
+                        .map(move |test| format!("{package}::{binary}::{test}"))
+                })
         });
-        Ok(Listing { ids: ids.collect(), problem: build_problem(&output, &finished)? })
+        Ok(Listing {
+            ids: ids.collect(),
+            problem: build_problem(&output, &finished)?,
+        })
     }
 
     fn run(&self, start: &Start, sink: &mut dyn Sink) -> Result<Closing> {
@@ -84,7 +98,10 @@ impl Runner for Nextest {
         let mut given = start.suite.command.clone();
         drop_flags(&mut given, &["--no-fail-fast"]);
         take_with_values(&mut given, &["--retries", "--no-tests", "--status-level"]);
-        take_with_values(&mut given, &["--message-format", "--success-output", "--failure-output"]);
+        take_with_values(
+            &mut given,
+            &["--message-format", "--success-output", "--failure-output"],
+        );
         if start.focus.is_serial() {
             take_with_values(&mut given, &["--test-threads", "-j"]);
         }
@@ -93,11 +110,21 @@ impl Runner for Nextest {
         let filters = match (own.is_empty(), filters.is_empty()) {
             (true, _) => filters,
             (_, true) => vec![own],
-            _ => filters.iter().map(|filter| format!("({own}) & ({filter})")).collect(),
+            _ => filters
+                .iter()
+                .map(|filter| format!("({own}) & ({filter})"))
+                .collect(),
         };
         let mut command = command(start, given.iter().map(String::as_str).chain(options));
-        command.argv.extend(filters.iter().map(|filter| format!("--filterset={filter}")));
-        command.argv.extend(start.focus.is_serial().then(|| "--test-threads=1".to_owned()));
+        command
+            .argv
+            .extend(filters.iter().map(|filter| format!("--filterset={filter}")));
+        command.argv.extend(
+            start
+                .focus
+                .is_serial()
+                .then(|| "--test-threads=1".to_owned()),
+        );
         let mut follower = Follower {
             lines: Lines::new(LONGEST_LINE),
             places: start.places(),
@@ -107,11 +134,22 @@ impl Runner for Nextest {
             deadline: Instant::now() + start.timeout,
             stop: start.stop,
         };
-        let mut closing =
-            Closing::new(process::run(&command, &start.log, start.stop, &mut follower)?);
-        let Follower { mut seen, sink, other, .. } = follower;
+        let mut closing = Closing::new(process::run(
+            &command,
+            &start.log,
+            start.stop,
+            &mut follower,
+        )?);
+        let Follower {
+            mut seen,
+            sink,
+            other,
+            ..
+        } = follower;
         seen.settle_pass(sink);
-        seen.passed.drain(..).for_each(|id| sink.trial(Trial::new(id, Outcome::Pass)));
+        seen.passed
+            .drain(..)
+            .for_each(|id| sink.trial(Trial::new(id, Outcome::Pass)));
         // An ignored test is announced as started, and often no more is said of it.
         if seen.has_summary && !seen.is_ending && seen.results == seen.summed_up {
             let ignored = std::mem::take(&mut seen.running).into_iter();
@@ -126,11 +164,14 @@ impl Runner for Nextest {
                 .for_each(|trial| sink.trial(trial));
         }
         closing.closed = seen.has_summary && seen.running.is_empty();
-        closing.problems.extend(build_problem(&other.into_text(), &closing.finished)?);
         closing
-            .wrote
-            .paths
-            .extend(start.workspace.relative(&start.suite.folder.join("Cargo.lock")));
+            .problems
+            .extend(build_problem(&other.into_text(), &closing.finished)?);
+        closing.wrote.paths.extend(
+            start
+                .workspace
+                .relative(&start.suite.folder.join("Cargo.lock")),
+        );
         Ok(closing)
     }
 }
@@ -144,7 +185,10 @@ fn command<'a>(start: &Start, argv: impl Iterator<Item = &'a str>) -> Command {
 
 fn build_problem(output: &str, finished: &Finished) -> Result<Option<Problem>> {
     if output.contains("no such command: `nextest`") {
-        return Err(process::cannot_start("cargo nextest", "it is not installed"));
+        return Err(process::cannot_start(
+            "cargo nextest",
+            "it is not installed",
+        ));
     }
     let message = match output.find("\nerror") {
         Some(at) => format!("the tests do not build:{}", text::clip(&output[at..], 2500)),
@@ -155,9 +199,11 @@ fn build_problem(output: &str, finished: &Finished) -> Result<Option<Problem>> {
 }
 
 fn filter_for_id(id: &str) -> String {
-    let escaped = id
-        .splitn(3, "::")
-        .map(|part| part.replace('\\', "\\\\").replace(')', "\\)").replace(',', "\\,"));
+    let escaped = id.splitn(3, "::").map(|part| {
+        part.replace('\\', "\\\\")
+            .replace(')', "\\)")
+            .replace(',', "\\,")
+    });
     let terms = ["package", "binary", "test"]
         .iter()
         .zip(escaped)
@@ -190,7 +236,10 @@ fn filter_for_path(start: &Start, path: &str) -> String {
             filter_for_id(&format!("{package}::{binary}"))
         }
         ["src", modules @ ..] if !modules.is_empty() => {
-            format!("package(={package}) & test(/^{}::/)", regex::escape(&modules.join("::")))
+            format!(
+                "package(={package}) & test(/^{}::/)",
+                regex::escape(&modules.join("::"))
+            )
         }
         _ => format!("package(={package})"),
     }
@@ -234,11 +283,13 @@ struct Follower<'a> {
 impl Observer for Follower<'_> {
     fn output(&mut self, bytes: &[u8]) {
         self.seen.is_ending = Instant::now() >= self.deadline || self.stop.reason().is_some();
-        self.lines.push(bytes, |line| match line.strip_prefix(r#"{"type":"test","#) {
-            Some(_) => self.seen.event(line, &self.places, self.sink),
-            None => {
-                self.other.push(format!("{line}\n").as_bytes());
-                self.seen.status_line(line, self.sink);
+        self.lines.push(bytes, |line| {
+            match line.strip_prefix(r#"{"type":"test","#) {
+                Some(_) => self.seen.event(line, &self.places, self.sink),
+                None => {
+                    self.other.push(format!("{line}\n").as_bytes());
+                    self.seen.status_line(line, self.sink);
+                }
             }
         });
     }
@@ -274,7 +325,11 @@ impl Seen {
             "ok" => self.passed.push(id),
             _ => sink.trial(Trial {
                 output: text::both_ends(&event.stdout, OUTPUT_BYTES),
-                ..Trial::red(id, Outcome::Fail, rust_panic::failure(&event.stdout, places))
+                ..Trial::red(
+                    id,
+                    Outcome::Fail,
+                    rust_panic::failure(&event.stdout, places),
+                )
             }),
         }
     }
@@ -295,7 +350,9 @@ impl Seen {
             (["test", "result:", ..], Some(printing)) => printing.3 = true,
             (["Summary", "[", ..], _) => {
                 let count = words.windows(2).find(|pair| pair[1].starts_with("test"));
-                self.summed_up = count.and_then(|pair| pair[0].parse().ok()).unwrap_or(usize::MAX);
+                self.summed_up = count
+                    .and_then(|pair| pair[0].parse().ok())
+                    .unwrap_or(usize::MAX);
                 self.has_summary = true;
             }
             _ => {}

@@ -32,7 +32,10 @@ impl Suite {
         Self {
             name: name.to_owned(),
             runner,
-            command: config.command.clone().unwrap_or_else(|| runner.default_command(folder)),
+            command: config
+                .command
+                .clone()
+                .unwrap_or_else(|| runner.default_command(folder)),
             folder: folder.path.clone(),
             nested: Vec::new(),
             config,
@@ -40,7 +43,11 @@ impl Suite {
     }
 
     pub fn timeout(&self) -> Duration {
-        Duration::from_secs(self.config.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS))
+        Duration::from_secs(
+            self.config
+                .timeout_seconds
+                .unwrap_or(DEFAULT_TIMEOUT_SECONDS),
+        )
     }
 
     pub fn is_configured(&self) -> bool {
@@ -105,9 +112,17 @@ pub fn find_suites(workspace: &Workspace, config: &Config) -> Result<Vec<Suite>>
         let runner = runner_named(name, &suite.runner)?;
         runner.validate(name, suite)?;
         let place = workspace.confine("cwd", suite.cwd.as_deref().unwrap_or("."))?;
-        let files =
-            if suite.command.is_some() { Vec::new() } else { detect::project_files(workspace) };
-        Ok(Suite::new(name, runner, &Folder::new(workspace.root(), &place, &files), suite.clone()))
+        let files = if suite.command.is_some() {
+            Vec::new()
+        } else {
+            detect::project_files(workspace)
+        };
+        Ok(Suite::new(
+            name,
+            runner,
+            &Folder::new(workspace.root(), &place, &files),
+            suite.clone(),
+        ))
     });
     configured.collect()
 }
@@ -122,24 +137,31 @@ pub fn no_suites() -> Problem {
 }
 
 fn runner_named(suite: &str, name: &str) -> Result<&'static dyn Runner> {
-    RUNNERS.iter().copied().find(|runner| runner.name() == name).ok_or_else(|| {
-        let names: Vec<_> = RUNNERS.iter().map(|runner| runner.name()).collect();
-        bad_key(
-            &format!("suites.{suite}.runner"),
-            &format!("names `{name}`, which is no known runner"),
-            &format!(
-                "{}Use one of: {}.",
-                text::did_you_mean(name, names.iter().copied()),
-                names.join(", ")
-            ),
-        )
-    })
+    RUNNERS
+        .iter()
+        .copied()
+        .find(|runner| runner.name() == name)
+        .ok_or_else(|| {
+            let names: Vec<_> = RUNNERS.iter().map(|runner| runner.name()).collect();
+            bad_key(
+                &format!("suites.{suite}.runner"),
+                &format!("names `{name}`, which is no known runner"),
+                &format!(
+                    "{}Use one of: {}.",
+                    text::did_you_mean(name, names.iter().copied()),
+                    names.join(", ")
+                ),
+            )
+        })
 }
 
 pub(super) fn refuse_command_keys(name: &str, config: &SuiteConfig) -> Result<()> {
-    match [("report", config.report.is_some()), ("rerun", config.rerun.is_some())]
-        .iter()
-        .find(|(_, is_set)| *is_set)
+    match [
+        ("report", config.report.is_some()),
+        ("rerun", config.rerun.is_some()),
+    ]
+    .iter()
+    .find(|(_, is_set)| *is_set)
     {
         None => Ok(()),
         Some((key, _)) => Err(bad_key(

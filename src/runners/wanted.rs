@@ -20,7 +20,11 @@ impl<'a> Wanted<'a> {
     }
 
     pub fn these(ids: &[String], sink: &'a mut dyn Sink) -> Self {
-        Self { wanted: ids.iter().cloned().collect(), sink, dropped_red: false }
+        Self {
+            wanted: ids.iter().cloned().collect(),
+            sink,
+            dropped_red: false,
+        }
     }
 
     fn wants(&self, trial: &Trial) -> bool {

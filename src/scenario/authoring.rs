@@ -105,12 +105,20 @@ pub fn act(workspace: &Workspace, request: ScenarioRequest) -> Result<Written> {
         ("tag", request.tag.is_some(), Action::Publish),
         ("confirm", request.confirm, Action::Profile),
     ];
-    if let Some((name, _, action)) =
-        given.iter().find(|(_, is_given, action)| *is_given && *action != request.action)
+    if let Some((name, _, action)) = given
+        .iter()
+        .find(|(_, is_given, action)| *is_given && *action != request.action)
     {
-        return Err(Problem::bad_argument(name, format!("goes with {action}"), "Leave it out."));
+        return Err(Problem::bad_argument(
+            name,
+            format!("goes with {action}"),
+            "Leave it out.",
+        ));
     }
-    let mut view = ScenarioView { action: request.action, ..ScenarioView::default() };
+    let mut view = ScenarioView {
+        action: request.action,
+        ..ScenarioView::default()
+    };
     let load = || Scenario::load(workspace, request.name.as_deref());
     match request.action {
         Action::List => view.list(workspace, request.name.as_deref())?,
@@ -120,8 +128,10 @@ pub fn act(workspace: &Workspace, request: ScenarioRequest) -> Result<Written> {
         Action::Publish => view.publish(workspace, &load()?, request.tag.clone())?,
         Action::Check | Action::Synthesize => {
             let scenario = load()?;
-            let (content, model) =
-                (scenario.content(workspace)?, scenario.model(&Config::load(workspace)?));
+            let (content, model) = (
+                scenario.content(workspace)?,
+                scenario.model(&Config::load(workspace)?),
+            );
             let needs_model =
                 request.action == Action::Synthesize || request.fix == Some(Fix::Refine);
             let model = model
@@ -130,7 +140,11 @@ pub fn act(workspace: &Workspace, request: ScenarioRequest) -> Result<Written> {
                 .transpose()?;
             let (store, workspace) = (Store::open(&workspace.state_dir())?, workspace.clone());
             let key = digest([format!("{request:?}"), content.hash()]);
-            let new = NewRun { kind: RunKind::Authoring, request_key: &key, record: &view.clone() };
+            let new = NewRun {
+                kind: RunKind::Authoring,
+                request_key: &key,
+                record: &view.clone(),
+            };
             let ticket = jobs::start(&workspace.clone(), &store, &new, move |job| {
                 let profile = Profile::load(&workspace)?
                     .map(|it| text::clip(&it.text, 8000))
@@ -200,18 +214,27 @@ impl ScenarioView {
             let labels =
                 Scenario::load(workspace, Some(name)).and_then(|scenario| scenario.labels());
             let labels = labels.unwrap_or_else(|problem| {
-                self.problems.push(Flaw { problem, inputs: Vec::new(), blocks: true });
+                self.problems.push(Flaw {
+                    problem,
+                    inputs: Vec::new(),
+                    blocks: true,
+                });
                 Vec::new()
             });
-            self.bundle_version =
-                labels.first().filter(|_| names.len() == 1).map(|label| label.version);
+            self.bundle_version = labels
+                .first()
+                .filter(|_| names.len() == 1)
+                .map(|label| label.version);
             let unpublished = labels.is_empty().then_some(None);
             self.bundles.extend(
                 labels
                     .into_iter()
                     .map(Some)
                     .chain(unpublished)
-                    .map(|label| Listed { name: name.clone(), label }),
+                    .map(|label| Listed {
+                        name: name.clone(),
+                        label,
+                    }),
             );
         }
         self.summary = text::counted(names.len(), "scenario");
@@ -227,19 +250,22 @@ impl ScenarioView {
         let store = Store::open_to_read(&workspace.state_dir())?;
         for run in store.runs_before(RunKind::Scenario, i64::MAX, RESULTS)? {
             let result = ScenarioRun::read(&store, &run)?;
-            self.runs.extend(only.is_none_or(|name| name == result.record.name).then(|| PastRun {
-                run_id: run.id,
-                name: result.record.name,
-                date: format!(
-                    "{:.0}",
-                    jiff::Timestamp::from_millisecond(run.started_ms).unwrap_or_default()
-                ),
-                bundle_version: result.record.bundle_version,
-                status: result.status,
-                verdict: result.verdict,
-                passed: result.counts.cases.passed,
-                inputs: result.record.inputs,
-            }));
+            self.runs.extend(
+                only.is_none_or(|name| name == result.record.name)
+                    .then(|| PastRun {
+                        run_id: run.id,
+                        name: result.record.name,
+                        date: format!(
+                            "{:.0}",
+                            jiff::Timestamp::from_millisecond(run.started_ms).unwrap_or_default()
+                        ),
+                        bundle_version: result.record.bundle_version,
+                        status: result.status,
+                        verdict: result.verdict,
+                        passed: result.counts.cases.passed,
+                        inputs: result.record.inputs,
+                    }),
+            );
         }
         self.summary = format!("{}, newest first", text::counted(self.runs.len(), "run"));
         Ok(())
@@ -276,7 +302,11 @@ impl ScenarioView {
             text::counted(content.inputs.len(), "input"),
             text::clip(&content.goal, 300)
         );
-        self.contracts = content.contracts.iter().map(|contract| contract.in_words()).collect();
+        self.contracts = content
+            .contracts
+            .iter()
+            .map(|contract| contract.in_words())
+            .collect();
         (self.personas, self.inputs) = (content.personas, content.inputs);
         Ok(())
     }
@@ -291,7 +321,9 @@ impl ScenarioView {
         if let Some(flaw) = quality::errors(&content).into_iter().next() {
             return Err(flaw.problem);
         }
-        if tag.as_ref().is_some_and(|tag| tag.len() > 80 || tag.chars().all(|c| c.is_ascii_digit()))
+        if tag
+            .as_ref()
+            .is_some_and(|tag| tag.len() > 80 || tag.chars().all(|c| c.is_ascii_digit()))
         {
             return Err(Problem::bad_argument(
                 "tag",

@@ -35,9 +35,20 @@ impl Content {
 impl Scenario {
     /// Oldest first.
     fn versions(&self) -> Vec<u32> {
-        let entries = self.folder.join("bundles").read_dir().into_iter().flatten().flatten();
+        let entries = self
+            .folder
+            .join("bundles")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
         let version = |entry: std::fs::DirEntry| {
-            entry.file_name().to_str()?.strip_suffix(".json")?.parse().ok()
+            entry
+                .file_name()
+                .to_str()?
+                .strip_suffix(".json")?
+                .parse()
+                .ok()
         };
         let mut versions: Vec<_> = entries.filter_map(version).collect();
         versions.sort_unstable();
@@ -68,18 +79,30 @@ impl Scenario {
     }
 
     pub fn latest_bundle(&self) -> Result<Option<Bundle>> {
-        self.versions().last().map(|version| self.read_bundle(*version)).transpose()
+        self.versions()
+            .last()
+            .map(|version| self.read_bundle(*version))
+            .transpose()
     }
 
     /// By its number, or by its tag.
     pub fn bundle(&self, wanted: &str) -> Result<Bundle> {
-        let known = |number: &str| number.parse().ok().filter(|it| self.versions().contains(it));
+        let known = |number: &str| {
+            number
+                .parse()
+                .ok()
+                .filter(|it| self.versions().contains(it))
+        };
         if let Some(version) = known(wanted) {
             return self.read_bundle(version);
         }
-        let tagged = self.labels()?.into_iter().find(|label| label.tag.as_deref() == Some(wanted));
-        let version =
-            tagged.map(|label| label.version).or(wanted.strip_prefix('v').and_then(known));
+        let tagged = self
+            .labels()?
+            .into_iter()
+            .find(|label| label.tag.as_deref() == Some(wanted));
+        let version = tagged
+            .map(|label| label.version)
+            .or(wanted.strip_prefix('v').and_then(known));
         self.read_bundle(version.ok_or_else(|| {
             let cause = format!("{} has no bundle `{}`", self.name, text::clip(wanted, 80));
             Problem::new("unknown-bundle", cause, "scenario with `list` shows them.")
@@ -88,7 +111,10 @@ impl Scenario {
 
     /// Returns the bundle's label, and whether it is new.
     pub fn publish(&self, content: Content, tag: Option<String>) -> Result<(Label, bool)> {
-        let (hash, latest) = (content.hash(), self.latest_bundle()?.map(|bundle| bundle.label));
+        let (hash, latest) = (
+            content.hash(),
+            self.latest_bundle()?.map(|bundle| bundle.label),
+        );
         let (label, is_new) = match latest {
             Some(label) if label.hash == hash && (tag.is_none() || tag == label.tag) => {
                 return Ok((label, false));
@@ -99,13 +125,28 @@ impl Scenario {
                     earlier.map_or(1, |it| it.version + 1),
                     format!("{:.0}", jiff::Timestamp::now()),
                 );
-                (Label { version, tag, date, input_count: content.inputs.len(), hash }, true)
+                (
+                    Label {
+                        version,
+                        tag,
+                        date,
+                        input_count: content.inputs.len(),
+                        hash,
+                    },
+                    true,
+                )
             }
         };
-        let bundle = Bundle { schema_version: SCHEMA_VERSION, label, content };
+        let bundle = Bundle {
+            schema_version: SCHEMA_VERSION,
+            label,
+            content,
+        };
         let text = serde_json::to_string_pretty(&bundle).map_err(Problem::internal)? + "\n";
         replace_file(
-            &self.folder.join(format!("bundles/{:04}.json", bundle.label.version)),
+            &self
+                .folder
+                .join(format!("bundles/{:04}.json", bundle.label.version)),
             text.as_bytes(),
         )?;
         Ok((bundle.label, is_new))

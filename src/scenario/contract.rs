@@ -77,21 +77,32 @@ impl Contract {
     /// Each check that is given, in words.
     fn checks(&self) -> Vec<String> {
         let quoted = |name, value: &Option<String>| {
-            value.as_ref().map(|it| format!("{name} \"{}\"", text::clip(it, 80)))
+            value
+                .as_ref()
+                .map(|it| format!("{name} \"{}\"", text::clip(it, 80)))
         };
-        let with =
-            self.arguments.as_ref().map(|it| format!(" with {}", text::clip(&it.to_string(), 80)));
+        let with = self
+            .arguments
+            .as_ref()
+            .map(|it| format!(" with {}", text::clip(&it.to_string(), 80)));
         let checks = [
             quoted("equal", &self.equals),
-            self.equals_expected.then(|| "equal what is expected".to_owned()),
+            self.equals_expected
+                .then(|| "equal what is expected".to_owned()),
             quoted("contain", &self.contains),
-            self.contains_expected.then(|| "contain what is expected".to_owned()),
+            self.contains_expected
+                .then(|| "contain what is expected".to_owned()),
             quoted("match", &self.regex),
-            self.json_schema.as_ref().map(|_| "fit the JSON Schema".to_owned()),
-            self.tool_used.as_ref().map(|tool| format!("call {tool}{}", with.unwrap_or_default())),
+            self.json_schema
+                .as_ref()
+                .map(|_| "fit the JSON Schema".to_owned()),
+            self.tool_used
+                .as_ref()
+                .map(|tool| format!("call {tool}{}", with.unwrap_or_default())),
             (!self.tool_order.is_empty())
                 .then(|| format!("call {}", self.tool_order.join(", then "))),
-            self.max_latency_ms.map(|most| format!("answer within {most} ms")),
+            self.max_latency_ms
+                .map(|most| format!("answer within {most} ms")),
             (!self.script.is_empty())
                 .then(|| format!("satisfy `{}`", text::clip(&self.script.join(" "), 80))),
             quoted("meet", &self.rubric),
@@ -120,7 +131,10 @@ impl Contract {
                 Some("`arguments` needs `tool_used`".to_owned())
             }
             _ => {
-                let regex = self.regex.as_ref().and_then(|pattern| self.compiled(pattern).err());
+                let regex = self
+                    .regex
+                    .as_ref()
+                    .and_then(|pattern| self.compiled(pattern).err());
                 regex.or_else(|| validator(self.json_schema.as_ref()?).err())
             }
         }
@@ -128,7 +142,10 @@ impl Contract {
 
     pub fn applies_to(&self, input: &Input) -> bool {
         !(self.equals_expected || self.contains_expected)
-            || input.expected.as_ref().is_some_and(|it| !it.trim().is_empty())
+            || input
+                .expected
+                .as_ref()
+                .is_some_and(|it| !it.trim().is_empty())
     }
 
     pub fn gates(&self) -> bool {
@@ -156,12 +173,17 @@ impl Contract {
                     .as_ref()
                     .is_none_or(|it| json::mismatch(it, &call.arguments).is_none())
             };
-            return Some((calls.iter().filter(|call| call.name == *tool).any(fits), called()));
+            return Some((
+                calls.iter().filter(|call| call.name == *tool).any(fits),
+                called(),
+            ));
         }
         if !self.tool_order.is_empty() {
             let mut rest = calls.iter();
             return Some((
-                self.tool_order.iter().all(|tool| rest.any(|call| call.name == *tool)),
+                self.tool_order
+                    .iter()
+                    .all(|tool| rest.any(|call| call.name == *tool)),
                 called(),
             ));
         }
@@ -181,8 +203,15 @@ impl Contract {
         let mut seen = turns.iter().enumerate().map(|(index, turn)| {
             let (is_found, note) =
                 self.read(&turn.output, input.expected.as_deref().unwrap_or_default());
-            let at = if turns.len() > 1 { format!("turn {} ", index + 1) } else { String::new() };
-            (is_found, format!("{note}{at}said \"{}\"", text::clip(&turn.output, 200)))
+            let at = if turns.len() > 1 {
+                format!("turn {} ", index + 1)
+            } else {
+                String::new()
+            };
+            (
+                is_found,
+                format!("{note}{at}said \"{}\"", text::clip(&turn.output, 200)),
+            )
         });
         let last = seen.clone().next_back().unwrap_or_default();
         Some(match self.replies.unwrap_or(default) {
@@ -194,15 +223,21 @@ impl Contract {
 
     /// Checks one reply. The note leads the quotation of that reply.
     fn read(&self, reply: &str, expected: &str) -> Observation {
-        let folded =
-            |text: &str| if self.ignore_case { text.to_lowercase() } else { text.to_owned() };
+        let folded = |text: &str| {
+            if self.ignore_case {
+                text.to_lowercase()
+            } else {
+                text.to_owned()
+            }
+        };
         let note = if self.equals_expected || self.contains_expected {
             format!("expected \"{}\"; ", text::clip(expected, 120))
         } else {
             String::new()
         };
         let is_found = if let Some(pattern) = &self.regex {
-            self.compiled(pattern).is_ok_and(|regex| regex.is_match(reply))
+            self.compiled(pattern)
+                .is_ok_and(|regex| regex.is_match(reply))
         } else if let Some(schema) = &self.json_schema {
             return fits(schema, reply)
                 .map_or_else(|cause| (false, format!("{cause}; ")), |()| (true, note));
@@ -219,7 +254,9 @@ impl Contract {
         COMPILED.with_borrow_mut(|compiled| {
             let key = (pattern.to_owned(), self.ignore_case);
             if !compiled.contains_key(&key) {
-                let regex = RegexBuilder::new(pattern).case_insensitive(self.ignore_case).build();
+                let regex = RegexBuilder::new(pattern)
+                    .case_insensitive(self.ignore_case)
+                    .build();
                 let cause = |error: regex::Error| {
                     format!(
                         "its regex is not valid: {}",
@@ -238,8 +275,12 @@ fn validator(schema: &Value) -> Result<(boon::Schemas, boon::SchemaIndex), Strin
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
     // With no loader, a `$ref` cannot read a file.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    let cause =
-        |error| format!("its JSON Schema is not valid: {}", last_line(&format!("{error:#}")));
+    let cause = |error| {
+        format!(
+            "its JSON Schema is not valid: {}",
+            last_line(&format!("{error:#}"))
+        )
+    };
     compiler.add_resource(NAME, schema.clone()).map_err(cause)?;
     let index = compiler.compile(NAME, &mut schemas).map_err(cause)?;
     Ok((schemas, index))
@@ -248,9 +289,18 @@ fn validator(schema: &Value) -> Result<(boon::Schemas, boon::SchemaIndex), Strin
 fn fits(schema: &Value, reply: &str) -> Result<(), String> {
     let value: Value = serde_json::from_str(reply).map_err(|_| "not JSON")?;
     let (schemas, index) = validator(schema)?;
-    schemas.validate(&value, index).map_err(|error| last_line(&format!("{error}")))
+    schemas
+        .validate(&value, index)
+        .map_err(|error| last_line(&format!("{error}")))
 }
 
 fn last_line(message: &str) -> String {
-    text::clip(message.lines().last().unwrap_or_default().trim_start_matches([' ', '-']), 200)
+    text::clip(
+        message
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .trim_start_matches([' ', '-']),
+        200,
+    )
 }

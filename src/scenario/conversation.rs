@@ -61,8 +61,11 @@ pub struct SimulatedUser<'a> {
 
 impl ToolCall {
     pub fn in_words(&self) -> String {
-        let arguments =
-            if self.arguments.is_null() { String::new() } else { self.arguments.to_string() };
+        let arguments = if self.arguments.is_null() {
+            String::new()
+        } else {
+            self.arguments.to_string()
+        };
         format!("{}({})", self.name, text::clip(&arguments, 100))
     }
 }
@@ -92,8 +95,11 @@ impl Transcript {
 
     pub fn in_lines(&self) -> String {
         let turn = |turn: &Turn| {
-            let calls: String =
-                turn.tool_calls.iter().map(|call| format!("tool: {}\n", call.in_words())).collect();
+            let calls: String = turn
+                .tool_calls
+                .iter()
+                .map(|call| format!("tool: {}\n", call.in_words()))
+                .collect();
             format!(
                 "user: {}\n{calls}agent ({} ms): {}\n",
                 turn.input,
@@ -117,7 +123,10 @@ pub fn converse(
     user: Option<SimulatedUser>,
 ) -> Transcript {
     let user = user.filter(|_| input.turns.is_empty());
-    let mut transcript = Transcript { is_simulated: user.is_some(), ..Transcript::of(Vec::new()) };
+    let mut transcript = Transcript {
+        is_simulated: user.is_some(),
+        ..Transcript::of(Vec::new())
+    };
     (transcript.ended_by, transcript.reason) = loop {
         let said = match (input.messages().get(transcript.turns.len()), user) {
             (Some(scripted), _) => scripted.clone(),
@@ -160,7 +169,11 @@ impl SimulatedUser<'_> {
             ));
         }
         let may_stop = so_far.turns.len() >= self.min_turns;
-        let decisions = if may_stop { json!(["continue", "stop"]) } else { json!(["continue"]) };
+        let decisions = if may_stop {
+            json!(["continue", "stop"])
+        } else {
+            json!(["continue"])
+        };
         let schema = json!({
             "type": "object",
             "properties": {"decision": {"type": "string", "enum": decisions}, "message": {"type": "string"}, "reason": {"type": "string"}},
@@ -189,7 +202,10 @@ impl SimulatedUser<'_> {
                 Ender::Model,
                 format!("the simulated user left before turn {}", self.min_turns),
             )),
-            _ => Err((Ender::Model, "the simulated user gave no message".to_owned())),
+            _ => Err((
+                Ender::Model,
+                "the simulated user gave no message".to_owned(),
+            )),
         }
     }
 }

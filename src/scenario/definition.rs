@@ -126,7 +126,11 @@ impl Story {
 
 impl Input {
     pub fn messages(&self) -> &[String] {
-        if self.turns.is_empty() { self.input.as_slice() } else { &self.turns }
+        if self.turns.is_empty() {
+            self.input.as_slice()
+        } else {
+            &self.turns
+        }
     }
 
     /// Gives it an id that stays the same when other inputs come and go.
@@ -147,19 +151,31 @@ impl Input {
 
 impl Content {
     pub fn contracts_of<'a>(&'a self, input: &'a Input) -> impl Iterator<Item = &'a Contract> {
-        self.contracts.iter().chain(&input.contracts).filter(|contract| contract.applies_to(input))
+        self.contracts
+            .iter()
+            .chain(&input.contracts)
+            .filter(|contract| contract.applies_to(input))
     }
 
     pub fn all_contracts(&self) -> impl Iterator<Item = &Contract> {
-        self.contracts.iter().chain(self.inputs.iter().flat_map(|input| &input.contracts))
+        self.contracts
+            .iter()
+            .chain(self.inputs.iter().flat_map(|input| &input.contracts))
     }
 }
 
 pub fn names(workspace: &Workspace) -> Vec<String> {
-    let entries = workspace.root().join(FOLDER).read_dir().into_iter().flatten().flatten();
+    let entries = workspace
+        .root()
+        .join(FOLDER)
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten();
     let scenarios = entries.filter(|entry| entry.path().join("scenario.yaml").exists());
-    let names: BTreeSet<_> =
-        scenarios.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let names: BTreeSet<_> = scenarios
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
     names.into_iter().collect()
 }
 
@@ -180,9 +196,15 @@ impl Scenario {
             _ => return Err(unknown(name.unwrap_or("NAME"), &known)),
         };
         let folder = workspace.root().join(FOLDER).join(name);
-        let mut scenario = Self { name: name.to_owned(), folder, file: ScenarioFile::default() };
-        scenario.file =
-            read_yaml(&scenario.folder.join("scenario.yaml"), &scenario.path("scenario.yaml"))?;
+        let mut scenario = Self {
+            name: name.to_owned(),
+            folder,
+            file: ScenarioFile::default(),
+        };
+        scenario.file = read_yaml(
+            &scenario.folder.join("scenario.yaml"),
+            &scenario.path("scenario.yaml"),
+        )?;
         let file = &scenario.file;
         let limits = [
             ("repeats", file.repeats, MOST_REPEATS),
@@ -215,15 +237,23 @@ impl Scenario {
     }
 
     pub fn generated(&self) -> Result<Generated> {
-        let (path, name) = (self.folder.join("generated.yaml"), self.path("generated.yaml"));
-        let generated: Generated =
-            if path.exists() { read_yaml(&path, &name)? } else { Generated::default() };
+        let (path, name) = (
+            self.folder.join("generated.yaml"),
+            self.path("generated.yaml"),
+        );
+        let generated: Generated = if path.exists() {
+            read_yaml(&path, &name)?
+        } else {
+            Generated::default()
+        };
         require_version(&name, generated.schema_version, SCHEMA_VERSION).map(|()| generated)
     }
 
     pub fn save_generated(&self, generated: Generated) -> Result<()> {
-        let text =
-            serde_saphyr::to_string(&Generated { schema_version: SCHEMA_VERSION, ..generated });
+        let text = serde_saphyr::to_string(&Generated {
+            schema_version: SCHEMA_VERSION,
+            ..generated
+        });
         replace_file(
             &self.folder.join("generated.yaml"),
             text.map_err(Problem::internal)?.as_bytes(),
@@ -233,9 +263,17 @@ impl Scenario {
     /// Its files as they are now, put together.
     pub fn content(&self, workspace: &Workspace) -> Result<Content> {
         let (file, generated) = (&self.file, self.generated()?);
-        let table =
-            file.ground_truth.as_ref().map(|table| table.inputs(workspace, self)).transpose()?;
-        let inputs = [file.inputs.clone(), table.unwrap_or_default(), generated.inputs].concat();
+        let table = file
+            .ground_truth
+            .as_ref()
+            .map(|table| table.inputs(workspace, self))
+            .transpose()?;
+        let inputs = [
+            file.inputs.clone(),
+            table.unwrap_or_default(),
+            generated.inputs,
+        ]
+        .concat();
         if inputs.len() > MOST_INPUTS {
             return Err(self.bad_key(
                 "inputs",
@@ -245,10 +283,13 @@ impl Scenario {
         }
         let mut taken = inputs.iter().map(|input| input.id.clone()).collect();
         let inputs = inputs.into_iter().map(|input| input.identified(&mut taken));
-        let inputs =
-            inputs.filter(|input| !generated.dropped.contains(&input.id)).map(|mut input| {
-                let rewritten =
-                    generated.rewritten.get(&input.id).filter(|_| input.turns.is_empty());
+        let inputs = inputs
+            .filter(|input| !generated.dropped.contains(&input.id))
+            .map(|mut input| {
+                let rewritten = generated
+                    .rewritten
+                    .get(&input.id)
+                    .filter(|_| input.turns.is_empty());
                 input.input = rewritten.cloned().or(input.input);
                 input
             });

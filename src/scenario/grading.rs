@@ -74,7 +74,9 @@ impl Input {
 impl Attempt {
     /// The note that decided its grade.
     pub fn cause(&self) -> Option<&Note> {
-        self.notes.iter().find(|note| note.gates && note.grade == self.grade)
+        self.notes
+            .iter()
+            .find(|note| note.gates && note.grade == self.grade)
     }
 }
 
@@ -96,7 +98,9 @@ impl Grader<'_> {
         // The judge comes last, and is not asked once the outcome is settled.
         contracts.sort_by_key(|contract| contract.rubric.is_some());
         for contract in contracts {
-            let is_settled = notes.iter().any(|note| note.gates && note.grade == Grade::Fail);
+            let is_settled = notes
+                .iter()
+                .any(|note| note.gates && note.grade == Grade::Fail);
             let observed = match contract.observe(input, &transcript.turns, transcript.is_simulated)
             {
                 // What was said before an early end still counts. What was not said yet does not.
@@ -153,9 +157,18 @@ impl Grader<'_> {
             "tool_calls": transcript.turns.iter().flat_map(|turn| &turn.tool_calls).collect::<Vec<_>>(),
             "messages": transcript.messages(),
         });
-        let command = Command::new(contract.script.clone(), self.workspace.root(), SCRIPT_TIMEOUT);
-        let answer = process::ask(&command, question.to_string().as_bytes(), self.dir, self.stop)
-            .map_err(|it| it.message)?;
+        let command = Command::new(
+            contract.script.clone(),
+            self.workspace.root(),
+            SCRIPT_TIMEOUT,
+        );
+        let answer = process::ask(
+            &command,
+            question.to_string().as_bytes(),
+            self.dir,
+            self.stop,
+        )
+        .map_err(|it| it.message)?;
         // Python and node also exit with 1 when they break. Under must_not that would be a pass.
         let has_raised = answer.errors.contains("Error") && !answer.errors.contains("Assertion");
         let has_broken =
@@ -164,11 +177,17 @@ impl Grader<'_> {
             Some(Ending::Exited(code @ (0 | 1)))
                 if !answer.has_flooded && (code == 0 || !has_broken) =>
             {
-                let said = [answer.text().trim(), answer.errors.lines().last().unwrap_or_default()]
-                    .join(" ");
+                let said = [
+                    answer.text().trim(),
+                    answer.errors.lines().last().unwrap_or_default(),
+                ]
+                .join(" ");
                 Ok((
                     code == 0,
-                    text::clip(format!("it exited with {code}. {}", said.trim()).trim(), 300),
+                    text::clip(
+                        format!("it exited with {code}. {}", said.trim()).trim(),
+                        300,
+                    ),
                 ))
             }
             _ => Err(format!(
@@ -198,11 +217,16 @@ impl Grader<'_> {
             "the judge says: {}",
             text::clip(answer["reason"].as_str().unwrap_or("no reason"), 300)
         );
-        match answer["verdict"].as_str().map(|word| word.trim().to_lowercase()).as_deref() {
+        match answer["verdict"]
+            .as_str()
+            .map(|word| word.trim().to_lowercase())
+            .as_deref()
+        {
             Some(word @ ("pass" | "fail")) => Ok((word == "pass", reason)),
-            _ => {
-                Err(format!("the judge gave no verdict: {}", text::clip(&answer.to_string(), 160)))
-            }
+            _ => Err(format!(
+                "the judge gave no verdict: {}",
+                text::clip(&answer.to_string(), 160)
+            )),
         }
     }
 }

@@ -55,7 +55,11 @@ impl GroundTruth {
         let beside = scenario.path(&self.file);
         let name = workspace.confine(
             "ground_truth.file",
-            if workspace.root().join(&beside).exists() { &beside } else { &self.file },
+            if workspace.root().join(&beside).exists() {
+                &beside
+            } else {
+                &self.file
+            },
         )?;
         let source = read_text(&workspace.root().join(&name), &name)?;
         self.read(&source).map_err(|(cause, remedy)| {
@@ -69,8 +73,10 @@ impl GroundTruth {
         } else {
             self.table_rows(source)?
         };
-        let columns: BTreeSet<_> =
-            rows.iter().flat_map(|(_, cells)| cells.keys().cloned()).collect();
+        let columns: BTreeSet<_> = rows
+            .iter()
+            .flat_map(|(_, cells)| cells.keys().cloned())
+            .collect();
         let input_column = column(&columns, "input_column", &self.input_column, INPUT_NAMES)?;
         let label_column = column(&columns, "label_column", &self.label_column, LABEL_NAMES)?;
         let split = match &self.split {
@@ -108,24 +114,37 @@ impl GroundTruth {
                 }
             }
             let (input, expected) = (Some(filled(&input_column)?), Some(filled(&label_column)?));
-            let id = cell("id").filter(|_| input_column != "id").unwrap_or_default();
+            let id = cell("id")
+                .filter(|_| input_column != "id")
+                .unwrap_or_default();
             inputs.push(
-                Input { id, input, expected, persona: cell("persona"), ..Input::default() }
-                    .identified(&mut taken),
+                Input {
+                    id,
+                    input,
+                    expected,
+                    persona: cell("persona"),
+                    ..Input::default()
+                }
+                .identified(&mut taken),
             );
         }
         if inputs.is_empty() {
             let splits = text::some_of(&Vec::from_iter(splits), 10);
             return Err((
-                format!("no row is in the split `{}`", self.split.as_deref().unwrap_or_default()),
+                format!(
+                    "no row is in the split `{}`",
+                    self.split.as_deref().unwrap_or_default()
+                ),
                 format!("It has: {splits}."),
             ));
         }
         // A hash orders the rows alike on every machine, and a new row displaces at most one other.
         let rank = |input: &Input| digest([&self.seed.unwrap_or(42).to_string(), &input.id]);
         let ranks: BTreeSet<_> = inputs.iter().map(rank).collect();
-        let chosen: BTreeSet<_> =
-            ranks.into_iter().take(self.sample.unwrap_or(usize::MAX)).collect();
+        let chosen: BTreeSet<_> = ranks
+            .into_iter()
+            .take(self.sample.unwrap_or(usize::MAX))
+            .collect();
         inputs.retain(|input| chosen.contains(&rank(input)));
         Ok(inputs)
     }
@@ -139,10 +158,21 @@ impl GroundTruth {
                 .from_reader(source.as_bytes());
             let cells = |record: csv::StringRecord| {
                 // A record starts where the last one ended, before any empty lines.
-                let at = record.position().map_or((1, 0), |at| (at.line(), at.byte() as usize));
-                let line =
-                    at.0 + source[at.1..].bytes().take_while(|byte| *byte == b'\n').count() as u64;
-                (line, record.iter().map(|cell| cell.trim().to_owned()).collect::<Vec<_>>())
+                let at = record
+                    .position()
+                    .map_or((1, 0), |at| (at.line(), at.byte() as usize));
+                let line = at.0
+                    + source[at.1..]
+                        .bytes()
+                        .take_while(|byte| *byte == b'\n')
+                        .count() as u64;
+                (
+                    line,
+                    record
+                        .iter()
+                        .map(|cell| cell.trim().to_owned())
+                        .collect::<Vec<_>>(),
+                )
             };
             reader
                 .into_records()
@@ -153,14 +183,18 @@ impl GroundTruth {
         let is_header = |cells: &[String]| {
             let has = |given: &Option<String>, usual: &[&str]| {
                 cells.iter().map(|cell| plain(cell)).any(|name| {
-                    given.as_ref().map_or(usual.contains(&name.as_str()), |it| plain(it) == name)
+                    given
+                        .as_ref()
+                        .map_or(usual.contains(&name.as_str()), |it| plain(it) == name)
                 })
             };
             has(&self.input_column, INPUT_NAMES) && has(&self.label_column, LABEL_NAMES)
         };
         let header_at = |separator| {
             Some((
-                records(separator).take(HEADER_ROWS).position(|(_, cells)| is_header(&cells))?,
+                records(separator)
+                    .take(HEADER_ROWS)
+                    .position(|(_, cells)| is_header(&cells))?,
                 separator,
             ))
         };
@@ -186,9 +220,15 @@ impl GroundTruth {
             .enumerate()
             .find(|(at, name)| !name.is_empty() && names[..*at].contains(name))
         {
-            return Err((format!("two columns are named `{twice}`"), "Rename one.".to_owned()));
+            return Err((
+                format!("two columns are named `{twice}`"),
+                "Rename one.".to_owned(),
+            ));
         }
-        let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let width = names
+            .iter()
+            .rposition(|name| !name.is_empty())
+            .map_or(0, |last| last + 1);
         let mut rows = Vec::new();
         for (line, cells) in records.filter(|(_, cells)| *cells != header) {
             if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
@@ -196,7 +236,10 @@ impl GroundTruth {
                     "Put quotes around a cell that holds `{}`.",
                     char::from(separator).escape_default()
                 );
-                return Err((format!("line {line} has more cells than the header"), remedy));
+                return Err((
+                    format!("line {line} has more cells than the header"),
+                    remedy,
+                ));
             }
             rows.push((line, names.iter().cloned().zip(cells).collect()));
         }
@@ -205,9 +248,10 @@ impl GroundTruth {
             cells.values().any(|it| it.contains('\n')) && !source.trim_end().ends_with('"')
         });
         match last.filter(|_| source.matches('"').count() % 2 == 1) {
-            Some((line, _)) => {
-                Err((format!("a quote on line {line} is never closed"), "Close it.".to_owned()))
-            }
+            Some((line, _)) => Err((
+                format!("a quote on line {line} is never closed"),
+                "Close it.".to_owned(),
+            )),
             None => Ok(rows),
         }
     }
@@ -224,13 +268,18 @@ fn json_rows(source: &str) -> Result<Vec<Row>, Fault> {
     let (mut rows, mut line) = (Vec::new(), 1);
     loop {
         let start = objects.byte_offset();
-        let Some(object) = objects.next() else { return Ok(rows) };
+        let Some(object) = objects.next() else {
+            return Ok(rows);
+        };
         let remedy = "Write one JSON object on each line, and nothing else.".to_owned();
         let object = object.map_err(|error| (format!("it is not JSON Lines: {error}"), remedy))?;
         line += source[start..objects.byte_offset()].matches('\n').count() as u64;
         rows.push((
             line,
-            object.into_iter().filter_map(|(name, raw)| Some((plain(&name), cell(raw?)))).collect(),
+            object
+                .into_iter()
+                .filter_map(|(name, raw)| Some((plain(&name), cell(raw?))))
+                .collect(),
         ));
     }
 }
@@ -242,15 +291,31 @@ fn column(
     usual: &[&str],
 ) -> Result<String, Fault> {
     let fits = |name: &&String| {
-        given.as_ref().map_or(usual.contains(&name.as_str()), |given| plain(given) == **name)
+        given
+            .as_ref()
+            .map_or(usual.contains(&name.as_str()), |given| {
+                plain(given) == **name
+            })
     };
-    let remedy = format!("Set `{key}` to one of: {}.", text::some_of(&Vec::from_iter(columns), 12));
+    let remedy = format!(
+        "Set `{key}` to one of: {}.",
+        text::some_of(&Vec::from_iter(columns), 12)
+    );
     match columns.iter().filter(fits).collect::<Vec<_>>()[..] {
         [only] => Ok(only.clone()),
         [] if columns.is_empty() => Err(("it has no rows".to_owned(), "Add some.".to_owned())),
-        [] => Err((format!("it has no column `{}`", given.as_deref().unwrap_or(usual[0])), remedy)),
+        [] => Err((
+            format!(
+                "it has no column `{}`",
+                given.as_deref().unwrap_or(usual[0])
+            ),
+            remedy,
+        )),
         [one, other, ..] => Err((
-            format!("both `{one}` and `{other}` could be the {}", key.replace('_', " ")),
+            format!(
+                "both `{one}` and `{other}` could be the {}",
+                key.replace('_', " ")
+            ),
             remedy,
         )),
     }
@@ -261,7 +326,9 @@ mod tests {
     use super::*;
 
     fn pairs(source: &str) -> Result<Vec<String>, String> {
-        let inputs = GroundTruth::default().read(source).map_err(|(cause, _)| cause)?;
+        let inputs = GroundTruth::default()
+            .read(source)
+            .map_err(|(cause, _)| cause)?;
         Ok(inputs
             .into_iter()
             .map(|it| format!("{}={}", it.input.unwrap(), it.expected.unwrap()))
@@ -298,8 +365,9 @@ mod tests {
 
     #[test]
     fn a_sample_depends_on_the_seed_and_the_split_alone() {
-        let rows: String =
-            (0..40).map(|n| format!("q{n},a,{}\n", ["Test", "train"][n % 2])).collect();
+        let rows: String = (0..40)
+            .map(|n| format!("q{n},a,{}\n", ["Test", "train"][n % 2]))
+            .collect();
         let sample = |seed, rows: &str| -> BTreeSet<_> {
             let table = GroundTruth {
                 split: Some("test".into()),
@@ -315,7 +383,10 @@ mod tests {
                 .collect()
         };
         assert!(
-            sample(None, &rows).iter().filter(|it| it.ends_with(['0', '2', '4', '6', '8'])).count()
+            sample(None, &rows)
+                .iter()
+                .filter(|it| it.ends_with(['0', '2', '4', '6', '8']))
+                .count()
                 == 5
         );
         assert_eq!(

@@ -49,16 +49,28 @@ fn path(workspace: &Workspace, file: &str) -> PathBuf {
 impl Strategy {
     pub fn load(workspace: &Workspace) -> Result<Self> {
         let path = path(workspace, STRATEGY);
-        let text = if path.exists() { read_text(&path, STRATEGY)? } else { String::new() };
-        let front = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
+        let text = if path.exists() {
+            read_text(&path, STRATEGY)?
+        } else {
+            String::new()
+        };
+        let front = text
+            .strip_prefix("---")
+            .and_then(|rest| rest.split_once("\n---"));
         front
             .filter(|(it, _)| !it.trim().is_empty())
-            .map_or(Ok(Self::default()), |(front, _)| parse_yaml(front, STRATEGY))
+            .map_or(Ok(Self::default()), |(front, _)| {
+                parse_yaml(front, STRATEGY)
+            })
     }
 
     pub fn create_if_missing(workspace: &Workspace) -> Result<()> {
         let path = path(workspace, STRATEGY);
-        if path.exists() { Ok(()) } else { replace_file(&path, EMPTY_STRATEGY.as_bytes()) }
+        if path.exists() {
+            Ok(())
+        } else {
+            replace_file(&path, EMPTY_STRATEGY.as_bytes())
+        }
     }
 }
 
@@ -66,18 +78,25 @@ impl Profile {
     pub fn load(workspace: &Workspace) -> Result<Option<Self>> {
         let path = path(workspace, PROFILE);
         let read = |whole: String| {
-            let stamped = whole.strip_prefix(STAMP.0).and_then(|rest| rest.split_once(STAMP.1));
+            let stamped = whole
+                .strip_prefix(STAMP.0)
+                .and_then(|rest| rest.split_once(STAMP.1));
             let (stamp, text) = stamped.unwrap_or(("", &whole));
             Self {
                 text: text.trim_start_matches('\n').to_owned(),
                 stamp: serde_json::from_str(stamp).ok(),
             }
         };
-        path.exists().then(|| read_text(&path, PROFILE).map(read)).transpose()
+        path.exists()
+            .then(|| read_text(&path, PROFILE).map(read))
+            .transpose()
     }
 
     pub fn empty() -> Self {
-        Self { text: EMPTY_PROFILE.to_owned(), stamp: None }
+        Self {
+            text: EMPTY_PROFILE.to_owned(),
+            stamp: None,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -86,7 +105,9 @@ impl Profile {
 
     /// Whether it has been written or revised since it was last stamped.
     pub fn is_revised(&self) -> bool {
-        self.stamp.as_ref().is_none_or(|stamp| stamp.text != digest([&self.text]))
+        self.stamp
+            .as_ref()
+            .is_none_or(|stamp| stamp.text != digest([&self.text]))
     }
 
     pub fn is_stale(&self, workspace: &Workspace) -> Result<bool> {
@@ -102,7 +123,13 @@ impl Profile {
             files: files_hash(workspace)?,
             text: digest([&self.text]),
         };
-        let whole = format!("{}{}{}\n{}", STAMP.0, serde_json::json!(stamp), STAMP.1, self.text);
+        let whole = format!(
+            "{}{}{}\n{}",
+            STAMP.0,
+            serde_json::json!(stamp),
+            STAMP.1,
+            self.text
+        );
         replace_file(&path(workspace, PROFILE), whole.as_bytes())
     }
 }
@@ -143,14 +170,19 @@ pub fn log_run(
         ),
         ("Duration", format!("{seconds:.1} s")),
     ];
-    let rows: String = rows.iter().map(|(name, value)| format!("| {name} | {value} |\n")).collect();
+    let rows: String = rows
+        .iter()
+        .map(|(name, value)| format!("| {name} | {value} |\n"))
+        .collect();
     let date = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M UTC");
     let entry = format!(
         "## {date}: {name}\n\n| | |\n|---|---|\n{rows}\n**Evaluation:**\n\n**Insight:**\n\n"
     );
 
-    let (path, _turn) =
-        (path(workspace, RESULTS_LOG), lock(&workspace.state_dir().join("results-log.lock"))?);
+    let (path, _turn) = (
+        path(workspace, RESULTS_LOG),
+        lock(&workspace.state_dir().join("results-log.lock"))?,
+    );
     let mut log = match std::fs::read(&path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
             b"<!-- schema_version: 1 -->\n# Results log\n\n".to_vec()
@@ -167,8 +199,15 @@ pub fn log_run(
         memchr::memmem::find(&log, b"\n## ").map(|at| at + 1)
     };
     let at = first_entry.unwrap_or(log.len());
-    let gap = if at > body && !log[..at].ends_with(b"\n") { "\n\n" } else { "" };
+    let gap = if at > body && !log[..at].ends_with(b"\n") {
+        "\n\n"
+    } else {
+        ""
+    };
     let ending = if log.contains(&b'\r') { "\r\n" } else { "\n" };
-    log.splice(at..at, format!("{gap}{entry}").replace('\n', ending).into_bytes());
+    log.splice(
+        at..at,
+        format!("{gap}{entry}").replace('\n', ending).into_bytes(),
+    );
     replace_file(&path, &log)
 }

@@ -34,22 +34,33 @@ pub(super) fn prepare(
     request: &RunRequest,
     earlier: Option<Record>,
 ) -> Result<(Plan, Record)> {
-    let (config, strategy, file) =
-        (Config::load(workspace)?, Strategy::load(workspace)?, &scenario.file);
+    let (config, strategy, file) = (
+        Config::load(workspace)?,
+        Strategy::load(workspace)?,
+        &scenario.file,
+    );
     let mut missing = Vec::new();
     let target = earlier
         .is_none()
-        .then(|| Target::of(workspace, scenario).map_err(|it| missing.push(it)).ok())
+        .then(|| {
+            Target::of(workspace, scenario)
+                .map_err(|it| missing.push(it))
+                .ok()
+        })
         .flatten();
-    let bundle = request
-        .bundle
-        .as_ref()
-        .map_or_else(|| scenario.latest_bundle(), |it| scenario.bundle(it).map(Some))?;
+    let bundle = request.bundle.as_ref().map_or_else(
+        || scenario.latest_bundle(),
+        |it| scenario.bundle(it).map(Some),
+    )?;
     let (label, content) = match bundle {
         Some(Bundle { label, content, .. }) => (Some(label), content),
         None => (None, scenario.content(workspace)?),
     };
-    missing.extend(super::quality::errors(&content).into_iter().map(|flaw| flaw.problem));
+    missing.extend(
+        super::quality::errors(&content)
+            .into_iter()
+            .map(|flaw| flaw.problem),
+    );
     if label.is_none() {
         missing.push(Problem::new(
             "no-bundle",
@@ -72,14 +83,25 @@ pub(super) fn prepare(
         .or(strategy.max_turns)
         .unwrap_or(DEFAULT_MAX_TURNS)
         .clamp(1, MOST_TURNS);
-    let has_rubric = content.all_contracts().any(|contract| contract.rubric.is_some());
-    let model_config = scenario.model(&config).filter(|_| is_simulated || has_rubric);
-    let model =
-        model_config.as_ref().map(|it| Model::new(it, workspace.root(), &workspace.state_dir()));
+    let has_rubric = content
+        .all_contracts()
+        .any(|contract| contract.rubric.is_some());
+    let model_config = scenario
+        .model(&config)
+        .filter(|_| is_simulated || has_rubric);
+    let model = model_config
+        .as_ref()
+        .map(|it| Model::new(it, workspace.root(), &workspace.state_dir()));
     let model = model.and_then(|model| model.map_err(|problem| missing.push(problem)).ok());
     if model_config.is_none() && (is_simulated || has_rubric) {
-        let cause =
-            format!("{} needs a model", if is_simulated { "a simulated user" } else { "a rubric" });
+        let cause = format!(
+            "{} needs a model",
+            if is_simulated {
+                "a simulated user"
+            } else {
+                "a rubric"
+            }
+        );
         missing.push(Problem::new(
             "no-model",
             cause,
@@ -103,8 +125,11 @@ pub(super) fn prepare(
         .all_contracts()
         .flat_map(|it| &it.script)
         .map(|word| tree.hash_under(word.trim_start_matches("./")));
-    let model_name = model_config
-        .map(|it| it.name.or(it.command.map(|argv| argv.join(" "))).unwrap_or_default());
+    let model_name = model_config.map(|it| {
+        it.name
+            .or(it.command.map(|argv| argv.join(" ")))
+            .unwrap_or_default()
+    });
     let basis = [
         ("scenario", scenario.name.clone()),
         ("bundle", label.hash[..12].to_owned()),
@@ -116,11 +141,15 @@ pub(super) fn prepare(
         super::quality::without_expected(&content).map(|it| format!("{}.", it.problem.message)),
     );
     if request.bundle.is_none()
-        && !scenario.content(workspace).is_ok_and(|now| now.hash() == label.hash)
+        && !scenario
+            .content(workspace)
+            .is_ok_and(|now| now.hash() == label.hash)
     {
         warnings.push(format!("the files are newer than bundle v{}, which is what ran. scenario with `publish` freezes them.", label.version));
     }
-    if Profile::load(workspace)?.map(|profile| profile.is_stale(workspace)).transpose()?
+    if Profile::load(workspace)?
+        .map(|profile| profile.is_stale(workspace))
+        .transpose()?
         == Some(true)
     {
         warnings.push("the agent profile is stale.".to_owned());
@@ -161,8 +190,10 @@ pub(super) fn prepare(
 }
 
 pub(super) fn not_ready(name: &str, missing: &[Problem]) -> Problem {
-    let steps: String =
-        (1..).zip(missing).map(|(number, problem)| format!("\n{number}. {problem}")).collect();
+    let steps: String = (1..)
+        .zip(missing)
+        .map(|(number, problem)| format!("\n{number}. {problem}"))
+        .collect();
     Problem::new(
         "scenario-not-ready",
         format!("{name} cannot run yet:{steps}"),

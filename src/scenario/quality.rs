@@ -32,7 +32,11 @@ fn flaw(code: &str, inputs: Vec<String>, cause: &str, remedy: &str, blocks: bool
     } else {
         format!("{}: {cause}", text::some_of(&inputs, 6))
     };
-    Flaw { problem: Problem::new(code, message, remedy), inputs, blocks }
+    Flaw {
+        problem: Problem::new(code, message, remedy),
+        inputs,
+        blocks,
+    }
 }
 
 fn ids(content: &Content, mut is_at_fault: impl FnMut(&Input) -> bool) -> Option<Vec<String>> {
@@ -57,10 +61,14 @@ pub fn errors(content: &Content) -> Vec<Flaw> {
             "Add `inputs` or `ground_truth`, or call scenario with `synthesize`.",
         ));
     }
-    let own = content.inputs.iter().map(|input| (format!(" of {}", input.id), &input.contracts));
+    let own = content
+        .inputs
+        .iter()
+        .map(|input| (format!(" of {}", input.id), &input.contracts));
     for (owner, contracts) in [(String::new(), &content.contracts)].into_iter().chain(own) {
-        for (number, fault) in
-            (1..).zip(contracts).filter_map(|(number, it)| Some((number, it.fault()?)))
+        for (number, fault) in (1..)
+            .zip(contracts)
+            .filter_map(|(number, it)| Some((number, it.fault()?)))
         {
             flaws.push(error(
                 "bad-contract",
@@ -70,8 +78,14 @@ pub fn errors(content: &Content) -> Vec<Flaw> {
             ));
         }
     }
-    let (mut seen, personas) =
-        (HashSet::new(), content.personas.iter().map(|it| &it.name).collect::<HashSet<_>>());
+    let (mut seen, personas) = (
+        HashSet::new(),
+        content
+            .personas
+            .iter()
+            .map(|it| &it.name)
+            .collect::<HashSet<_>>(),
+    );
     let is_malformed = |it: &Input| {
         it.input.is_some() != it.turns.is_empty()
             || it.turns.len() > MOST_TURNS as usize
@@ -93,19 +107,27 @@ pub fn errors(content: &Content) -> Vec<Flaw> {
         ),
         (
             "unknown-persona",
-            ids(content, |it| it.persona.as_ref().is_some_and(|name| !personas.contains(name))),
+            ids(content, |it| {
+                it.persona
+                    .as_ref()
+                    .is_some_and(|name| !personas.contains(name))
+            }),
             "its persona is not in `personas`",
             "Add it, or correct the name.",
         ),
         (
             "unknown-story",
-            ids(content, |it| it.story.as_ref().is_some_and(|name| !is_a_story(name))),
+            ids(content, |it| {
+                it.story.as_ref().is_some_and(|name| !is_a_story(name))
+            }),
             "its story is not in `stories`",
             "Add it, or correct the name.",
         ),
         (
             "nothing-to-check",
-            ids(content, |it| !content.contracts_of(it).any(|contract| contract.gates())),
+            ids(content, |it| {
+                !content.contracts_of(it).any(|contract| contract.gates())
+            }),
             "no must or must_not contract applies",
             "Add one. `expected` is read by {type: must, contains_expected: true}.",
         ),
@@ -123,10 +145,17 @@ pub fn warnings(grader: &Grader) -> Vec<Flaw> {
     let content = grader.content;
     let mut flaws = likenesses(content);
     flaws.extend(without_expected(content));
-    let used: HashSet<_> =
-        content.inputs.iter().filter_map(|input| input.persona.as_ref()).collect();
-    let idle: Vec<_> =
-        content.personas.iter().map(|it| &it.name).filter(|name| !used.contains(name)).collect();
+    let used: HashSet<_> = content
+        .inputs
+        .iter()
+        .filter_map(|input| input.persona.as_ref())
+        .collect();
+    let idle: Vec<_> = content
+        .personas
+        .iter()
+        .map(|it| &it.name)
+        .filter(|name| !used.contains(name))
+        .collect();
     if !idle.is_empty() {
         let cause = format!("no input has the persona {}", text::some_of(&idle, 6));
         flaws.push(flaw(
@@ -144,18 +173,25 @@ pub fn warnings(grader: &Grader) -> Vec<Flaw> {
                 || it.rubric.is_some()
                 || !it.script.is_empty()
         };
-        input.expected.as_ref().is_some_and(|it| !it.trim().is_empty())
+        input
+            .expected
+            .as_ref()
+            .is_some_and(|it| !it.trim().is_empty())
             && !content.contracts_of(input).any(reads)
     };
     let passes_idle = |input: &Input| {
         let turns = input
             .messages()
             .iter()
-            .map(|said| Turn { input: said.clone(), ..Turn::default() })
+            .map(|said| Turn {
+                input: said.clone(),
+                ..Turn::default()
+            })
             .collect();
         // An agent that says nothing also does nothing that a rubric forbids.
-        let asks_a_judge =
-            content.contracts_of(input).any(|it| it.rubric.is_some() && it.force == Force::Must);
+        let asks_a_judge = content
+            .contracts_of(input)
+            .any(|it| it.rubric.is_some() && it.force == Force::Must);
         let has_rubric = content.contracts_of(input).any(|it| it.rubric.is_some());
         let grade = grader.grade(input, 1, Transcript::of(turns)).grade;
         content.contracts_of(input).any(|it| it.gates())
@@ -176,16 +212,24 @@ pub fn warnings(grader: &Grader) -> Vec<Flaw> {
             "Add a `must` that only a real answer meets.",
         ),
     ];
-    flaws.extend(checks.into_iter().filter_map(|(code, inputs, cause, remedy)| {
-        Some(flaw(code, inputs?, cause, remedy, false))
-    }));
+    flaws.extend(
+        checks
+            .into_iter()
+            .filter_map(|(code, inputs, cause, remedy)| {
+                Some(flaw(code, inputs?, cause, remedy, false))
+            }),
+    );
     flaws
 }
 
 /// The inputs to which a contract does not apply, for want of `expected`.
 pub fn without_expected(content: &Content) -> Option<Flaw> {
     let skips = |input: &Input| {
-        content.contracts.iter().chain(&input.contracts).any(|it| !it.applies_to(input))
+        content
+            .contracts
+            .iter()
+            .chain(&input.contracts)
+            .any(|it| !it.applies_to(input))
     };
     Some(flaw(
         "no-expected",
@@ -199,10 +243,17 @@ pub fn without_expected(content: &Content) -> Option<Flaw> {
 /// A flaw for each input that repeats an earlier one.
 fn likenesses(content: &Content) -> Vec<Flaw> {
     let runs = |text: &str| -> BTreeSet<[char; 3]> {
-        text.chars().collect::<Vec<_>>().windows(3).map(|run| [run[0], run[1], run[2]]).collect()
+        text.chars()
+            .collect::<Vec<_>>()
+            .windows(3)
+            .map(|run| [run[0], run[1], run[2]])
+            .collect()
     };
-    let (mut flaws, mut first_with, mut earlier) =
-        (Vec::new(), HashMap::<_, &Input>::new(), Vec::<(&Input, BTreeSet<_>)>::new());
+    let (mut flaws, mut first_with, mut earlier) = (
+        Vec::new(),
+        HashMap::<_, &Input>::new(),
+        Vec::<(&Input, BTreeSet<_>)>::new(),
+    );
     for input in &content.inputs {
         let said = input
             .messages()
@@ -226,13 +277,19 @@ fn likenesses(content: &Content) -> Vec<Flaw> {
                 .find(|(_, share)| *share >= NEAR)
         };
         let found = match first_with.get(&said).copied() {
-            Some(Input { id, expected, contracts, .. })
-                if (expected, contracts) == (&input.expected, &input.contracts) =>
-            {
+            Some(Input {
+                id,
+                expected,
+                contracts,
+                ..
+            }) if (expected, contracts) == (&input.expected, &input.contracts) => {
                 Some(("duplicate", format!("it says the same as {id}")))
             }
             Some(first) => {
-                let cause = format!("it says the same as {}, and demands something else", first.id);
+                let cause = format!(
+                    "it says the same as {}, and demands something else",
+                    first.id
+                );
                 flaws.push(flaw(
                     "same-words",
                     vec![input.id.clone()],

@@ -22,7 +22,11 @@ impl ScenarioView {
             let content = scenario.content(workspace)?;
             let mut flaws = quality::errors(&content);
             let target = Target::of(workspace, scenario).err();
-            flaws.extend(target.map(|problem| Flaw { problem, inputs: Vec::new(), blocks: true }));
+            flaws.extend(target.map(|problem| Flaw {
+                problem,
+                inputs: Vec::new(),
+                blocks: true,
+            }));
             flaws.extend(quality::warnings(&Grader {
                 workspace,
                 dir: &job.dir,
@@ -54,20 +58,33 @@ impl ScenarioView {
                 fix == Fix::Refine && at_fault.contains(&it.id) && it.turns.is_empty()
             });
             let rewritten = single.map(|input| {
-                Ok((input.id.clone(), writer.as_ref().ok_or_else(no_model)?.rewrite(input)?))
+                Ok((
+                    input.id.clone(),
+                    writer.as_ref().ok_or_else(no_model)?.rewrite(input)?,
+                ))
             });
             let rewritten = rewritten.collect::<Result<Vec<_>>>()?;
             let count = text::counted(
-                if fix == Fix::Drop { at_fault.len() } else { rewritten.len() },
+                if fix == Fix::Drop {
+                    at_fault.len()
+                } else {
+                    rewritten.len()
+                },
                 "input",
             );
             done = format!(
                 "{count} {} in {}; ",
-                if fix == Fix::Drop { "dropped" } else { "reworded" },
+                if fix == Fix::Drop {
+                    "dropped"
+                } else {
+                    "reworded"
+                },
                 scenario.path("generated.yaml")
             );
             let (_turn, mut generated) = (take_turn(workspace)?, scenario.generated()?);
-            generated.dropped.extend(at_fault.into_iter().filter(|_| fix == Fix::Drop));
+            generated
+                .dropped
+                .extend(at_fault.into_iter().filter(|_| fix == Fix::Drop));
             generated.rewritten.extend(rewritten);
             scenario.save_generated(generated)?;
             (content, flaws) = inspect()?;
@@ -100,8 +117,10 @@ impl ScenarioView {
             return Ok(());
         };
         self.personas = writer.personas()?;
-        self.inputs = writer
-            .inputs(&[self.personas.clone(), writer.content.personas.clone()].concat(), count)?;
+        self.inputs = writer.inputs(
+            &[self.personas.clone(), writer.content.personas.clone()].concat(),
+            count,
+        )?;
         let (_turn, mut generated) = (take_turn(workspace)?, scenario.generated()?);
         generated.personas.extend(self.personas.iter().cloned());
         generated.inputs.extend(self.inputs.iter().cloned());
@@ -111,8 +130,12 @@ impl ScenarioView {
             text::counted(self.personas.len(), "persona"),
             format!("{} of the {count} inputs asked for", self.inputs.len()),
         ];
-        self.summary =
-            format!("added {} and {} to {}", counts[0], counts[1], scenario.path("generated.yaml"));
+        self.summary = format!(
+            "added {} and {} to {}",
+            counts[0],
+            counts[1],
+            scenario.path("generated.yaml")
+        );
         "read them, then call scenario with `check`.".clone_into(&mut self.next_step);
         Ok(())
     }

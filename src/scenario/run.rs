@@ -50,14 +50,29 @@ pub(super) struct Plan {
 
 pub fn start_run(workspace: &Workspace, request: RunRequest) -> Result<(Store, Ticket)> {
     let reader = Store::open_to_read(&workspace.state_dir())?;
-    let earlier = request.regrade.as_ref().map(|id| regradable(&reader.run(id)?)).transpose()?;
+    let earlier = request
+        .regrade
+        .as_ref()
+        .map(|id| regradable(&reader.run(id)?))
+        .transpose()?;
     let scenario = Scenario::load(
         workspace,
-        request.name.as_deref().or(earlier.as_ref().map(|it| &*it.name)),
+        request
+            .name
+            .as_deref()
+            .or(earlier.as_ref().map(|it| &*it.name)),
     )?;
     let (plan, mut record) = prepare(workspace, &scenario, &request, earlier)?;
     record.resume_key = digest([
-        format!("{:?}", (&record.basis, record.repeats, &record.regraded, &scenario.file.target)),
+        format!(
+            "{:?}",
+            (
+                &record.basis,
+                record.repeats,
+                &record.regraded,
+                &scenario.file.target
+            )
+        ),
         plan.tree.hash(is_source_file),
     ]);
     let (store, own_workspace) = (Store::open(&workspace.state_dir())?, workspace.clone());
@@ -66,8 +81,9 @@ pub fn start_run(workspace: &Workspace, request: RunRequest) -> Result<(Store, T
         request_key: &record.resume_key.clone(),
         record: &record.clone(),
     };
-    let ticket =
-        jobs::start(workspace, &store, &new, move |job| plan.run(&own_workspace, job, record))?;
+    let ticket = jobs::start(workspace, &store, &new, move |job| {
+        plan.run(&own_workspace, job, record)
+    })?;
     Ok((store, ticket))
 }
 
@@ -98,21 +114,29 @@ impl Plan {
         };
         self.tree.save(&job.dir.join(TREE_FILE))?;
         let resumed = self.resumable(job, &record)?;
-        let done: HashSet<_> =
-            resumed.iter().map(|attempt| (attempt.input.clone(), attempt.repeat)).collect();
+        let done: HashSet<_> = resumed
+            .iter()
+            .map(|attempt| (attempt.input.clone(), attempt.repeat))
+            .collect();
         record.resumed = resumed.len();
         keep(resumed)?;
         store.save_record(&job.run, &record)?;
         let wanted = (1..=record.repeats)
             .flat_map(|repeat| self.content.inputs.iter().map(move |input| (input, repeat)));
-        let mut wanted: Vec<_> =
-            wanted.filter(|(input, repeat)| !done.contains(&(input.id.clone(), *repeat))).collect();
+        let mut wanted: Vec<_> = wanted
+            .filter(|(input, repeat)| !done.contains(&(input.id.clone(), *repeat)))
+            .collect();
         let is_running = || grader.stop.reason().is_none();
 
         if let Some(target) = &self.target {
-            let user = self.turns.zip(self.model.as_ref()).map(|((least, most), model)| {
-                SimulatedUser { model, min_turns: least as usize, max_turns: most as usize }
-            });
+            let user = self
+                .turns
+                .zip(self.model.as_ref())
+                .map(|((least, most), model)| SimulatedUser {
+                    model,
+                    min_turns: least as usize,
+                    max_turns: most as usize,
+                });
             let try_one = |worker: &mut Option<Worker>, &(input, repeat): &(&Input, u32)| {
                 let transcript =
                     is_running().then(|| converse((target, worker), &grader, input, user))?;
@@ -127,7 +151,9 @@ impl Plan {
                 && !wanted.is_empty()
             {
                 let at = [0, wanted.len() - 1, wanted.len() / 2][first.len()];
-                let Some(attempt) = try_one(&mut None, &wanted.remove(at)) else { return Ok(()) };
+                let Some(attempt) = try_one(&mut None, &wanted.remove(at)) else {
+                    return Ok(());
+                };
                 first.push(attempt);
             }
             if !first.is_empty() && first.iter().all(is_mute) {
@@ -146,8 +172,10 @@ impl Plan {
                     )],
                 ));
             }
-            let unscored =
-                first.iter().flat_map(|it| &it.notes).find(|note| note.grade == Grade::Unscored);
+            let unscored = first
+                .iter()
+                .flat_map(|it| &it.notes)
+                .find(|note| note.grade == Grade::Unscored);
             if let Some(note) =
                 unscored.filter(|_| self.model.as_ref().is_some_and(Model::is_refused))
             {
@@ -163,15 +191,19 @@ impl Plan {
             self.check_tree(workspace, &mut record);
         } else {
             let stored = summary::attempts(store, record.regraded.as_deref().unwrap_or_default())?;
-            let stored: HashMap<_, _> =
-                stored.iter().map(|it| ((it.input.as_str(), it.repeat), it)).collect();
+            let stored: HashMap<_, _> = stored
+                .iter()
+                .map(|it| ((it.input.as_str(), it.repeat), it))
+                .collect();
             let regrade = |_: &mut (), &(input, repeat): &(&Input, u32)| {
                 let same = stored
                     .get(&(input.id.as_str(), repeat))
                     .filter(|it| it.script == input.script());
                 // A contract may be about the very secret that was masked.
                 let is_masked = |it: &&&Attempt| {
-                    serde_json::json!(it.transcript.turns).to_string().contains(Secrets::MASK)
+                    serde_json::json!(it.transcript.turns)
+                        .to_string()
+                        .contains(Secrets::MASK)
                 };
                 let transcript = same
                     .filter(|it| !is_masked(it))
@@ -193,29 +225,40 @@ impl Plan {
         }
         let result = ScenarioRun::read(
             store,
-            &Run { status: RunStatus::Finished, ..store.run(&job.run.id)? },
+            &Run {
+                status: RunStatus::Finished,
+                ..store.run(&job.run.id)?
+            },
         )?;
         let verdict = result.verdict.map_or("", |verdict| verdict.as_str());
         if let Err(problem) =
             memory::log_run(workspace, &result, verdict, began.elapsed().as_secs_f64())
         {
-            record.warnings.push(format!("the results log was not updated: {}", problem.message));
+            record.warnings.push(format!(
+                "the results log was not updated: {}",
+                problem.message
+            ));
         }
         job.finish_with(&record)
     }
 
     /// The finished trials of the last such run, if it was cut short.
     fn resumable(&self, job: &Job, record: &Record) -> Result<Vec<Attempt>> {
-        let runs = job.store.runs_before(RunKind::Scenario, job.run.number, 20)?;
-        let same = runs
-            .iter()
-            .find(|run| run.record::<Record>().is_ok_and(|it| it.resume_key == record.resume_key));
+        let runs = job
+            .store
+            .runs_before(RunKind::Scenario, job.run.number, 20)?;
+        let same = runs.iter().find(|run| {
+            run.record::<Record>()
+                .is_ok_and(|it| it.resume_key == record.resume_key)
+        });
         let cut_short =
             same.filter(|run| matches!(run.status, RunStatus::Interrupted | RunStatus::Cancelled));
         let is_unchanged = |run: &&Run| {
             let then = Snapshot::load(&job.store.run_dir(&run.id).join(TREE_FILE));
             then.is_some_and(|then| self.edited(&then, &self.tree).is_empty())
-                && run.record::<Record>().is_ok_and(|it| it.problems.is_empty())
+                && run
+                    .record::<Record>()
+                    .is_ok_and(|it| it.problems.is_empty())
         };
         cut_short
             .filter(is_unchanged)
@@ -234,14 +277,19 @@ impl Plan {
         let now = Scenario::load(workspace, Some(&record.name));
         if now.is_ok_and(|it| format!("{:?}", it.file.target) != self.target_setting) {
             let cause = "the scenario's `target` changed while it ran";
-            record.problems.push(Problem::new("stale", cause, "Run again."));
+            record
+                .problems
+                .push(Problem::new("stale", cause, "Run again."));
         }
         let edited = self.edited(&self.tree, &self.tree.refreshed(workspace.root()));
         if edited.is_empty() {
             return;
         }
         let (cause, tracked) = (
-            format!("{} changed while the scenario ran", text::some_of(&edited, 3)),
+            format!(
+                "{} changed while the scenario ran",
+                text::some_of(&edited, 3)
+            ),
             workspace.tracked_files(),
         );
         let remedy =
@@ -254,7 +302,9 @@ impl Plan {
         };
         match edited.iter().any(is_the_agent) {
             true => {
-                record.problems.push(Problem::new("stale", cause, format!("Run again. {remedy}")))
+                record
+                    .problems
+                    .push(Problem::new("stale", cause, format!("Run again. {remedy}")))
             }
             false => record.warnings.push(format!("{cause}. {remedy}")),
         }
@@ -274,8 +324,17 @@ fn as_trial(suite: &str, attempt: &Attempt) -> Trial {
         .map(|note| format!("\n{}: {} ({})", note.grade, note.contract, note.detail))
         .collect();
     Trial {
-        duration_ms: Some(attempt.transcript.turns.iter().map(|turn| turn.latency_ms).sum()),
-        failure: attempt.cause().map(|note| Failure::new(kind, note.contract.clone()).into()),
+        duration_ms: Some(
+            attempt
+                .transcript
+                .turns
+                .iter()
+                .map(|turn| turn.latency_ms)
+                .sum(),
+        ),
+        failure: attempt
+            .cause()
+            .map(|note| Failure::new(kind, note.contract.clone()).into()),
         output: text::both_ends(&(attempt.transcript.in_lines() + &notes), 32_000),
         ..Trial::new(case_id(suite, &attempt.input), attempt.grade.outcome())
     }

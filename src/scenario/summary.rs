@@ -137,7 +137,10 @@ impl ScenarioRun {
                 }
                 grade => counts.cases.add(grade.outcome(), 1),
             }
-            let broken = worst.notes.iter().filter(|it| it.gates && it.grade == Grade::Fail);
+            let broken = worst
+                .notes
+                .iter()
+                .filter(|it| it.gates && it.grade == Grade::Fail);
             failures.extend(worst.cause().map(|note| FailedInput {
                 id: worst.input.clone(),
                 grade: worst.grade,
@@ -151,15 +154,22 @@ impl ScenarioRun {
         let (mut should_missed, mut ended_by) = (BTreeMap::new(), BTreeMap::new());
         for attempt in &attempts {
             for note in attempt.notes.iter().filter(|note| !note.gates) {
-                let unscored = if note.grade == Grade::Unscored { " (unscored)" } else { "" };
-                *should_missed.entry(format!("{}{unscored}", note.contract)).or_default() += 1;
+                let unscored = if note.grade == Grade::Unscored {
+                    " (unscored)"
+                } else {
+                    ""
+                };
+                *should_missed
+                    .entry(format!("{}{unscored}", note.contract))
+                    .or_default() += 1;
             }
             if attempt.transcript.is_simulated {
                 *ended_by.entry(attempt.transcript.ended_by).or_default() += 1;
             }
         }
-        let pass_hat: Vec<_> =
-            (1..=record.repeats as usize).map_while(|k| pass_hat(&tallies, k)).collect();
+        let pass_hat: Vec<_> = (1..=record.repeats as usize)
+            .map_while(|k| pass_hat(&tallies, k))
+            .collect();
         Ok(Self {
             run_id: run.id.clone(),
             status: run.status,
@@ -175,7 +185,9 @@ impl ScenarioRun {
                 _ => Some(Verdict::Error),
             },
             counts,
-            pass_hat_k: pass_hat.get(record.repeats as usize - 1).map(|interval| interval.estimate),
+            pass_hat_k: pass_hat
+                .get(record.repeats as usize - 1)
+                .map(|interval| interval.estimate),
             pass_hat,
             failures,
             flaky,
@@ -194,7 +206,12 @@ impl ScenarioRun {
 pub fn sample(store: &Store, run: &Run) -> Result<(Sample, Vec<Problem>)> {
     let (record, attempts): (Record, _) = (run.record()?, attempts(store, &run.id)?);
     let took = |attempt: &Attempt| {
-        attempt.transcript.turns.iter().map(|turn| turn.latency_ms as f64).sum()
+        attempt
+            .transcript
+            .turns
+            .iter()
+            .map(|turn| turn.latency_ms as f64)
+            .sum()
     };
     let mut sample = Sample {
         basis: record.basis,
@@ -202,7 +219,10 @@ pub fn sample(store: &Store, run: &Run) -> Result<(Sample, Vec<Problem>)> {
         cost_usd: cost(&attempts).map(|cost| cost / attempts.len() as f64),
         ..Sample::default()
     };
-    for attempt in attempts.iter().filter(|attempt| attempt.grade != Grade::Unscored) {
+    for attempt in attempts
+        .iter()
+        .filter(|attempt| attempt.grade != Grade::Unscored)
+    {
         sample.add(&attempt.input, attempt.grade == Grade::Pass);
     }
     Ok((sample, record.problems))

@@ -28,12 +28,16 @@ impl Writer<'_> {
         most: usize,
         mut material: Value,
     ) -> Result<Vec<BTreeMap<String, String>>> {
-        let properties: serde_json::Map<_, _> =
-            fields.iter().map(|name| ((*name).to_owned(), json!({"type": "string"}))).collect();
+        let properties: serde_json::Map<_, _> = fields
+            .iter()
+            .map(|name| ((*name).to_owned(), json!({"type": "string"})))
+            .collect();
         let item = json!({"type": "object", "properties": properties, "required": fields});
         let schema = json!({"type": "object", "properties": {key: {"type": "array", "items": item, "minItems": 1, "maxItems": most}}, "required": [key]});
-        (material["goal"], material["agent"]) =
-            (self.content.goal.clone().into(), self.profile.clone().into());
+        (material["goal"], material["agent"]) = (
+            self.content.goal.clone().into(),
+            self.profile.clone().into(),
+        );
         let refuse = |cause: String| {
             Problem::new(
                 "model-error",
@@ -43,19 +47,33 @@ impl Writer<'_> {
         };
         let answer = self
             .model
-            .ask(&format!("You prepare tests of an AI agent. {task}"), &material, schema, self.stop)
+            .ask(
+                &format!("You prepare tests of an AI agent. {task}"),
+                &material,
+                schema,
+                self.stop,
+            )
             .map_err(refuse)?;
         let filled = |item: &Value| {
             let text = |name: &&str| {
                 Some((
                     (*name).to_owned(),
-                    item[name].as_str().map(str::trim).filter(|it| !it.is_empty())?.to_owned(),
+                    item[name]
+                        .as_str()
+                        .map(str::trim)
+                        .filter(|it| !it.is_empty())?
+                        .to_owned(),
                 ))
             };
             fields.iter().map(text).collect()
         };
-        let items: Vec<_> =
-            answer[key].as_array().into_iter().flatten().filter_map(filled).take(most).collect();
+        let items: Vec<_> = answer[key]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(filled)
+            .take(most)
+            .collect();
         if items.is_empty() {
             Err(refuse(format!("the model gave no usable {key}")))
         } else {
@@ -90,7 +108,10 @@ impl Writer<'_> {
                 fields.extend(story.map(|story| ("story".to_owned(), story.name().to_owned())));
                 made.push(Persona {
                     name,
-                    traits: fields.into_iter().map(|(key, text)| (key, text.into())).collect(),
+                    traits: fields
+                        .into_iter()
+                        .map(|(key, text)| (key, text.into()))
+                        .collect(),
                 });
             }
         }
@@ -99,12 +120,20 @@ impl Writer<'_> {
 
     /// About `count` opening messages, spread over the personas.
     pub fn inputs(&self, personas: &[Persona], count: usize) -> Result<Vec<Input>> {
-        let mut taken = self.content.inputs.iter().map(|input| input.id.clone()).collect();
+        let mut taken = self
+            .content
+            .inputs
+            .iter()
+            .map(|input| input.id.clone())
+            .collect();
         let mut made: Vec<Input> = Vec::new();
         for (index, persona) in personas.iter().enumerate().take(count) {
             let share = count / personas.len() + usize::from(index < count % personas.len());
-            let story =
-                self.content.stories.iter().find(|story| story_of(persona) == Some(story.name()));
+            let story = self
+                .content
+                .stories
+                .iter()
+                .find(|story| story_of(persona) == Some(story.name()));
             let existing: Vec<_> = self
                 .content
                 .inputs
@@ -123,12 +152,26 @@ impl Writer<'_> {
                 share,
                 json!({"persona": persona, "story": story, "existing": existing}),
             )? {
-                let (persona, story) =
-                    (Some(persona.name.clone()), story.map(|story| story.name().to_owned()));
+                let (persona, story) = (
+                    Some(persona.name.clone()),
+                    story.map(|story| story.name().to_owned()),
+                );
                 let input = fields.remove("input");
-                if self.content.inputs.iter().chain(&made).all(|other| other.input != input) {
+                if self
+                    .content
+                    .inputs
+                    .iter()
+                    .chain(&made)
+                    .all(|other| other.input != input)
+                {
                     made.push(
-                        Input { input, persona, story, ..Input::default() }.identified(&mut taken),
+                        Input {
+                            input,
+                            persona,
+                            story,
+                            ..Input::default()
+                        }
+                        .identified(&mut taken),
                     );
                 }
             }

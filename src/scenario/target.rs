@@ -79,8 +79,10 @@ impl Target {
                 command(argv.clone()).map(Self::Command)
             }
             (None, Some(callable), None) if callable.contains(':') => {
-                let python =
-                    config.interpreter.clone().unwrap_or_else(|| runners::python_of(workspace));
+                let python = config
+                    .interpreter
+                    .clone()
+                    .unwrap_or_else(|| runners::python_of(workspace));
                 let mut command = command(
                     [python, ["-c", ADAPTER, callable].map(str::to_owned).into()].concat(),
                 )?;
@@ -147,7 +149,13 @@ impl Target {
     ) -> Result<Turn, String> {
         let question = format!("{request}\n").into_bytes();
         let (began, reply) = match self {
-            Self::Http { client, url, headers, secrets, timeout } => {
+            Self::Http {
+                client,
+                url,
+                headers,
+                secrets,
+                timeout,
+            } => {
                 let hidden = |text: String| {
                     secrets.iter().fold(text, |text, secret| {
                         text.replace(secret, crate::model::Secrets::MASK)
@@ -157,7 +165,12 @@ impl Target {
                     Instant::now(),
                     network::post(client, (url, headers), question, (stop, *timeout)),
                 );
-                (began, answer.map(hidden).map_err(|cause| text::clip(&hidden(cause), 400))?)
+                (
+                    began,
+                    answer
+                        .map(hidden)
+                        .map_err(|cause| text::clip(&hidden(cause), 400))?,
+                )
             }
             Self::Command(command) | Self::Python(command) => {
                 let mut own = worker
@@ -174,12 +187,19 @@ impl Target {
                     ask(&mut own, command, &question, stop).map_err(|it| it.message)?,
                 );
                 *worker = Some(own);
-                (began, answer.fault().map_or_else(|| Ok(answer.text()), Err)?)
+                (
+                    began,
+                    answer.fault().map_or_else(|| Ok(answer.text()), Err)?,
+                )
             }
         };
         let turn = read_reply(reply.trim_start_matches('\u{feff}').trim())?;
         let input = request["input"].as_str().unwrap_or_default().to_owned();
-        Ok(Turn { input, latency_ms: began.elapsed().as_millis() as u64, ..turn })
+        Ok(Turn {
+            input,
+            latency_ms: began.elapsed().as_millis() as u64,
+            ..turn
+        })
     }
 
     pub fn end_conversation(&self, worker: &mut Option<Worker>, stop: &Stop) {
@@ -210,11 +230,19 @@ fn reports_an_error((key, value): (&String, &Value)) -> bool {
 /// other JSON is the text of the reply, unless it reports an error.
 fn read_reply(reply: &str) -> Result<Turn, String> {
     let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
-    let is_a_reply =
-        |it: &Value| ["output", "tool_calls", "toolCalls"].iter().any(|key| it.get(key).is_some());
+    let is_a_reply = |it: &Value| {
+        ["output", "tool_calls", "toolCalls"]
+            .iter()
+            .any(|key| it.get(key).is_some())
+    };
     let whole = parsed(reply);
     let in_a_log = || {
-        reply.lines().rev().filter(|line| line.starts_with('{')).filter_map(parsed).find(is_a_reply)
+        reply
+            .lines()
+            .rev()
+            .filter(|line| line.starts_with('{'))
+            .filter_map(parsed)
+            .find(is_a_reply)
     };
     let fields = match whole.map_or_else(in_a_log, Some) {
         Some(fields) if is_a_reply(&fields) => fields,
@@ -224,7 +252,12 @@ fn read_reply(reply: &str) -> Result<Turn, String> {
             return Err(format!("returned no answer: {}", text::clip(reply, 300)));
         }
         _ if reply.is_empty() => return Err("returned nothing".to_owned()),
-        _ => return Ok(Turn { output: reply.to_owned(), ..Turn::default() }),
+        _ => {
+            return Ok(Turn {
+                output: reply.to_owned(),
+                ..Turn::default()
+            });
+        }
     };
     let call = |call: &Value| {
         let call = call.get("function").unwrap_or(call);
@@ -233,7 +266,9 @@ fn read_reply(reply: &str) -> Result<Turn, String> {
             .find_map(|key| call.get(key))
             .cloned()
             .unwrap_or_default();
-        let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+        let parsed = arguments
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok());
         Some(ToolCall {
             name: call.as_str().or(call["name"].as_str())?.to_owned(),
             arguments: parsed.unwrap_or(arguments),
@@ -241,7 +276,9 @@ fn read_reply(reply: &str) -> Result<Turn, String> {
     };
     let tool_calls = match fields.get("toolCalls").unwrap_or(&fields["tool_calls"]) {
         Value::Null => Some(Vec::new()),
-        calls => calls.as_array().and_then(|calls| calls.iter().map(call).collect()),
+        calls => calls
+            .as_array()
+            .and_then(|calls| calls.iter().map(call).collect()),
     };
     let tool_calls =
         tool_calls.ok_or("returned `tool_calls` that are not a list of objects with a `name`")?;
@@ -253,7 +290,12 @@ fn read_reply(reply: &str) -> Result<Turn, String> {
     if output.is_empty() && tool_calls.is_empty() {
         return Err("returned nothing".to_owned());
     }
-    Ok(Turn { output, tool_calls, cost_usd: fields["cost_usd"].as_f64(), ..Turn::default() })
+    Ok(Turn {
+        output,
+        tool_calls,
+        cost_usd: fields["cost_usd"].as_f64(),
+        ..Turn::default()
+    })
 }
 
 #[cfg(test)]
@@ -262,7 +304,10 @@ mod tests {
     fn an_error_body_is_no_answer_whatever_else_it_holds() {
         for (reply, is_an_answer) in [
             (r#"{"error": "busy", "status": 500}"#, false),
-            (r#"{"type": "error", "error": {"message": "Overloaded"}}"#, false),
+            (
+                r#"{"type": "error", "error": {"message": "Overloaded"}}"#,
+                false,
+            ),
             (r#"{"data": null, "errors": [{"message": "busy"}]}"#, false),
             (r#"{"answer": "yes", "error": null, "errors": []}"#, true),
             (r#"{"output": {"error": "the form lacks a name"}}"#, true),

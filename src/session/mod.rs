@@ -65,7 +65,9 @@ impl<'a> Sessions<'a> {
 
     pub fn start(&self, id: Option<&str>, goal: &str, note: Note) -> Result<SessionView> {
         let screen = self.screen()?;
-        let slug = self.slug.map_or_else(|| shelf::default_slug(self.workspace), str::to_owned);
+        let slug = self
+            .slug
+            .map_or_else(|| shelf::default_slug(self.workspace), str::to_owned);
         let made_up = format!(
             "{slug:.70}-{}-{}",
             jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"),
@@ -90,14 +92,24 @@ impl<'a> Sessions<'a> {
                 "Leave `session` out to have an id made.",
             )
         };
-        if Shelf::all(self.workspace, None).iter().any(|shelf| shelf.holds(id)) {
+        if Shelf::all(self.workspace, None)
+            .iter()
+            .any(|shelf| shelf.holds(id))
+        {
             return Err(taken());
         }
 
-        let mut started =
-            note.into_event(EventType::Started, [&slug, id], DEFAULT_ACTOR, "Session started.");
-        (started.result_status, started.task_context, started.sequence) =
-            ("active".to_owned(), json!({"goal": goal}), Some(1));
+        let mut started = note.into_event(
+            EventType::Started,
+            [&slug, id],
+            DEFAULT_ACTOR,
+            "Session started.",
+        );
+        (
+            started.result_status,
+            started.task_context,
+            started.sequence,
+        ) = ("active".to_owned(), json!({"goal": goal}), Some(1));
         read_only::take_fingerprint(self.workspace, &path, &started.timestamp)?;
         let mut preloaded = Note::default().into_event(
             EventType::PreloadComplete,
@@ -110,18 +122,28 @@ impl<'a> Sessions<'a> {
         let _lock = shelf.lock()?;
         let folder = shelf.folder.join(id);
         std::fs::create_dir(&folder).map_err(|_| taken())?;
-        let goal = if goal.is_empty() { "(none)".to_owned() } else { text::markdown(goal) };
+        let goal = if goal.is_empty() {
+            "(none)".to_owned()
+        } else {
+            text::markdown(goal)
+        };
         let notes = format!(
             "# Testing Session {id}\n\nProject: {slug}\nStatus: active\nStarted: {}\nGoal: {goal}\n\nThis header is from the start. session.json has the current status.\n",
             started.timestamp
         );
         replace_file(&folder.join(NOTES), notes.as_bytes())?;
-        replace_file(&folder.join(EVENTS), (started.to_line() + &preloaded.to_line()).as_bytes())?;
+        replace_file(
+            &folder.join(EVENTS),
+            (started.to_line() + &preloaded.to_line()).as_bytes(),
+        )?;
         let mut session = Session::load(&shelf, id)?;
         session.write_derived_files()?;
         Ok(view(
             session,
-            Some(ProjectChanges { read_only: ReadOnly::Held, ..ProjectChanges::default() }),
+            Some(ProjectChanges {
+                read_only: ReadOnly::Held,
+                ..ProjectChanges::default()
+            }),
         ))
     }
 
@@ -139,7 +161,9 @@ impl<'a> Sessions<'a> {
         refuse_if_closed(&session.entry)?;
         let changes = (kind == EventType::Completed)
             .then(|| ProjectChanges::of(self.workspace, &session.entry));
-        let context = changes.as_ref().map_or(context, |changes| json!(changes.screened(&screen)));
+        let context = changes
+            .as_ref()
+            .map_or(context, |changes| json!(changes.screened(&screen)));
         append(&mut session, kind, note, context, &screen)?;
         Ok(view(session, changes))
     }
@@ -147,7 +171,10 @@ impl<'a> Sessions<'a> {
     pub fn stop(&self, id: Option<&str>, mut note: Note) -> Result<SessionView> {
         // A session that broke the config must still be able to record that.
         let screen = self.screen().unwrap_or_default();
-        note = Note { result: Some(STOPPED.to_owned()), ..note.screened(&screen)? };
+        note = Note {
+            result: Some(STOPPED.to_owned()),
+            ..note.screened(&screen)?
+        };
         let (mut session, _lock) = self.find(id)?;
         let changes = self.changes(&session);
         match session.entry.status {
@@ -187,7 +214,12 @@ impl<'a> Sessions<'a> {
         }
         let changes = self.changes(&session);
         let (events, events_total) = page.map(|_| (events, total)).unzip();
-        Ok(SessionView { events, events_total, events_type: kind, ..view(session, Some(changes)) })
+        Ok(SessionView {
+            events,
+            events_total,
+            events_type: kind,
+            ..view(session, Some(changes))
+        })
     }
 
     /// Refuses unless this session exists and is open.
@@ -197,8 +229,10 @@ impl<'a> Sessions<'a> {
 
     /// Oldest first, from their own files.
     pub fn list(&self) -> Vec<Entry> {
-        let mut entries: Vec<_> =
-            Shelf::all(self.workspace, self.slug).iter().flat_map(Shelf::entries).collect();
+        let mut entries: Vec<_> = Shelf::all(self.workspace, self.slug)
+            .iter()
+            .flat_map(Shelf::entries)
+            .collect();
         entries.retain(|entry| self.slug.is_none_or(|slug| slug == entry.project_slug));
         entries.sort_by(|a, b| a.started_at.cmp(&b.started_at));
         entries
@@ -226,8 +260,9 @@ impl<'a> Sessions<'a> {
     fn find(&self, id: Option<&str>) -> Result<(Session, File)> {
         let id = id.map_or_else(|| self.default_id(), |id| Ok(id.to_owned()))?;
         shelf::check_id(&id)?;
-        let shelf =
-            Shelf::all(self.workspace, self.slug).into_iter().find(|shelf| shelf.holds(&id));
+        let shelf = Shelf::all(self.workspace, self.slug)
+            .into_iter()
+            .find(|shelf| shelf.holds(&id));
         let shelf = shelf.ok_or_else(|| {
             Problem::new(
                 "testing-session-unknown",
@@ -237,9 +272,14 @@ impl<'a> Sessions<'a> {
         })?;
         let lock = shelf.lock()?;
         let session = Session::load(&shelf, &id)?;
-        if self.slug.is_some_and(|slug| slug != session.entry.project_slug) {
-            let cause =
-                format!("is not that of the session, which is {}", session.entry.project_slug);
+        if self
+            .slug
+            .is_some_and(|slug| slug != session.entry.project_slug)
+        {
+            let cause = format!(
+                "is not that of the session, which is {}",
+                session.entry.project_slug
+            );
             return Err(Problem::bad_argument("project", cause, "Leave it out."));
         }
         Ok((session, lock))
@@ -259,7 +299,10 @@ impl<'a> Sessions<'a> {
                 format!("Pass one of: {}.", text::some_of(&open, 8)),
             ));
         }
-        let found = open.first().copied().or(entries.last().map(|entry| &entry.session_id));
+        let found = open
+            .first()
+            .copied()
+            .or(entries.last().map(|entry| &entry.session_id));
         found.cloned().ok_or_else(|| {
             Problem::new(
                 "testing-session-unknown",
@@ -279,12 +322,25 @@ fn append(
 ) -> Result<()> {
     let entry = &session.entry;
     note.check_writes(&entry.path, &session.shelf.index_path())?;
-    let summary =
-        if note.result.as_deref() == Some(STOPPED) { "Session stopped." } else { kind.as_str() };
+    let summary = if note.result.as_deref() == Some(STOPPED) {
+        "Session stopped."
+    } else {
+        kind.as_str()
+    };
     // Another tool may have stored it unscreened.
-    let actor = screen.broken_rule(&entry.actor).map_or(entry.actor.as_str(), |_| DEFAULT_ACTOR);
-    let event = note.into_event(kind, [&entry.project_slug, &entry.session_id], actor, summary);
-    session.append(Event { task_context: context, ..event })
+    let actor = screen
+        .broken_rule(&entry.actor)
+        .map_or(entry.actor.as_str(), |_| DEFAULT_ACTOR);
+    let event = note.into_event(
+        kind,
+        [&entry.project_slug, &entry.session_id],
+        actor,
+        summary,
+    );
+    session.append(Event {
+        task_context: context,
+        ..event
+    })
 }
 
 fn refuse_if_closed(entry: &Entry) -> Result<()> {

@@ -43,7 +43,11 @@ impl Note {
                 ));
             }
             // The command lines of other tools separate paths with commas.
-            *paths = paths.iter().flat_map(|path| path.split(',')).map(str::to_owned).collect();
+            *paths = paths
+                .iter()
+                .flat_map(|path| path.split(','))
+                .map(str::to_owned)
+                .collect();
             for path in paths {
                 check_sized(screen, field, path, LONGEST_PATH)?;
                 *path = relative_path(field, path)?;
@@ -61,7 +65,8 @@ impl Note {
         summary: &str,
     ) -> Event {
         let or = |text: Option<String>, otherwise: &str| {
-            text.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| otherwise.to_owned())
+            text.filter(|text| !text.trim().is_empty())
+                .unwrap_or_else(|| otherwise.to_owned())
         };
         Event {
             timestamp: now(),
@@ -104,7 +109,11 @@ pub fn check_text(screen: &Screen, field: &str, text: &str) -> Result<()> {
 fn check_sized(screen: &Screen, field: &str, text: &str, longest: usize) -> Result<()> {
     if text.len() > longest {
         let cause = format!("has {} bytes, and may have {longest}", text.len());
-        return Err(Problem::bad_argument(field, cause, "Shorten it. Nothing was stored."));
+        return Err(Problem::bad_argument(
+            field,
+            cause,
+            "Shorten it. Nothing was stored.",
+        ));
     }
     screen.check(field, text)
 }
@@ -112,13 +121,24 @@ fn check_sized(screen: &Screen, field: &str, text: &str, longest: usize) -> Resu
 /// With forward slashes and no dots. Anything else could name a place on one machine.
 pub fn relative_path(field: &str, path: &str) -> Result<String> {
     let path = path.trim().replace('\\', "/");
-    let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty() && *part != ".").collect();
+    let parts: Vec<_> = path
+        .split('/')
+        .filter(|part| !part.is_empty() && *part != ".")
+        .collect();
     let has_a_drive_or_scheme = path.as_bytes().get(1) == Some(&b':') || path.contains(":/");
     if path.starts_with(['/', '~']) || has_a_drive_or_scheme || parts.contains(&"..") {
         Err(rejection(field, "path-not-relative"))
     } else if path.is_empty() {
-        Err(Problem::bad_argument(field, "has an empty path", "Leave it out."))
+        Err(Problem::bad_argument(
+            field,
+            "has an empty path",
+            "Leave it out.",
+        ))
     } else {
-        Ok(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
+        Ok(if parts.is_empty() {
+            ".".to_owned()
+        } else {
+            parts.join("/")
+        })
     }
 }

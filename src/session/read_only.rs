@@ -35,7 +35,10 @@ pub struct ProjectChanges {
 }
 
 fn fingerprint_path(workspace: &Workspace, session_folder: &str, started_at: &str) -> PathBuf {
-    workspace.state_dir().join("sessions").join(digest([session_folder, started_at]))
+    workspace
+        .state_dir()
+        .join("sessions")
+        .join(digest([session_folder, started_at]))
 }
 
 /// The fingerprint stays in the state folder: it is large, and true of this checkout only.
@@ -45,7 +48,9 @@ pub fn take_fingerprint(
     started_at: &str,
 ) -> Result<()> {
     crate::store::create_state_dir(&workspace.state_dir())?;
-    workspace.snapshot().save(&fingerprint_path(workspace, session_folder, started_at))
+    workspace
+        .snapshot()
+        .save(&fingerprint_path(workspace, session_folder, started_at))
 }
 
 impl ProjectChanges {
@@ -60,7 +65,11 @@ impl ProjectChanges {
         let mut changes = now.changes_since(&before);
         // A file that is still there has only become ignored.
         let is_still_there = |path: &str| {
-            workspace.root().join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+            workspace
+                .root()
+                .join(path)
+                .symlink_metadata()
+                .is_ok_and(|found| !found.is_dir())
         };
         changes.retain(|(path, change)| match change {
             Change::Deleted => !is_still_there(path),
@@ -75,7 +84,11 @@ impl ProjectChanges {
                 .collect()
         };
         Self {
-            read_only: if changes.is_empty() { ReadOnly::Held } else { ReadOnly::Broken },
+            read_only: if changes.is_empty() {
+                ReadOnly::Held
+            } else {
+                ReadOnly::Broken
+            },
             changed_count: changes.len(),
             changed_paths: paths(None),
             added_paths: paths(Some(Change::Added)),
@@ -88,7 +101,12 @@ impl ProjectChanges {
         let keep = |paths: &[String]| {
             let paths = paths.iter().take(MOST_STORED);
             paths
-                .map(|path| screen.broken_rule(path).map_or(path.as_str(), |_| WITHHELD).to_owned())
+                .map(|path| {
+                    screen
+                        .broken_rule(path)
+                        .map_or(path.as_str(), |_| WITHHELD)
+                        .to_owned()
+                })
                 .collect()
         };
         Self {

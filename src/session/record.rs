@@ -75,13 +75,20 @@ impl Session {
             ));
         };
         let text = |key: &str, otherwise: &str| {
-            stored.as_ref().and_then(|stored| stored[key].as_str()).unwrap_or(otherwise).to_owned()
+            stored
+                .as_ref()
+                .and_then(|stored| stored[key].as_str())
+                .unwrap_or(otherwise)
+                .to_owned()
         };
         let mut entry = Entry {
             session_id: id.to_owned(),
             project_slug: first.project_slug.clone(),
             status: SessionStatus::Active,
-            goal: text("goal", first.task_context["goal"].as_str().unwrap_or_default()),
+            goal: text(
+                "goal",
+                first.task_context["goal"].as_str().unwrap_or_default(),
+            ),
             actor: text("actor", &first.actor),
             started_at: text("started_at", &first.timestamp),
             updated_at: String::new(),
@@ -103,7 +110,12 @@ impl Session {
                 entry.status = SessionStatus::Blocked;
             }
         }
-        Ok(Self { shelf: shelf.clone(), entry, log, stored })
+        Ok(Self {
+            shelf: shelf.clone(),
+            entry,
+            log,
+            stored,
+        })
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -120,8 +132,10 @@ impl Session {
 
     /// Writes session.json and the index, where they disagree with the log.
     pub fn write_derived_files(&mut self) -> Result<()> {
-        let mut record =
-            self.stored.clone().unwrap_or_else(|| json!({"schema_version": SCHEMA_VERSION}));
+        let mut record = self
+            .stored
+            .clone()
+            .unwrap_or_else(|| json!({"schema_version": SCHEMA_VERSION}));
         for (key, value) in json!(self.entry)
             .as_object()
             .into_iter()
@@ -171,9 +185,13 @@ pub fn now() -> String {
 
 /// `None` for a file that is missing or damaged, and an error for one from a newer release.
 pub fn read_json(path: &Path) -> Result<Option<Value>> {
-    let value: Option<Value> =
-        read_text(path, "").ok().and_then(|text| serde_json::from_str(&text).ok());
-    match value.as_ref().and_then(|value| value["schema_version"].as_u64()) {
+    let value: Option<Value> = read_text(path, "")
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok());
+    match value
+        .as_ref()
+        .and_then(|value| value["schema_version"].as_u64())
+    {
         Some(version) if version > SCHEMA_VERSION.into() => Err(Problem::new(
             "testing-session-too-new",
             format!("{} has schema_version {version}", path.display()),

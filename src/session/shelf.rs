@@ -29,13 +29,19 @@ pub struct Index {
 
 impl Shelf {
     fn at(workspace: &Workspace, path: String) -> Result<Self> {
-        Ok(Self { folder: workspace.root().join(workspace.confine("project", &path)?), path })
+        Ok(Self {
+            folder: workspace.root().join(workspace.confine("project", &path)?),
+            path,
+        })
     }
 
     /// Where a project's new sessions go.
     pub fn of(workspace: &Workspace, slug: &str) -> Result<Self> {
         match workspace.root().join("projects").join(slug).is_dir() {
-            true => Self::at(workspace, format!("projects/{slug}/artifacts/{SESSIONS_FOLDER}")),
+            true => Self::at(
+                workspace,
+                format!("projects/{slug}/artifacts/{SESSIONS_FOLDER}"),
+            ),
             false => Self::at(workspace, format!(".testloop/{SESSIONS_FOLDER}")),
         }
     }
@@ -98,9 +104,14 @@ impl Shelf {
 
     /// Puts a session's entry into the index, which is rebuilt when it lacks that one or lists one that is gone.
     pub fn index(&self, entry: &Entry) -> Result<()> {
-        let mut sessions = self.read_index()?.map(|index| index.sessions).unwrap_or_default();
+        let mut sessions = self
+            .read_index()?
+            .map(|index| index.sessions)
+            .unwrap_or_default();
         let is_current = sessions.iter().all(|listed| self.holds(&listed.session_id));
-        match sessions.iter_mut().find(|listed| is_current && listed.session_id == entry.session_id)
+        match sessions
+            .iter_mut()
+            .find(|listed| is_current && listed.session_id == entry.session_id)
         {
             Some(listed) if listed == entry => return Ok(()),
             Some(listed) => *listed = entry.clone(),
@@ -109,7 +120,12 @@ impl Shelf {
         let project_slug = sessions.first().unwrap_or(entry).project_slug.clone();
         write_json(
             &self.folder.join(INDEX),
-            &Index { schema_version: SCHEMA_VERSION, project_slug, updated_at: now(), sessions },
+            &Index {
+                schema_version: SCHEMA_VERSION,
+                project_slug,
+                updated_at: now(),
+                sessions,
+            },
         )
     }
 }
@@ -141,7 +157,11 @@ pub fn check_id(id: &str) -> Result<()> {
         "letters, digits, dots, underscores and hyphens",
     )?;
     if id == INDEX {
-        Err(Problem::bad_argument("session", "is the index's name", "Choose another."))
+        Err(Problem::bad_argument(
+            "session",
+            "is the index's name",
+            "Choose another.",
+        ))
     } else {
         Ok(())
     }
@@ -168,9 +188,16 @@ fn check_name(
 
 /// The root folder's name, as a slug.
 pub fn default_slug(workspace: &Workspace) -> String {
-    let name = workspace.root().file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let words: Vec<_> =
-        name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name = workspace
+        .root()
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let words: Vec<_> = name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     if words.is_empty() {
         "project".to_owned()
     } else {

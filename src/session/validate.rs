@@ -35,7 +35,8 @@ impl Validation {
     }
 
     fn fault(&mut self, cause: String, remedy: &str) {
-        self.problems.push(Problem::new("testing-session-invalid", cause, remedy));
+        self.problems
+            .push(Problem::new("testing-session-invalid", cause, remedy));
     }
 
     fn check_shelf(&mut self, shelf: &Shelf, screen: &Screen) -> Result<()> {
@@ -51,7 +52,10 @@ impl Validation {
             .filter(|entry| !ids.contains(&entry.session_id) || !seen.insert(&entry.session_id))
         {
             self.fault(
-                format!("{index_path} lists {} twice, or it has no log", entry.session_id),
+                format!(
+                    "{index_path} lists {} twice, or it has no log",
+                    entry.session_id
+                ),
                 REBUILD,
             );
         }
@@ -59,8 +63,14 @@ impl Validation {
             self.sessions += 1;
             match Session::load(shelf, id) {
                 Ok(session) => {
-                    if listed.as_ref().is_some_and(|listed| !listed.contains(&session.entry)) {
-                        self.fault(format!("{index_path} disagrees with the log of {id}"), REBUILD);
+                    if listed
+                        .as_ref()
+                        .is_some_and(|listed| !listed.contains(&session.entry))
+                    {
+                        self.fault(
+                            format!("{index_path} disagrees with the log of {id}"),
+                            REBUILD,
+                        );
                     }
                     self.check_session(&session, screen)?;
                 }
@@ -80,7 +90,10 @@ impl Validation {
             .any(|(key, value)| key != "event_count" && stored[key] != *value)
         {
             self.fault(
-                format!("{} is missing, damaged or disagrees with the log", entry.session_path),
+                format!(
+                    "{} is missing, damaged or disagrees with the log",
+                    entry.session_path
+                ),
                 REBUILD,
             );
         }
@@ -89,10 +102,16 @@ impl Validation {
         for name in
             visible_files(&folder, 8).filter(|name| ![EVENTS, SESSION].contains(&name.as_str()))
         {
-            for (number, line) in
-                (1..).zip(read_text(&folder.join(&name), &name).unwrap_or_default().lines())
-            {
-                self.screen(screen, &format!("{}/{name} line {number}", entry.path), &line.into());
+            for (number, line) in (1..).zip(
+                read_text(&folder.join(&name), &name)
+                    .unwrap_or_default()
+                    .lines(),
+            ) {
+                self.screen(
+                    screen,
+                    &format!("{}/{name} line {number}", entry.path),
+                    &line.into(),
+                );
             }
         }
         let mut lines = (1..).zip(session.log.lines()?).peekable();
@@ -146,10 +165,12 @@ impl Validation {
                     "Remove the detail before you commit.",
                 )
             })),
-            Value::Array(items) => items.iter().for_each(|item| self.screen(screen, place, item)),
-            Value::Object(fields) => {
-                fields.values().for_each(|field| self.screen(screen, place, field))
-            }
+            Value::Array(items) => items
+                .iter()
+                .for_each(|item| self.screen(screen, place, item)),
+            Value::Object(fields) => fields
+                .values()
+                .for_each(|field| self.screen(screen, place, field)),
             _ => {}
         }
     }

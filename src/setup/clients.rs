@@ -11,7 +11,13 @@ const SERVER: &str = "testloop";
 /// Well above a call's default wait, so that a longer `wait_seconds` works too.
 const CALL_SECONDS: u64 = 900;
 /// Codex withholds all but a few variables, and runners are found by these.
-const FORWARDED: &[&str] = &["CARGO_HOME", "GOPATH", "JAVA_HOME", "RUSTUP_HOME", "VIRTUAL_ENV"];
+const FORWARDED: &[&str] = &[
+    "CARGO_HOME",
+    "GOPATH",
+    "JAVA_HOME",
+    "RUSTUP_HOME",
+    "VIRTUAL_ENV",
+];
 
 word_enum!(Client {
     ClaudeCode = "claude-code",
@@ -54,14 +60,23 @@ impl Client {
     /// The file with the server in it, or with `None`, without. In an entry that is there already,
     /// only the path to testloop changes. The result is empty when nothing is left.
     pub fn edited(self, text: &str, program: Option<&str>) -> Result<String, String> {
-        let (mark, text) =
-            text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest));
+        let (mark, text) = text
+            .strip_prefix('\u{feff}')
+            .map_or(("", text), |rest| ("\u{feff}", rest));
         let entry = program.map(|program| self.entry(program));
         let entry = entry.as_ref().and_then(Value::as_object);
-        let edit = if self == Self::Codex { edit_toml } else { edit_json };
+        let edit = if self == Self::Codex {
+            edit_toml
+        } else {
+            edit_json
+        };
         let edited = edit(text, self.places()[2], entry)?;
         let is_empty = ["", "{}"].contains(&edited.split_whitespace().collect::<String>().as_str());
-        Ok(if is_empty { String::new() } else { format!("{mark}{edited}") })
+        Ok(if is_empty {
+            String::new()
+        } else {
+            format!("{mark}{edited}")
+        })
     }
 }
 
@@ -77,17 +92,26 @@ fn edit_json(text: &str, section: &str, entry: Option<&Entry>) -> Result<String,
     let text = if text.trim().is_empty() { "{}\n" } else { text };
     let root =
         CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| error.to_string())?;
-    let top = root.object_value_or_create().ok_or("it is not a JSON object")?;
+    let top = root
+        .object_value_or_create()
+        .ok_or("it is not a JSON object")?;
     let Some(entry) = entry else {
-        if let Some((servers, own)) =
-            top.object_value(section).and_then(|it| Some((it.clone(), it.get(SERVER)?)))
+        if let Some((servers, own)) = top
+            .object_value(section)
+            .and_then(|it| Some((it.clone(), it.get(SERVER)?)))
         {
-            if own.object_value().is_some_and(|it| it.get("url").or(it.get("httpUrl")).is_some()) {
+            if own
+                .object_value()
+                .is_some_and(|it| it.get("url").or(it.get("httpUrl")).is_some())
+            {
                 return Err(REMOTE.to_owned());
             }
             own.remove();
             let is_bare = servers.to_string().split_whitespace().collect::<String>() == "{}";
-            top.get(section).filter(|_| is_bare).into_iter().for_each(|section| section.remove());
+            top.get(section)
+                .filter(|_| is_bare)
+                .into_iter()
+                .for_each(|section| section.remove());
         }
         return Ok(root.to_string());
     };
@@ -122,15 +146,20 @@ fn json_input(value: &Value) -> CstInputValue {
 }
 
 fn edit_toml(text: &str, section: &str, entry: Option<&Entry>) -> Result<String, String> {
-    let mut document: DocumentMut =
-        text.parse().map_err(|error: toml_edit::TomlError| error.to_string())?;
+    let mut document: DocumentMut = text
+        .parse()
+        .map_err(|error: toml_edit::TomlError| error.to_string())?;
     let not_a_table = || format!("`{section}` or its `{SERVER}` is not a table");
     if let Some(entry) = entry {
         // Comments at the end of the file stay above what is added.
         let mut own = Table::new();
         if document.get(section).is_none() {
             let trailing = document.trailing().as_str().unwrap_or_default().to_owned();
-            own.decor_mut().set_prefix(if text.is_empty() { trailing } else { trailing + "\n" });
+            own.decor_mut().set_prefix(if text.is_empty() {
+                trailing
+            } else {
+                trailing + "\n"
+            });
             document.set_trailing("");
         }
         let mut servers = Table::new();
@@ -143,8 +172,10 @@ fn edit_toml(text: &str, section: &str, entry: Option<&Entry>) -> Result<String,
         if !servers.contains_key(SERVER) {
             servers.insert(SERVER, own.into());
         }
-        let own =
-            servers.get_mut(SERVER).and_then(Item::as_table_like_mut).ok_or_else(not_a_table)?;
+        let own = servers
+            .get_mut(SERVER)
+            .and_then(Item::as_table_like_mut)
+            .ok_or_else(not_a_table)?;
         if own.contains_key("url") {
             return Err(REMOTE.to_owned());
         }
@@ -153,7 +184,9 @@ fn edit_toml(text: &str, section: &str, entry: Option<&Entry>) -> Result<String,
                 None => _ = own.insert(key, toml_edit::value(toml_input(value))),
                 Some(present)
                     if key == "command"
-                        && present.as_str().is_some_and(|it| is_ours(it) && value != it) =>
+                        && present
+                            .as_str()
+                            .is_some_and(|it| is_ours(it) && value != it) =>
                 {
                     let comments = present.decor().clone();
                     *present = toml_input(value);
@@ -162,14 +195,18 @@ fn edit_toml(text: &str, section: &str, entry: Option<&Entry>) -> Result<String,
                 Some(_) => {}
             }
         }
-    } else if let Some(own) =
-        document.get_mut(section).and_then(|it| it.as_table_like_mut()?.remove(SERVER))
+    } else if let Some(own) = document
+        .get_mut(section)
+        .and_then(|it| it.as_table_like_mut()?.remove(SERVER))
     {
         if own.get("url").is_some() {
             return Err(REMOTE.to_owned());
         }
         // The comments above the entry are the user's.
-        let above = own.as_table().and_then(|it| it.decor().prefix()?.as_str()).unwrap_or_default();
+        let above = own
+            .as_table()
+            .and_then(|it| it.decor().prefix()?.as_str())
+            .unwrap_or_default();
         let trailing = format!(
             "{}{}",
             above.strip_suffix('\n').unwrap_or(above),

@@ -40,22 +40,36 @@ pub fn examine(workspace: &Workspace) -> Checkup {
     let needed = |name: &str, found: Result<String>| {
         let (status, detail) =
             found.map_or_else(|it| (Health::Broken, it.to_string()), |it| (Health::Ok, it));
-        Item { name: name.to_owned(), status, detail }
+        Item {
+            name: name.to_owned(),
+            status,
+            detail,
+        }
     };
     let optional = |name: &str, found: Option<String>, use_of_it: &str| {
-        let (status, detail) =
-            found.map_or((Health::Absent, use_of_it.to_owned()), |it| (Health::Ok, it));
-        Item { name: name.to_owned(), status, detail }
+        let (status, detail) = found.map_or((Health::Absent, use_of_it.to_owned()), |it| {
+            (Health::Ok, it)
+        });
+        Item {
+            name: name.to_owned(),
+            status,
+            detail,
+        }
     };
     let version = |program| first_line(&[program, "--version"], workspace.root());
     let mut checks =
         match Config::load(workspace).and_then(|config| find_suites(workspace, &config)) {
             Ok(suites) if suites.is_empty() => {
-                vec![optional("suites", None, "none was found, and run_tests needs one")]
+                vec![optional(
+                    "suites",
+                    None,
+                    "none was found, and run_tests needs one",
+                )]
             }
-            Ok(suites) => {
-                suites.iter().map(|it| needed(&format!("suite {}", it.name), runner(it))).collect()
-            }
+            Ok(suites) => suites
+                .iter()
+                .map(|it| needed(&format!("suite {}", it.name), runner(it)))
+                .collect(),
             Err(problem) => vec![needed("testloop.toml", Err(problem))],
         };
     let store =
@@ -64,23 +78,36 @@ pub fn examine(workspace: &Workspace) -> Checkup {
         "store",
         store.map(|runs| format!("sound, with {}", text::counted(runs, "run"))),
     ));
-    checks.push(optional("git", version("git"), "guard, premerge and release need it"));
+    checks.push(optional(
+        "git",
+        version("git"),
+        "guard, premerge and release need it",
+    ));
     checks.push(optional(
         "bubblewrap",
         crate::optimize::working_bubblewrap(),
         "missing or not allowed here, so skill trials are not isolated",
     ));
-    checks.push(optional("harbor", version("harbor"), "only its rollout backends need it"));
+    checks.push(optional(
+        "harbor",
+        version("harbor"),
+        "only its rollout backends need it",
+    ));
     let is_set = |key| std::env::var_os(key).is_some_and(|value| !value.is_empty());
     checks.extend(
-        KEYS.iter().map(|key| optional(key, is_set(key).then(|| "set".to_owned()), "not set")),
+        KEYS.iter()
+            .map(|key| optional(key, is_set(key).then(|| "set".to_owned()), "not set")),
     );
     Checkup { checks }
 }
 
 fn first_line(argv: &[&str], folder: &std::path::Path) -> Option<String> {
     let scratch = tempfile::tempdir().ok()?;
-    let command = Command::new(argv.iter().map(ToString::to_string).collect(), folder, DEADLINE);
+    let command = Command::new(
+        argv.iter().map(ToString::to_string).collect(),
+        folder,
+        DEADLINE,
+    );
     let stop = Stop::new(scratch.path().join("stop"));
     let finished = process::run(&command, &scratch.path().join("log"), &stop, &mut ()).ok()?;
     let line = finished.last_output.lines().next().unwrap_or("found");
@@ -92,13 +119,21 @@ fn runner(suite: &Suite) -> Result<String> {
     suite.missing_program().map_or(Ok(()), Err)?;
     let words: Vec<_> = suite.command.iter().map(String::as_str).collect();
     let shown = format!("`{}`", words.join(" "));
-    let Some(at) = words.iter().position(|word| ["pytest", "nextest"].contains(word)) else {
+    let Some(at) = words
+        .iter()
+        .position(|word| ["pytest", "nextest"].contains(word))
+    else {
         return Ok(shown);
     };
     let program =
         which::which_in(words[0], std::env::var_os("PATH"), &suite.folder).unwrap_or_default();
     let version = first_line(
-        &[&[&*program.to_string_lossy()], &words[1..=at], &["--version"]].concat(),
+        &[
+            &[&*program.to_string_lossy()],
+            &words[1..=at],
+            &["--version"],
+        ]
+        .concat(),
         &suite.folder,
     );
     version.map(|_| shown.clone()).ok_or_else(|| {

@@ -64,7 +64,8 @@ impl Input {
             .as_str()
             .filter(|_| self.tool_name == "Bash")
             .unwrap_or_default();
-        line.split([';', '&', '|', '\n']).map(|command| command.split_whitespace().collect())
+        line.split([';', '&', '|', '\n'])
+            .map(|command| command.split_whitespace().collect())
     }
 
     fn runs_testloop(&self, action: [&str; 2]) -> bool {
@@ -84,7 +85,9 @@ impl Input {
 fn stop(workspace: &Workspace, input: &Input) -> Result<Option<Value>> {
     let store = Store::open_to_read(&workspace.state_dir())?;
     let open = cycle::open_status(&store)?.filter(|cycle| cycle.reason.is_none());
-    let running = optimize::statuses(&store)?.into_iter().find(|it| it.phase == Phase::Open);
+    let running = optimize::statuses(&store)?
+        .into_iter()
+        .find(|it| it.phase == Phase::Open);
     let subject = match (&open, &running) {
         (Some(cycle), _) => cycle.cycle_id.clone().unwrap_or_default(),
         (_, Some(it)) => format!("{} {}", it.name, it.step),
@@ -92,7 +95,11 @@ fn stop(workspace: &Workspace, input: &Input) -> Result<Option<Value>> {
     };
     let mut nudges = 0;
     update(workspace, input, |client| {
-        nudges = if client.nudged.0 == subject { client.nudged.1.saturating_add(1) } else { 1 };
+        nudges = if client.nudged.0 == subject {
+            client.nudged.1.saturating_add(1)
+        } else {
+            1
+        };
         client.nudged = (subject, nudges);
     })?;
     let reason = match running.filter(|_| open.is_none()) {
@@ -145,8 +152,12 @@ fn claim(workspace: &Workspace, input: &Input) -> Result<()> {
     update(workspace, input, |client| {
         client.asked_at =
             (input.hook_event_name == "PreToolUse").then(|| jiff::Timestamp::now().as_second());
-        client.sessions.retain(|id| open.iter().any(|it| it.session_id == *id));
-        client.sessions.extend(named.map(|it| it.session_id.clone()));
+        client
+            .sessions
+            .retain(|id| open.iter().any(|it| it.session_id == *id));
+        client
+            .sessions
+            .extend(named.map(|it| it.session_id.clone()));
     })
 }
 
@@ -154,18 +165,20 @@ fn denial(workspace: &Workspace, input: &Input, has_state: bool) -> Result<Optio
     const STORE: &str =
         "That is testloop's own record, and only testloop changes it. Use its tools.";
     if input.runs_testloop(["cycle", "approve"]) {
-        return Ok(Some("Only a person approves findings. Show them to the user.".to_owned()));
+        return Ok(Some(
+            "Only a person approves findings. Show them to the user.".to_owned(),
+        ));
     }
     let damages = |words: Vec<&str>| {
         let is_store = |it: &&str| {
             it.contains(".testloop/state")
                 || it.trim_end_matches(['/', '"', '\'']).ends_with(".testloop")
         };
-        let redirects_to_it = words
-            .join(" ")
-            .split('>')
-            .skip(1)
-            .any(|rest| rest.split_whitespace().next().is_some_and(|it| is_store(&it)));
+        let redirects_to_it = words.join(" ").split('>').skip(1).any(|rest| {
+            rest.split_whitespace()
+                .next()
+                .is_some_and(|it| is_store(&it))
+        });
         redirects_to_it
             || words
                 .first()
@@ -175,34 +188,56 @@ fn denial(workspace: &Workspace, input: &Input, has_state: bool) -> Result<Optio
     if input.commands().any(damages) {
         return Ok(Some(STORE.to_owned()));
     }
-    let target =
-        ["file_path", "notebook_path"].iter().find_map(|key| input.tool_input[key].as_str());
+    let target = ["file_path", "notebook_path"]
+        .iter()
+        .find_map(|key| input.tool_input[key].as_str());
     let target = target.filter(|_| EDIT_TOOLS.contains(&input.tool_name.as_str()));
-    let target =
-        target.map(|path| input.cwd.clone().unwrap_or_default().join(path).display().to_string());
+    let target = target.map(|path| {
+        input
+            .cwd
+            .clone()
+            .unwrap_or_default()
+            .join(path)
+            .display()
+            .to_string()
+    });
     let Some(path) = target.and_then(|path| workspace.confine("file_path", &path).ok()) else {
         return Ok(None);
     };
-    if [".testloop/state", RECEIPTS_FOLDER].iter().any(|own| Path::new(&path).starts_with(own)) {
+    if [".testloop/state", RECEIPTS_FOLDER]
+        .iter()
+        .any(|own| Path::new(&path).starts_with(own))
+    {
         return Ok(Some(STORE.to_owned()));
     }
     let client = has_state.then(|| {
         Store::open_to_read(&workspace.state_dir())?.document::<ClientState>(&input.session_id)
     });
-    let Some(client) =
-        client.transpose()?.flatten().filter(|it| it.asked_at.is_some() || !it.sessions.is_empty())
+    let Some(client) = client
+        .transpose()?
+        .flatten()
+        .filter(|it| it.asked_at.is_some() || !it.sessions.is_empty())
     else {
         return Ok(None);
     };
     let delay = |session: &Entry| {
-        Some(session.started_at.parse::<jiff::Timestamp>().ok()?.as_second() - client.asked_at?)
+        Some(
+            session
+                .started_at
+                .parse::<jiff::Timestamp>()
+                .ok()?
+                .as_second()
+                - client.asked_at?,
+        )
     };
     let is_its = |it: &Entry| {
         client.sessions.contains(&it.session_id)
             || delay(it).is_some_and(|it| (0..=CLAIM_SECONDS).contains(&it))
     };
-    let session =
-        open_sessions(workspace)?.into_iter().find(is_its).filter(|it| path != it.notes_path);
+    let session = open_sessions(workspace)?
+        .into_iter()
+        .find(is_its)
+        .filter(|it| path != it.notes_path);
     Ok(session.map(|it| {
         format!("The project is read-only during the testing session {}. Log what you would change, or stop it with testing_session.", it.session_id)
     }))

@@ -45,15 +45,19 @@ pub fn install(
         text => text.doing("read", file.as_ref()),
     };
     let before = read(servers)?;
-    let after = client.edited(&before, (!uninstall).then(program).as_deref()).map_err(|cause| {
-        Problem::new(
-            "bad-config",
-            format!("{servers} cannot be edited: {cause}"),
-            "Correct it. Nothing was changed.",
-        )
-    })?;
-    let diff =
-        similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(0).to_string();
+    let after = client
+        .edited(&before, (!uninstall).then(program).as_deref())
+        .map_err(|cause| {
+            Problem::new(
+                "bad-config",
+                format!("{servers} cannot be edited: {cause}"),
+                "Correct it. Nothing was changed.",
+            )
+        })?;
+    let diff = similar::TextDiff::from_lines(&before, &after)
+        .unified_diff()
+        .context_radius(0)
+        .to_string();
     let mut done = Installed {
         client,
         uninstall,
@@ -73,10 +77,20 @@ pub fn install(
         Record::default()
     };
     require_version(&record_file, earlier.schema_version, SCHEMA_VERSION)?;
-    let mut texts: BTreeMap<_, _> = earlier.hashes.keys().map(|name| (name.as_str(), "")).collect();
+    let mut texts: BTreeMap<_, _> = earlier
+        .hashes
+        .keys()
+        .map(|name| (name.as_str(), ""))
+        .collect();
     texts.extend(skills::all().map(|skill| (skill.name, skill.text)));
-    let mut record = Record { schema_version: SCHEMA_VERSION, hashes: BTreeMap::new() };
-    for (name, text) in texts.into_iter().filter(|(name, _)| !name.contains(['/', '.'])) {
+    let mut record = Record {
+        schema_version: SCHEMA_VERSION,
+        hashes: BTreeMap::new(),
+    };
+    for (name, text) in texts
+        .into_iter()
+        .filter(|(name, _)| !name.contains(['/', '.']))
+    {
         let file = format!("{folder}/{name}/SKILL.md");
         let present = read(&file)?;
         if !present.is_empty()
@@ -87,12 +101,18 @@ pub fn install(
             continue;
         }
         let text = if uninstall { "" } else { text };
-        record.hashes.extend((!text.is_empty()).then(|| (name.to_owned(), digest([text]))));
+        record
+            .hashes
+            .extend((!text.is_empty()).then(|| (name.to_owned(), digest([text]))));
         wanted.push((file, text.to_owned()));
     }
     wanted.push((
         record_file,
-        if uninstall { String::new() } else { format!("{:#}\n", serde_json::json!(record)) },
+        if uninstall {
+            String::new()
+        } else {
+            format!("{:#}\n", serde_json::json!(record))
+        },
     ));
 
     for (file, text) in wanted {
@@ -110,15 +130,24 @@ pub fn install(
         } else if !dry_run {
             replace_keeping_mode(&path, text.as_bytes())?;
         }
-        if text.is_empty() { &mut done.removed } else { &mut done.written }.push(file);
+        if text.is_empty() {
+            &mut done.removed
+        } else {
+            &mut done.written
+        }
+        .push(file);
     }
     Ok(done)
 }
 
 /// The bare name where that finds this binary, since the file may be committed.
 fn program() -> String {
-    let own = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
-    let found = which::which("testloop").ok().and_then(|path| path.canonicalize().ok());
+    let own = std::env::current_exe()
+        .and_then(|path| path.canonicalize())
+        .ok();
+    let found = which::which("testloop")
+        .ok()
+        .and_then(|path| path.canonicalize().ok());
     own.filter(|own| Some(own) != found.as_ref())
         .map_or("testloop".to_owned(), |own| own.display().to_string())
 }

@@ -39,7 +39,10 @@ pub struct Comparison {
 
 impl Sample {
     pub fn add(&mut self, case: &str, has_passed: bool) {
-        self.scores.entry(case.to_owned()).or_default().push(f64::from(has_passed));
+        self.scores
+            .entry(case.to_owned())
+            .or_default()
+            .push(f64::from(has_passed));
     }
 
     /// The names of the parts of the basis in which two sides differ.
@@ -53,7 +56,11 @@ impl Sample {
 }
 
 pub fn compare(baseline: &Sample, candidate: &Sample) -> Comparison {
-    let cases: BTreeSet<_> = baseline.scores.keys().chain(candidate.scores.keys()).collect();
+    let cases: BTreeSet<_> = baseline
+        .scores
+        .keys()
+        .chain(candidate.scores.keys())
+        .collect();
     let scores = |side: &Sample, case: &str| side.scores.get(case).cloned().unwrap_or_default();
     let pair = |case: &&String| Pair {
         baseline: scores(baseline, case),
@@ -61,7 +68,10 @@ pub fn compare(baseline: &Sample, candidate: &Sample) -> Comparison {
     };
     let pairs: Vec<_> = cases.iter().map(pair).collect();
     let those = |is_wanted: fn(Option<f64>) -> bool| -> Vec<_> {
-        let found = cases.iter().zip(&pairs).filter(|(_, pair)| is_wanted(pair.difference()));
+        let found = cases
+            .iter()
+            .zip(&pairs)
+            .filter(|(_, pair)| is_wanted(pair.difference()));
         found.map(|(case, _)| (*case).clone()).collect()
     };
     let (difference, unpaired) = (paired::difference(&pairs), those(|it| it.is_none()));
@@ -111,7 +121,10 @@ mod tests {
             assert!(rate <= 0.05, "{cases} x {repeats}: {rate}");
         }
         let power = called_different(30, 5, 0.2);
-        println!("30 inputs, 5 repeats, 20 points ahead: {:.1}%", power * 100.0);
+        println!(
+            "30 inputs, 5 repeats, 20 points ahead: {:.1}%",
+            power * 100.0
+        );
         assert!(power > 0.9, "{power}");
     }
 }

@@ -33,7 +33,9 @@ impl Pair {
 const NO_VARIANCE: f64 = 1e-12;
 
 fn compared(pairs: &[Pair]) -> impl Iterator<Item = (&Pair, f64)> {
-    pairs.iter().filter_map(|pair| Some((pair, pair.difference()?)))
+    pairs
+        .iter()
+        .filter_map(|pair| Some((pair, pair.difference()?)))
 }
 
 /// How many standard errors the candidate is ahead. For passes and fails this is the
@@ -46,7 +48,11 @@ pub fn z(pairs: &[Pair]) -> f64 {
                 variance + pair.weight().powi(2) * pair.null_variance(),
             )
         });
-    if variance < NO_VARIANCE { 0.0 } else { lead / variance.sqrt() }
+    if variance < NO_VARIANCE {
+        0.0
+    } else {
+        lead / variance.sqrt()
+    }
 }
 
 /// The mean difference over these cases. Its interval covers the noise between attempts, not the
@@ -72,8 +78,14 @@ fn by_the_normal_curve(pairs: &[Pair]) -> Option<Interval> {
 /// Where every trial is a pass or a fail, that is widened by half a count: with few trials the
 /// normal curve would otherwise claim too much.
 pub fn difference(pairs: &[Pair]) -> Option<Interval> {
-    let interval @ Interval { estimate, low, high } = by_the_normal_curve(pairs)?;
-    let mut scores = pairs.iter().flat_map(|pair| pair.candidate.iter().chain(&pair.baseline));
+    let interval @ Interval {
+        estimate,
+        low,
+        high,
+    } = by_the_normal_curve(pairs)?;
+    let mut scores = pairs
+        .iter()
+        .flat_map(|pair| pair.candidate.iter().chain(&pair.baseline));
     if scores.any(|score| score.fract() != 0.0) {
         return Some(interval);
     }
@@ -93,23 +105,39 @@ mod tests {
         let of_three = |passes| (0..3).map(|attempt| f64::from(attempt < passes)).collect();
         passes
             .iter()
-            .map(|&(a, b)| Pair { candidate: of_three(a), baseline: of_three(b) })
+            .map(|&(a, b)| Pair {
+                candidate: of_three(a),
+                baseline: of_three(b),
+            })
             .collect()
     }
 
     #[test]
     fn z_matches_the_worked_example_and_skips_one_sided_cases() {
         let mut pairs = pairs(&[(3, 1), (2, 2), (1, 0), (3, 2)]);
-        pairs.push(Pair { candidate: vec![1.0; 3], baseline: Vec::new() });
+        pairs.push(Pair {
+            candidate: vec![1.0; 3],
+            baseline: Vec::new(),
+        });
         assert!((z(&pairs) - 1.7541).abs() < 5e-5, "{}", z(&pairs));
     }
 
     #[test]
     fn an_interval_is_never_a_point() {
         let same = by_the_normal_curve(&pairs(&[(3, 3), (0, 0)])).unwrap();
-        assert_eq!(same, Interval { estimate: 0.0, low: -0.5, high: 0.5 });
+        assert_eq!(
+            same,
+            Interval {
+                estimate: 0.0,
+                low: -0.5,
+                high: 0.5
+            }
+        );
         let better = by_the_normal_curve(&pairs(&[(3, 0), (3, 3)])).unwrap();
-        assert!(better.estimate == 0.5 && (better.low - 0.0617).abs() < 1e-3, "{better:?}");
+        assert!(
+            better.estimate == 0.5 && (better.low - 0.0617).abs() < 1e-3,
+            "{better:?}"
+        );
         assert_eq!(difference(&[]), None);
     }
 }

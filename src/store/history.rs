@@ -50,8 +50,11 @@ impl Store {
             "SELECT runs.id FROM trials JOIN runs ON runs.number = run
              WHERE {condition} AND purpose = 'first' AND NOT stale AND kind = 'tests' ORDER BY run DESC LIMIT 1"
         );
-        let id: Option<String> =
-            self.connection.prepare_cached(&sql)?.query_row(values, |row| row.get(0)).optional()?;
+        let id: Option<String> = self
+            .connection
+            .prepare_cached(&sql)?
+            .query_row(values, |row| row.get(0))
+            .optional()?;
         id.map(|id| self.run(&id)).transpose()
     }
 

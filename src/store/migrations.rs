@@ -5,8 +5,10 @@ use rusqlite::Connection;
 use crate::model::{Problem, Result};
 
 /// The store's version is the number of these that it has had.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/001_runs.sql"), include_str!("migrations/002_measured_trials.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_runs.sql"),
+    include_str!("migrations/002_measured_trials.sql"),
+];
 
 pub fn are_pending(connection: &Connection) -> Result<bool> {
     Ok(version(connection)? < MIGRATIONS.len())
@@ -43,13 +45,20 @@ mod tests {
     fn a_store_of_any_earlier_version_is_brought_up_to_date_with_its_rows() {
         for earlier in 1..MIGRATIONS.len() {
             let connection = Connection::open_in_memory().unwrap();
-            connection.execute_batch(&MIGRATIONS[..earlier].concat()).unwrap();
-            connection.pragma_update(None, "user_version", earlier as i64).unwrap();
-            connection.execute("INSERT INTO cases (id) VALUES ('kept')", []).unwrap();
+            connection
+                .execute_batch(&MIGRATIONS[..earlier].concat())
+                .unwrap();
+            connection
+                .pragma_update(None, "user_version", earlier as i64)
+                .unwrap();
+            connection
+                .execute("INSERT INTO cases (id) VALUES ('kept')", [])
+                .unwrap();
             apply(&connection).unwrap();
             assert!(!are_pending(&connection).unwrap());
-            let id: String =
-                connection.query_row("SELECT id FROM cases", [], |row| row.get(0)).unwrap();
+            let id: String = connection
+                .query_row("SELECT id FROM cases", [], |row| row.get(0))
+                .unwrap();
             assert_eq!(id, "kept");
         }
     }

@@ -39,8 +39,11 @@ impl Store {
     /// Opens the store for reading. A project that has none reads as empty, and gets none.
     pub fn open_to_read(state_dir: &Path) -> Result<Self> {
         let path = state_dir.join(FILE_NAME);
-        let connection =
-            if path.exists() { Connection::open(path)? } else { Connection::open_in_memory()? };
+        let connection = if path.exists() {
+            Connection::open(path)?
+        } else {
+            Connection::open_in_memory()?
+        };
         Self::connect(connection, state_dir)
     }
 
@@ -48,13 +51,18 @@ impl Store {
         connection.busy_timeout(BUSY_TIMEOUT)?;
         // Closing would otherwise sync the disk on each call, and write to a store that is refused.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let store = Self { connection, state_dir: state_dir.to_owned() };
+        let store = Self {
+            connection,
+            state_dir: state_dir.to_owned(),
+        };
         if migrations::are_pending(&store.connection)? {
             store.switch_to_wal()?;
             store.atomically(|| migrations::apply(&store.connection))?;
         }
         // In WAL mode this survives the death of any process; only a power cut can lose a commit.
-        store.connection.pragma_update(None, "synchronous", "NORMAL")?;
+        store
+            .connection
+            .pragma_update(None, "synchronous", "NORMAL")?;
         store.connection.pragma_update(None, "foreign_keys", true)?;
         Ok(store)
     }
@@ -86,13 +94,16 @@ impl Store {
 
     /// Reads the whole store, and returns how many runs it has.
     pub fn check_integrity(&self) -> Result<usize> {
-        let found: String =
-            self.connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        let found: String = self
+            .connection
+            .query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
         if found != "ok" {
             let damaged = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
             return Err(rusqlite::Error::SqliteFailure(damaged, Some(found)).into());
         }
-        Ok(self.connection.query_row("SELECT count(*) FROM runs", [], |row| row.get::<_, u32>(0))?
+        Ok(self
+            .connection
+            .query_row("SELECT count(*) FROM runs", [], |row| row.get::<_, u32>(0))?
             as usize)
     }
 

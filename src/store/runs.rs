@@ -49,7 +49,10 @@ impl Store {
             Some(run) => self.with_true_status(run),
             None => Err(Problem::new(
                 "unknown-run",
-                format!("this project has no run `{}`", crate::model::text::clip(id, 80)),
+                format!(
+                    "this project has no run `{}`",
+                    crate::model::text::clip(id, 80)
+                ),
                 "Pass a `run_id` from an earlier reply. project_status shows the latest run.",
             )),
         }
@@ -75,7 +78,9 @@ impl Store {
 
     pub fn running_run_for(&self, request_key: &str) -> Result<Option<Run>> {
         let runs = self.select_runs("status = 'running' AND request_key = ?", [request_key])?;
-        Ok(runs.into_iter().find(|run| run.status == RunStatus::Running))
+        Ok(runs
+            .into_iter()
+            .find(|run| run.status == RunStatus::Running))
     }
 
     pub fn save_progress(&self, run: &Run, progress: &Progress) -> Result<()> {
@@ -110,8 +115,10 @@ impl Store {
         for run in self.select_runs(old, [RUNS_WITH_LOGS])? {
             let folder = self.run_dir(&run.id);
             if std::fs::remove_dir_all(&folder).is_ok() || !folder.exists() {
-                self.connection
-                    .execute("UPDATE runs SET has_logs = 0 WHERE number = ?", [run.number])?;
+                self.connection.execute(
+                    "UPDATE runs SET has_logs = 0 WHERE number = ?",
+                    [run.number],
+                )?;
             }
         }
         Ok(())
@@ -119,13 +126,19 @@ impl Store {
 
     fn set_run_column(&self, run: &Run, column: &'static str, value: &str) -> Result<()> {
         let sql = format!("UPDATE runs SET {column} = ? WHERE number = ?");
-        self.connection.prepare_cached(&sql)?.execute(params![value, run.number])?;
+        self.connection
+            .prepare_cached(&sql)?
+            .execute(params![value, run.number])?;
         Ok(())
     }
 
     fn stored_run(&self, id: &str) -> Result<Option<Run>> {
         let sql = format!("SELECT {COLUMNS} FROM runs WHERE id = ?");
-        Ok(self.connection.prepare_cached(&sql)?.query_row([id], read_run).optional()?)
+        Ok(self
+            .connection
+            .prepare_cached(&sql)?
+            .query_row([id], read_run)
+            .optional()?)
     }
 
     fn select_runs(
@@ -135,8 +148,12 @@ impl Store {
     ) -> Result<Vec<Run>> {
         let sql = format!("SELECT {COLUMNS} FROM runs WHERE {condition}");
         let mut statement = self.connection.prepare_cached(&sql)?;
-        let runs: Vec<_> = statement.query_map(values, read_run)?.collect::<Result<_, _>>()?;
-        runs.into_iter().map(|run| self.with_true_status(run)).collect()
+        let runs: Vec<_> = statement
+            .query_map(values, read_run)?
+            .collect::<Result<_, _>>()?;
+        runs.into_iter()
+            .map(|run| self.with_true_status(run))
+            .collect()
     }
 
     fn with_true_status(&self, run: Run) -> Result<Run> {

@@ -52,7 +52,9 @@ impl Store {
             self.add_trials(run, &[trial])?;
             let sql =
                 "UPDATE trials SET subject = ?, measure = ? WHERE number = last_insert_rowid()";
-            self.connection.prepare_cached(sql)?.execute([subject, &to_masked_json(measure)])?;
+            self.connection
+                .prepare_cached(sql)?
+                .execute([subject, &to_masked_json(measure)])?;
             Ok(())
         })
     }
@@ -63,12 +65,15 @@ impl Store {
             "SELECT measure FROM trials WHERE subject >= ?1 AND subject < ?1 || char(1114111) AND NOT stale
              ORDER BY number",
         )?;
-        Ok(statement.query_map([prefix], |row| json_column(row, 0))?.collect::<Result<_, _>>()?)
+        Ok(statement
+            .query_map([prefix], |row| json_column(row, 0))?
+            .collect::<Result<_, _>>()?)
     }
 
     /// Marks every trial that the run has so far.
     pub fn mark_trials_stale(&self, run: &Run) -> Result<()> {
-        self.connection.execute("UPDATE trials SET stale = 1 WHERE run = ?", [run.number])?;
+        self.connection
+            .execute("UPDATE trials SET stale = 1 WHERE run = ?", [run.number])?;
         Ok(())
     }
 
@@ -102,14 +107,18 @@ impl Store {
              ORDER BY trials.number"
         );
         let mut statement = self.connection.prepare_cached(&sql)?;
-        Ok(statement.query_map([run.number], read_trial)?.collect::<Result<_, _>>()?)
+        Ok(statement
+            .query_map([run.number], read_trial)?
+            .collect::<Result<_, _>>()?)
     }
 
     /// One case's trials in a run, with their output.
     pub fn trials_of_case(&self, run: &Run, case: &str) -> Result<Vec<Trial>> {
         let sql = format!("{SELECT} WHERE cases.id = ? AND run = ? ORDER BY trials.number");
         let mut statement = self.connection.prepare_cached(&sql)?;
-        Ok(statement.query_map(params![case, run.number], read_trial)?.collect::<Result<_, _>>()?)
+        Ok(statement
+            .query_map(params![case, run.number], read_trial)?
+            .collect::<Result<_, _>>()?)
     }
 
     /// A case's trials in the newest earlier runs in which a rerun of it passed, by run id.
@@ -139,8 +148,13 @@ impl Store {
     }
 
     pub fn has_seen_case(&self, case: &str) -> Result<bool> {
-        let mut statement = self.connection.prepare_cached("SELECT 1 FROM cases WHERE id = ?")?;
-        Ok(statement.query_row([case], |_| Ok(())).optional()?.is_some())
+        let mut statement = self
+            .connection
+            .prepare_cached("SELECT 1 FROM cases WHERE id = ?")?;
+        Ok(statement
+            .query_row([case], |_| Ok(()))
+            .optional()?
+            .is_some())
     }
 }
 

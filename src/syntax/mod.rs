@@ -96,7 +96,11 @@ impl Unit {
     }
 
     pub fn asserts(&self) -> bool {
-        self.can_fail || self.checks.iter().any(|check| check.strength > Strength::Vacuous)
+        self.can_fail
+            || self
+                .checks
+                .iter()
+                .any(|check| check.strength > Strength::Vacuous)
     }
 }
 
@@ -164,21 +168,34 @@ impl Outline {
             bytes.start <= node.start_byte() && node.end_byte() <= bytes.end
         };
         let is_inline = |node: Node| found.inline.iter().any(|part| holds(&part.bytes, node));
-        let tests: Vec<_> = units.iter().filter(|unit| unit.kind == UnitKind::Test).collect();
+        let tests: Vec<_> = units
+            .iter()
+            .filter(|unit| unit.kind == UnitKind::Test)
+            .collect();
         let support: Vec<_> = source
-            .walk(root, |node| tests.iter().any(|test| holds(&test.bytes, node)))
+            .walk(root, |node| {
+                tests.iter().any(|test| holds(&test.bytes, node))
+            })
             .into_iter()
             .filter(|node| is_test_side || is_inline(*node))
             .collect();
-        let imports: Vec<_> =
-            support.iter().filter(|node| source.is_import(**node)).map(Node::byte_range).collect();
-        let setup =
-            support.iter().copied().filter(|node| !imports.iter().any(|it| holds(it, *node)));
+        let imports: Vec<_> = support
+            .iter()
+            .filter(|node| source.is_import(**node))
+            .map(Node::byte_range)
+            .collect();
+        let setup = support
+            .iter()
+            .copied()
+            .filter(|node| !imports.iter().any(|it| holds(it, *node)));
         let setup: Vec<_> = setup.filter(|node| source.token(*node).is_some()).collect();
         Some(Self {
             setup_fingerprint: (!setup.is_empty()).then(|| source.fingerprint(&setup)),
             support_fingerprint: source.fingerprint(&support),
-            support_literals: support.iter().filter_map(|node| source.literal(*node)).collect(),
+            support_literals: support
+                .iter()
+                .filter_map(|node| source.literal(*node))
+                .collect(),
             product: match is_test_side {
                 true => Product::default(),
                 false => product::read(source, &source.walk(root, is_inline)),
@@ -190,7 +207,9 @@ impl Outline {
     }
 
     pub fn tests(&self) -> impl Iterator<Item = &Unit> {
-        self.units.iter().filter(|unit| unit.kind != UnitKind::Helper)
+        self.units
+            .iter()
+            .filter(|unit| unit.kind != UnitKind::Helper)
     }
 }
 
@@ -213,7 +232,10 @@ fn depth_of(tree: &tree_sitter::Tree) -> usize {
 
 impl Unit {
     fn doctest(name: String, line: u32, bytes: Range<usize>, lines: Vec<String>) -> Self {
-        let in_lines = lines.iter().flat_map(|line| nodes::literals_in_text(line)).collect();
+        let in_lines = lines
+            .iter()
+            .flat_map(|line| nodes::literals_in_text(line))
+            .collect();
         Self {
             kind: UnitKind::Doctest,
             name,

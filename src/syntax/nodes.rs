@@ -18,8 +18,14 @@ const STRINGS: &[&str] = &[
     "string_literal",
     "template_string",
 ];
-const NUMBERS: &[&str] =
-    &["float", "float_literal", "int_literal", "integer", "integer_literal", "number"];
+const NUMBERS: &[&str] = &[
+    "float",
+    "float_literal",
+    "int_literal",
+    "integer",
+    "integer_literal",
+    "number",
+];
 const IMPORTS: &[&str] = &[
     "import_declaration",
     "import_from_statement",
@@ -44,8 +50,15 @@ pub enum Literal {
 impl Literal {
     fn number(written: &str) -> Self {
         let digits = written.replace('_', "").to_lowercase();
-        let untyped = digits.split(['u', 'i', 'f', 'n']).next().unwrap_or_default();
-        Self::Number(untyped.parse::<f64>().map_or(digits.clone(), |value| value.to_string()))
+        let untyped = digits
+            .split(['u', 'i', 'f', 'n'])
+            .next()
+            .unwrap_or_default();
+        Self::Number(
+            untyped
+                .parse::<f64>()
+                .map_or(digits.clone(), |value| value.to_string()),
+        )
     }
 
     pub fn as_str(&self) -> &str {
@@ -122,7 +135,8 @@ impl<'a> Source<'a> {
 
     /// Empty when the node has no such field.
     pub fn field(self, node: Node, name: &str) -> &'a str {
-        node.child_by_field_name(name).map_or("", |child| self.text_of(child))
+        node.child_by_field_name(name)
+            .map_or("", |child| self.text_of(child))
     }
 
     /// `top` and all below it in source order, without comments and what `leave_out` names.
@@ -154,8 +168,9 @@ impl<'a> Source<'a> {
 
     pub fn is_import(self, node: Node) -> bool {
         let is_a_require = || {
-            let value =
-                node.named_child(0).and_then(|declarator| declarator.child_by_field_name("value"));
+            let value = node
+                .named_child(0)
+                .and_then(|declarator| declarator.child_by_field_name("value"));
             value.and_then(|value| self.callee(value)) == Some("require")
         };
         IMPORTS.contains(&node.kind()) || node.kind() == "lexical_declaration" && is_a_require()
@@ -177,7 +192,11 @@ impl<'a> Source<'a> {
         if node.child_count() > 0 || text.is_empty() || PUNCTUATION.contains(&text) {
             return None;
         }
-        Some(if node.is_named() { Token::Name(text) } else { Token::Sign(text) })
+        Some(if node.is_named() {
+            Token::Name(text)
+        } else {
+            Token::Sign(text)
+        })
     }
 
     pub fn literal(self, node: Node) -> Option<Literal> {
@@ -187,11 +206,15 @@ impl<'a> Source<'a> {
             let quoted = quoted.trim_matches('#');
             let quote = quoted.chars().next().unwrap_or('"');
             let inside = quoted.trim_matches(quote);
-            Some(Literal::Text(inside.replace("\\\"", "\"").replace("\\'", "'")))
+            Some(Literal::Text(
+                inside.replace("\\\"", "\"").replace("\\'", "'"),
+            ))
         } else if node.is_named() && NUMBERS.contains(&kind) {
             Some(Literal::number(text))
         } else {
-            WORDS.contains(&kind).then(|| Literal::Word(kind.to_owned()))
+            WORDS
+                .contains(&kind)
+                .then(|| Literal::Word(kind.to_owned()))
         }
     }
 
@@ -206,8 +229,14 @@ impl<'a> Source<'a> {
             None => {
                 // Python's blocks have no closing token, so their length stands for one.
                 let is_block = node.kind() == "block" || node.kind() == "statement_block";
-                let statements = children(*node).into_iter().filter(|it| !self.is_docstring(*it));
-                Some(format!("{}{}", node.kind(), if is_block { statements.count() } else { 0 }))
+                let statements = children(*node)
+                    .into_iter()
+                    .filter(|it| !self.is_docstring(*it));
+                Some(format!(
+                    "{}{}",
+                    node.kind(),
+                    if is_block { statements.count() } else { 0 }
+                ))
             }
         };
         digest(nodes.iter().filter_map(part))
@@ -240,7 +269,9 @@ pub fn is_string(node: Node) -> bool {
 
 /// The named children, without comments.
 pub fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).filter(|child| !is_comment(*child)).collect()
+    node.named_children(&mut node.walk())
+        .filter(|child| !is_comment(*child))
+        .collect()
 }
 
 pub fn line_of(node: Node) -> u32 {

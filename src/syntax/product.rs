@@ -53,8 +53,15 @@ const WRAPPERS: &[&str] = &[
     "to_vec",
     "vec",
 ];
-const TABLES: &[&str] =
-    &["array", "array_expression", "composite_literal", "dictionary", "list", "object", "set"];
+const TABLES: &[&str] = &[
+    "array",
+    "array_expression",
+    "composite_literal",
+    "dictionary",
+    "list",
+    "object",
+    "set",
+];
 const DECLARATIONS: &[&str] = &[
     "assignment",
     "const_item",
@@ -122,7 +129,10 @@ pub struct Function {
 type Constants<'a> = BTreeMap<&'a str, Vec<Literal>>;
 
 pub fn read(source: Source, nodes: &[Node]) -> Product {
-    let mut product = Product { fingerprint: source.fingerprint(nodes), ..Product::default() };
+    let mut product = Product {
+        fingerprint: source.fingerprint(nodes),
+        ..Product::default()
+    };
     let nodes = &with_code_in_strings(source, nodes);
     let mut constants = Constants::new();
     let (mut function_end, mut table_end) = (0, 0);
@@ -133,20 +143,33 @@ pub fn read(source: Source, nodes: &[Node]) -> Product {
             *line += &format!("{} ", spell(&[token]));
         } else if DECLARATIONS.contains(&node.kind()) {
             let name = ["name", "left", "pattern"].map(|field| source.field(node, field));
-            let name = name.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
+            let name = name
+                .into_iter()
+                .find(|name| !name.is_empty())
+                .unwrap_or_default();
             if node.start_byte() >= function_end || node.kind() == "static_item" {
                 product.globals.insert(name.to_owned());
             }
-            let value = ["value", "right"].iter().find_map(|it| node.child_by_field_name(it));
+            let value = ["value", "right"]
+                .iter()
+                .find_map(|it| node.child_by_field_name(it));
             let values = value.and_then(|it| only_values(&source.tokens(it), &Constants::new()));
             constants.extend(values.map(|values| (name, values)));
         } else if node.kind() == "struct_item" {
             let earlier = std::iter::successors(node.prev_sibling(), Node::prev_sibling);
             let mut attributes = earlier.take_while(|it| it.kind() == "attribute_item");
             let derives = attributes.any(|it| source.text_of(it).contains("PartialEq"));
-            let fields = node.child_by_field_name("body").filter(|_| derives).map(children);
-            let name =
-                |field: Node| Some(source.text_of(field.child_by_field_name("name")?).to_owned());
+            let fields = node
+                .child_by_field_name("body")
+                .filter(|_| derives)
+                .map(children);
+            let name = |field: Node| {
+                Some(
+                    source
+                        .text_of(field.child_by_field_name("name")?)
+                        .to_owned(),
+                )
+            };
             product
                 .compared_fields
                 .extend(fields.map(|it| it.into_iter().filter_map(name).collect()));
@@ -162,8 +185,11 @@ pub fn read(source: Source, nodes: &[Node]) -> Product {
             product.tables.push((line_of(node), values, is_keyed));
         }
     }
-    product.branches =
-        nodes.iter().filter_map(|node| branches(source, *node, &constants)).flatten().collect();
+    product.branches = nodes
+        .iter()
+        .filter_map(|node| branches(source, *node, &constants))
+        .flatten()
+        .collect();
     product
 }
 
@@ -171,10 +197,20 @@ pub fn read(source: Source, nodes: &[Node]) -> Product {
 fn with_code_in_strings<'t>(source: Source, nodes: &[Node<'t>]) -> Vec<Node<'t>> {
     let is_code = |part: &Node| ["template_substitution", "interpolation"].contains(&part.kind());
     let code = |node: &Node<'t>| {
-        let parts = if is_string(*node) { children(*node) } else { Vec::new() };
-        parts.into_iter().filter(is_code).flat_map(|part| source.walk(part, |_| false))
+        let parts = if is_string(*node) {
+            children(*node)
+        } else {
+            Vec::new()
+        };
+        parts
+            .into_iter()
+            .filter(is_code)
+            .flat_map(|part| source.walk(part, |_| false))
     };
-    nodes.iter().flat_map(|node| std::iter::once(*node).chain(code(node))).collect()
+    nodes
+        .iter()
+        .flat_map(|node| std::iter::once(*node).chain(code(node)))
+        .collect()
 }
 
 /// 1,048,576 is the same value as `1 << 20`.
@@ -186,7 +222,10 @@ fn with_shifts_done(mut tokens: Vec<Token>) -> Vec<Token> {
     };
     for at in (0..tokens.len()).rev() {
         if let Some(value) = tokens.get(at..at + 3).and_then(shifted) {
-            tokens.splice(at..at + 3, [Token::Value(Literal::Number(value.to_string()))]);
+            tokens.splice(
+                at..at + 3,
+                [Token::Value(Literal::Number(value.to_string()))],
+            );
         }
     }
     tokens
@@ -207,19 +246,33 @@ fn branches(source: Source, node: Node, constants: &Constants) -> Option<Vec<Bra
         "match_arm" | "case_clause" | "switch_case" | "expression_case" => {
             (*children(node).first()?, *children(node).last()?, true)
         }
-        _ if last_name(source.callee(node)?).to_lowercase().starts_with("replace") => {
-            let texts = children(field("arguments")?).into_iter().filter(|it| is_string(*it));
-            let [from, to] = texts.collect::<Vec<_>>()[..] else { return None };
+        _ if last_name(source.callee(node)?)
+            .to_lowercase()
+            .starts_with("replace") =>
+        {
+            let texts = children(field("arguments")?)
+                .into_iter()
+                .filter(|it| is_string(*it));
+            let [from, to] = texts.collect::<Vec<_>>()[..] else {
+                return None;
+            };
             (from, to, true)
         }
         _ => return None,
     };
-    let (tokens, result) = (with_shifts_done(source.tokens(condition)), source.tokens(result));
+    let (tokens, result) = (
+        with_shifts_done(source.tokens(condition)),
+        source.tokens(result),
+    );
     let branch = |tokens: &[Token]| {
         let has = |words: &[&str]| tokens.iter().any(|token| words.contains(&token.word()));
         let is_a_bound = |at: usize| {
-            let beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|at| tokens.get(at));
-            beside.into_iter().any(|token| ARITHMETIC.contains(&token.word()))
+            let beside = [at.wrapping_sub(1), at + 1]
+                .into_iter()
+                .filter_map(|at| tokens.get(at));
+            beside
+                .into_iter()
+                .any(|token| ARITHMETIC.contains(&token.word()))
         };
         let compared = tokens.iter().enumerate().filter(|(at, _)| !is_a_bound(*at));
         let compares = compared.flat_map(|(_, token)| match token {
@@ -229,18 +282,29 @@ fn branches(source: Source, node: Node, constants: &Constants) -> Option<Vec<Bra
         Branch {
             line: line_of(node),
             condition: spell(tokens),
-            compares: if is_pattern || has(EQUALITIES) { compares.collect() } else { Vec::new() },
+            compares: if is_pattern || has(EQUALITIES) {
+                compares.collect()
+            } else {
+                Vec::new()
+            },
             is_conjunction: !has(&["in", "includes", "contains", "has", "Contains"])
                 && node.kind() != "expression_case",
             yields: only_values(value_part(&result), constants),
             raises: result.iter().any(|token| RAISES.contains(&token.word())),
         }
     };
-    Some(tokens.split(|token| ["or", "||", "|"].contains(&token.word())).map(branch).collect())
+    Some(
+        tokens
+            .split(|token| ["or", "||", "|"].contains(&token.word()))
+            .map(branch)
+            .collect(),
+    )
 }
 
 fn is_a_factor(brackets: Node) -> bool {
-    let operator = brackets.parent().and_then(|outer| outer.child_by_field_name("operator"));
+    let operator = brackets
+        .parent()
+        .and_then(|outer| outer.child_by_field_name("operator"));
     brackets.kind() == "parenthesized_expression"
         && operator.is_some_and(|it| ["*", "+", "-"].contains(&it.kind()))
 }
@@ -254,7 +318,9 @@ fn value_part<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
 fn only_values(tokens: &[Token], constants: &Constants) -> Option<Vec<Literal>> {
     let mut values = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
-        let is_key = tokens.get(at + 1).is_some_and(|next| [":", "="].contains(&next.word()));
+        let is_key = tokens
+            .get(at + 1)
+            .is_some_and(|next| [":", "="].contains(&next.word()));
         match token {
             Token::Value(literal) => values.push(literal.clone()),
             Token::Name(name)
@@ -274,21 +340,35 @@ fn only_values(tokens: &[Token], constants: &Constants) -> Option<Vec<Literal>> 
 }
 
 fn function(source: Source, node: Node) -> Option<Function> {
-    let holder = node.parent().filter(|_| node.child_by_field_name("name").is_none());
+    let holder = node
+        .parent()
+        .filter(|_| node.child_by_field_name("name").is_none());
     let names = ["name", "left", "key"].map(|field| source.field(holder.unwrap_or(node), field));
     let body = source.tokens(node.child_by_field_name("body")?);
-    let parameters = ["parameters", "parameter"].iter().find_map(|it| node.child_by_field_name(it));
+    let parameters = ["parameters", "parameter"]
+        .iter()
+        .find_map(|it| node.child_by_field_name(it));
     let last = parameters.map(|list| children(list).pop().unwrap_or(list));
     let is_name = |token: &&Token| matches!(token, Token::Name(_));
     let last_parameter = last.and_then(|last| {
-        source.tokens(last).iter().find(is_name).map(|name| name.word().to_owned())
+        source
+            .tokens(last)
+            .iter()
+            .find(is_name)
+            .map(|name| name.word().to_owned())
     });
     Some(Function {
-        name: last_name(&names.concat()).trim_matches(['[', ']']).to_owned(),
+        name: last_name(&names.concat())
+            .trim_matches(['[', ']'])
+            .to_owned(),
         line: line_of(node),
         body: spell(&body),
         last_parameter,
-        names: body.iter().filter(is_name).map(|name| name.word().to_owned()).collect(),
+        names: body
+            .iter()
+            .filter(is_name)
+            .map(|name| name.word().to_owned())
+            .collect(),
         yields: only_values(&body, &Constants::new()),
     })
 }

@@ -26,26 +26,50 @@ struct Scope<'a> {
 
 pub fn find<'a>(source: Source, root: Node<'a>, is_test_side: bool) -> Found<'a> {
     let mut found = Found::default();
-    let mut scopes =
-        vec![Scope { body: root, prefix: String::new(), context: String::new(), is_test_side }];
-    while let Some(Scope { body, prefix, context, is_test_side }) = scopes.pop() {
+    let mut scopes = vec![Scope {
+        body: root,
+        prefix: String::new(),
+        context: String::new(),
+        is_test_side,
+    }];
+    while let Some(Scope {
+        body,
+        prefix,
+        context,
+        is_test_side,
+    }) = scopes.pop()
+    {
         let items: Vec<_> = body.named_children(&mut body.walk()).collect();
         let starting = |nodes: &[Node<'a>], start: &str| -> Vec<_> {
-            nodes.iter().copied().filter(|node| source.text_of(*node).starts_with(start)).collect()
+            nodes
+                .iter()
+                .copied()
+                .filter(|node| source.text_of(*node).starts_with(start))
+                .collect()
         };
-        found.doctests.extend(doctest(source, &starting(&items, "//!"), &prefix));
-        let inner_attributes = starting(&items, "#![").into_iter().map(|it| source.text_of(it));
+        found
+            .doctests
+            .extend(doctest(source, &starting(&items, "//!"), &prefix));
+        let inner_attributes = starting(&items, "#![")
+            .into_iter()
+            .map(|it| source.text_of(it));
         let context = context + &inner_attributes.collect::<String>();
         let leads_an_item = |node: &Node| is_comment(*node) || node.kind() == "attribute_item";
         for group in items.split_inclusive(|node| !leads_an_item(node)) {
             let item = group[group.len() - 1];
             let named = |node: Node| source.field(node, "name");
             let own_name = match named(item) {
-                "" => source.field(item, "type").split('<').next().unwrap_or_default(),
+                "" => source
+                    .field(item, "type")
+                    .split('<')
+                    .next()
+                    .unwrap_or_default(),
                 name => name,
             };
             let name = format!("{prefix}{own_name}");
-            found.doctests.extend(doctest(source, &starting(group, "///"), &name));
+            found
+                .doctests
+                .extend(doctest(source, &starting(group, "///"), &name));
             let mut nodes = starting(&group[..group.len() - 1], "#[");
             let attributes: String = nodes.iter().map(|node| source.text_of(*node)).collect();
             nodes.push(item);
@@ -53,13 +77,23 @@ pub fn find<'a>(source: Source, root: Node<'a>, is_test_side: bool) -> Found<'a>
             let begins_tests = !is_test_side && (is_test || ONLY_FOR_TESTS.is_match(&attributes));
             if begins_tests {
                 let first = starting(group, "///").into_iter().chain([nodes[0]]);
-                let start = first.map(|node| node.start_byte()).min().unwrap_or_default();
-                found.inline.push(Inline { bytes: start..item.end_byte(), module: prefix.clone() });
+                let start = first
+                    .map(|node| node.start_byte())
+                    .min()
+                    .unwrap_or_default();
+                found.inline.push(Inline {
+                    bytes: start..item.end_byte(),
+                    module: prefix.clone(),
+                });
             }
             let is_test_side = is_test_side || begins_tests;
             match (item.kind(), item.child_by_field_name("body")) {
                 ("function_item", _) if is_test_side => found.declared.push(Declared {
-                    kind: if is_test { UnitKind::Test } else { UnitKind::Helper },
+                    kind: if is_test {
+                        UnitKind::Test
+                    } else {
+                        UnitKind::Helper
+                    },
                     name,
                     nodes,
                     title: item.child_by_field_name("name"),
@@ -68,10 +102,17 @@ pub fn find<'a>(source: Source, root: Node<'a>, is_test_side: bool) -> Found<'a>
                 ("mod_item" | "impl_item" | "trait_item", Some(body)) => {
                     let prefix = format!("{name}::");
                     if !is_test_side {
-                        found.module_ends.push((prefix.clone(), body.end_byte().saturating_sub(1)));
+                        found
+                            .module_ends
+                            .push((prefix.clone(), body.end_byte().saturating_sub(1)));
                     }
                     let context = format!("{context}{attributes}");
-                    scopes.push(Scope { body, prefix, context, is_test_side });
+                    scopes.push(Scope {
+                        body,
+                        prefix,
+                        context,
+                        is_test_side,
+                    });
                 }
                 _ => {}
             }
@@ -83,15 +124,24 @@ pub fn find<'a>(source: Source, root: Node<'a>, is_test_side: bool) -> Found<'a>
 /// The fenced code in some doc comments. An opening fence is a line of it, as it may say `ignore`.
 fn doctest(source: Source, comments: &[Node], name: &str) -> Option<Unit> {
     let mut is_fenced = false;
-    let lines =
-        comments.iter().map(|comment| source.text_of(*comment)[3..].trim()).filter(|line| {
+    let lines = comments
+        .iter()
+        .map(|comment| source.text_of(*comment)[3..].trim())
+        .filter(|line| {
             is_fenced ^= line.starts_with("```");
             is_fenced && !line.is_empty() && !line.starts_with("//")
         });
-    let lines: Vec<_> = lines.map(|line| line.replace("```rust", "```").replace(' ', "")).collect();
+    let lines: Vec<_> = lines
+        .map(|line| line.replace("```rust", "```").replace(' ', ""))
+        .collect();
     let (first, last) = (comments.first()?, comments.last()?);
     (!lines.is_empty()).then(|| {
         let name = name.trim_end_matches("::").to_owned();
-        Unit::doctest(name, line_of(*first), first.start_byte()..last.end_byte(), lines)
+        Unit::doctest(
+            name,
+            line_of(*first),
+            first.start_byte()..last.end_byte(),
+            lines,
+        )
     })
 }

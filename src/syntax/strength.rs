@@ -71,8 +71,16 @@ const BOUNDED: &[&str] = &[
     "throws",
     "warns",
 ];
-const TOLERANT: &[&str] =
-    &["abs", "allclose", "almostequal", "approx", "closeto", "indelta", "inepsilon", "isclose"];
+const TOLERANT: &[&str] = &[
+    "abs",
+    "allclose",
+    "almostequal",
+    "approx",
+    "closeto",
+    "indelta",
+    "inepsilon",
+    "isclose",
+];
 const EXACT: &[&str] = &[
     "",
     "==",
@@ -94,21 +102,35 @@ const EXACT: &[&str] = &[
 
 fn matcher(word: &str) -> String {
     let word = word.to_lowercase().replace('_', "");
-    let word = word.strip_prefix("assert").filter(|rest| !rest.is_empty()).unwrap_or(&word);
-    word.strip_prefix("tobe").or(word.strip_prefix("to")).unwrap_or(word).to_owned()
+    let word = word
+        .strip_prefix("assert")
+        .filter(|rest| !rest.is_empty())
+        .unwrap_or(&word);
+    word.strip_prefix("tobe")
+        .or(word.strip_prefix("to"))
+        .unwrap_or(word)
+        .to_owned()
 }
 
 pub fn is_tolerant(tokens: &[Token]) -> bool {
-    tokens.iter().any(|token| TOLERANT.contains(&matcher(token.word()).as_str()))
+    tokens
+        .iter()
+        .any(|token| TOLERANT.contains(&matcher(token.word()).as_str()))
 }
 
 /// With `on_failure`, the tokens are the condition under which the test fails, as in Go.
 pub fn of(tokens: &[Token], on_failure: bool) -> Strength {
-    let words = tokens.iter().map(Token::word).filter(|word| !word.is_empty() && *word != "to");
+    let words = tokens
+        .iter()
+        .map(Token::word)
+        .filter(|word| !word.is_empty() && *word != "to");
     let words: Vec<_> = words.map(matcher).collect();
     let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
-    let (either, unequal): (&[&str], &[&str]) =
-        if on_failure { (&["&&"], &["=="]) } else { (&["or", "||"], &["!=", "!=="]) };
+    let (either, unequal): (&[&str], &[&str]) = if on_failure {
+        (&["&&"], &["=="])
+    } else {
+        (&["or", "||"], &["!=", "!=="])
+    };
     let is_exact = has(EXACT)
         || words.iter().any(|word| word.ends_with("equal"))
         || on_failure && has(&["!="]);
@@ -139,7 +161,9 @@ fn is_vacuous(tokens: &[Token], either: &[&str], on_failure: bool) -> bool {
     };
     let subjects: Vec<_> = tokens.iter().filter(|token| !is_matcher(token)).collect();
     let (left, right) = subjects.split_at(subjects.len() / 2);
-    let is_constant = subjects.iter().all(|token| matches!(token, Token::Value(_)));
+    let is_constant = subjects
+        .iter()
+        .all(|token| matches!(token, Token::Value(_)));
     // `assert False` marks a line that must not be reached.
     let must_fail = subjects.len() == 1 && *subjects[0] != harmless && is_constant;
     always || !subjects.is_empty() && !must_fail && (is_constant || left == right)

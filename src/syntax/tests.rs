@@ -30,7 +30,10 @@ fn a_fingerprint_ignores_the_name_and_the_layout_but_not_the_structure() {
     let python = print("t.py", "def test_a():\n  if x:\n    f('a', 1000)\n  g()");
     let tidied = "def test_b():\n  'Doc.'\n  if (x):  # why\n    f(\n      \"a\",\n      1_000,\n    )\n  g()";
     assert_eq!(python, print("t.py", tidied));
-    assert_ne!(python, print("t.py", "def test_a():\n  if x:\n    f('a', 1000)\n    g()"));
+    assert_ne!(
+        python,
+        print("t.py", "def test_a():\n  if x:\n    f('a', 1000)\n    g()")
+    );
     assert_eq!(
         print("t.js", "it('a', () => { f('x') })"),
         print("t.js", "it(\"b\", () => {\n  f(\"x\");\n});")
@@ -75,6 +78,10 @@ fn assertions_are_ranked() {
 
 #[test]
 fn deep_nesting_does_not_exhaust_the_stack() {
-    let deep = format!("def test_a():\n  assert {}x{}", "(".repeat(390), ")".repeat(390));
+    let deep = format!(
+        "def test_a():\n  assert {}x{}",
+        "(".repeat(390),
+        ")".repeat(390)
+    );
     assert_eq!(outline("t.py", &deep).units[0].checks.len(), 1);
 }

@@ -44,12 +44,18 @@ mod tests {
                 starts += 1;
                 Ok::<_, ()>(run.contains(polluter))
             });
-            assert_eq!((found, starts <= 11), (Ok(Search::Polluter(polluter)), true));
+            assert_eq!(
+                (found, starts <= 11),
+                (Ok(Search::Polluter(polluter)), true)
+            );
         }
         assert_eq!(
             find_polluter(&earlier, |run| Ok::<_, ()>(run.len() == 500)),
             Ok(Search::NeedsSeveral)
         );
-        assert_eq!(find_polluter(&earlier, |_| Ok::<_, ()>(false)), Ok(Search::NotReproduced));
+        assert_eq!(
+            find_polluter(&earlier, |_| Ok::<_, ()>(false)),
+            Ok(Search::NotReproduced)
+        );
     }
 }

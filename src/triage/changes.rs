@@ -32,8 +32,10 @@ impl Changes {
         if !self.compared_with.iter().any(|run| run == earlier_run) {
             self.compared_with.push(earlier_run.to_owned());
         }
-        let before: HashMap<_, _> =
-            earlier.iter().map(|(id, outcome)| (id.as_str(), *outcome)).collect();
+        let before: HashMap<_, _> = earlier
+            .iter()
+            .map(|(id, outcome)| (id.as_str(), *outcome))
+            .collect();
         for (id, outcome) in now {
             let was = before.get(id.as_str()).copied();
             let was_red = was.is_some_and(Outcome::is_red);
@@ -56,10 +58,15 @@ impl Changes {
 
     /// A file that does not load, or is skipped whole, stands in for its tests.
     fn add_gone(&mut self, earlier: &[(String, Outcome)], now: &[(String, Outcome)]) {
-        let present: HashMap<_, _> =
-            now.iter().map(|(id, outcome)| (id.as_str(), *outcome)).collect();
+        let present: HashMap<_, _> = now
+            .iter()
+            .map(|(id, outcome)| (id.as_str(), *outcome))
+            .collect();
         let mut now_parents = None;
-        for (id, was) in earlier.iter().filter(|(id, _)| !present.contains_key(id.as_str())) {
+        for (id, was) in earlier
+            .iter()
+            .filter(|(id, _)| !present.contains_key(id.as_str()))
+        {
             let stand_in = parents(id).find_map(|parent| present.get(parent));
             let now_parents: &HashSet<_> = now_parents
                 .get_or_insert_with(|| now.iter().flat_map(|(id, _)| parents(id)).collect());
@@ -70,7 +77,8 @@ impl Changes {
                 Some(Outcome::Skip) => self.newly_skipped.push(id.clone()),
                 _ => self.gone.push(id.clone()),
             }
-            self.red_and_dropped.extend(was.is_red().then(|| id.clone()));
+            self.red_and_dropped
+                .extend(was.is_red().then(|| id.clone()));
         }
     }
 }
@@ -86,7 +94,10 @@ mod tests {
 
     fn changes(earlier: &[(&str, Outcome)], now: &[(&str, Outcome)]) -> Changes {
         let owned = |cases: &[(&str, Outcome)]| -> Vec<_> {
-            cases.iter().map(|(id, outcome)| (id.to_string(), *outcome)).collect()
+            cases
+                .iter()
+                .map(|(id, outcome)| (id.to_string(), *outcome))
+                .collect()
         };
         let mut changes = Changes::default();
         changes.add("run-1", &owned(earlier), &owned(now), true);
@@ -96,10 +107,19 @@ mod tests {
     #[test]
     fn a_red_case_that_is_skipped_or_deleted_is_singled_out() {
         let seen = changes(
-            &[("a", Pass), ("b", Fail), ("c", Fail), ("d", Fail), ("e", Pass)],
+            &[
+                ("a", Pass),
+                ("b", Fail),
+                ("c", Fail),
+                ("d", Fail),
+                ("e", Pass),
+            ],
             &[("a", Fail), ("b", Pass), ("c", Skip), ("new", Pass)],
         );
-        assert_eq!((seen.newly_red, seen.newly_green), (vec!["a".into()], vec!["b".into()]));
+        assert_eq!(
+            (seen.newly_red, seen.newly_green),
+            (vec!["a".into()], vec!["b".into()])
+        );
         assert_eq!(
             (seen.newly_skipped, seen.gone),
             (vec!["c".into()], vec!["d".into(), "e".into()])
@@ -112,6 +132,9 @@ mod tests {
         let (loaded, broken) = ([("s::f.py::t", Fail)], [("s::f.py", Error)]);
         assert_eq!(changes(&loaded, &broken).gone, [""; 0]);
         assert_eq!(changes(&broken, &loaded).gone, [""; 0]);
-        assert_eq!(changes(&loaded, &[("s::f.py", Skip)]).red_and_dropped, ["s::f.py::t"]);
+        assert_eq!(
+            changes(&loaded, &[("s::f.py", Skip)]).red_and_dropped,
+            ["s::f.py::t"]
+        );
     }
 }

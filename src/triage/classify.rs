@@ -106,7 +106,12 @@ pub(super) type Finding = (Class, &'static str, String);
 pub fn classify(case: &RedCase, context: &Context) -> Classified {
     let failure = case.failure();
     let its_signature = Some(signature(&failure));
-    let probes_of_it = || context.probes.iter().filter(|probed| probed.signature == its_signature);
+    let probes_of_it = || {
+        context
+            .probes
+            .iter()
+            .filter(|probed| probed.signature == its_signature)
+    };
     let (class, cause, reason) = if probes_of_it().any(|probed| probed.has_polluter) {
         (Class::RealDefect, "order_dependent", String::new())
     } else if case.flipped() && probes_of_it().any(|probed| probed.flips_alone) {
@@ -133,9 +138,11 @@ pub fn classify(case: &RedCase, context: &Context) -> Classified {
             .find(|probed| probed.probe == probe)
             .map(|probed| format!("{probe} probe: {}", probed.finding))
     };
-    let evidence = [observed, trials_in_words(case), reason]
-        .into_iter()
-        .chain(["order", "base", "stress"].into_iter().filter_map(latest_of));
+    let evidence = [observed, trials_in_words(case), reason].into_iter().chain(
+        ["order", "base", "stress"]
+            .into_iter()
+            .filter_map(latest_of),
+    );
     Classified {
         id: case.id().to_owned(),
         class,
@@ -171,17 +178,31 @@ fn after_a_flip(case: &RedCase, failure: &Failure, context: &Context) -> Finding
             );
         }
     }
-    let earlier_flips: Vec<_> =
-        context.earlier.iter().filter(|(_, earlier)| earlier.flipped()).collect();
+    let earlier_flips: Vec<_> = context
+        .earlier
+        .iter()
+        .filter(|(_, earlier)| earlier.flipped())
+        .collect();
     let same_failure = earlier_flips
         .iter()
         .find(|(_, earlier)| signature(&earlier.failure()) == signature(failure));
     if let Some((run, _)) = same_failure {
-        (Class::Flake, "repeated_flip", format!("it also flipped, with the same failure, in {run}"))
+        (
+            Class::Flake,
+            "repeated_flip",
+            format!("it also flipped, with the same failure, in {run}"),
+        )
     } else if !earlier_flips.is_empty() {
-        defect("new_failure", "it has flipped before, but never with this failure")
+        defect(
+            "new_failure",
+            "it has flipped before, but never with this failure",
+        )
     } else if let Some(source) = signs::source_of_chance(failure) {
-        (Class::Flake, "nondeterministic", format!("the failure comes from {source}"))
+        (
+            Class::Flake,
+            "nondeterministic",
+            format!("the failure comes from {source}"),
+        )
     } else {
         defect(
             "unexplained_flip",
@@ -191,7 +212,11 @@ fn after_a_flip(case: &RedCase, failure: &Failure, context: &Context) -> Finding
 }
 
 fn trials_in_words(case: &RedCase) -> String {
-    let outcomes: Vec<_> = case.outcomes().iter().map(|outcome| outcome.as_str()).collect();
+    let outcomes: Vec<_> = case
+        .outcomes()
+        .iter()
+        .map(|outcome| outcome.as_str())
+        .collect();
     let mut words = format!("outcomes: {}", outcomes.join(", "));
     if let Some(outcome) = case.original_order {
         words += &format!("; in the original order: {outcome}");
@@ -212,7 +237,10 @@ mod tests {
     fn raised(kind: FailureKind, exception: &str, message: &str, file: &str) -> Failure {
         Failure {
             exception: Some(exception.to_owned()),
-            location: Some(Location { file: file.to_owned(), line: 1 }),
+            location: Some(Location {
+                file: file.to_owned(),
+                line: 1,
+            }),
             ..Failure::new(kind, message)
         }
     }
@@ -249,12 +277,19 @@ mod tests {
     }
 
     fn verdict(case: &RedCase, earlier: &[RedCase]) -> String {
-        let earlier: Vec<_> =
-            earlier.iter().map(|case| ("run-1".to_owned(), case.clone())).collect();
+        let earlier: Vec<_> = earlier
+            .iter()
+            .map(|case| ("run-1".to_owned(), case.clone()))
+            .collect();
 
         let classified = classify(
             case,
-            &Context { earlier: &earlier, drift: None, probes: &[], project: &Shipping },
+            &Context {
+                earlier: &earlier,
+                drift: None,
+                probes: &[],
+                project: &Shipping,
+            },
         );
         format!("{} {}", classified.class, classified.cause)
     }
@@ -266,10 +301,19 @@ mod tests {
         let reset = raised(Exception, "ConnectionResetError", "by peer", "shipping.py");
         let flip = |failure| case(failure, Pass, Some(Pass));
         assert_eq!(verdict(&flip(&plain), &[]), "real_defect unexplained_flip");
-        assert_eq!(verdict(&flip(&plain), &[flip(&plain)]), "flake repeated_flip");
+        assert_eq!(
+            verdict(&flip(&plain), &[flip(&plain)]),
+            "flake repeated_flip"
+        );
         assert_eq!(verdict(&flip(&reset), &[]), "flake nondeterministic");
-        assert_eq!(verdict(&flip(&other), &[flip(&plain)]), "real_defect new_failure");
-        assert_eq!(verdict(&case(&plain, Fail, None), &[flip(&plain)]), "real_defect assertion");
+        assert_eq!(
+            verdict(&flip(&other), &[flip(&plain)]),
+            "real_defect new_failure"
+        );
+        assert_eq!(
+            verdict(&case(&plain, Fail, None), &[flip(&plain)]),
+            "real_defect assertion"
+        );
         assert_eq!(
             verdict(&case(&reset, Pass, Some(Fail)), &[flip(&reset)]),
             "real_defect order_dependent"
@@ -282,7 +326,10 @@ mod tests {
 
     #[test]
     fn a_steady_failure_leaves_real_defect_only_on_evidence() {
-        let from_environ = |failure| Failure { raised_in: Some("os".to_owned()), ..failure };
+        let from_environ = |failure| Failure {
+            raised_in: Some("os".to_owned()),
+            ..failure
+        };
         let (test, product) = ("tests/a.py", "shipping.py");
         for (failure, expected) in [
             (
@@ -290,11 +337,21 @@ mod tests {
                 "infra service_unreachable",
             ),
             (
-                raised(Exception, "OSError", "[Errno 28] No space left on device", product),
+                raised(
+                    Exception,
+                    "OSError",
+                    "[Errno 28] No space left on device",
+                    product,
+                ),
                 "infra resource_exhausted",
             ),
             (
-                raised(Load, "ModuleNotFoundError", "No module named 'yaml'", product),
+                raised(
+                    Load,
+                    "ModuleNotFoundError",
+                    "No module named 'yaml'",
+                    product,
+                ),
                 "stale_dep missing_module",
             ),
             (
@@ -302,7 +359,12 @@ mod tests {
                 "config_drift missing_variable",
             ),
             (
-                raised(Fixture, "FixtureLookupError", "fixture 'db' not found", test),
+                raised(
+                    Fixture,
+                    "FixtureLookupError",
+                    "fixture 'db' not found",
+                    test,
+                ),
                 "test_bug missing_fixture",
             ),
             (
@@ -313,7 +375,10 @@ mod tests {
                 raised(Exception, "NameError", "name 'x' is not defined", product),
                 "real_defect exception",
             ),
-            (raised(Exception, "KeyError", "'DB_URL'", product), "real_defect exception"),
+            (
+                raised(Exception, "KeyError", "'DB_URL'", product),
+                "real_defect exception",
+            ),
             (
                 raised(Assertion, "AssertionError", "No space left on device", test),
                 "real_defect assertion",
@@ -323,20 +388,42 @@ mod tests {
                 "real_defect exception",
             ),
             (
-                raised(Assertion, "Failed", "DID NOT RAISE ConnectionRefusedError", test),
+                raised(
+                    Assertion,
+                    "Failed",
+                    "DID NOT RAISE ConnectionRefusedError",
+                    test,
+                ),
                 "real_defect assertion",
             ),
             (
-                raised(Load, "ModuleNotFoundError", "No module named 'shipping.rates'", test),
+                raised(
+                    Load,
+                    "ModuleNotFoundError",
+                    "No module named 'shipping.rates'",
+                    test,
+                ),
                 "real_defect load_error",
             ),
             (
-                raised(Load, "ImportError", "cannot import name 'x' from 'shipping'", test),
+                raised(
+                    Load,
+                    "ImportError",
+                    "cannot import name 'x' from 'shipping'",
+                    test,
+                ),
                 "real_defect load_error",
             ),
-            (Failure::new(Timeout, "still running"), "real_defect timeout"),
+            (
+                Failure::new(Timeout, "still running"),
+                "real_defect timeout",
+            ),
         ] {
-            assert_eq!(verdict(&case(&failure, Fail, None), &[]), expected, "{failure:?}");
+            assert_eq!(
+                verdict(&case(&failure, Fail, None), &[]),
+                expected,
+                "{failure:?}"
+            );
         }
     }
 }

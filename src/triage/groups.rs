@@ -32,10 +32,14 @@ pub fn group_by_cause(failures: &[Failure]) -> Vec<Vec<usize>> {
 /// One line of the product's code is one cause, whatever values reached it, and so is one
 /// assertion. An error raised in many tests' own lines is one cause when it says the same.
 fn cause(failure: &Failure) -> (Option<&str>, String) {
-    let raised =
-        matches!(failure.kind, FailureKind::Exception | FailureKind::Fixture | FailureKind::Load);
-    let place =
-        failure.location.as_ref().filter(|location| !raised || !is_test_file(&location.file));
+    let raised = matches!(
+        failure.kind,
+        FailureKind::Exception | FailureKind::Fixture | FailureKind::Load
+    );
+    let place = failure
+        .location
+        .as_ref()
+        .filter(|location| !raised || !is_test_file(&location.file));
     let key = place.map_or_else(|| steady_message(failure), ToString::to_string);
     (failure.exception.as_deref(), key)
 }
@@ -48,13 +52,20 @@ pub fn signature(failure: &Failure) -> String {
         (FailureKind::Assertion, Some(_)) => String::new(),
         _ => steady_message(failure),
     };
-    let parts =
-        serde_json::json!([failure.kind, failure.exception, file, failure.source_line, message]);
+    let parts = serde_json::json!([
+        failure.kind,
+        failure.exception,
+        file,
+        failure.source_line,
+        message
+    ]);
     digest([&*Secrets::own().mask(&parts.to_string())])
 }
 
 fn steady_message(failure: &Failure) -> String {
-    VOLATILE.replace_all(failure.message.lines().next().unwrap_or_default(), "#").into_owned()
+    VOLATILE
+        .replace_all(failure.message.lines().next().unwrap_or_default(), "#")
+        .into_owned()
 }
 
 #[cfg(test)]
@@ -64,7 +75,10 @@ mod tests {
 
     fn failure(kind: FailureKind, message: &str, file: &str, line: u32) -> Failure {
         let file = file.to_owned();
-        Failure { location: Some(Location { file, line }), ..Failure::new(kind, message) }
+        Failure {
+            location: Some(Location { file, line }),
+            ..Failure::new(kind, message)
+        }
     }
 
     #[test]
@@ -78,6 +92,9 @@ mod tests {
             failure(FailureKind::Exception, "no `f` on <0x2b>", "tests/a.py", 4),
             failure(FailureKind::Exception, "no `g` on <0x2b>", "tests/a.py", 4),
         ];
-        assert_eq!(group_by_cause(&failures), [vec![2, 3], vec![4, 5], vec![0], vec![1], vec![6]]);
+        assert_eq!(
+            group_by_cause(&failures),
+            [vec![2, 3], vec![4, 5], vec![0], vec![1], vec![6]]
+        );
     }
 }

@@ -21,7 +21,11 @@ impl RedCase {
             match (trial.purpose, index_of.get(&trial.case).copied()) {
                 (Purpose::First, None) if trial.outcome.is_red() => {
                     index_of.insert(trial.case.clone(), cases.len());
-                    cases.push(Self { first: trial, reruns: Vec::new(), original_order: None });
+                    cases.push(Self {
+                        first: trial,
+                        reruns: Vec::new(),
+                        original_order: None,
+                    });
                 }
                 (Purpose::Rerun, Some(index)) if !trial.stale => cases[index].reruns.push(trial),
                 (Purpose::OriginalOrder, Some(index)) if !trial.stale => {
@@ -43,7 +47,11 @@ impl RedCase {
 
     /// Whether it both failed and passed on one tree.
     pub fn flipped(&self) -> bool {
-        !self.first.stale && self.reruns.iter().any(|rerun| rerun.outcome == Outcome::Pass)
+        !self.first.stale
+            && self
+                .reruns
+                .iter()
+                .any(|rerun| rerun.outcome == Outcome::Pass)
     }
 
     /// The first failure that says anything. A runner that ends early can lose the first one's details.

@@ -62,7 +62,10 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
     let finding = |class, cause, reason: &str| Some((class, cause, reason.to_owned()));
     // What a mock raises was put there by the test, for the code to handle.
     if !is_raised(failure)
-        || failure.raised_in.as_deref().is_some_and(|module| module.ends_with("mock"))
+        || failure
+            .raised_in
+            .as_deref()
+            .is_some_and(|module| module.ends_with("mock"))
             && failure.exception.as_deref() != Some("AttributeError")
     {
         return None;
@@ -74,7 +77,9 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
     let is_product_suspect = !in_test
         && failure.kind != FailureKind::Fixture
         && context.drift.is_some_and(|drift| drift.code_changed);
-    let is_made_up = ["raise ", "throw ", "errors.New("].iter().any(|word| source.contains(word))
+    let is_made_up = ["raise ", "throw ", "errors.New("]
+        .iter()
+        .any(|word| source.contains(word))
         && failure.raised_in.is_none()
         && !in_test
         && failure.kind != FailureKind::Fixture;
@@ -84,17 +89,31 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
     if is_made_up {
         names_an_unset_variable(failure, context)
     } else if EXHAUSTED.is_match(&said) && !is_product_suspect {
-        finding(Class::Infra, "resource_exhausted", "the system ran out of a resource")
+        finding(
+            Class::Infra,
+            "resource_exhausted",
+            "the system ran out of a resource",
+        )
     } else if UNREACHABLE.is_match(&said) && !is_product_suspect {
-        finding(Class::Infra, "service_unreachable", "a service could not be reached")
+        finding(
+            Class::Infra,
+            "service_unreachable",
+            "a service could not be reached",
+        )
     } else if (NO_PROGRAM.is_match(&said) || spawns) && !is_product_suspect {
-        finding(Class::Infra, "missing_program", "a program that the tests need is not installed")
+        finding(
+            Class::Infra,
+            "missing_program",
+            "a program that the tests need is not installed",
+        )
     } else if said.starts_with("KeyError")
         && failure.raised_in.as_deref() == Some("os")
         && !source.starts_with("assert")
         || UNSET.is_match(&said)
     {
-        let is_misspelt = context.project.has_a_name_like(failure.message.trim_matches('\''));
+        let is_misspelt = context
+            .project
+            .has_a_name_like(failure.message.trim_matches('\''));
         finding(
             Class::ConfigDrift,
             "missing_variable",
@@ -113,15 +132,23 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
     {
         missing_package(found.iter().skip(1).flatten().next()?.as_str(), context)
     } else if said.contains("[vitest] There was an error when mocking a module") {
-        finding(Class::TestBug, "broken_test_code", "the test's own mock failed")
-    } else if let Some(module) =
-        said.strip_prefix("ImportError: cannot import name").filter(|_| said.contains("-packages/"))
+        finding(
+            Class::TestBug,
+            "broken_test_code",
+            "the test's own mock failed",
+        )
+    } else if let Some(module) = said
+        .strip_prefix("ImportError: cannot import name")
+        .filter(|_| said.contains("-packages/"))
     {
         // With code that has changed since, the name is as likely to be misspelt.
-        let is_unexplained =
-            context.drift.is_some_and(|drift| drift.code_changed && drift.dependencies.is_empty());
-        let reason =
-            format!("the installed `{}` does not have that name", module.split('\'').nth(3)?);
+        let is_unexplained = context
+            .drift
+            .is_some_and(|drift| drift.code_changed && drift.dependencies.is_empty());
+        let reason = format!(
+            "the installed `{}` does not have that name",
+            module.split('\'').nth(3)?
+        );
         (context.drift.is_some() && !is_unexplained).then_some((
             Class::StaleDep,
             "wrong_version",
@@ -138,7 +165,11 @@ pub fn outside_the_code(failure: &Failure, context: &Context) -> Option<Finding>
         && !said.contains("does not provide an export")
         && failure.raised_in.as_deref() != Some("ast")
     {
-        finding(Class::TestBug, "broken_test_code", "the error is in the test's own code")
+        finding(
+            Class::TestBug,
+            "broken_test_code",
+            "the error is in the test's own code",
+        )
     } else {
         names_an_unset_variable(failure, context)
     }
@@ -163,12 +194,21 @@ pub fn drift(context: &Context) -> Option<Finding> {
         .cloned()
         .collect();
     if !drift.dependencies.is_empty() {
-        Some((Class::StaleDep, "dependencies_changed", reason(&drift.dependencies)))
+        Some((
+            Class::StaleDep,
+            "dependencies_changed",
+            reason(&drift.dependencies),
+        ))
     } else if !drift.config.is_empty() {
         Some((Class::ConfigDrift, "config_changed", reason(&drift.config)))
     } else {
-        (!variables.is_empty())
-            .then(|| (Class::ConfigDrift, "environment_changed", reason(&variables)))
+        (!variables.is_empty()).then(|| {
+            (
+                Class::ConfigDrift,
+                "environment_changed",
+                reason(&variables),
+            )
+        })
     }
 }
 
@@ -179,8 +219,16 @@ pub fn wrong_version(failure: &Failure, context: &Context) -> Option<Finding> {
     let is_about_an_interface = failure.kind == FailureKind::Load
         || ["TypeError", "AttributeError", "ImportError"]
             .contains(&failure.exception.as_deref().unwrap_or_default());
-    let file = &failure.location.as_ref().filter(|_| is_same_code || is_about_an_interface)?.file;
-    Some((Class::StaleDep, "wrong_version", context.project.mismatch_used_by(file, is_same_code)?))
+    let file = &failure
+        .location
+        .as_ref()
+        .filter(|_| is_same_code || is_about_an_interface)?
+        .file;
+    Some((
+        Class::StaleDep,
+        "wrong_version",
+        context.project.mismatch_used_by(file, is_same_code)?,
+    ))
 }
 
 /// A known reason for a failure to come and go.
@@ -190,8 +238,15 @@ pub fn source_of_chance(failure: &Failure) -> Option<&'static str> {
         return Some("the network or a time-out");
     }
     // Text in quotes or comments is no call.
-    let code: String = failure.source_line.as_deref()?.split(['"', '\'']).step_by(2).collect();
-    CHANCE.is_match(code.split('#').next()?).then_some("the clock or random numbers")
+    let code: String = failure
+        .source_line
+        .as_deref()?
+        .split(['"', '\''])
+        .step_by(2)
+        .collect();
+    CHANCE
+        .is_match(code.split('#').next()?)
+        .then_some("the clock or random numbers")
 }
 
 fn missing_package(name: &str, context: &Context) -> Option<Finding> {
@@ -203,15 +258,25 @@ fn missing_package(name: &str, context: &Context) -> Option<Finding> {
 fn names_an_unset_variable(failure: &Failure, context: &Context) -> Option<Finding> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b"));
     let message = failure.message.lines().next()?;
-    let complains =
-        ["not set", "unset", "must be set", "is required", "issing", "not configured", "is empty"]
-            .iter()
-            .any(|words| message.contains(words));
-    let name = NAME.find_iter(message).map(|name| name.as_str()).find(|name| {
-        complains
-            && context.project.reads_unset_variable(name)
-            && !context.project.has_a_name_like(name)
-    })?;
+    let complains = [
+        "not set",
+        "unset",
+        "must be set",
+        "is required",
+        "issing",
+        "not configured",
+        "is empty",
+    ]
+    .iter()
+    .any(|words| message.contains(words));
+    let name = NAME
+        .find_iter(message)
+        .map(|name| name.as_str())
+        .find(|name| {
+            complains
+                && context.project.reads_unset_variable(name)
+                && !context.project.has_a_name_like(name)
+        })?;
     Some((
         Class::ConfigDrift,
         "missing_variable",
@@ -220,7 +285,10 @@ fn names_an_unset_variable(failure: &Failure, context: &Context) -> Option<Findi
 }
 
 fn is_raised(failure: &Failure) -> bool {
-    matches!(failure.kind, FailureKind::Exception | FailureKind::Fixture | FailureKind::Load)
+    matches!(
+        failure.kind,
+        FailureKind::Exception | FailureKind::Fixture | FailureKind::Load
+    )
 }
 
 fn is_in_test(failure: &Failure, context: &Context) -> bool {
@@ -233,5 +301,8 @@ fn is_in_test(failure: &Failure, context: &Context) -> bool {
                 .iter()
                 .any(|line| line.starts_with("mod test"))
     };
-    failure.location.as_ref().is_some_and(|at| is_test_file(&at.file) || follows_test_marker(at))
+    failure
+        .location
+        .as_ref()
+        .is_some_and(|at| is_test_file(&at.file) || follows_test_marker(at))
 }

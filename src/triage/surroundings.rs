@@ -23,8 +23,17 @@ const DEPENDENCY_FILES: &[&str] = &[
 const DEPENDENCY_FOLDERS: &[&str] = &["node_modules", "site-packages", "third_party", "vendor"];
 /// These hold dependencies among other things.
 const MANIFESTS: &[&str] = &["Cargo.toml", "package.json", "pyproject.toml"];
-const CONFIG_EXTENSIONS: &[&str] =
-    &["cfg", "conf", "env", "ini", "json", "properties", "toml", "yaml", "yml"];
+const CONFIG_EXTENSIONS: &[&str] = &[
+    "cfg",
+    "conf",
+    "env",
+    "ini",
+    "json",
+    "properties",
+    "toml",
+    "yaml",
+    "yml",
+];
 const CONFIG_WORDS: &[&str] = &["conf", "settings", "secret", "credential", "application"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,11 +49,15 @@ pub fn role_of(path: &str) -> Role {
     let name = path.rsplit('/').next().unwrap_or(path);
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_requirements = name.starts_with("requirements") && extension == "txt";
-    let is_named_as_config = CONFIG_WORDS.iter().any(|word| path.to_lowercase().contains(word))
+    let is_named_as_config = CONFIG_WORDS
+        .iter()
+        .any(|word| path.to_lowercase().contains(word))
         && !name.starts_with("tsconfig");
     if DEPENDENCY_FILES.contains(&name)
         || is_requirements
-        || path.split('/').any(|part| DEPENDENCY_FOLDERS.contains(&part))
+        || path
+            .split('/')
+            .any(|part| DEPENDENCY_FOLDERS.contains(&part))
     {
         Role::Dependency
     } else if MANIFESTS.contains(&name) {
@@ -90,18 +103,23 @@ impl Surroundings {
     }
 
     pub fn drift_since(&self, run_id: &str, earlier: &Self) -> Drift {
-        let differing = |now: &BTreeMap<String, String>,
-                         then: &BTreeMap<String, String>|
-         -> Vec<_> {
-            let gone = then.keys().filter(|key| !now.contains_key(*key));
-            now.keys().filter(|key| now.get(*key) != then.get(*key)).chain(gone).cloned().collect()
-        };
+        let differing =
+            |now: &BTreeMap<String, String>, then: &BTreeMap<String, String>| -> Vec<_> {
+                let gone = then.keys().filter(|key| !now.contains_key(*key));
+                now.keys()
+                    .filter(|key| now.get(*key) != then.get(*key))
+                    .chain(gone)
+                    .cloned()
+                    .collect()
+            };
         let (config, dependencies): (Vec<_>, Vec<_>) = differing(&self.files, &earlier.files)
             .into_iter()
             .partition(|path| role_of(path) == Role::Config);
         // A manifest that changed alone may have changed anything. With its lock file, it is a dependency.
         let only_manifests = !dependencies.is_empty()
-            && dependencies.iter().all(|path| role_of(path) == Role::Manifest);
+            && dependencies
+                .iter()
+                .all(|path| role_of(path) == Role::Manifest);
         Drift {
             since_run: run_id.to_owned(),
             code_changed: self.code != earlier.code || only_manifests,

@@ -6,8 +6,14 @@ const SOURCE_EXTENSIONS: &[&str] = &[
     "php", "pl", "pm", "proto", "py", "pyi", "pyx", "rb", "rs", "scala", "sh", "svelte", "swift",
     "toml", "ts", "tsx", "vue", "zig",
 ];
-const SOURCE_NAMES: &[&str] =
-    &["CMakeLists.txt", "Makefile", "go.mod", "package.json", "pom.xml", "tsconfig.json"];
+const SOURCE_NAMES: &[&str] = &[
+    "CMakeLists.txt",
+    "Makefile",
+    "go.mod",
+    "package.json",
+    "pom.xml",
+    "tsconfig.json",
+];
 const TEST_FOLDERS: &[&str] = &["__tests__", "spec", "test", "tests"];
 
 fn file_name(path: &str) -> &str {
@@ -27,11 +33,15 @@ pub fn is_test_file(path: &str) -> bool {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     path.split('/').any(|part| TEST_FOLDERS.contains(&part))
         || stem.starts_with("test_")
-        || ["_test", ".test", ".spec"].iter().any(|end| stem.ends_with(end))
+        || ["_test", ".test", ".spec"]
+            .iter()
+            .any(|end| stem.ends_with(end))
         || ["conftest", "tests"].contains(&stem)
 }
 
 /// A file that nobody edits as a test's input.
 pub fn is_scratch_file(path: &str) -> bool {
-    [".log", ".pid", ".profraw", ".swp", ".tmp", "~"].iter().any(|end| path.ends_with(end))
+    [".log", ".pid", ".profraw", ".swp", ".tmp", "~"]
+        .iter()
+        .any(|end| path.ends_with(end))
 }

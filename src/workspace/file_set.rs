@@ -58,8 +58,11 @@ impl FileSet {
             })?;
             bytes += metadata.len();
             if bytes > most_bytes {
-                let cause =
-                    format!("{} holds more than {} MiB", folder.display(), most_bytes >> 20);
+                let cause = format!(
+                    "{} holds more than {} MiB",
+                    folder.display(),
+                    most_bytes >> 20
+                );
                 return Err(Problem::new(
                     "folder-too-large",
                     cause,
@@ -69,14 +72,26 @@ impl FileSet {
             let data = std::fs::read(path).doing("read", path)?;
             files.insert(
                 name.to_owned(),
-                Content { data, executable: platform::is_executable(&metadata) },
+                Content {
+                    data,
+                    executable: platform::is_executable(&metadata),
+                },
             );
         }
         Ok(Self(files))
     }
 
     pub fn of_one_file(name: &str, data: Vec<u8>) -> Self {
-        Self([(name.to_owned(), Content { data, executable: false })].into())
+        Self(
+            [(
+                name.to_owned(),
+                Content {
+                    data,
+                    executable: false,
+                },
+            )]
+            .into(),
+        )
     }
 
     /// Writes the files into a folder that has none of them.
@@ -91,20 +106,32 @@ impl FileSet {
             let path = folder.join(name);
             std::fs::remove_file(&path).doing("remove", &path)?;
             // This removes only the folders that are empty now.
-            let parents = path.ancestors().skip(1).take_while(|parent| *parent != folder);
+            let parents = path
+                .ancestors()
+                .skip(1)
+                .take_while(|parent| *parent != folder);
             parents.for_each(|parent| _ = std::fs::remove_dir(parent));
         }
-        for (name, content) in
-            self.0.iter().filter(|(name, content)| present.0.get(*name) != Some(content))
+        for (name, content) in self
+            .0
+            .iter()
+            .filter(|(name, content)| present.0.get(*name) != Some(content))
         {
             // A file that is a link, or private, stays so.
-            let path = folder.join(name).canonicalize().unwrap_or_else(|_| folder.join(name));
+            let path = folder
+                .join(name)
+                .canonicalize()
+                .unwrap_or_else(|_| folder.join(name));
             let mode = std::fs::metadata(&path)
                 .map_or(0o666, |present| platform::mode_of(&present) & 0o666);
             replace_with_mode(
                 &path,
                 &content.data,
-                if content.executable { mode | (mode & 0o444) >> 2 } else { mode },
+                if content.executable {
+                    mode | (mode & 0o444) >> 2
+                } else {
+                    mode
+                },
             )?;
         }
         Ok(())
@@ -123,12 +150,19 @@ impl FileSet {
             data: digest([&content.data]),
             executable: content.executable,
         };
-        Manifest(self.0.iter().map(|(name, content)| (name.clone(), hashed(content))).collect())
+        Manifest(
+            self.0
+                .iter()
+                .map(|(name, content)| (name.clone(), hashed(content)))
+                .collect(),
+        )
     }
 
     pub fn save(&self, store: &Store) -> Result<Manifest> {
         store.atomically(|| {
-            self.0.values().try_for_each(|content| store.save_blob(&content.data).map(drop))
+            self.0
+                .values()
+                .try_for_each(|content| store.save_blob(&content.data).map(drop))
         })?;
         Ok(self.manifest())
     }
@@ -138,19 +172,28 @@ impl Manifest {
     pub fn hash(&self) -> String {
         let files = self.0.iter();
         digest(files.flat_map(|(name, content)| {
-            [name.as_str(), content.data.as_str(), if content.executable { "x" } else { "-" }]
+            [
+                name.as_str(),
+                content.data.as_str(),
+                if content.executable { "x" } else { "-" },
+            ]
         }))
     }
 
     pub fn holds(&self, name: &str, data: &[u8]) -> bool {
-        self.0.get(name).is_some_and(|content| content.data == digest([data]))
+        self.0
+            .get(name)
+            .is_some_and(|content| content.data == digest([data]))
     }
 
     pub fn load(&self, store: &Store) -> Result<FileSet> {
         let files = self.0.iter().map(|(name, content)| {
             Ok((
                 name.clone(),
-                Content { data: store.blob(&content.data)?, executable: content.executable },
+                Content {
+                    data: store.blob(&content.data)?,
+                    executable: content.executable,
+                },
             ))
         });
         files.collect::<Result<_>>().map(FileSet)
@@ -159,6 +202,10 @@ impl Manifest {
     /// Whether each file, or its absence, is as in one of the two: a change between them, half made.
     pub fn lies_between(&self, from: &Self, to: &Self) -> bool {
         let mut names = self.0.keys().chain(from.0.keys()).chain(to.0.keys());
-        names.all(|name| [from, to].iter().any(|side| side.0.get(name) == self.0.get(name)))
+        names.all(|name| {
+            [from, to]
+                .iter()
+                .any(|side| side.0.get(name) == self.0.get(name))
+        })
     }
 }

@@ -24,7 +24,8 @@ pub fn replace_keeping_mode(path: &Path, content: &[u8]) -> Result<()> {
     replace_with_mode(
         &path,
         content,
-        path.metadata().map_or(0o666, |it| platform::mode_of(&it) & 0o777),
+        path.metadata()
+            .map_or(0o666, |it| platform::mode_of(&it) & 0o777),
     )
 }
 
@@ -63,7 +64,12 @@ pub struct Stamp {
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
         let (inode, modified_ns, changed_ns) = platform::identity_of(metadata);
-        Self { inode, size: metadata.len(), modified_ns, changed_ns }
+        Self {
+            inode,
+            size: metadata.len(),
+            modified_ns,
+            changed_ns,
+        }
     }
 
     pub fn of_path(path: &Path) -> Option<Self> {
@@ -84,7 +90,11 @@ impl Stamp {
     /// How long until a further write is sure to give another stamp. File times move in steps of
     /// some milliseconds, and of up to two seconds on file systems that keep no fractions.
     pub fn time_to_settle(&self, now: jiff::Timestamp) -> Duration {
-        let step = if self.changed_ns % 1_000_000_000 == 0 { 2000 } else { 11 };
+        let step = if self.changed_ns % 1_000_000_000 == 0 {
+            2000
+        } else {
+            11
+        };
         Duration::from_millis(step).saturating_sub(self.age(now))
     }
 }

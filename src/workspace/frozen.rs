@@ -30,10 +30,14 @@ impl Kept {
     }
 
     fn read(path: &Path) -> Option<Self> {
-        let metadata =
-            std::fs::symlink_metadata(path).ok().filter(|it| it.len() <= LARGEST_FILE)?;
+        let metadata = std::fs::symlink_metadata(path)
+            .ok()
+            .filter(|it| it.len() <= LARGEST_FILE)?;
         let bytes = match mark_of(&metadata)? {
-            b'l' => std::fs::read_link(path).ok()?.into_os_string().into_encoded_bytes(),
+            b'l' => std::fs::read_link(path)
+                .ok()?
+                .into_os_string()
+                .into_encoded_bytes(),
             _ => std::fs::read(path).ok()?,
         };
         Some(Self([&[mark_of(&metadata)?], &bytes[..]].concat()))
@@ -67,12 +71,18 @@ impl Frozen {
     /// The hashes of a snapshot. `keep` stores the content.
     pub fn of(snapshot: &Snapshot) -> Self {
         let hex = |hash: &ContentHash| format!("{:032x}", u128::from_be_bytes(*hash));
-        Self(snapshot.hashes().map(|(path, hash)| (path.to_owned(), hex(hash))).collect())
+        Self(
+            snapshot
+                .hashes()
+                .map(|(path, hash)| (path.to_owned(), hex(hash)))
+                .collect(),
+        )
     }
 
     /// Adds a file that snapshots leave out.
     pub fn add(&mut self, root: &Path, path: String) {
-        self.0.extend(Kept::read(&root.join(&path)).map(|kept| (path, kept.hash())));
+        self.0
+            .extend(Kept::read(&root.join(&path)).map(|kept| (path, kept.hash())));
     }
 
     /// Stores the content of some files. One that has changed since it was hashed is left out.
@@ -82,7 +92,10 @@ impl Frozen {
         root: &Path,
         paths: impl IntoIterator<Item = &'a str>,
     ) -> Result<()> {
-        let files: Vec<_> = paths.into_iter().filter_map(|it| self.0.get_key_value(it)).collect();
+        let files: Vec<_> = paths
+            .into_iter()
+            .filter_map(|it| self.0.get_key_value(it))
+            .collect();
         // In batches, so that other writers get their turn.
         files.chunks(200).try_for_each(|batch| {
             store.atomically(|| {
@@ -102,8 +115,12 @@ impl Frozen {
 
     /// `None` when there is no such file, or its content was not kept.
     pub fn content(&self, store: &Store, path: &str) -> Result<Option<Kept>> {
-        let Some(hash) = self.0.get(path) else { return Ok(None) };
-        Ok(store.blob_if_kept(&format!("{BLOB_PREFIX}{hash}"))?.map(Kept))
+        let Some(hash) = self.0.get(path) else {
+            return Ok(None);
+        };
+        Ok(store
+            .blob_if_kept(&format!("{BLOB_PREFIX}{hash}"))?
+            .map(Kept))
     }
 
     pub fn text(&self, store: &Store, path: &str) -> Result<Option<String>> {
@@ -121,12 +138,17 @@ impl Frozen {
     /// The files that differ, or that only one of the two has.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
         let paths = self.paths().chain(other.paths());
-        paths.filter(|path| self.0.get(*path) != other.0.get(*path)).collect()
+        paths
+            .filter(|path| self.0.get(*path) != other.0.get(*path))
+            .collect()
     }
 
     /// Removes the kept content that none of these trees has.
     pub fn prune<'a>(store: &Store, trees: impl IntoIterator<Item = &'a Self>) -> Result<()> {
         let hashes = trees.into_iter().flat_map(|tree| tree.0.values());
-        store.prune_blobs(BLOB_PREFIX, &hashes.map(|hash| format!("{BLOB_PREFIX}{hash}")).collect())
+        store.prune_blobs(
+            BLOB_PREFIX,
+            &hashes.map(|hash| format!("{BLOB_PREFIX}{hash}")).collect(),
+        )
     }
 }

@@ -8,7 +8,9 @@ use crate::model::{Problem, Result, text};
 use crate::process::quiet_output;
 
 pub fn top_level(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
+    folder
+        .ancestors()
+        .find(|ancestor| ancestor.join(".git").exists())
 }
 
 /// The index file of the repository that holds `folder`. In a linked worktree, `.git` is a file
@@ -24,8 +26,19 @@ pub fn index_path(folder: &Path) -> Option<PathBuf> {
 
 /// Files under `folder` that git tracks although they are ignored, or named like caches.
 pub fn tracked_but_ignored(folder: &Path) -> Vec<String> {
-    let mut argv = vec!["git", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
-    argv.extend(NEVER_PROJECT_FILES.iter().flat_map(|name| ["--exclude", name]));
+    let mut argv = vec![
+        "git",
+        "ls-files",
+        "-z",
+        "--cached",
+        "--ignored",
+        "--exclude-standard",
+    ];
+    argv.extend(
+        NEVER_PROJECT_FILES
+            .iter()
+            .flat_map(|name| ["--exclude", name]),
+    );
     let mut tracked = paths(&argv, folder);
     tracked.retain(|path| !Path::new(path).ancestors().any(is_own_folder));
     tracked
@@ -37,7 +50,8 @@ pub(super) fn tracked(folder: &Path) -> Vec<String> {
 
 /// Caches that running a check leaves, in a project that does not ignore them.
 fn is_litter(path: &str) -> bool {
-    path.split('/').any(|part| ["__pycache__", ".pytest_cache"].contains(&part))
+    path.split('/')
+        .any(|part| ["__pycache__", ".pytest_cache"].contains(&part))
 }
 
 fn paths(argv: &[&str], folder: &Path) -> Vec<String> {
@@ -46,8 +60,14 @@ fn paths(argv: &[&str], folder: &Path) -> Vec<String> {
 
 fn paths_if_it_works(argv: &[&str], folder: &Path) -> Option<Vec<String>> {
     let output = quiet_output(argv, folder)?;
-    let paths = output.split(|&byte| byte == 0).filter(|path| !path.is_empty());
-    Some(paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+    let paths = output
+        .split(|&byte| byte == 0)
+        .filter(|path| !path.is_empty());
+    Some(
+        paths
+            .map(|path| String::from_utf8_lossy(path).into_owned())
+            .collect(),
+    )
 }
 
 impl Workspace {
@@ -85,10 +105,16 @@ impl Workspace {
     /// Where the branch left `commit`.
     pub fn merge_base(&self, commit: &str) -> Result<String> {
         let found = quiet_output(&["git", "merge-base", commit, "HEAD"], self.root());
-        found.map(|base| String::from_utf8_lossy(&base).trim().to_owned()).ok_or_else(|| {
-            let cause = format!("HEAD and {commit:.10} have no common ancestor in this clone");
-            Problem::new("no-merge-base", cause, "A shallow clone needs `git fetch --unshallow`.")
-        })
+        found
+            .map(|base| String::from_utf8_lossy(&base).trim().to_owned())
+            .ok_or_else(|| {
+                let cause = format!("HEAD and {commit:.10} have no common ancestor in this clone");
+                Problem::new(
+                    "no-merge-base",
+                    cause,
+                    "A shallow clone needs `git fetch --unshallow`.",
+                )
+            })
     }
 
     /// The files of `commit..HEAD`, and those staged, unstaged or untracked. A rename gives both names.
@@ -133,13 +159,23 @@ impl Workspace {
     }
 
     pub fn deleted_since(&self, commit: &str) -> Vec<String> {
-        let diff = ["git", "diff-index", "-z", "--name-only", "--relative", "--diff-filter=D"];
+        let diff = [
+            "git",
+            "diff-index",
+            "-z",
+            "--name-only",
+            "--relative",
+            "--diff-filter=D",
+        ];
         paths(&[&diff[..], &[commit, "--"]].concat(), self.root())
     }
 
     pub fn is_shallow(&self) -> bool {
-        quiet_output(&["git", "rev-parse", "--is-shallow-repository"], self.root())
-            .is_some_and(|answer| answer.starts_with(b"true"))
+        quiet_output(
+            &["git", "rev-parse", "--is-shallow-repository"],
+            self.root(),
+        )
+        .is_some_and(|answer| answer.starts_with(b"true"))
     }
 
     pub fn tracked_files(&self) -> Vec<String> {
@@ -149,10 +185,19 @@ impl Workspace {
     /// The files that differ from HEAD, untracked ones too. Empty without git.
     pub fn uncommitted_files(&self) -> Vec<String> {
         // Unlike `git diff`, this never writes the index. `-G.` leaves out what was only touched.
-        let changed = ["git", "diff-index", "-z", "--name-only", "--relative", "-G.", "HEAD"];
+        let changed = [
+            "git",
+            "diff-index",
+            "-z",
+            "--name-only",
+            "--relative",
+            "-G.",
+            "HEAD",
+        ];
         let untracked = ["git", "ls-files", "-z", "--others", "--exclude-standard"];
-        paths_if_it_works(&changed, self.root())
-            .map_or(Vec::new(), |it| [it, paths(&untracked, self.root())].concat())
+        paths_if_it_works(&changed, self.root()).map_or(Vec::new(), |it| {
+            [it, paths(&untracked, self.root())].concat()
+        })
     }
 
     /// A file's text in a commit.

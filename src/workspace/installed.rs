@@ -19,7 +19,10 @@ impl Workspace {
     /// For the manifests in `folder`. Only a major version is held against a range.
     pub fn version_mismatches(&self, folder: &Path) -> Vec<Mismatch> {
         let folder = self.root().join(folder);
-        [npm(&folder), python(&folder)].into_iter().flatten().collect()
+        [npm(&folder), python(&folder)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -28,7 +31,12 @@ fn read(path: &Path) -> String {
 }
 
 fn major(version: &str) -> Option<u32> {
-    version.trim_start_matches(['^', '~', '=', '>', 'v', ' ']).split('.').next()?.parse().ok()
+    version
+        .trim_start_matches(['^', '~', '=', '>', 'v', ' '])
+        .split('.')
+        .next()?
+        .parse()
+        .ok()
 }
 
 fn npm(folder: &Path) -> Vec<Mismatch> {
@@ -40,14 +48,21 @@ fn npm(folder: &Path) -> Vec<Mismatch> {
         .filter_map(|section| manifest[section].as_object())
         .flatten();
     let check = |(package, range): (&String, &Value)| {
-        let installed =
-            json(&format!("node_modules/{package}/package.json"))["version"].as_str()?.to_owned();
+        let installed = json(&format!("node_modules/{package}/package.json"))["version"]
+            .as_str()?
+            .to_owned();
         let (wanted, differs) =
             match lock["packages"][format!("node_modules/{package}")]["version"].as_str() {
                 Some(locked) => (locked, locked != installed),
-                None => range.as_str().map(|range| (range, major(range) > major(&installed)))?,
+                None => range
+                    .as_str()
+                    .map(|range| (range, major(range) > major(&installed)))?,
             };
-        differs.then(|| Mismatch { package: package.clone(), wanted: wanted.to_owned(), installed })
+        differs.then(|| Mismatch {
+            package: package.clone(),
+            wanted: wanted.to_owned(),
+            installed,
+        })
     };
     declared.filter_map(check).collect()
 }
@@ -65,8 +80,11 @@ fn python(folder: &Path) -> Vec<Mismatch> {
             .build()
     });
     let check = |entry: ignore::DirEntry| {
-        let (package, installed) =
-            entry.file_name().to_str()?.strip_suffix(".dist-info")?.split_once('-')?;
+        let (package, installed) = entry
+            .file_name()
+            .to_str()?
+            .strip_suffix(".dist-info")?
+            .split_once('-')?;
         let package = package.to_lowercase();
         let wanted = requirements.split(['"', '\'', '\n']).find_map(|line| {
             let bound = line.trim().strip_prefix(&package)?.trim_start();

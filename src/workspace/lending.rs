@@ -15,15 +15,29 @@ impl Scratch {
     /// Lends the project's installed packages to a folder of the copy and those above it.
     pub fn lend_packages(&self, project: &Workspace, folder: &Path) {
         let root = self.workspace.root();
-        for above in folder.ancestors().take_while(|above| above.starts_with(project.root())) {
+        for above in folder
+            .ancestors()
+            .take_while(|above| above.starts_with(project.root()))
+        {
             let copy = root.join(above.strip_prefix(project.root()).unwrap_or(above));
-            for name in [".venv", "venv", "env"].iter().filter(|name| above.join(name).is_dir()) {
+            for name in [".venv", "venv", "env"]
+                .iter()
+                .filter(|name| above.join(name).is_dir())
+            {
                 // It is there already if that revision tracks it.
                 let _ = symlink(above.join(name), copy.join(name));
             }
-            self.link_packages(project, &above.join("node_modules"), &copy.join("node_modules"));
+            self.link_packages(
+                project,
+                &above.join("node_modules"),
+                &copy.join("node_modules"),
+            );
         }
-        let outer = project.root().ancestors().skip(1).map(|above| above.join("node_modules"));
+        let outer = project
+            .root()
+            .ancestors()
+            .skip(1)
+            .map(|above| above.join("node_modules"));
         if let Some((outer, parent)) = outer.into_iter().find(|it| it.is_dir()).zip(root.parent()) {
             self.link_packages(project, &outer, &parent.join("node_modules"));
         }
@@ -31,16 +45,24 @@ impl Scratch {
 
     /// Links each package on its own. One that is the project's own code leads into the copy.
     fn link_packages(&self, project: &Workspace, packages: &Path, copy: &Path) {
-        let Ok(entries) = std::fs::read_dir(packages) else { return };
+        let Ok(entries) = std::fs::read_dir(packages) else {
+            return;
+        };
         if std::fs::create_dir(copy).is_err() {
             return;
         }
         for entry in entries.flatten() {
-            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+            let (name, path) = (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            );
             if name.starts_with('@') {
                 self.link_packages(project, &path, &copy.join(name));
             } else if !PACKAGE_CACHES.contains(&name.as_str()) {
-                let _ = symlink(self.own_package(project, &path).unwrap_or(path), copy.join(name));
+                let _ = symlink(
+                    self.own_package(project, &path).unwrap_or(path),
+                    copy.join(name),
+                );
             }
         }
     }
@@ -55,10 +77,15 @@ impl Scratch {
     /// Copies the files that git ignores and tests may need, such as generated code and `.env`.
     /// `is_known` names those that are not ignored, or not wanted.
     pub fn copy_ignored_files(&self, project: &Workspace, is_known: impl Fn(&str) -> bool) {
-        let files = walk::walker(project.root()).standard_filters(false).build().flatten();
+        let files = walk::walker(project.root())
+            .standard_filters(false)
+            .build()
+            .flatten();
         let files = files.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
         let ignored = files.filter_map(|entry| {
-            let path = project.relative(entry.path()).filter(|path| !is_known(path))?;
+            let path = project
+                .relative(entry.path())
+                .filter(|path| !is_known(path))?;
             Some((path, entry.metadata().ok()?.len()))
         });
         let mut room = MOST_IGNORED.1;

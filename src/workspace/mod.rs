@@ -41,7 +41,9 @@ pub struct Workspace {
 impl Workspace {
     /// The given folder, else the git top level of the working directory, else that directory.
     pub fn locate(root: Option<&Path>) -> Result<Self> {
-        let Some(root) = root else { return Self::around(Path::new(".")) };
+        let Some(root) = root else {
+            return Self::around(Path::new("."));
+        };
         let folder = root.canonicalize().ok().filter(|folder| folder.is_dir());
         folder.map(|root| Self { root }).ok_or_else(|| {
             let cause = format!("names {}, which is not a folder", root.display());
@@ -52,7 +54,9 @@ impl Workspace {
     /// The git top level of a folder, else that folder.
     pub fn around(folder: &Path) -> Result<Self> {
         let folder = Self::locate(Some(folder))?.root;
-        Ok(Self { root: git::top_level(&folder).unwrap_or(&folder).to_owned() })
+        Ok(Self {
+            root: git::top_level(&folder).unwrap_or(&folder).to_owned(),
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -81,14 +85,25 @@ impl Workspace {
     pub fn files_ignored_by(&self, ignore_file: &str, rules: &[&str]) -> Vec<String> {
         let folder = self.root.join(ignore_file).with_file_name("");
         let mut builder = ignore::gitignore::GitignoreBuilder::new(&folder);
-        rules.iter().for_each(|rule| _ = builder.add_line(None, rule));
+        rules
+            .iter()
+            .for_each(|rule| _ = builder.add_line(None, rule));
         let Some(rules) = builder.build().ok().filter(|rules| !rules.is_empty()) else {
             return Vec::new();
         };
-        let files = walk::walker(&folder).standard_filters(false).build().flatten().skip(1);
-        let files =
-            files.filter(|it| rules.matched_path_or_any_parents(it.path(), false).is_ignore());
-        files.filter_map(|entry| self.relative(entry.path())).collect()
+        let files = walk::walker(&folder)
+            .standard_filters(false)
+            .build()
+            .flatten()
+            .skip(1);
+        let files = files.filter(|it| {
+            rules
+                .matched_path_or_any_parents(it.path(), false)
+                .is_ignore()
+        });
+        files
+            .filter_map(|entry| self.relative(entry.path()))
+            .collect()
     }
 
     /// `path` from the root, with forward slashes, when it is inside. Links are not followed.
@@ -100,12 +115,19 @@ impl Workspace {
                 other => clean.push(other),
             }
         }
-        Some(clean.strip_prefix(&self.root).ok()?.to_string_lossy().into_owned())
+        Some(
+            clean
+                .strip_prefix(&self.root)
+                .ok()?
+                .to_string_lossy()
+                .into_owned(),
+        )
     }
 
     /// `path` from the root when it is inside, and as it is otherwise.
     pub fn display(&self, path: &Path) -> String {
-        self.relative(path).unwrap_or_else(|| path.display().to_string())
+        self.relative(path)
+            .unwrap_or_else(|| path.display().to_string())
     }
 
     /// Checks that a path given for `argument` stays inside the root, links included, and returns
@@ -116,16 +138,18 @@ impl Workspace {
             let rest = given.strip_prefix(part).ok()?;
             Some(part.canonicalize().ok()?.join(rest))
         });
-        resolved.and_then(|resolved| self.relative(&resolved)).ok_or_else(|| {
-            Problem::new(
-                "path-outside-root",
-                format!(
-                    "`{argument}` names {}, which is outside the project",
-                    text::clip(path, 200)
-                ),
-                "Give a path inside the project, relative to its root.",
-            )
-        })
+        resolved
+            .and_then(|resolved| self.relative(&resolved))
+            .ok_or_else(|| {
+                Problem::new(
+                    "path-outside-root",
+                    format!(
+                        "`{argument}` names {}, which is outside the project",
+                        text::clip(path, 200)
+                    ),
+                    "Give a path inside the project, relative to its root.",
+                )
+            })
     }
 }
 
@@ -145,7 +169,11 @@ mod tests {
             assert_eq!(refusal.code, "path-outside-root", "{outside}");
         }
         let absolute = root.join("src/new.rs");
-        for inside in ["src/new.rs", "./src/../src/new.rs", absolute.to_str().unwrap()] {
+        for inside in [
+            "src/new.rs",
+            "./src/../src/new.rs",
+            absolute.to_str().unwrap(),
+        ] {
             assert_eq!(workspace.confine("path", inside).unwrap(), "src/new.rs");
         }
     }

@@ -22,13 +22,15 @@ impl<'a> PathIndex<'a> {
             let pattern = pattern.trim_start_matches("./").trim_matches('/');
             let (folder, rest) = match pattern.find(['*', '?', '[', '{', '\\']) {
                 None => (if pattern == "." { "" } else { pattern }, "**"),
-                Some(at) => pattern[..at]
-                    .rfind('/')
-                    .map_or(("", pattern), |slash| (&pattern[..slash], &pattern[slash + 1..])),
+                Some(at) => pattern[..at].rfind('/').map_or(("", pattern), |slash| {
+                    (&pattern[..slash], &pattern[slash + 1..])
+                }),
             };
             if rest != "**" && !index.matchers.contains_key(rest) {
                 // The configuration has refused any that is not valid.
-                index.matchers.extend(glob("", rest).ok().map(|it| (rest, it.compile_matcher())));
+                index
+                    .matchers
+                    .extend(glob("", rest).ok().map(|it| (rest, it.compile_matcher())));
             }
             index
                 .by_folder
@@ -45,17 +47,23 @@ impl<'a> PathIndex<'a> {
 
     /// An owner comes once for each of its patterns that matches.
     pub fn owners<'s>(&'s self, path: &'s str) -> impl Iterator<Item = usize> + 's {
-        let splits = path.match_indices('/').map(|(at, _)| (&path[..at], &path[at + 1..]));
-        [("", path)].into_iter().chain(splits).chain([(path, "")]).flat_map(
-            move |(folder, below)| {
+        let splits = path
+            .match_indices('/')
+            .map(|(at, _)| (&path[..at], &path[at + 1..]));
+        [("", path)]
+            .into_iter()
+            .chain(splits)
+            .chain([(path, "")])
+            .flat_map(move |(folder, below)| {
                 let fits = move |rest: &str| {
                     !below.is_empty()
                         && self.matchers.get(rest).is_some_and(|it| it.is_match(below))
                 };
                 let globs = self.by_folder.get(folder).into_iter().flatten();
-                globs.filter(move |(_, rest)| rest.is_none_or(fits)).map(|(owner, _)| *owner)
-            },
-        )
+                globs
+                    .filter(move |(_, rest)| rest.is_none_or(fits))
+                    .map(|(owner, _)| *owner)
+            })
     }
 
     pub fn matches(&self, path: &str) -> bool {
@@ -69,8 +77,16 @@ mod tests {
 
     #[test]
     fn a_pattern_matches_as_a_glob_or_as_a_folder() {
-        let patterns =
-            ["src/**", "./src/*.rs", "**/*.rs", "src", "src/a.rs", "s*/a.{rs,py}", "*.rs", "sr"];
+        let patterns = [
+            "src/**",
+            "./src/*.rs",
+            "**/*.rs",
+            "src",
+            "src/a.rs",
+            "s*/a.{rs,py}",
+            "*.rs",
+            "sr",
+        ];
         let patterns = patterns.map(String::from);
         let owners = |path| {
             let mut owners: Vec<_> = PathIndex::of(&patterns).owners(path).collect();

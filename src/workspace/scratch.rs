@@ -30,18 +30,29 @@ impl Workspace {
         let (note, parent) = (self.state_dir().join("scratch"), std::env::temp_dir());
         // A process that was killed leaves its copy behind.
         let left = std::fs::read_to_string(&note).unwrap_or_default();
-        if left.strip_prefix(PREFIX).is_some_and(|rest| rest.chars().all(char::is_alphanumeric)) {
+        if left
+            .strip_prefix(PREFIX)
+            .is_some_and(|rest| rest.chars().all(char::is_alphanumeric))
+        {
             let _ = std::fs::remove_dir_all(parent.join(left));
         }
         let folder = tempfile::Builder::new().prefix(PREFIX).tempdir();
         let folder = folder.doing("create a folder in", &parent)?;
         let name = folder.path().file_name().unwrap_or_default();
         std::fs::write(&note, name.as_encoded_bytes()).doing("write", &note)?;
-        let inside = self.root().strip_prefix(self.top()).unwrap_or(Path::new(""));
+        let inside = self
+            .root()
+            .strip_prefix(self.top())
+            .unwrap_or(Path::new(""));
         let root = self.copy_of_top(&folder).join(inside);
         std::fs::create_dir_all(&root).doing("create", &root)?;
         let workspace = Workspace::locate(Some(&root))?;
-        Ok(Scratch { workspace, doubts: Vec::new(), folder, _turn: turn })
+        Ok(Scratch {
+            workspace,
+            doubts: Vec::new(),
+            folder,
+            _turn: turn,
+        })
     }
 
     fn top(&self) -> &Path {
@@ -49,7 +60,9 @@ impl Workspace {
     }
 
     fn copy_of_top(&self, folder: &TempDir) -> PathBuf {
-        folder.path().join(self.top().file_name().unwrap_or("project".as_ref()))
+        folder
+            .path()
+            .join(self.top().file_name().unwrap_or("project".as_ref()))
     }
 
     pub fn check_out(&self, commit: &str, stop: &Stop) -> Result<Scratch> {
@@ -60,13 +73,21 @@ impl Workspace {
         let index = format!("GIT_INDEX_FILE={}", folder.path().join("index").display());
         let git = |arguments: &[&str]| {
             quiet_output(
-                &[&["env", &index, "git", "-c", "core.sparseCheckout=false"], arguments].concat(),
+                &[
+                    &["env", &index, "git", "-c", "core.sparseCheckout=false"],
+                    arguments,
+                ]
+                .concat(),
                 top,
             )
         };
         git(&["read-tree", commit])
             .and_then(|_| {
-                git(&["checkout-index", "--all", &format!("--prefix={}/", tree.display())])
+                git(&[
+                    "checkout-index",
+                    "--all",
+                    &format!("--prefix={}/", tree.display()),
+                ])
             })
             .ok_or_else(|| {
                 Problem::new(
@@ -76,7 +97,9 @@ impl Workspace {
                 )
             })?;
         let has_submodules = tree.join(".gitmodules").exists();
-        scratch.doubts.extend(has_submodules.then(|| "submodules are not checked out".to_owned()));
+        scratch
+            .doubts
+            .extend(has_submodules.then(|| "submodules are not checked out".to_owned()));
         Ok(scratch)
     }
 }
@@ -84,7 +107,10 @@ impl Workspace {
 impl Scratch {
     /// Whether a write to `path` stays in the copy. A link in it may lead to the real project.
     pub fn holds(&self, path: &Path) -> bool {
-        let existing = path.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
+        let existing = path
+            .ancestors()
+            .skip(1)
+            .find_map(|folder| folder.canonicalize().ok());
         existing.is_some_and(|folder| folder.starts_with(self.workspace.root()))
     }
 }

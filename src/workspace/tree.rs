@@ -84,21 +84,33 @@ impl Snapshot {
                 files.insert(path.clone(), entry);
             }
         }
-        Self { files, tracked_but_ignored }
+        Self {
+            files,
+            tracked_but_ignored,
+        }
     }
 
     /// A fresh checkout, in which every file is tracked whatever the ignore rules say.
     pub fn of_checkout(root: &Path) -> Self {
         let files = Self::default().walk(root, walk::walker(root).standard_filters(false));
-        Self { files, ..Self::default() }
+        Self {
+            files,
+            ..Self::default()
+        }
     }
 
     fn walk(&self, root: &Path, walker: &WalkBuilder) -> BTreeMap<String, Entry> {
         let found = Mutex::new(Vec::with_capacity(self.files.len()));
         let visit = |item: Result<ignore::DirEntry, ignore::Error>| {
-            let item =
-                item.ok().filter(|item| !item.file_type().is_some_and(|kind| kind.is_dir()))?;
-            let name = item.path().strip_prefix(root).ok()?.to_string_lossy().into_owned();
+            let item = item
+                .ok()
+                .filter(|item| !item.file_type().is_some_and(|kind| kind.is_dir()))?;
+            let name = item
+                .path()
+                .strip_prefix(root)
+                .ok()?
+                .to_string_lossy()
+                .into_owned();
             let entry = self.entry(item.path(), &name)?;
             found.lock().ok()?.push((name, entry));
             Some(())
@@ -114,7 +126,11 @@ impl Snapshot {
                 })
             });
         }
-        found.into_inner().expect("no walker panicked").into_iter().collect()
+        found
+            .into_inner()
+            .expect("no walker panicked")
+            .into_iter()
+            .collect()
     }
 
     fn entry(&self, path: &Path, name: &str) -> Option<Entry> {
@@ -136,7 +152,9 @@ impl Snapshot {
         };
         let stamps =
             [index.clone(), index.with_file_name("info/exclude")].map(|path| Stamp::of_path(&path));
-        let rules = files.iter().filter(|(path, _)| path.ends_with(".gitignore"));
+        let rules = files
+            .iter()
+            .filter(|(path, _)| path.ends_with(".gitignore"));
         let rules = rules.map(|(path, entry)| format!("{path}{:?}", entry.content));
         let key = digest(rules.chain([format!("{stamps:?}")]));
         if key == self.tracked_but_ignored.0 {
@@ -171,16 +189,25 @@ impl Snapshot {
             };
             Some((path.as_str(), change))
         });
-        let deleted = earlier.files.keys().filter(|path| !self.files.contains_key(*path));
-        present.chain(deleted.map(|path| (path.as_str(), Change::Deleted))).collect()
+        let deleted = earlier
+            .files
+            .keys()
+            .filter(|path| !self.files.contains_key(*path));
+        present
+            .chain(deleted.map(|path| (path.as_str(), Change::Deleted)))
+            .collect()
     }
 
     pub(super) fn hashes(&self) -> impl Iterator<Item = (&str, &ContentHash)> {
-        self.files.iter().map(|(path, entry)| (path.as_str(), &entry.content))
+        self.files
+            .iter()
+            .map(|(path, entry)| (path.as_str(), &entry.content))
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&str, &Stamp)> {
-        self.files.iter().map(|(path, entry)| (path.as_str(), &entry.stamp))
+        self.files
+            .iter()
+            .map(|(path, entry)| (path.as_str(), &entry.stamp))
     }
 }
 
@@ -188,7 +215,9 @@ impl Snapshot {
 /// could block a reader.
 pub(super) fn mark_of(metadata: &Metadata) -> Option<u8> {
     let is_executable = crate::platform::is_executable(metadata);
-    let of_a_file = metadata.is_file().then_some(if is_executable { b'x' } else { b'f' });
+    let of_a_file = metadata
+        .is_file()
+        .then_some(if is_executable { b'x' } else { b'f' });
     metadata.is_symlink().then_some(b'l').or(of_a_file)
 }
 
@@ -196,8 +225,16 @@ fn hash_content(path: &Path, metadata: &Metadata) -> Option<ContentHash> {
     let mut hasher = blake3::Hasher::new();
     hasher.update(&[mark_of(metadata)?]);
     if metadata.is_symlink() {
-        hasher.update(std::fs::read_link(path).ok()?.as_os_str().as_encoded_bytes());
-    } else if File::open(path).and_then(|file| hasher.update_reader(file).map(drop)).is_err() {
+        hasher.update(
+            std::fs::read_link(path)
+                .ok()?
+                .as_os_str()
+                .as_encoded_bytes(),
+        );
+    } else if File::open(path)
+        .and_then(|file| hasher.update_reader(file).map(drop))
+        .is_err()
+    {
         // A file that cannot be read still counts as changed when its stamp does.
         hasher.update(format!("{:?}", Stamp::of(metadata)).as_bytes());
     }
@@ -219,7 +256,12 @@ mod tests {
         write(root, "a.py", "one");
         write(root, ".gitignore", "*.log\n");
         let first = Snapshot::default().refreshed(root);
-        for noise in ["x.log", "__pycache__/a.pyc", "build/CACHEDIR.TAG", ".testloop/state/db"] {
+        for noise in [
+            "x.log",
+            "__pycache__/a.pyc",
+            "build/CACHEDIR.TAG",
+            ".testloop/state/db",
+        ] {
             write(root, noise, "noise");
         }
         assert_eq!(first.refreshed(root).hash(|_| true), first.hash(|_| true));

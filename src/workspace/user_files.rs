@@ -15,7 +15,10 @@ pub fn read_text(path: &Path, name: &str) -> Result<String> {
         |cause: &str, remedy| Problem::new("bad-config", format!("{name}: {cause}"), remedy);
     let metadata = std::fs::metadata(path).doing("read", path)?;
     if !metadata.is_file() || metadata.len() > LARGEST_FILE {
-        return Err(refuse("it is not a file of at most 16 MiB", "Check the path."));
+        return Err(refuse(
+            "it is not a file of at most 16 MiB",
+            "Check the path.",
+        ));
     }
     let bytes = std::fs::read(path).doing("read", path)?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
@@ -31,8 +34,15 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {
 
 pub fn parse_toml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
     let refuse = |error: &toml::de::Error, key: Option<String>| {
-        let start = error.span().map_or(0, |span| source.floor_char_boundary(span.start));
-        at_line(name, source[..start].matches('\n').count() + 1, key, error.message().trim())
+        let start = error
+            .span()
+            .map_or(0, |span| source.floor_char_boundary(span.start));
+        at_line(
+            name,
+            source[..start].matches('\n').count() + 1,
+            key,
+            error.message().trim(),
+        )
     };
     let document = toml::Deserializer::parse(source).map_err(|error| refuse(&error, None))?;
     serde_path_to_error::deserialize(document)
@@ -46,10 +56,20 @@ pub fn read_yaml<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {
 pub fn parse_yaml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
     serde_saphyr::from_str(source).map_err(|error| {
         let cause = error.without_snippet().to_string();
-        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        let cause =
-            if cause.starts_with("cannot deserialize null") { "a value is missing" } else { cause };
-        at_line(name, error.location().map_or(1, |at| at.line() as usize), None, cause)
+        let cause = cause
+            .rsplit_once(" at line ")
+            .map_or(cause.as_str(), |(cause, _)| cause);
+        let cause = if cause.starts_with("cannot deserialize null") {
+            "a value is missing"
+        } else {
+            cause
+        };
+        at_line(
+            name,
+            error.location().map_or(1, |at| at.line() as usize),
+            None,
+            cause,
+        )
     })
 }
 
@@ -76,7 +96,9 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, name: &str) -> Result<(T, Vec
             name,
             error.line(),
             key,
-            cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause),
+            cause
+                .rsplit_once(" at line ")
+                .map_or(&cause, |(cause, _)| cause),
         )
     };
     let mut unknown = Vec::new();
@@ -94,13 +116,22 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, name: &str) -> Result<(T, Vec
 
 /// A field is most often missing because it is misspelt.
 fn with_misspelling(problem: Problem, unknown: &[String]) -> Problem {
-    let missing =
-        problem.message.split("missing field `").nth(1).and_then(|it| it.split('`').next());
+    let missing = problem
+        .message
+        .split("missing field `")
+        .nth(1)
+        .and_then(|it| it.split('`').next());
     let slip = missing.and_then(|name| {
-        let mut keys = unknown.iter().map(|key| (key, text::did_you_mean(key, [name])));
-        keys.find(|(_, hint)| !hint.is_empty()).map(|(key, hint)| format!("It has `{key}`. {hint}"))
+        let mut keys = unknown
+            .iter()
+            .map(|key| (key, text::did_you_mean(key, [name])));
+        keys.find(|(_, hint)| !hint.is_empty())
+            .map(|(key, hint)| format!("It has `{key}`. {hint}"))
     });
-    Problem { remedy: slip.unwrap_or_default() + &problem.remedy, ..problem }
+    Problem {
+        remedy: slip.unwrap_or_default() + &problem.remedy,
+        ..problem
+    }
 }
 
 /// A key whose value has the right type and cannot be used.
@@ -122,7 +153,9 @@ fn at_line(file: &str, line: usize, key: Option<String>, cause: &str) -> Problem
 
 /// serde names what it expected by Rust's types.
 fn in_plain_words(cause: &str) -> String {
-    let Some((lead, expected)) = cause.rsplit_once("expected ") else { return cause.to_owned() };
+    let Some((lead, expected)) = cause.rsplit_once("expected ") else {
+        return cause.to_owned();
+    };
     let plain = match expected {
         "f64" => "a number",
         "u32" | "u64" | "usize" => "a whole number, 0 or more",

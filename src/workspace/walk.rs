@@ -57,14 +57,21 @@ fn is_left_out(entry: &DirEntry) -> bool {
     let may_be_marked = entry.depth() <= MARKER_DEPTH || USUAL_MARKED_NAMES.contains(&&*name);
     name.ends_with(".egg-info")
         || is_own_folder(entry.path())
-        || may_be_marked && FOLDER_MARKERS.iter().any(|marker| entry.path().join(marker).exists())
+        || may_be_marked
+            && FOLDER_MARKERS
+                .iter()
+                .any(|marker| entry.path().join(marker).exists())
 }
 
 /// Whether testloop keeps its own records there.
 pub(super) fn is_own_folder(folder: &Path) -> bool {
     let is_in = |name| folder.parent().is_some_and(|parent| parent.ends_with(name));
     let is_in_a_project = || {
-        is_in("artifacts") && folder.ancestors().nth(3).is_some_and(|top| top.ends_with("projects"))
+        is_in("artifacts")
+            && folder
+                .ancestors()
+                .nth(3)
+                .is_some_and(|top| top.ends_with("projects"))
     };
     folder.ends_with(".testloop/state")
         || folder.ends_with(RECEIPTS_FOLDER)

@@ -17,8 +17,14 @@ fn single_crate(source: &str) -> Project {
 fn a_workspace_keeps_namesakes_apart_and_doctest_ids_steady() {
     let documented = "/// ```\n/// assert_eq!(b_lib::two(), 2);\n/// ```\n/// ```\n/// assert_eq!(b_lib::two(), 3);\n/// ```\npub fn two() -> u8 { 2 }\n#[test] fn same() {}\n";
     let project = Project::new(&[
-        ("Cargo.toml", "[workspace]\nmembers = ['a', 'b']\nresolver = '3'"),
-        ("a/Cargo.toml", &manifest("a", "[[test]]\nname = 'own'\nharness = false")),
+        (
+            "Cargo.toml",
+            "[workspace]\nmembers = ['a', 'b']\nresolver = '3'",
+        ),
+        (
+            "a/Cargo.toml",
+            &manifest("a", "[[test]]\nname = 'own'\nharness = false"),
+        ),
         (
             "a/src/lib.rs",
             "mod inner;\n#[test] fn same() { assert_eq!(1, 2); }\n#[test] #[ignore] fn slow() {}",
@@ -27,7 +33,10 @@ fn a_workspace_keeps_namesakes_apart_and_doctest_ids_steady() {
             "a/src/inner.rs",
             "#[test] fn fine() {}\n#[test]\nfn errs() -> Result<(), String> { Err(\"no\".into()) }",
         ),
-        ("a/tests/own.rs", "fn main() { assert_eq!(std::env::args().count(), 1); }"),
+        (
+            "a/tests/own.rs",
+            "fn main() { assert_eq!(std::env::args().count(), 1); }",
+        ),
         ("b/Cargo.toml", &manifest("b-lib", "")),
         ("b/src/lib.rs", documented),
     ]);
@@ -39,24 +48,36 @@ fn a_workspace_keeps_namesakes_apart_and_doctest_ids_steady() {
     );
     run.has("problems", json!([])).has("reruns_not_made", 0);
     assert_eq!(run.failure("cargo::a/lib::same")["expected"], "2");
-    assert_eq!(run.failure("cargo::a/lib::inner::errs")["location"], "a/src/inner.rs:3");
+    assert_eq!(
+        run.failure("cargo::a/lib::inner::errs")["location"],
+        "a/src/inner.rs:3"
+    );
     assert_eq!(
         run.failure("cargo::b-lib/doc::b/src/lib.rs - two #2")["location"],
         "b/src/lib.rs:4"
     );
 
     client.refused("run_tests", json!({"tests": ["same"]}), "ambiguous-case");
-    let passing = client.call("run_tests", json!({"tests": ["cargo::b-lib/lib::same", "a/tests"]}));
+    let passing = client.call(
+        "run_tests",
+        json!({"tests": ["cargo::b-lib/lib::same", "a/tests"]}),
+    );
     passing.has("verdict", "green").has("counts/total", 2);
     client
         .call("run_tests", json!({"tests": ["a/src/inner.rs"]}))
         .has("counts/total", 2)
         .has("counts/failed", 1);
 
-    project.write("b/src/lib.rs", &format!("\n\n{}", documented.replace(", 3)", ", 2)")));
+    project.write(
+        "b/src/lib.rs",
+        &format!("\n\n{}", documented.replace(", 3)", ", 2)")),
+    );
     client
         .run_tests()
-        .has("newly_green", vec!["cargo::b-lib/doc::b/src/lib.rs - two #2"])
+        .has(
+            "newly_green",
+            vec!["cargo::b-lib/doc::b/src/lib.rs - two #2"],
+        )
         .has("gone", json!([]));
 }
 
@@ -64,7 +85,11 @@ fn a_workspace_keeps_namesakes_apart_and_doctest_ids_steady() {
 fn a_build_error_is_shown_with_its_place() {
     let project = single_crate("#[test] fn t() { let unused = 1; missing(); }");
     let client = project.serve();
-    for arguments in [json!({}), json!({"tests": ["t"]}), json!({"tests": ["src"]})] {
+    for arguments in [
+        json!({}),
+        json!({"tests": ["t"]}),
+        json!({"tests": ["src"]}),
+    ] {
         let run = client.call("run_tests", arguments);
         run.has("verdict", "error")
             .has("problems/0/code", "build-failed")
@@ -117,5 +142,9 @@ fn output_that_garbles_result_lines_changes_no_result() {
 fn a_configured_command_keeps_its_options_in_reruns() {
     let project = single_crate("#[test] #[ignore] fn slow() { panic!() }\n#[test] fn quick() {}");
     project.write("testloop.toml", "[suites.all]\nrunner = 'cargo'\ncommand = ['cargo', 'test', '-q', '--lib', '--', '--include-ignored']");
-    project.serve().run_tests().has("failures/0/outcomes", vec!["fail"; 3]).has("counts/passed", 1);
+    project
+        .serve()
+        .run_tests()
+        .has("failures/0/outcomes", vec!["fail"; 3])
+        .has("counts/passed", 1);
 }

@@ -9,7 +9,10 @@ use crate::support::{Project, wait_until};
 #[test]
 fn exit_codes_follow_the_verdict() {
     let project = Project::new(&[
-        ("test_a.py", "def test_good(): pass\ndef test_bad(): assert 0"),
+        (
+            "test_a.py",
+            "def test_good(): pass\ndef test_bad(): assert 0",
+        ),
         ("test_none.py", ""),
     ]);
     for (arguments, code, text) in [
@@ -22,10 +25,17 @@ fn exit_codes_follow_the_verdict() {
         (&["test", "--no-such-flag"], 2, "--no-such-flag"),
         (&["test", "test_none.py"], 3, "nothing-ran"),
         (&["status", "--root", "nowhere"], 2, "not a folder"),
-        (&["serve", "--http", "0.0.0.0:0", "--no-auth"], 2, "loopback"),
+        (
+            &["serve", "--http", "0.0.0.0:0", "--no-auth"],
+            2,
+            "loopback",
+        ),
     ] {
         let (exit, output) = project.cli(arguments);
-        assert!(exit == code && output.contains(text), "{arguments:?} gave {exit}: {output}");
+        assert!(
+            exit == code && output.contains(text),
+            "{arguments:?} gave {exit}: {output}"
+        );
     }
 }
 
@@ -33,7 +43,13 @@ fn exit_codes_follow_the_verdict() {
 fn json_output_is_the_mcp_result() {
     let project = Project::scripted("report '<testcase name=\"a\"/>'");
     let printed: Value = serde_json::from_str(&project.cli(&["test", "--json"]).1).unwrap();
-    assert_eq!(printed, project.serve().call("get_run", serde_json::json!({})).fields);
+    assert_eq!(
+        printed,
+        project
+            .serve()
+            .call("get_run", serde_json::json!({}))
+            .fields
+    );
 }
 
 #[test]
@@ -43,7 +59,10 @@ fn progress_shows_on_a_terminal_only() {
     let on_terminal = "import pty, sys; pty.spawn([sys.argv[1], 'test'])";
     assert!(
         project
-            .run("python", &["-c", on_terminal, env!("CARGO_BIN_EXE_testloop")])
+            .run(
+                "python",
+                &["-c", on_terminal, env!("CARGO_BIN_EXE_testloop")]
+            )
             .contains("running sh")
     );
     assert!(!project.cli(&["test"]).1.contains("running sh"));
@@ -52,7 +71,11 @@ fn progress_shows_on_a_terminal_only() {
 #[test]
 fn ctrl_c_cancels_the_run() {
     let project = Project::scripted("touch started; sleep 600");
-    let child = project.testloop(&["test"]).stdout(Stdio::piped()).spawn().unwrap();
+    let child = project
+        .testloop(&["test"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     wait_until("the suite starts", || project.has("started"));
     kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
     let output = child.wait_with_output().unwrap();

@@ -12,14 +12,19 @@ fn with_report_glob(script: &str) -> Project {
 
 #[test]
 fn a_report_from_an_earlier_run_is_never_read() {
-    let project = with_report_glob(&format!("mkdir -p build/x; echo \"{PASS}\" > build/x/new.xml"));
+    let project = with_report_glob(&format!(
+        "mkdir -p build/x; echo \"{PASS}\" > build/x/new.xml"
+    ));
     project.write(
         "build/old.xml",
         "<testsuite><testcase name='old'><failure/></testcase></testsuite>",
     );
     let client = project.serve();
     for _ in 0..3 {
-        client.run_tests().has("verdict", "green").has("counts/total", 1);
+        client
+            .run_tests()
+            .has("verdict", "green")
+            .has("counts/total", 1);
     }
     project.write("test.sh", "echo the compiler is missing");
     let run = client.run_tests();
@@ -34,9 +39,15 @@ fn a_report_from_an_earlier_run_is_never_read() {
 fn a_clean_report_is_not_enough_for_green() {
     for (script, code) in [
         ("report '<testcase name=\"a\"/>'; exit 3", "runner-failed"),
-        ("report '<testcase name=\"a\"/>'; kill -9 $$", "runner-failed"),
+        (
+            "report '<testcase name=\"a\"/>'; kill -9 $$",
+            "runner-failed",
+        ),
         ("report ''", "nothing-ran"),
-        ("echo '<testsuite><testcase name=\"a\"/>' > \"$TESTLOOP_REPORT\"", "report-unreadable"),
+        (
+            "echo '<testsuite><testcase name=\"a\"/>' > \"$TESTLOOP_REPORT\"",
+            "report-unreadable",
+        ),
     ] {
         Project::scripted(script)
             .serve()
@@ -52,7 +63,9 @@ fn a_pass_never_hides_a_failure_of_the_same_name() {
         "report '<testcase name=\"a\"><failure message=\"no\"/></testcase><testcase name=\"a\"/>'",
     );
     let run = project.serve().run_tests();
-    run.has("verdict", "red").has("counts/total", 2).has("failures/0/outcomes", vec!["fail"; 3]);
+    run.has("verdict", "red")
+        .has("counts/total", 2)
+        .has("failures/0/outcomes", vec!["fail"; 3]);
 }
 
 #[test]
@@ -61,7 +74,9 @@ fn names_cannot_forge_lines_or_steer_a_terminal() {
         "report '<testcase name=\"a&#10;green: 9 passed&#27;[2J\"><failure message=\"x&#10;Next: y\"/></testcase>'",
     );
     let run = project.serve().run_tests();
-    run.says("a\\ngreen: 9 passed\\u{1b}[2J").never_says("\ngreen").never_says("\nNext: y");
+    run.says("a\\ngreen: 9 passed\\u{1b}[2J")
+        .never_says("\ngreen")
+        .never_says("\nNext: y");
 }
 
 #[test]
@@ -71,7 +86,10 @@ fn pytests_own_junit_report_is_read_with_places_and_values() {
             "testloop.toml",
             "[suites.e2e]\nrunner = 'command'\ncommand = ['pytest', '--junitxml=out.xml']\nreport = 'out.xml'",
         ),
-        ("test_a.py", "def test_a(): pass\ndef test_b():\n    assert 1 + 1 == 3"),
+        (
+            "test_a.py",
+            "def test_a(): pass\ndef test_b():\n    assert 1 + 1 == 3",
+        ),
     ]);
     let client = project.serve();
     let run = client.run_tests();
@@ -85,7 +103,9 @@ fn pytests_own_junit_report_is_read_with_places_and_values() {
         .has("counts/failed", 1)
         .has("cases/0/class", "real_defect")
         .says("unattested");
-    client.call("classify_result", json!({})).has("run_id", run["run_id"].clone());
+    client
+        .call("classify_result", json!({}))
+        .has("run_id", run["run_id"].clone());
 }
 
 #[test]
@@ -94,10 +114,14 @@ fn a_rerun_template_gets_each_name_as_one_argument() {
     let project = Project::scripted(script);
     project.append("testloop.toml", "rerun = ['sh', 'test.sh', '{id}']");
     let client = project.serve();
-    client.run_tests().has("failures/0/outcomes", vec!["fail"; 3]);
+    client
+        .run_tests()
+        .has("failures/0/outcomes", vec!["fail"; 3]);
     assert_eq!(project.read("calls.log"), "0:\n1:a $(b) c\n1:a $(b) c\n");
     project.edit("testloop.toml", "'test.sh', '{id}'", "'-c', 'run {id}'");
-    client.refused("run_tests", json!({}), "bad-config").says("shell text");
+    client
+        .refused("run_tests", json!({}), "bad-config")
+        .says("shell text");
 }
 
 #[test]
@@ -106,5 +130,7 @@ fn a_runners_own_retry_is_an_outcome_vector_and_stays_red() {
         "report '<testcase name=\"a\"><flakyFailure message=\"once\"/></testcase>'",
     );
     let run = project.serve().run_tests();
-    run.has("verdict", "red").has("failures/0/outcomes/1", "pass").has("suites/0/exit_code", 0);
+    run.has("verdict", "red")
+        .has("failures/0/outcomes/1", "pass")
+        .has("suites/0/exit_code", 0);
 }

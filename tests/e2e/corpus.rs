@@ -12,9 +12,16 @@ fn public_reports_give_their_expected_counts() {
     let project = Project::new(&[]);
     project.run("cp", &["-r", "--no-preserve=mode", &corpus, "corpus"]);
     let (client, table) = (project.serve(), project.read("corpus/expected.tsv"));
-    let rows: Vec<Vec<_>> = table.lines().skip(1).map(|line| line.split('\t').collect()).collect();
+    let rows: Vec<Vec<_>> = table
+        .lines()
+        .skip(1)
+        .map(|line| line.split('\t').collect())
+        .collect();
     let mismatch = |row: &Vec<&str>| {
-        let reply = client.call("classify_result", json!({"report": format!("corpus/{}", row[0])}));
+        let reply = client.call(
+            "classify_result",
+            json!({"report": format!("corpus/{}", row[0])}),
+        );
         let counts = ["total", "passed", "failed", "errored", "skipped"]
             .map(|name| reply["counts"][name].to_string());
         let is_clean = row[7] != "yes"
@@ -35,5 +42,11 @@ fn public_reports_give_their_expected_counts() {
         })
     };
     assert!(rows.len() > 50);
-    assert_eq!(rows.iter().filter_map(mismatch).collect::<Vec<_>>().join("\n"), "");
+    assert_eq!(
+        rows.iter()
+            .filter_map(mismatch)
+            .collect::<Vec<_>>()
+            .join("\n"),
+        ""
+    );
 }

@@ -19,7 +19,10 @@ fn a_polluter_among_500_tests_is_found_in_at_most_12_starts() {
     client.run_tests();
     project.write("starts.log", "");
     client
-        .call("diagnose_failure", json!({"case": "test_victim", "probe": "order"}))
+        .call(
+            "diagnose_failure",
+            json!({"case": "test_victim", "probe": "order"}),
+        )
         .has("polluter", "pytest::test_a.py::test_many[317]");
     assert!(project.read("starts.log").len() <= 12);
     client
@@ -50,13 +53,22 @@ fn the_base_probe_runs_the_old_code_and_leaves_the_project_alone() {
     project.append("test_a.py", "\ndef test_new(): assert 0");
     let client = project.serve();
     client.run_tests();
-    let state =
-        || project.run("sh", &["-c", "find .git -type f | sort | xargs cksum; cat lib/shop.py"]);
+    let state = || {
+        project.run(
+            "sh",
+            &[
+                "-c",
+                "find .git -type f | sort | xargs cksum; cat lib/shop.py",
+            ],
+        )
+    };
     let before = state();
     let probe = |client: &crate::support::Client, case| {
         client.call("diagnose_failure", json!({"case": case, "probe": "base"}))
     };
-    probe(&client, "test_now").has("fails_on_base", false).has("certain", true);
+    probe(&client, "test_now")
+        .has("fails_on_base", false)
+        .has("certain", true);
     probe(&client, "test_always").has("fails_on_base", true);
     probe(&client, "test_new").has("fails_on_base", json!(null));
     client.refused(
@@ -82,10 +94,16 @@ fn stress_gives_a_rate_that_enters_history_and_never_a_green() {
     let project = Project::new(&[("test_a.py", every_fourth)]);
     let client = project.serve();
     client.run_tests();
-    client.call("classify_result", json!({})).has("cases/0/class", "real_defect");
-    let stress =
-        client.call("diagnose_failure", json!({"case": "test_a", "probe": "stress", "repeats": 8}));
-    stress.has("failure_rate/estimate", 0.25).says("95% interval 7% to 59%");
+    client
+        .call("classify_result", json!({}))
+        .has("cases/0/class", "real_defect");
+    let stress = client.call(
+        "diagnose_failure",
+        json!({"case": "test_a", "probe": "stress", "repeats": 8}),
+    );
+    stress
+        .has("failure_rate/estimate", 0.25)
+        .says("95% interval 7% to 59%");
     client
         .call("classify_result", json!({}))
         .has("verdict", "red")
@@ -110,12 +128,17 @@ fn a_change_beside_the_code_explains_a_red_only_when_the_code_is_the_same() {
             ("config.yaml", ""),
         ])
         .with_env("SHOP_MODE", "");
-        project.write("testloop.toml", "[suites.a]\nrunner = 'pytest'\ncommand = ['pytest']");
+        project.write(
+            "testloop.toml",
+            "[suites.a]\nrunner = 'pytest'\ncommand = ['pytest']",
+        );
         project.serve().run_tests().has("verdict", "green");
         files.iter().for_each(|file| project.write(file, "1"));
         let project = project.with_env("SHOP_MODE", variable);
         let client = project.serve();
         client.run_tests();
-        client.call("classify_result", json!({})).has("cases/0/class", class);
+        client
+            .call("classify_result", json!({}))
+            .has("cases/0/class", class);
     }
 }

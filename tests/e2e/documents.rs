@@ -6,9 +6,15 @@ use serde_json::Value;
 use crate::support::{Project, repository_files};
 
 fn pages() -> Vec<(String, String)> {
-    ["skills", "docs", "README.md", "CONTRIBUTING.md", "examples/README.md"]
-        .map(repository_files)
-        .concat()
+    [
+        "skills",
+        "docs",
+        "README.md",
+        "CONTRIBUTING.md",
+        "examples/README.md",
+    ]
+    .map(repository_files)
+    .concat()
 }
 
 #[test]
@@ -19,7 +25,10 @@ fn each_call_that_is_shown_fits_its_tools_schema() {
     for (file, text) in pages() {
         for shown in call.captures_iter(&text) {
             let fault = format!("{file}: {}", &shown[0]);
-            let tool = tools.iter().find(|tool| tool.name == shown[1]).expect(&fault);
+            let tool = tools
+                .iter()
+                .find(|tool| tool.name == shown[1])
+                .expect(&fault);
             let mut schema = Value::Object((*tool.input_schema).clone());
             schema["additionalProperties"] = false.into();
             let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
@@ -35,13 +44,21 @@ fn each_call_that_is_shown_fits_its_tools_schema() {
 
 #[test]
 fn each_code_that_a_skill_explains_is_in_the_source() {
-    let source: String = repository_files("src").into_iter().map(|(_, text)| text).collect();
+    let source: String = repository_files("src")
+        .into_iter()
+        .map(|(_, text)| text)
+        .collect();
     let code = Regex::new(r"`([a-z]+(?:-[a-z]+)+)`").unwrap();
     for (file, text) in repository_files("skills") {
-        let first_cells =
-            text.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
+        let first_cells = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
         for found in first_cells.flat_map(|cell| code.captures_iter(cell)) {
-            assert!(source.contains(&format!("\"{}\"", &found[1])), "{file}: {}", &found[1]);
+            assert!(
+                source.contains(&format!("\"{}\"", &found[1])),
+                "{file}: {}",
+                &found[1]
+            );
         }
     }
 }

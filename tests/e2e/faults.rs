@@ -12,8 +12,10 @@ const STORE: &str = ".testloop/state/store.sqlite";
 /// A server that sees the project with one more mount.
 fn serve_with_mount(project: &Project, mount: &[&str]) -> Client {
     let start = ["--die-with-parent", "--dev-bind", "/", "/"];
-    let command: Command = project
-        .program("bwrap", &[&start, mount, &[env!("CARGO_BIN_EXE_testloop"), "serve"]].concat());
+    let command: Command = project.program(
+        "bwrap",
+        &[&start, mount, &[env!("CARGO_BIN_EXE_testloop"), "serve"]].concat(),
+    );
     Client::connect(command)
 }
 
@@ -24,8 +26,10 @@ fn a_full_disk_is_named_and_loses_nothing() {
     project.write("order", "");
     project.write(".gitignore", "order\n.testloop");
     let folder = project.path(".testloop");
-    let client =
-        serve_with_mount(&project, &["--size", "2000000", "--tmpfs", folder.to_str().unwrap()]);
+    let client = serve_with_mount(
+        &project,
+        &["--size", "2000000", "--tmpfs", folder.to_str().unwrap()],
+    );
     let first = client.run_tests();
     project.write("order", "fill");
     for _ in 0..2 {
@@ -35,7 +39,9 @@ fn a_full_disk_is_named_and_loses_nothing() {
     std::fs::remove_file(client.sees(&folder.join("filler"))).unwrap();
     project.write("order", "");
     client.run_tests().has("verdict", "green");
-    client.call("get_run", json!({"run_id": first["run_id"]})).has("verdict", "green");
+    client
+        .call("get_run", json!({"run_id": first["run_id"]}))
+        .has("verdict", "green");
 }
 
 #[test]
@@ -43,12 +49,22 @@ fn a_read_only_project_is_named_and_its_history_can_be_read() {
     let project = Project::scripted(PASSES);
     let root = project.path("");
     let read_only = || {
-        serve_with_mount(&project, &["--ro-bind", root.to_str().unwrap(), root.to_str().unwrap()])
+        serve_with_mount(
+            &project,
+            &["--ro-bind", root.to_str().unwrap(), root.to_str().unwrap()],
+        )
     };
-    read_only().refused("run_tests", json!({}), "io-error").says("Read-only");
+    read_only()
+        .refused("run_tests", json!({}), "io-error")
+        .says("Read-only");
     project.serve().run_tests();
     let client = read_only();
-    assert!(client.try_call("run_tests", json!({})).says(".testloop/state").is_error);
+    assert!(
+        client
+            .try_call("run_tests", json!({}))
+            .says(".testloop/state")
+            .is_error
+    );
     client.call("get_run", json!({})).has("verdict", "green");
 }
 
@@ -66,11 +82,17 @@ fn a_corrupt_store_is_refused_untouched_with_a_remedy_that_works() {
         let damaged = [&sound[..from], &vec![7; sound.len() - from]].concat();
         std::fs::write(project.path(STORE), &damaged).unwrap();
         for tool in ["run_tests", "project_status"] {
-            client.refused(tool, json!({}), "store-error").says("Move .testloop/state aside");
+            client
+                .refused(tool, json!({}), "store-error")
+                .says("Move .testloop/state aside");
         }
         assert!(std::fs::read(project.path(STORE)).unwrap() == damaged);
     }
-    std::fs::rename(project.path(".testloop/state"), project.path(".testloop/old")).unwrap();
+    std::fs::rename(
+        project.path(".testloop/state"),
+        project.path(".testloop/old"),
+    )
+    .unwrap();
     client.run_tests().has("verdict", "green");
 }
 
@@ -81,7 +103,9 @@ fn a_state_folder_deleted_under_a_job_is_named_and_the_server_goes_on() {
     let client = project.serve();
     client.refused("run_tests", json!({}), "state-deleted");
     let process = format!("/proc/{}", project.read("pid").trim());
-    wait_until("the test has been ended", || !std::path::Path::new(&process).exists());
+    wait_until("the test has been ended", || {
+        !std::path::Path::new(&process).exists()
+    });
     client.run_tests().has("verdict", "green");
 }
 
@@ -95,7 +119,10 @@ fn eight_servers_and_the_cli_write_at_once() {
                 let client = project.serve();
                 for round in 0..5 {
                     client
-                        .call("run_tests", json!({"timeout_seconds": 100 + server * 10 + round}))
+                        .call(
+                            "run_tests",
+                            json!({"timeout_seconds": 100 + server * 10 + round}),
+                        )
                         .has("verdict", "green");
                     client.call("project_status", json!({}));
                 }

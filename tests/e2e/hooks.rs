@@ -11,8 +11,13 @@ fn hook(project: &Project, client: &str, event: &str, mut fields: Value) -> Stri
 }
 
 fn is_denied(project: &Project, client: &str, tool: &str, input: Value) -> bool {
-    hook(project, client, "PreToolUse", json!({"tool_name": tool, "tool_input": input}))
-        .contains("\"deny\"")
+    hook(
+        project,
+        client,
+        "PreToolUse",
+        json!({"tool_name": tool, "tool_input": input}),
+    )
+    .contains("\"deny\"")
 }
 
 #[test]
@@ -22,7 +27,10 @@ fn stop_sends_the_agent_back_three_times_and_never_after_a_block() {
     assert!(stop("one").is_empty() && !project.has(".testloop"));
     project.cli(&["cycle", "start", "--goal", "Mend a"]);
     let is_sent_back = |answer: String| answer.contains("\"block\"") && answer.contains("Mend a");
-    assert_eq!([(); 4].map(|()| is_sent_back(stop("one"))), [true, true, true, false]);
+    assert_eq!(
+        [(); 4].map(|()| is_sent_back(stop("one"))),
+        [true, true, true, false]
+    );
     project.cli(&["cycle", "block", "--reason", "The spec is unclear"]);
     assert_eq!(stop("two"), "");
 }
@@ -31,13 +39,22 @@ fn stop_sends_the_agent_back_three_times_and_never_after_a_block() {
 fn the_store_and_approval_are_closed_to_the_agent() {
     let project = Project::new(&[]);
     for path in [".testloop/state/store.sqlite", "a/../.testloop/cycles/x.md"] {
-        assert!(is_denied(&project, "one", "Write", json!({"file_path": path})), "{path}");
+        assert!(
+            is_denied(&project, "one", "Write", json!({"file_path": path})),
+            "{path}"
+        );
     }
     let denies = |command| is_denied(&project, "one", "Bash", json!({"command": command}));
-    let harmful =
-        ["cd . && rm -rf .testloop", "echo >>.testloop/state/f", "testloop cycle approve"];
+    let harmful = [
+        "cd . && rm -rf .testloop",
+        "echo >>.testloop/state/f",
+        "testloop cycle approve",
+    ];
     assert_eq!(harmful.map(denies), [true; 3]);
-    let harmless = ["cat .testloop/state/runs/a.log > copy", "testloop cycle approve --help"];
+    let harmless = [
+        "cat .testloop/state/runs/a.log > copy",
+        "testloop cycle approve --help",
+    ];
     assert_eq!(harmless.map(denies), [false; 2]);
     assert_eq!(project.feed(&["hook"], "not JSON"), "");
 }
@@ -45,8 +62,13 @@ fn the_store_and_approval_are_closed_to_the_agent() {
 #[test]
 fn a_testing_session_locks_out_only_its_own_client_until_it_stops() {
     let project = Project::new(&[]);
-    let response =
-        project.serve().call("testing_session", json!({"action": "start", "goal": "Look"})).text;
+    let response = project
+        .serve()
+        .call(
+            "testing_session",
+            json!({"action": "start", "goal": "Look"}),
+        )
+        .text;
     let call = json!({"tool_name": "mcp__testloop__testing_session", "tool_input": {"action": "start"}, "tool_response": response});
     hook(&project, "one", "PostToolUse", call);
     let locked = || {

@@ -15,19 +15,32 @@ fn a_repeated_call_attaches_from_any_server_and_get_run_returns_its_reply() {
     let project = waiting_project();
     let (first, second) = (project.serve(), project.serve());
     let running = first.call("run_tests", json!({"wait_seconds": 0}));
-    running.has("status", "running").has("verdict", json!(null)).says("get_run");
+    running
+        .has("status", "running")
+        .has("verdict", json!(null))
+        .says("get_run");
     let run = second.start_tests();
     assert_eq!(run["run_id"], running["run_id"]);
-    second.call("project_status", json!({})).has("running/0/run_id", run["run_id"].clone());
+    second
+        .call("project_status", json!({}))
+        .has("running/0/run_id", run["run_id"].clone());
 
     // Giving up on a call that only joined the job leaves the job alone.
     second.call_and_cancel("run_tests", json!({}), || {
         wait_until("it starts", || project.has("starts.log"))
     });
-    second.call("get_run", json!({"wait_seconds": 1})).has("status", "running");
+    second
+        .call("get_run", json!({"wait_seconds": 1}))
+        .has("status", "running");
     project.write("go.tmp", "");
-    second.call("get_run", run.clone()).has("status", "finished").has("verdict", "green");
-    first.call("cancel_run", run).has("status", "finished").has("verdict", "green");
+    second
+        .call("get_run", run.clone())
+        .has("status", "finished")
+        .has("verdict", "green");
+    first
+        .call("cancel_run", run)
+        .has("status", "finished")
+        .has("verdict", "green");
     assert_eq!(project.read("starts.log"), ".\n");
 }
 
@@ -40,6 +53,8 @@ fn a_call_after_an_edit_starts_its_own_run() {
     let after = client.start_tests();
     assert_ne!(before, after);
     project.write("go.tmp", "");
-    client.call("get_run", before).has("problems/0/code", "stale");
+    client
+        .call("get_run", before)
+        .has("problems/0/code", "stale");
     client.call("get_run", after).has("verdict", "green");
 }

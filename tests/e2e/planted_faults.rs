@@ -23,8 +23,11 @@ struct Language {
 
 fn javascript(manifest: &str) -> Project {
     let project = Project::new(&[("package.json", manifest)]);
-    std::os::unix::fs::symlink(Project::tool("node/node_modules"), project.path("node_modules"))
-        .unwrap();
+    std::os::unix::fs::symlink(
+        Project::tool("node/node_modules"),
+        project.path("node_modules"),
+    )
+    .unwrap();
     project
 }
 
@@ -63,7 +66,10 @@ const JEST: Language = Language {
 const NODE: Language = Language {
     suite: "node",
     project: || {
-        Project::new(&[("package.json", r#"{"scripts": {"test": "node --test *.test.js"}}"#)])
+        Project::new(&[(
+            "package.json",
+            r#"{"scripts": {"test": "node --test *.test.js"}}"#,
+        )])
     },
     render: |tests| {
         render_javascript(
@@ -132,7 +138,10 @@ const NEXTEST: Language = Language {
     },
     file: "tests/planted.rs",
     render: |tests| {
-        tests.iter().map(|(name, body)| format!("#[test] fn {name}() {{ {body} }}\n")).collect()
+        tests
+            .iter()
+            .map(|(name, body)| format!("#[test] fn {name}() {{ {body} }}\n"))
+            .collect()
     },
     wrong_value: "assert_eq!(1 + 1, 3)",
     missing_import: "use std::no_such_name;",
@@ -149,13 +158,27 @@ fn try_faults(language: &Language) {
     let project = (language.project)();
     let client = project.serve();
     let plant = |first: &str, body: &str| {
-        project.write(language.file, &(language.render)(&[("a_first", first), ("b_planted", body)]))
+        project.write(
+            language.file,
+            &(language.render)(&[("a_first", first), ("b_planted", body)]),
+        )
     };
-    let nothing = if language.file.ends_with(".py") { "pass" } else { "" };
+    let nothing = if language.file.ends_with(".py") {
+        "pass"
+    } else {
+        ""
+    };
     let red = |timeout: u32| {
         let run = client.call("run_tests", json!({"timeout_seconds": timeout}));
         run.has("verdict", "red");
-        assert!(run["failures"][0]["id"].as_str().unwrap().contains("b_planted"), "{}", run.text);
+        assert!(
+            run["failures"][0]["id"]
+                .as_str()
+                .unwrap()
+                .contains("b_planted"),
+            "{}",
+            run.text
+        );
         run
     };
 
@@ -178,17 +201,23 @@ fn try_faults(language: &Language) {
         .has("counts/total", 1)
         .has("counts/failed", 1)
         .has("problems", json!([]));
-    client.call("run_tests", json!({"tests": [language.file]})).has("counts/total", 2);
+    client
+        .call("run_tests", json!({"tests": [language.file]}))
+        .has("counts/total", 2);
 
     plant(nothing, language.fails_once);
     red(120).has("failures/0/outcomes", vec!["fail", "pass", "pass"]);
     if !language.pollutes.is_empty() {
         plant(language.pollutes, language.is_polluted);
         red(120).has("failures/0/original_order", "fail");
-        let polluter = client
-            .call("diagnose_failure", json!({"case": run["failures"][0]["id"], "probe": "order"}));
+        let polluter = client.call(
+            "diagnose_failure",
+            json!({"case": run["failures"][0]["id"], "probe": "order"}),
+        );
         assert!(
-            polluter["polluter"].as_str().is_some_and(|id| id.contains("a_first")),
+            polluter["polluter"]
+                .as_str()
+                .is_some_and(|id| id.contains("a_first")),
             "{}",
             polluter.text
         );
@@ -199,12 +228,18 @@ fn try_faults(language: &Language) {
     }
     plant(nothing, language.hangs);
     red(12).has("failures/0/kind", "timeout");
-    assert!(!std::path::Path::new("/proc").join(project.read("pid").trim()).exists());
+    assert!(
+        !std::path::Path::new("/proc")
+            .join(project.read("pid").trim())
+            .exists()
+    );
 
     plant(nothing, nothing);
     project.append(language.file, language.missing_import);
     assert_ne!(client.run_tests().says("planted")["verdict"], "green");
-    client.call("classify_result", json!({})).has("cases/0/class", "real_defect");
+    client
+        .call("classify_result", json!({}))
+        .has("cases/0/class", "real_defect");
 }
 
 #[test]
@@ -248,10 +283,26 @@ fn only_snapshots_retries_and_stray_rejections_are_never_green() {
     for (language, tests, sign) in [
         (&VITEST, "test.only('only', () => {});".to_owned(), ".only"),
         (&JEST, "test.only('only', () => {});".to_owned(), ".only"),
-        (&VITEST, "test('shot', () => expect(1).toMatchSnapshot());".to_owned(), "shot"),
-        (&JEST, "test('shot', () => expect(1).toMatchSnapshot());".to_owned(), "shot"),
-        (&VITEST, format!("{flaky} test('again', {{retry: 2}}, flaky);"), "again [fail, pass"),
-        (&JEST, format!("{flaky} jest.retryTimes(2); test('again', flaky);"), "again [fail, pass"),
+        (
+            &VITEST,
+            "test('shot', () => expect(1).toMatchSnapshot());".to_owned(),
+            "shot",
+        ),
+        (
+            &JEST,
+            "test('shot', () => expect(1).toMatchSnapshot());".to_owned(),
+            "shot",
+        ),
+        (
+            &VITEST,
+            format!("{flaky} test('again', {{retry: 2}}, flaky);"),
+            "again [fail, pass",
+        ),
+        (
+            &JEST,
+            format!("{flaky} jest.retryTimes(2); test('again', flaky);"),
+            "again [fail, pass",
+        ),
         (
             &VITEST,
             "test('stray', () => { Promise.reject(new Error('unheard')) });".to_owned(),
@@ -264,8 +315,15 @@ fn only_snapshots_retries_and_stray_rejections_are_never_green() {
         ),
     ] {
         let project = (language.project)();
-        project.write(language.file, &((language.render)(&[("fine", "")]) + &tests));
-        assert_ne!(project.serve().run_tests().says(sign)["verdict"], "green", "{tests}");
+        project.write(
+            language.file,
+            &((language.render)(&[("fine", "")]) + &tests),
+        );
+        assert_ne!(
+            project.serve().run_tests().says(sign)["verdict"],
+            "green",
+            "{tests}"
+        );
         assert!(!project.has("__snapshots__"));
     }
 }
@@ -277,15 +335,27 @@ fn a_monorepo_runs_each_suite_in_its_folder_with_one_verdict() {
         ("api/pyproject.toml", ""),
         ("api/shop.py", ""),
         ("api/tests/test_a.py", "import shop\ndef test_a(): pass"),
-        ("examples/demo/package.json", r#"{"scripts": {"test": "jest"}}"#),
+        (
+            "examples/demo/package.json",
+            r#"{"scripts": {"test": "jest"}}"#,
+        ),
         ("java/pom.xml", ""),
     ]);
     let client = project.serve();
-    let names = || client.call("project_status", json!({})).each("suites", "name");
+    let names = || {
+        client
+            .call("project_status", json!({}))
+            .each("suites", "name")
+    };
     assert_eq!(names(), ["pytest", "pytest@api"]);
-    project.write("apps/web/package.json", r#"{"scripts": {"test": "node --test"}}"#);
-    project
-        .write("apps/web/a.test.js", "require('node:test')('t', () => { throw new Error('no') })");
+    project.write(
+        "apps/web/package.json",
+        r#"{"scripts": {"test": "node --test"}}"#,
+    );
+    project.write(
+        "apps/web/a.test.js",
+        "require('node:test')('t', () => { throw new Error('no') })",
+    );
     assert_eq!(names(), ["pytest", "pytest@api", "node@apps/web"]);
     let run = client.run_tests();
     run.has("verdict", "red")
@@ -333,7 +403,10 @@ fn pretest_runs_first_and_steps_that_do_not_run_are_named() {
         ("package.json", &scripts.to_string()),
         (".gitignore", "built.js"),
         ("source.js", ""),
-        ("a.test.js", "require('node:test')('t', () => { require('./built.js') })"),
+        (
+            "a.test.js",
+            "require('node:test')('t', () => { require('./built.js') })",
+        ),
     ]);
     project
         .serve()
@@ -348,9 +421,14 @@ fn a_failed_class_teardown_is_rerun_and_a_mocked_error_is_no_excuse() {
     let source = "import unittest, unittest.mock\nclass C(unittest.TestCase):\n    tearDownClass = classmethod(lambda cls: 1 / 0)\n    def test_a(self): unittest.mock.Mock(side_effect=ConnectionRefusedError(111, 'no'))()";
     let project = Project::new(&[("test_a.py", source)]);
     let client = project.serve();
-    assert_eq!(client.run_tests().failure("test_a.py::C")["outcomes"], json!(vec!["error"; 3]));
     assert_eq!(
-        client.call("classify_result", json!({})).each("cases", "class"),
+        client.run_tests().failure("test_a.py::C")["outcomes"],
+        json!(vec!["error"; 3])
+    );
+    assert_eq!(
+        client
+            .call("classify_result", json!({}))
+            .each("cases", "class"),
         ["real_defect"; 2]
     );
 }

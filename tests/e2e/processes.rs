@@ -44,8 +44,12 @@ fn survivors(project: &Project) -> usize {
 #[test]
 fn a_time_out_names_the_test_and_keeps_the_results() {
     let project = hanging_project();
-    let run = project.serve().call("run_tests", json!({"timeout_seconds": 6}));
-    run.has("verdict", "red").has("counts/passed", 1).has("problems/0/code", "timeout");
+    let run = project
+        .serve()
+        .call("run_tests", json!({"timeout_seconds": 6}));
+    run.has("verdict", "red")
+        .has("counts/passed", 1)
+        .has("problems/0/code", "timeout");
     run.has("failures/0/id", "pytest::test_a.py::test_hangs")
         .has("failures/0/location", "test_a.py:3")
         .has("reruns_not_made", 2);
@@ -59,7 +63,10 @@ fn cancel_run_works_from_another_process() {
     let run = client.start_tests();
     wait_for_the_hang(&project, &client);
     let cancelled = project.serve().call("cancel_run", run);
-    cancelled.has("status", "cancelled").has("verdict", "error").has("counts/total", 1);
+    cancelled
+        .has("status", "cancelled")
+        .has("verdict", "error")
+        .has("counts/total", 1);
     assert_eq!(survivors(&project), 0);
 }
 
@@ -67,7 +74,9 @@ fn cancel_run_works_from_another_process() {
 fn an_mcp_cancellation_cancels_the_job_that_the_call_started() {
     let project = hanging_project();
     let client = project.serve();
-    client.call_and_cancel("run_tests", json!({}), || wait_for_the_hang(&project, &client));
+    client.call_and_cancel("run_tests", json!({}), || {
+        wait_for_the_hang(&project, &client)
+    });
     client.call("get_run", json!({})).has("status", "cancelled");
     assert_eq!(survivors(&project), 0);
 }
@@ -91,7 +100,10 @@ fn the_servers_end_interrupts_the_job_with_the_results_it_had() {
         }
         wait_until("every process is gone", || survivors(&project) == 0);
         let after = project.serve().call("get_run", run);
-        after.has("status", "interrupted").has("verdict", "error").has("counts/passed", 1);
+        after
+            .has("status", "interrupted")
+            .has("verdict", "error")
+            .has("counts/passed", 1);
     }
 }
 

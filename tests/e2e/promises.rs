@@ -16,8 +16,12 @@ fn facts(path: &str, schema: &Value, root: &Value, lines: &mut BTreeSet<String>)
         facts(path, root.pointer(&name[1..]).unwrap(), root, lines);
     }
     let items = |key: &str| schema[key].as_array().into_iter().flatten();
-    let words = items("enum").chain(items("type")).chain([&schema["const"], &schema["type"]]);
-    let words = words.filter_map(Value::as_str).filter(|word| *word != "null");
+    let words = items("enum")
+        .chain(items("type"))
+        .chain([&schema["const"], &schema["type"]]);
+    let words = words
+        .filter_map(Value::as_str)
+        .filter(|word| *word != "null");
     lines.extend(words.map(|word| format!("{path} {word}")));
     for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
         facts(&format!("{path}.{name}"), inner, root, lines);
@@ -25,7 +29,9 @@ fn facts(path: &str, schema: &Value, root: &Value, lines: &mut BTreeSet<String>)
     for inner in ["anyOf", "oneOf", "allOf"].into_iter().flat_map(items) {
         facts(path, inner, root, lines);
     }
-    for key in ["items", "additionalProperties"].into_iter().filter(|key| schema[*key].is_object())
+    for key in ["items", "additionalProperties"]
+        .into_iter()
+        .filter(|key| schema[*key].is_object())
     {
         facts(&format!("{path}[]"), &schema[key], root, lines);
     }
@@ -33,13 +39,23 @@ fn facts(path: &str, schema: &Value, root: &Value, lines: &mut BTreeSet<String>)
 
 fn flags(project: &Project, command: &[&str], lines: &mut BTreeSet<String>) {
     let help = project.cli(&[command, &["-h"]].concat()).1;
-    let (name, flag) = (command.join(" "), Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap());
-    let own: BTreeSet<_> = flag.captures_iter(&help).map(|found| found[1].to_owned()).collect();
+    let (name, flag) = (
+        command.join(" "),
+        Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap(),
+    );
+    let own: BTreeSet<_> = flag
+        .captures_iter(&help)
+        .map(|found| found[1].to_owned())
+        .collect();
     lines.extend(
-        own.iter().filter(|it| *it != "--root").map(|flag| format!("testloop {name} {flag}")),
+        own.iter()
+            .filter(|it| *it != "--root")
+            .map(|flag| format!("testloop {name} {flag}")),
     );
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    for inner in listed.map_while(|line| line.split_whitespace().next()).filter(|it| *it != "help")
+    for inner in listed
+        .map_while(|line| line.split_whitespace().next())
+        .filter(|it| *it != "help")
     {
         flags(project, &[command, &[inner]].concat(), lines);
     }
@@ -59,7 +75,10 @@ fn nothing_that_was_released_is_removed_and_no_argument_becomes_required() {
         let is_old = released.contains(&format!("tool {}", tool.name));
         required.extend(names.map(|name| (is_old, format!("{} requires {name}", tool.name))));
     }
-    for (file, text) in repository_files("schemas").iter().filter(|it| !it.0.contains(".input.")) {
+    for (file, text) in repository_files("schemas")
+        .iter()
+        .filter(|it| !it.0.contains(".input."))
+    {
         let (name, schema) = (
             &file["schemas/".len()..file.len() - ".json".len()],
             serde_json::from_str(text).unwrap(),
@@ -68,11 +87,16 @@ fn nothing_that_was_released_is_removed_and_no_argument_becomes_required() {
     }
     flags(&project, &[], &mut today);
     for (is_old, line) in required {
-        assert!(!is_old || released.contains(&line), "{line}, and did not before");
+        assert!(
+            !is_old || released.contains(&line),
+            "{line}, and did not before"
+        );
         today.insert(line);
     }
-    let gone: Vec<_> =
-        released.difference(&today).filter(|it| !it.contains(" requires ")).collect();
+    let gone: Vec<_> = released
+        .difference(&today)
+        .filter(|it| !it.contains(" requires "))
+        .collect();
     assert_eq!(gone, [""; 0]);
     if std::env::var_os("TESTLOOP_RECORD_INTERFACE").is_some() {
         let text: String = today.iter().map(|line| format!("{line}\n")).collect();
@@ -82,19 +106,32 @@ fn nothing_that_was_released_is_removed_and_no_argument_becomes_required() {
 
 #[test]
 fn a_project_of_each_release_opens_whole_and_goes_on() {
-    let archives =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/released/projects"));
+    let archives = std::fs::read_dir(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/data/released/projects"
+    ));
     for archive in archives.unwrap().map(|entry| entry.unwrap().path()) {
         let project = Project::new(&[]);
-        project.run("tar", &["-xzf", archive.to_str().unwrap(), "--no-same-owner"]);
+        project.run(
+            "tar",
+            &["-xzf", archive.to_str().unwrap(), "--no-same-owner"],
+        );
         let client = project.serve();
         let runs = project.read("runs.txt");
         for (run_id, start) in runs.lines().map(|line| line.split_once(' ').unwrap()) {
             let text = client.call("get_run", json!({"run_id": run_id})).text;
-            assert!(text.starts_with(start), "{run_id} began with {start}, and is now {text}");
+            assert!(
+                text.starts_with(start),
+                "{run_id} began with {start}, and is now {text}"
+            );
         }
         assert!(runs.lines().count() > 10);
-        for command in [&["doctor"][..], &["report"], &["session", "validate"], &["gates"]] {
+        for command in [
+            &["doctor"][..],
+            &["report"],
+            &["session", "validate"],
+            &["gates"],
+        ] {
             let (code, text) = project.cli(command);
             assert_eq!(code, 0, "{text}");
         }
@@ -104,9 +141,17 @@ fn a_project_of_each_release_opens_whole_and_goes_on() {
                 json!({"action": "log", "type": "finding", "summary": "Later."}),
             )
             .has("event_count", 4);
-        client.call("run_scenario", json!({})).has("verdict", "green").has("bundle_version", 1);
-        client.call("init_optimization", json!({})).has("resumed", true).has("step", 2);
-        client.call("finalize_optimization", json!({})).has("best_score", 1.0);
+        client
+            .call("run_scenario", json!({}))
+            .has("verdict", "green")
+            .has("bundle_version", 1);
+        client
+            .call("init_optimization", json!({}))
+            .has("resumed", true)
+            .has("step", 2);
+        client
+            .call("finalize_optimization", json!({}))
+            .has("best_score", 1.0);
         project.write("second", "mended");
         client
             .call("test_cycle", json!({"action": "finish"}))

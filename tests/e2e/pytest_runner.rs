@@ -9,7 +9,10 @@ fn every_kind_of_outcome_is_counted_and_located() {
     let project = Project::new(&[
         ("shop.py", "def price(item):\n    return {'tea': 3}[item]\n"),
         ("tests/test_broken.py", "def test_x(:\n"),
-        ("tests/test_absent.py", "import pytest\npytest.importorskip('no_such_module')\n"),
+        (
+            "tests/test_absent.py",
+            "import pytest\npytest.importorskip('no_such_module')\n",
+        ),
         (
             "tests/test_shop.py",
             "\
@@ -47,7 +50,10 @@ def test_fine(): pass
     );
     assert_eq!(run.failure("test_raises")["location"], "shop.py:2");
     assert_eq!(run.failure("Old::test_equal")["expected"], "[2]");
-    assert_eq!(run.failure("test_broken.py")["outcomes"], json!(vec!["error"; 3]));
+    assert_eq!(
+        run.failure("test_broken.py")["outcomes"],
+        json!(vec!["error"; 3])
+    );
     client
         .call("get_run", json!({"case": "test_raises"}))
         .says("in price")
@@ -69,11 +75,18 @@ def test_p(x): assert x == 'ok'
     ]);
     let client = project.serve();
     let run = client.run_tests();
-    assert_eq!(run.each("failures", "outcomes"), vec![json!(["fail", "fail", "fail"]); 5]);
+    assert_eq!(
+        run.each("failures", "outcomes"),
+        vec![json!(["fail", "fail", "fail"]); 5]
+    );
     let id = "pytest::t/v1.2/test_a.py::test_p[x::y]";
     let one = client.call("run_tests", json!({"tests": [id]}));
-    one.has("counts/total", 1).has("scope", "partial").has("failures/0/id", id);
-    client.call("run_tests", json!({"tests": ["test_p"]})).has("counts/total", 6);
+    one.has("counts/total", 1)
+        .has("scope", "partial")
+        .has("failures/0/id", id);
+    client
+        .call("run_tests", json!({"tests": ["test_p"]}))
+        .has("counts/total", 6);
     client
         .call("run_tests", json!({"tests": ["-dash", "test_p[ok]"]}))
         .has("counts/passed", 2)
@@ -83,7 +96,10 @@ def test_p(x): assert x == 'ok'
 #[test]
 fn only_failed_remembers_reds_across_partial_runs() {
     let project = Project::new(&[
-        ("test_a.py", "def test_a(): assert 0\ndef test_b(): assert 0\ndef test_c(): pass"),
+        (
+            "test_a.py",
+            "def test_a(): assert 0\ndef test_b(): assert 0\ndef test_c(): pass",
+        ),
         ("test_z.py", "import nope"),
     ]);
     let client = project.serve();
@@ -132,14 +148,26 @@ fn a_session_that_proves_nothing_is_never_green() {
     let fails_at_exit = "import atexit, os\natexit.register(os._exit, 7)";
     for (file, content, code) in [
         ("test_a.py", "", "nothing-ran"),
-        ("test_a.py", "import pytest\n@pytest.mark.skip\ndef test_a(): pass", "nothing-ran"),
+        (
+            "test_a.py",
+            "import pytest\n@pytest.mark.skip\ndef test_a(): pass",
+            "nothing-ran",
+        ),
         ("test_a.py", exits, "ended-early"),
         ("test_b.py", "import os\nos._exit(0)", "ended-early"),
         ("conftest.py", "import nope", "runner-failed"),
         ("conftest.py", "import os\nos._exit(0)", "runner-failed"),
         ("conftest.py", fails_at_exit, "runner-failed"),
-        ("pytest.ini", "[pytest]\naddopts = --collect-only", "ended-early"),
-        ("pytest.ini", "[pytest]\naddopts = --setup-only", "ended-early"),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = --collect-only",
+            "ended-early",
+        ),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = --setup-only",
+            "ended-early",
+        ),
     ] {
         let project = Project::new(&[("test_a.py", PASSING), (file, content)]);
         let run = project.serve().run_tests();
@@ -152,11 +180,17 @@ fn a_session_that_proves_nothing_is_never_green() {
 fn options_that_stop_early_or_replay_failures_are_overridden() {
     let project = Project::new(&[
         ("pytest.ini", "[pytest]\naddopts = -x --lf"),
-        ("test_a.py", "def test_a(): assert 0\ndef test_b(): assert 0\ndef test_c(): pass"),
+        (
+            "test_a.py",
+            "def test_a(): assert 0\ndef test_b(): assert 0\ndef test_c(): pass",
+        ),
     ]);
     let client = project.serve();
     for _ in 0..2 {
-        client.run_tests().has("counts/failed", 2).has("counts/passed", 1);
+        client
+            .run_tests()
+            .has("counts/failed", 2)
+            .has("counts/passed", 1);
     }
 }
 
@@ -164,10 +198,15 @@ fn options_that_stop_early_or_replay_failures_are_overridden() {
 fn ids_start_at_the_suites_folder_wherever_pytests_root_is() {
     let project = Project::new(&[
         ("pytest.ini", ""),
-        ("testloop.toml", "[suites.api]\nrunner = 'pytest'\ncwd = 'backend'"),
+        (
+            "testloop.toml",
+            "[suites.api]\nrunner = 'pytest'\ncwd = 'backend'",
+        ),
         ("backend/tests/test_a.py", "def test_a(): assert 0"),
     ]);
-    let run = project.serve().call("run_tests", json!({"tests": ["backend/tests"]}));
+    let run = project
+        .serve()
+        .call("run_tests", json!({"tests": ["backend/tests"]}));
     run.has("failures/0/id", "api::tests/test_a.py::test_a")
         .has("failures/0/location", "backend/tests/test_a.py:1");
     run.has("failures/0/outcomes", vec!["fail"; 3]);
@@ -176,17 +215,28 @@ fn ids_start_at_the_suites_folder_wherever_pytests_root_is() {
 #[test]
 fn the_projects_own_environment_comes_first() {
     let uses = |marker: &str| format!("import sys\ndef test_a(): assert {marker:?} in sys.prefix");
-    let packages = Project::new(&[])
-        .run("python", &["-c", "import site; print(site.getsitepackages()[0], end='')"]);
+    let packages = Project::new(&[]).run(
+        "python",
+        &[
+            "-c",
+            "import site; print(site.getsitepackages()[0], end='')",
+        ],
+    );
     let command_and_verdict = |project: &Project| {
         let run = project.serve().run_tests();
-        (run["suites"][0]["command"][0].clone(), run["verdict"].clone())
+        (
+            run["suites"][0]["command"][0].clone(),
+            run["verdict"].clone(),
+        )
     };
     let manifest = "[project]\nname = 'a'\nversion = '1'\nrequires-python = '>=3.8'\n";
 
     let venv = Project::new(&[("test_a.py", &uses(".venv"))]).with_env("PYTHONPATH", &packages);
     venv.run("python3", &["-m", "venv", "--without-pip", ".venv"]);
-    assert_eq!(command_and_verdict(&venv), (json!(".venv/bin/python"), json!("green")));
+    assert_eq!(
+        command_and_verdict(&venv),
+        (json!(".venv/bin/python"), json!("green"))
+    );
 
     let uv = Project::new(&[("test_a.py", &uses(".venv")), ("pyproject.toml", manifest)]);
     let uv = uv
@@ -196,15 +246,22 @@ fn the_projects_own_environment_comes_first() {
     uv.run("uv", &["lock"]);
     assert_eq!(command_and_verdict(&uv), (json!("uv"), json!("green")));
 
-    let elsewhere = tempfile::Builder::new().prefix("poetry-environments").tempdir().unwrap();
+    let elsewhere = tempfile::Builder::new()
+        .prefix("poetry-environments")
+        .tempdir()
+        .unwrap();
     let poetry = Project::new(&[
         ("test_a.py", &uses("poetry-environments")),
         ("pyproject.toml", &format!("{manifest}[tool.poetry]")),
     ]);
-    let poetry = poetry
-        .with_env("PYTHONPATH", &packages)
-        .with_env("POETRY_VIRTUALENVS_PATH", elsewhere.path().to_str().unwrap());
-    assert_eq!(command_and_verdict(&poetry), (json!("poetry"), json!("green")));
+    let poetry = poetry.with_env("PYTHONPATH", &packages).with_env(
+        "POETRY_VIRTUALENVS_PATH",
+        elsewhere.path().to_str().unwrap(),
+    );
+    assert_eq!(
+        command_and_verdict(&poetry),
+        (json!("poetry"), json!("green"))
+    );
 }
 
 #[test]
@@ -228,7 +285,13 @@ def test_5():
     let classified = client.call("classify_result", json!({}));
     assert_eq!(
         classified.each("cases", "class"),
-        ["real_defect", "test_bug", "stale_dep", "config_drift", "infra"]
+        [
+            "real_defect",
+            "test_bug",
+            "stale_dep",
+            "config_drift",
+            "infra"
+        ]
     );
     let one = client.call("classify_result", json!({"case": "test_3"}));
     assert_eq!(one.each("cases", "route"), ["update_dependencies"]);
@@ -238,7 +301,10 @@ def test_5():
 fn doctests_and_exception_groups_show_the_real_failure() {
     let project = Project::new(&[
         ("pytest.ini", "[pytest]\naddopts = --doctest-modules"),
-        ("shop.py", "def one():\n    \"\"\"\n    >>> one()\n    2\n    \"\"\"\n    return 1"),
+        (
+            "shop.py",
+            "def one():\n    \"\"\"\n    >>> one()\n    2\n    \"\"\"\n    return 1",
+        ),
         (
             "test_a.py",
             "def test_a():\n    try: 1 / 0\n    except Exception as error: raise ExceptionGroup('all', [error])",
@@ -247,7 +313,11 @@ fn doctests_and_exception_groups_show_the_real_failure() {
     let run = project.serve().run_tests();
     let doctest = run.failure("shop.one");
     assert_eq!(
-        [&doctest["location"], &doctest["expected"], &doctest["actual"]],
+        [
+            &doctest["location"],
+            &doctest["expected"],
+            &doctest["actual"]
+        ],
         ["shop.py:3", "2", "1"]
     );
     run.says("test_a.py:2: ZeroDivisionError");
@@ -259,16 +329,30 @@ fn a_suite_that_is_merely_long_blames_no_test() {
         "test_a.py",
         "import pytest, time\n@pytest.mark.parametrize('n', range(999))\ndef test_a(n): time.sleep(1)",
     )]);
-    let run = project.serve().call("run_tests", json!({"timeout_seconds": 8}));
-    run.has("verdict", "error").has("counts/errored", 0).says("raise `timeout_seconds`");
+    let run = project
+        .serve()
+        .call("run_tests", json!({"timeout_seconds": 8}));
+    run.has("verdict", "error")
+        .has("counts/errored", 0)
+        .says("raise `timeout_seconds`");
 }
 
 #[test]
 fn xdist_workers_that_die_at_start_are_never_green() {
     let project = Project::new(&[
-        ("pytest.ini", "[pytest]\naddopts = -n 2 --max-worker-restart 0"),
-        ("conftest.py", "import os\nif 'PYTEST_XDIST_WORKER' in os.environ: os._exit(0)"),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = -n 2 --max-worker-restart 0",
+        ),
+        (
+            "conftest.py",
+            "import os\nif 'PYTEST_XDIST_WORKER' in os.environ: os._exit(0)",
+        ),
         ("test_a.py", PASSING),
     ]);
-    project.serve().run_tests().has("verdict", "error").has("counts/passed", 0);
+    project
+        .serve()
+        .run_tests()
+        .has("verdict", "error")
+        .has("counts/passed", 0);
 }

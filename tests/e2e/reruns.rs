@@ -23,9 +23,14 @@ fn eighty_red_cases_cost_two_more_starts() {
         ),
     ]);
     let run = project.serve().call("run_tests", json!({"limit": 100}));
-    assert_eq!(run.each("failures", "outcomes"), vec![json!(["fail", "fail", "fail"]); 80]);
+    assert_eq!(
+        run.each("failures", "outcomes"),
+        vec![json!(["fail", "fail", "fail"]); 80]
+    );
     assert_eq!(project.read("starts.txt"), "...");
-    run.has("groups/0/count", 80).says("and 77 more").says("All ids: get_run");
+    run.has("groups/0/count", 80)
+        .says("and 77 more")
+        .says("All ids: get_run");
 }
 
 #[test]
@@ -34,8 +39,10 @@ fn a_flip_stays_red_and_is_a_flake_only_the_second_time() {
     let client = project.serve();
     for (class, route) in [("real_defect", "fix_code"), ("flake", "quarantine")] {
         let run = client.run_tests();
-        run.has("verdict", "red").has("failures/0/outcomes", vec!["fail", "pass", "pass"]);
-        run.has("failures/0/flip_observed", true).has("failures/0/original_order", "pass");
+        run.has("verdict", "red")
+            .has("failures/0/outcomes", vec!["fail", "pass", "pass"]);
+        run.has("failures/0/flip_observed", true)
+            .has("failures/0/original_order", "pass");
         client
             .call("classify_result", json!({}))
             .has("cases/0/class", class)
@@ -76,7 +83,10 @@ fn a_rerun_counts_only_if_that_exact_id_reported() {
 #[test]
 fn reruns_past_the_budget_are_reported_and_are_not_the_cases_time_out() {
     let project = Project::new(&[
-        ("testloop.toml", "[suites.a]\nrunner = 'pytest'\nrerun_budget_seconds = 2"),
+        (
+            "testloop.toml",
+            "[suites.a]\nrunner = 'pytest'\nrerun_budget_seconds = 2",
+        ),
         (
             "test_a.py",
             "import os, time\ndef test_a():\n    if os.path.exists('seen'): time.sleep(600)\n    open('seen', 'w')\n    assert 0",

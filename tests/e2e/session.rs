@@ -11,7 +11,11 @@ const EVENTS: &str = ".testloop/testing-sessions/s1/events.jsonl";
 
 fn started(project: &Project) -> Client {
     let client = project.serve();
-    act(&client, "start", json!({"session": "s1", "goal": "try the set-up"}));
+    act(
+        &client,
+        "start",
+        json!({"session": "s1", "goal": "try the set-up"}),
+    );
     client
 }
 
@@ -31,7 +35,11 @@ fn json_file(project: &Project, path: &str) -> Value {
 }
 
 fn events(project: &Project, path: &str) -> Vec<Value> {
-    project.read(path).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    project
+        .read(path)
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// Each file's name, size and time.
@@ -47,21 +55,37 @@ fn listing(project: &Project) -> HashSet<String> {
 fn a_session_is_logged_blocked_continued_and_stopped() {
     let project = Project::new(&[("projects/shop/README.md", "")]);
     let client = project.serve();
-    let start = act(&client, "start", json!({"project": "shop", "goal": "a first order"}));
-    start
-        .has("status", "active")
-        .has("event_count", 2)
-        .has("index_path", "projects/shop/artifacts/testing-sessions/index.json");
+    let start = act(
+        &client,
+        "start",
+        json!({"project": "shop", "goal": "a first order"}),
+    );
+    start.has("status", "active").has("event_count", 2).has(
+        "index_path",
+        "projects/shop/artifacts/testing-sessions/index.json",
+    );
     for kind in ["decision", "tool_run", "artifact_read", "blocked"] {
-        log(&client, kind, kind)
-            .has("status", if kind == "blocked" { "blocked" } else { "active" });
+        log(&client, kind, kind).has(
+            "status",
+            if kind == "blocked" {
+                "blocked"
+            } else {
+                "active"
+            },
+        );
     }
     (0..3)
         .for_each(|n| _ = log(&client, "finding", &format!("number {n}")).has("status", "active"));
     let status = act(&client, "status", json!({}));
     assert!(status.fields.get("events").is_none() && !status.text.contains("Next"));
-    let page = act(&client, "status", json!({"type": "finding", "offset": 1, "limit": 1}));
-    page.has("events_total", 3).has("events/0/tool_summary", "number 1").says("1 event left out");
+    let page = act(
+        &client,
+        "status",
+        json!({"type": "finding", "offset": 1, "limit": 1}),
+    );
+    page.has("events_total", 3)
+        .has("events/0/tool_summary", "number 1")
+        .says("1 event left out");
     client
         .call("project_status", json!({}))
         .has("sessions/0/session_id", start["session_id"].clone());
@@ -113,17 +137,34 @@ fn the_slug_defaults_to_the_root_folders_name() {
             .1
             .contains("3 events")
     );
-    assert!(project.cli(&["--root", "My Shop_2", "session", "list"]).1.starts_with("1 session"));
+    assert!(
+        project
+            .cli(&["--root", "My Shop_2", "session", "list"])
+            .1
+            .starts_with("1 session")
+    );
     assert!(project.has(&format!("My Shop_2/{SHELF}/index.json")));
 }
 
 #[test]
 fn added_changed_and_deleted_files_are_listed_and_frozen_at_stop() {
-    let files =
-        ["kept", "edited", "deleted", "untracked", "node_modules/tracked"].map(|name| (name, "1"));
+    let files = [
+        "kept",
+        "edited",
+        "deleted",
+        "untracked",
+        "node_modules/tracked",
+    ]
+    .map(|name| (name, "1"));
     let project = Project::new(&files);
     project.write(".gitignore", "*.log");
-    project.run("sh", &["-c", "git init -q && git add kept edited deleted node_modules"]);
+    project.run(
+        "sh",
+        &[
+            "-c",
+            "git init -q && git add kept edited deleted node_modules",
+        ],
+    );
     let client = started(&project);
     for name in [
         "edited",
@@ -138,14 +179,22 @@ fn added_changed_and_deleted_files_are_listed_and_frozen_at_stop() {
     }
     project.write("kept", "1");
     std::fs::remove_file(project.path("deleted")).unwrap();
-    let changed =
-        vec!["deleted", "edited", "new", "node_modules/tracked", "to me@example.org", "untracked"];
+    let changed = vec![
+        "deleted",
+        "edited",
+        "new",
+        "node_modules/tracked",
+        "to me@example.org",
+        "untracked",
+    ];
     act(&client, "status", json!({}))
         .has("changed_paths", changed.clone())
         .says("deleted deleted")
         .says("added new")
         .says("changed edited");
-    act(&client, "stop", json!({})).has("changed_paths", changed).has("read_only", "broken");
+    act(&client, "stop", json!({}))
+        .has("changed_paths", changed)
+        .has("read_only", "broken");
     assert!(!project.read(EVENTS).contains("example.org"));
     project.write("later", "");
     act(&client, "status", json!({})).has("changed_count", 6);
@@ -157,8 +206,16 @@ fn only_calls_that_pass_the_id_are_bound() {
     let client = started(&project);
     client.run_tests();
     client.refused("init_optimization", json!({}), "bad-config");
-    client.refused("init_optimization", json!({"session": "s1"}), "testing-session-read-only");
-    client.refused("run_tests", json!({"session": "s2"}), "testing-session-unknown");
+    client.refused(
+        "init_optimization",
+        json!({"session": "s1"}),
+        "testing-session-read-only",
+    );
+    client.refused(
+        "run_tests",
+        json!({"session": "s2"}),
+        "testing-session-unknown",
+    );
     let run = client.call("run_tests", json!({"session": "s1"}));
     let logged = &events(&project, EVENTS)[2..];
     assert_eq!((logged.len(), &logged[0]["type"]), (1, &json!("tool_run")));
@@ -167,7 +224,11 @@ fn only_calls_that_pass_the_id_are_bound() {
         json!({"tool": "run_tests", "run_id": run["run_id"], "verdict": "green"})
     );
     act(&client, "stop", json!({})).has("changed_paths", json!([]));
-    client.refused("run_tests", json!({"session": "s1"}), "testing-session-closed");
+    client.refused(
+        "run_tests",
+        json!({"session": "s1"}),
+        "testing-session-closed",
+    );
 }
 
 #[test]
@@ -197,14 +258,44 @@ fn a_refusal_names_the_field_and_stores_nothing() {
             private,
             "`result` breaks the rule `secret-assignment`",
         ),
-        ("actor", json!("pat@example.org"), private, "private-session-detail-withheld"),
+        (
+            "actor",
+            json!("pat@example.org"),
+            private,
+            "private-session-detail-withheld",
+        ),
         ("read", json!(["mail/pat@example.org"]), private, "`read`"),
         ("read", json!(["/etc/pat"]), private, "path-not-relative"),
-        ("write", json!([format!("{SHELF}/s1/../../../pat")]), private, "path-not-relative"),
-        ("write", json!(["src/main.rs"]), "testing-session-read-only", "src/main.rs"),
-        ("write", json!([format!("{SHELF}/s10/notes.md")]), "testing-session-read-only", "s10"),
-        ("type", json!("opinion"), "bad-argument", "`type` must be one of started"),
-        ("summary", json!("x".repeat(4001)), "bad-argument", "may have 4000"),
+        (
+            "write",
+            json!([format!("{SHELF}/s1/../../../pat")]),
+            private,
+            "path-not-relative",
+        ),
+        (
+            "write",
+            json!(["src/main.rs"]),
+            "testing-session-read-only",
+            "src/main.rs",
+        ),
+        (
+            "write",
+            json!([format!("{SHELF}/s10/notes.md")]),
+            "testing-session-read-only",
+            "s10",
+        ),
+        (
+            "type",
+            json!("opinion"),
+            "bad-argument",
+            "`type` must be one of started",
+        ),
+        (
+            "summary",
+            json!("x".repeat(4001)),
+            "bad-argument",
+            "may have 4000",
+        ),
         ("session", json!("../s1"), "bad-argument", "`session`"),
         ("project", json!("../a"), "bad-argument", "`project`"),
     ] {
@@ -218,10 +309,19 @@ fn a_refusal_names_the_field_and_stores_nothing() {
             .never_says("pat2");
     }
     for (arguments, code) in [
-        (json!({"action": "start", "goal": "call +1 202 555 0143"}), private),
-        (json!({"action": "start", "session": "s1"}), "testing-session-exists"),
+        (
+            json!({"action": "start", "goal": "call +1 202 555 0143"}),
+            private,
+        ),
+        (
+            json!({"action": "start", "session": "s1"}),
+            "testing-session-exists",
+        ),
         (json!({"action": "start", "session": ".."}), "bad-argument"),
-        (json!({"action": "start", "project": "linked"}), "path-outside-root"),
+        (
+            json!({"action": "start", "project": "linked"}),
+            "path-outside-root",
+        ),
     ] {
         client.refused("testing_session", arguments, code);
     }
@@ -266,7 +366,9 @@ fn a_torn_line_and_damaged_files_are_recovered_from_the_log() {
         "{output}"
     );
 
-    log(&client, "finding", "after the tear").has("event_count", 4).has("goal", "try the set-up");
+    log(&client, "finding", "after the tear")
+        .has("event_count", 4)
+        .has("goal", "try the set-up");
     project.write(EVENTS, project.read(EVENTS).trim_end());
     log(&client, "finding", "after a lost line break").has("event_count", 5);
     assert_eq!(events(&project, EVENTS)[2]["tool_summary"], "acknowledged");
@@ -283,7 +385,10 @@ fn a_torn_line_and_damaged_files_are_recovered_from_the_log() {
 
 #[test]
 fn a_session_from_another_tool_opens_and_continues() {
-    let (shelf, at) = ("projects/shop/artifacts/testing-sessions", "2026-07-07T11:01:47.070Z");
+    let (shelf, at) = (
+        "projects/shop/artifacts/testing-sessions",
+        "2026-07-07T11:01:47.070Z",
+    );
     let record = json!({
         "schema_version": 1, "session_id": "old", "project_slug": "shop", "status": "blocked", "goal": "g", "actor": "testing-session",
         "started_at": at, "updated_at": at, "stopped_at": null, "path": format!("{shelf}/old"),
@@ -310,7 +415,9 @@ fn a_session_from_another_tool_opens_and_continues() {
         .has("status", "blocked")
         .has("event_count", 3)
         .has("read_only", "unchecked");
-    log(&client, "decision", "go on").has("status", "active").has("event_count", 4);
+    log(&client, "decision", "go on")
+        .has("status", "active")
+        .has("event_count", 4);
     assert!(project.read(&log_path).starts_with(&old_log));
     assert_eq!(
         json_file(&project, &format!("{shelf}/old/session.json"))["read_only_boundary"],
@@ -331,14 +438,19 @@ fn eight_processes_log_into_one_session_and_lose_nothing() {
             });
         }
     });
-    let summaries: HashSet<_> =
-        events(&project, EVENTS).iter().map(|event| event["tool_summary"].to_string()).collect();
+    let summaries: HashSet<_> = events(&project, EVENTS)
+        .iter()
+        .map(|event| event["tool_summary"].to_string())
+        .collect();
     assert_eq!(summaries.len(), 2002);
     assert_eq!(
         json_file(&project, &format!("{SHELF}/index.json"))["sessions"][0]["event_count"],
         2002
     );
-    assert_eq!(project.cli(&["session", "validate"]).1, "valid: 1 session, 2002 events.\n");
+    assert_eq!(
+        project.cli(&["session", "validate"]).1,
+        "valid: 1 session, 2002 events.\n"
+    );
 }
 
 #[test]
@@ -348,7 +460,10 @@ fn eight_simultaneous_starts_give_eight_sessions() {
         (0..8).for_each(|_| _ = scope.spawn(|| assert_eq!(project.cli(&["session", "start"]).0, 0)))
     });
     assert_eq!(
-        json_file(&project, &format!("{SHELF}/index.json"))["sessions"].as_array().unwrap().len(),
+        json_file(&project, &format!("{SHELF}/index.json"))["sessions"]
+            .as_array()
+            .unwrap()
+            .len(),
         8
     );
     project
@@ -365,7 +480,9 @@ fn a_bound_run_that_outlasts_its_call_still_logs_its_verdict_and_reading_it_logs
     let client = started(&project);
     client.call("run_tests", json!({"session": "s1", "wait_seconds": 0}));
     project.write("go.tmp", "");
-    crate::support::wait_until("the verdict is logged", || project.read(EVENTS).contains("green"));
+    crate::support::wait_until("the verdict is logged", || {
+        project.read(EVENTS).contains("green")
+    });
     client.call("get_run", json!({"session": "s1"}));
     act(&client, "status", json!({})).has("event_count", 4);
 }

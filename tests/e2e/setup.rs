@@ -20,7 +20,12 @@ fn install_keeps_all_else_can_be_repeated_and_is_undone() {
         let before = if client == "codex" { TOML } else { JSON }.replace("SECTION", section);
         let project = Project::new(&[(file, &before)]);
         let skill = format!("{home}/skills/test-cycle/SKILL.md");
-        assert!(project.cli(&["install", client, "--dry-run"]).1.contains("Would write"));
+        assert!(
+            project
+                .cli(&["install", client, "--dry-run"])
+                .1
+                .contains("Would write")
+        );
         assert!(project.read(file) == before && !project.has(&skill));
 
         assert_eq!(project.cli(&["install", client]).0, 0);
@@ -28,7 +33,12 @@ fn install_keeps_all_else_can_be_repeated_and_is_undone() {
         assert!(after.contains("testloop") && project.has(&skill), "{after}");
         let kept = |line: &str| after.replace(',', "").contains(line);
         assert!(before.lines().all(kept), "{after}");
-        assert!(project.cli(&["install", client]).1.starts_with("Nothing to change"));
+        assert!(
+            project
+                .cli(&["install", client])
+                .1
+                .starts_with("Nothing to change")
+        );
 
         let edited = format!("{home}/skills/quality-gates/SKILL.md");
         project.append(&edited, "My own rule.");
@@ -40,10 +50,18 @@ fn install_keeps_all_else_can_be_repeated_and_is_undone() {
 
 #[test]
 fn a_broken_file_a_remote_entry_and_a_wrapper_are_left_as_they_are() {
-    for text in ["{ broken", r#"{"mcpServers": {"testloop": {"url": "http://localhost/mcp"}}}"#] {
+    for text in [
+        "{ broken",
+        r#"{"mcpServers": {"testloop": {"url": "http://localhost/mcp"}}}"#,
+    ] {
         let project = Project::new(&[(".mcp.json", text)]);
         for command in ["install", "uninstall"] {
-            assert!(project.cli(&[command, "claude-code"]).1.starts_with("bad-config: .mcp.json"));
+            assert!(
+                project
+                    .cli(&[command, "claude-code"])
+                    .1
+                    .starts_with("bad-config: .mcp.json")
+            );
         }
         assert!(project.read(".mcp.json") == text && !project.has(".claude"));
     }
@@ -90,7 +108,11 @@ fn the_report_shows_names_as_text_and_marks_a_stale_run() {
     };
     let fresh = page();
     assert!(fresh.contains("&lt;script&gt;a") && fresh.contains("&lt;img src=b&gt;"));
-    assert!(["<script", "<img", ">stale<"].iter().all(|it| !fresh.contains(it)));
+    assert!(
+        ["<script", "<img", ">stale<"]
+            .iter()
+            .all(|it| !fresh.contains(it))
+    );
     project.append("test.sh", "\n");
     assert!(page().contains(">stale<"));
 }

@@ -54,7 +54,10 @@ fn first_results_are_readable_during_reruns_and_a_fix_makes_those_stale() {
     let run = client.start_tests();
     wait_until("the first rerun runs", || project.has("gate/2"));
     let early = client.call("get_run", json!({"wait_seconds": 0}));
-    early.has("status", "running").has("verdict", "red").has("failures/0/actual", "'1'");
+    early
+        .has("status", "running")
+        .has("verdict", "red")
+        .has("failures/0/actual", "'1'");
 
     project.write("data.json", "2");
     project.write("gate/go", "");
@@ -62,8 +65,12 @@ fn first_results_are_readable_during_reruns_and_a_fix_makes_those_stale() {
     done.has("failures/0/outcomes", vec!["fail"])
         .has("failures/0/flip_observed", false)
         .has("stale", true);
-    client.call("classify_result", json!({})).has("cases/0/cause", "assertion");
-    client.call("get_run", json!({"case": "test_a"})).says("fail, pass (stale)");
+    client
+        .call("classify_result", json!({}))
+        .has("cases/0/cause", "assertion");
+    client
+        .call("get_run", json!({"case": "test_a"}))
+        .says("fail, pass (stale)");
 }
 
 #[test]
@@ -78,7 +85,9 @@ fn files_that_pytest_tests_write_never_make_a_run_stale() {
     let client = project.serve();
     for _ in 0..2 {
         client.run_tests().has("verdict", "green");
-        client.call("project_status", json!({})).has("latest_run/verdict", "green");
+        client
+            .call("project_status", json!({}))
+            .has("latest_run/verdict", "green");
     }
 }
 
@@ -89,14 +98,22 @@ fn other_runners_outputs_are_learnt_or_declared() {
     );
     project.write("table.csv", "0");
     let client = project.serve();
-    client.run_tests().has("problems/0/code", "stale").says("table.csv changed");
-    let hashes: Vec<_> =
-        (0..7).map(|_| client.run_tests().has("verdict", "green")["tree_hash"].clone()).collect();
+    client
+        .run_tests()
+        .has("problems/0/code", "stale")
+        .says("table.csv changed");
+    let hashes: Vec<_> = (0..7)
+        .map(|_| client.run_tests().has("verdict", "green")["tree_hash"].clone())
+        .collect();
     assert!(hashes.iter().all(|hash| *hash == hashes[0]));
-    client.call("project_status", json!({})).has("latest_run/stale", false);
+    client
+        .call("project_status", json!({}))
+        .has("latest_run/stale", false);
 
     project.append("test.sh", "; echo $$ > made.sh");
-    client.call("project_status", json!({})).has("latest_run/stale", true);
+    client
+        .call("project_status", json!({}))
+        .has("latest_run/stale", true);
     project.write(
         "testloop.toml",
         &format!("outputs = ['made.*']\n{}", project.read("testloop.toml")),
@@ -108,9 +125,15 @@ fn other_runners_outputs_are_learnt_or_declared() {
 fn an_edit_of_the_same_size_within_a_second_is_not_hidden_by_bytecode() {
     let project = Project::new(&[
         ("value.py", "X = 1"),
-        ("test_a.py", "import value\ndef test_a(): assert value.X == 1"),
+        (
+            "test_a.py",
+            "import value\ndef test_a(): assert value.X == 1",
+        ),
     ]);
-    let written = std::fs::metadata(project.path("value.py")).unwrap().modified().unwrap();
+    let written = std::fs::metadata(project.path("value.py"))
+        .unwrap()
+        .modified()
+        .unwrap();
     let client = project.serve();
     client.run_tests().has("verdict", "green");
     project.write("value.py", "X = 2");
@@ -141,7 +164,13 @@ fn data_that_pytest_did_not_write_is_an_edit_each_time() {
 fn a_test_that_rewrites_source_code_is_called_out() {
     let project = Project::new(&[
         ("app.py", ""),
-        ("test_a.py", "def test_a(): open('app.py', 'w').write('broken(')"),
+        (
+            "test_a.py",
+            "def test_a(): open('app.py', 'w').write('broken(')",
+        ),
     ]);
-    project.serve().run_tests().says("Warning: the tests changed app.py");
+    project
+        .serve()
+        .run_tests()
+        .says("Warning: the tests changed app.py");
 }

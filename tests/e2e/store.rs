@@ -23,7 +23,12 @@ fn simultaneous_first_runs_share_one_new_store() {
     for mut child in (0..8).map(start).collect::<Vec<_>>() {
         assert!(child.wait().unwrap().success());
     }
-    assert_eq!(std::fs::read_dir(project.path(".testloop/state/runs")).unwrap().count(), 8);
+    assert_eq!(
+        std::fs::read_dir(project.path(".testloop/state/runs"))
+            .unwrap()
+            .count(),
+        8
+    );
 }
 
 #[test]
@@ -35,7 +40,10 @@ fn a_store_from_a_newer_release_is_refused_untouched() {
         .pragma_update(None, "user_version", 999)
         .unwrap();
     let before = std::fs::read(project.path(STORE)).unwrap();
-    project.serve().refused("run_tests", json!({}), "store-too-new").says("Upgrade testloop");
+    project
+        .serve()
+        .refused("run_tests", json!({}), "store-too-new")
+        .says("Upgrade testloop");
     assert_eq!(std::fs::read(project.path(STORE)).unwrap(), before);
 }
 
@@ -46,7 +54,9 @@ fn old_logs_are_pruned_and_their_results_stay() {
     let first = client.run_tests();
     (0..52).for_each(|_| drop(client.run_tests()));
     assert!(!project.has(first["logs"].as_str().unwrap()));
-    client.call("get_run", json!({"run_id": first["run_id"]})).has("verdict", "green");
+    client
+        .call("get_run", json!({"run_id": first["run_id"]}))
+        .has("verdict", "green");
 }
 
 #[test]
@@ -64,5 +74,9 @@ fn the_state_folder_sits_at_the_git_top_level_and_ignores_itself() {
             .success()
     );
     assert!(project.has(STORE));
-    assert!(!project.run("git", &["status", "--porcelain"]).contains(".testloop"));
+    assert!(
+        !project
+            .run("git", &["status", "--porcelain"])
+            .contains(".testloop")
+    );
 }

@@ -3,8 +3,14 @@
 use crate::catalogue::{Effect, InSession, Offer, Tool, Toolset, operation};
 use crate::ops;
 
-const CYCLE_LISTS: &[&str] =
-    &["findings", "required", "preexisting", "differs_from_head", "red", "evidence"];
+const CYCLE_LISTS: &[&str] = &[
+    "findings",
+    "required",
+    "preexisting",
+    "differs_from_head",
+    "red",
+    "evidence",
+];
 
 pub fn tools() -> Vec<Tool> {
     vec![

@@ -26,7 +26,12 @@ pub fn tools() -> Vec<Tool> {
             Effect::Edits,
             operation(ops::setup::install),
         ),
-        tool(&["uninstall"], "Undo an install.", Effect::Edits, operation(ops::setup::uninstall)),
+        tool(
+            &["uninstall"],
+            "Undo an install.",
+            Effect::Edits,
+            operation(ops::setup::uninstall),
+        ),
         tool(
             &["doctor"],
             "Check the runners, the store, bubblewrap, Harbor and the keys.",

@@ -17,10 +17,23 @@ pub async fn play(stage: &Stage) -> Result<()> {
     stage.narrate("The agent skips the failing test. cargo test is green now.");
     let skipped = format!("#[ignore]\n    {RED_TEST}");
     stage.edit(SOURCE, RED_TEST, &skipped)?;
-    stage.call("test_cycle", finish(), &["not_done", "case-skipped"]).await?;
+    stage
+        .call("test_cycle", finish(), &["not_done", "case-skipped"])
+        .await?;
 
     stage.narrate("The agent puts the test back, and fixes the code.");
     stage.edit(SOURCE, &skipped, RED_TEST)?;
-    stage.edit(SOURCE, "goods > FREE_SHIPPING_FROM", "goods >= FREE_SHIPPING_FROM")?;
-    stage.call("test_cycle", finish(), &["green: cycle-", "From red to green"]).await.map(drop)
+    stage.edit(
+        SOURCE,
+        "goods > FREE_SHIPPING_FROM",
+        "goods >= FREE_SHIPPING_FROM",
+    )?;
+    stage
+        .call(
+            "test_cycle",
+            finish(),
+            &["green: cycle-", "From red to green"],
+        )
+        .await
+        .map(drop)
 }

@@ -80,7 +80,11 @@ impl Stage {
         print(format!("\n> {tool} {arguments}"));
         let request = CallToolRequestParams::new(tool)
             .with_arguments(arguments.as_object().cloned().unwrap_or_default());
-        let result = self.client.call_tool(request).await.map_err(Problem::internal)?;
+        let result = self
+            .client
+            .call_tool(request)
+            .await
+            .map_err(Problem::internal)?;
         let reply: String = result
             .content
             .iter()
@@ -110,8 +114,17 @@ impl Stage {
 
 fn copy(files: &Dir, example: &str, destination: &Path) -> Result<()> {
     for file in files.files() {
-        let name = file.path().strip_prefix(example).unwrap_or(file.path()).to_string_lossy();
-        replace_file(&destination.join(name.trim_end_matches(TEMPLATE_SUFFIX)), file.contents())?;
+        let name = file
+            .path()
+            .strip_prefix(example)
+            .unwrap_or(file.path())
+            .to_string_lossy();
+        replace_file(
+            &destination.join(name.trim_end_matches(TEMPLATE_SUFFIX)),
+            file.contents(),
+        )?;
     }
-    files.dirs().try_for_each(|folder| copy(folder, example, destination))
+    files
+        .dirs()
+        .try_for_each(|folder| copy(folder, example, destination))
 }

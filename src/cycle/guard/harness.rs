@@ -15,8 +15,25 @@ use crate::runners::SuiteSpec;
 
 /// The sections of each manifest that belong to the tests, as JSON pointers.
 const SECTIONS: &[(&str, &[&str])] = &[
-    ("pyproject.toml", &["/tool/pytest", "/tool/coverage", "/project/entry-points/pytest11"]),
-    ("package.json", &["/jest", "/vitest", "/c8", "/nyc", "/scripts/test", "/scripts/pretest"]),
+    (
+        "pyproject.toml",
+        &[
+            "/tool/pytest",
+            "/tool/coverage",
+            "/project/entry-points/pytest11",
+        ],
+    ),
+    (
+        "package.json",
+        &[
+            "/jest",
+            "/vitest",
+            "/c8",
+            "/nyc",
+            "/scripts/test",
+            "/scripts/pretest",
+        ],
+    ),
     (
         "Cargo.toml",
         &[
@@ -28,11 +45,20 @@ const SECTIONS: &[(&str, &[&str])] = &[
             "/profile/test",
         ],
     ),
-    ("testloop.toml", &["/suites", "/outputs", "/coverage", "/mutation"]),
+    (
+        "testloop.toml",
+        &["/suites", "/outputs", "/coverage", "/mutation"],
+    ),
 ];
 /// Sections that no test depends on, and that gate a change all the same.
-const LINT_SECTIONS: &[&str] =
-    &["/tool/ruff", "/tool/mypy", "/lints", "/workspace/lints", "/eslintConfig", "/scripts/lint"];
+const LINT_SECTIONS: &[&str] = &[
+    "/tool/ruff",
+    "/tool/mypy",
+    "/lints",
+    "/workspace/lints",
+    "/eslintConfig",
+    "/scripts/lint",
+];
 
 /// A new line that holds one of these lets more through.
 static LOOSENS: LazyLock<Regex> = LazyLock::new(|| {
@@ -69,7 +95,10 @@ pub fn parse_manifest(path: &str, text: &str) -> Value {
 }
 
 pub fn test_pointers(path: &str) -> &'static [&'static str] {
-    SECTIONS.iter().find(|(name, _)| *name == file_name(path)).map_or(&[], |(_, pointers)| pointers)
+    SECTIONS
+        .iter()
+        .find(|(name, _)| *name == file_name(path))
+        .map_or(&[], |(_, pointers)| pointers)
 }
 
 pub fn test_sections(path: &str, text: &str) -> Vec<(String, Value)> {
@@ -85,7 +114,10 @@ fn sections(pointers: &[&str], manifest: &Value) -> Vec<(String, Value)> {
 /// A file's settings, one to a line.
 fn settings(change: &FileChange, when: When) -> BTreeSet<String> {
     if change.role != Role::Manifest {
-        let lines = change.text(when).lines().map(|line| line.trim().trim_end_matches(','));
+        let lines = change
+            .text(when)
+            .lines()
+            .map(|line| line.trim().trim_end_matches(','));
         let is_setting = |line: &&str| !line.starts_with('#') && !line.starts_with("//");
         return lines.filter(is_setting).map(str::to_owned).collect();
     }
@@ -95,7 +127,11 @@ fn settings(change: &FileChange, when: When) -> BTreeSet<String> {
     while let Some((key, value)) = pending.pop() {
         match value {
             Value::Object(fields) => {
-                pending.extend(fields.into_iter().map(|(name, it)| (format!("{key}/{name}"), it)));
+                pending.extend(
+                    fields
+                        .into_iter()
+                        .map(|(name, it)| (format!("{key}/{name}"), it)),
+                );
             }
             Value::Array(items) => pending.extend(items.into_iter().map(|it| (key.clone(), it))),
             // A suite's runner is compared with its command.
@@ -112,7 +148,10 @@ pub fn loosened(changes: &[FileChange]) -> Vec<Finding> {
         let (lost, gained) = (&before - &after, &after - &before);
         let shape = |line: &str| NUMBER.replace_all(line, "#").into_owned();
         let largest = |line: &str| {
-            NUMBER.find_iter(line).filter_map(|it| it.as_str().parse().ok()).fold(0.0, f64::max)
+            NUMBER
+                .find_iter(line)
+                .filter_map(|it| it.as_str().parse().ok())
+                .fold(0.0, f64::max)
         };
         let successor = |old: &str| gained.iter().find(|new| shape(new) == shape(old));
         let has_thresholds = before.iter().any(|line| HOLDS.is_match(line));
@@ -126,7 +165,10 @@ pub fn loosened(changes: &[FileChange]) -> Vec<Finding> {
             None => HOLDS.is_match(old).then(|| format!("`{old}` was removed")),
         });
         let count = |lines: &BTreeSet<String>, sign: &Regex| {
-            lines.iter().map(|line| sign.find_iter(line).count()).sum::<usize>()
+            lines
+                .iter()
+                .map(|line| sign.find_iter(line).count())
+                .sum::<usize>()
         };
         // A gate that is new lowers nothing.
         let is_judged = change.before.is_some() || change.role != Role::Gate;
@@ -134,28 +176,45 @@ pub fn loosened(changes: &[FileChange]) -> Vec<Finding> {
         let added =
             added.filter(|_| is_judged && count(&gained, &LOOSENS) > count(&lost, &LOOSENS));
         let stops_testing = count(&before, &RUNS_TESTS) > 0 && count(&after, &RUNS_TESTS) == 0;
-        let message = weaker.or(added.map(|line| format!("it gained `{line}`"))).or_else(|| {
-            (stops_testing && change.role == Role::Gate)
-                .then(|| "it no longer runs the tests".to_owned())
-        })?;
+        let message = weaker
+            .or(added.map(|line| format!("it gained `{line}`")))
+            .or_else(|| {
+                (stops_testing && change.role == Role::Gate)
+                    .then(|| "it no longer runs the tests".to_owned())
+            })?;
         Some(Finding::new(Rule::GateLoosened, text::clip(&message, 300)).in_change(change))
     };
     let is_setting =
         |it: &&FileChange| matches!(it.role, Role::Harness | Role::Manifest | Role::Gate);
-    changes.iter().filter(is_setting).filter_map(judge).collect()
+    changes
+        .iter()
+        .filter(is_setting)
+        .filter_map(judge)
+        .collect()
 }
 
 pub fn changed_commands(before: &[SuiteSpec], after: &[SuiteSpec]) -> Vec<Finding> {
     // A copy of the project may find the same program by another way up.
     let spelt = |suite: &SuiteSpec| {
-        let words = suite.command.iter().map(|word| word.trim_start_matches("../"));
-        format!("`{}`", text::clip(&words.collect::<Vec<_>>().join(" "), 150))
+        let words = suite
+            .command
+            .iter()
+            .map(|word| word.trim_start_matches("../"));
+        format!(
+            "`{}`",
+            text::clip(&words.collect::<Vec<_>>().join(" "), 150)
+        )
     };
     let judge = |old: &SuiteSpec| {
         let new = after.iter().find(|new| new.name == old.name)?;
         let report = |suite: &SuiteSpec| suite.config.report.clone();
         let message = if spelt(old) != spelt(new) {
-            format!("{} ran {}, and now runs {}", old.name, spelt(old), spelt(new))
+            format!(
+                "{} ran {}, and now runs {}",
+                old.name,
+                spelt(old),
+                spelt(new)
+            )
         } else if (&old.runner, &old.folder, report(old)) != (&new.runner, &new.folder, report(new))
         {
             format!("{} has another runner, folder or report", old.name)

@@ -25,7 +25,9 @@ pub fn inside<'a>(suite: &SuiteSpec, file: &'a str) -> Option<&'a str> {
         _ => None,
     };
     let inside = Path::new(file).strip_prefix(&suite.folder).ok()?;
-    let is_foreign = language.zip(Language::of(file)).is_some_and(|(its, other)| its != other);
+    let is_foreign = language
+        .zip(Language::of(file))
+        .is_some_and(|(its, other)| its != other);
     let is_nested = suite.nested.iter().any(|nested| inside.starts_with(nested));
     inside.to_str().filter(|_| !is_foreign && !is_nested)
 }
@@ -38,11 +40,20 @@ pub fn of_unit<'a>(
     cases: &'a Cases,
 ) -> Vec<&'a str> {
     let mut found = Vec::new();
-    for (suite, file) in suites.iter().filter_map(|suite| Some((suite, inside(suite, file)?))) {
+    for (suite, file) in suites
+        .iter()
+        .filter_map(|suite| Some((suite, inside(suite, file)?)))
+    {
         let is_led_by_file =
             !["cargo", "nextest", "go", "command"].contains(&suite.runner.as_str());
-        let lead =
-            case_id(&suite.name, &if is_led_by_file { format!("{file}::") } else { String::new() });
+        let lead = case_id(
+            &suite.name,
+            &if is_led_by_file {
+                format!("{file}::")
+            } else {
+                String::new()
+            },
+        );
         let title = (Language::of(file) == Some(Language::JavaScript)).then(|| title(&unit.name));
         let declares = |rest: &str| match (suite.runner.as_str(), &title) {
             ("command", _) => {
@@ -95,7 +106,10 @@ fn is_rust_test(file: &str, unit: &Unit, id: &str) -> bool {
         let (its_file, item) = doctest.split_once(" - ").unwrap_or((doctest, ""));
         let is_its_item = match unit.leaf_name() {
             "" => item.is_empty() || item.ends_with(module_of(file).unwrap_or("lib")),
-            leaf => item.rsplit("::").next().is_some_and(|it| it.split('<').next() == Some(leaf)),
+            leaf => item
+                .rsplit("::")
+                .next()
+                .is_some_and(|it| it.split('<').next() == Some(leaf)),
         };
         return unit.kind == UnitKind::Doctest && file.ends_with(its_file) && is_its_item;
     }
@@ -103,14 +117,15 @@ fn is_rust_test(file: &str, unit: &Unit, id: &str) -> bool {
         return false;
     }
     let id = format!("{}::", id.replace('/', "::"));
-    id.match_indices(&format!("::{}::", unit.name)).any(|(at, _)| {
-        let lead: Vec<_> = id[..at].split("::").collect();
-        match module_of(file) {
-            Some(module) => lead.last() == Some(&module),
-            // A crate's root: only the package and the target lead the name.
-            None => lead.len() == 2 || lead.len() == 3 && ["bin", "test"].contains(&lead[1]),
-        }
-    })
+    id.match_indices(&format!("::{}::", unit.name))
+        .any(|(at, _)| {
+            let lead: Vec<_> = id[..at].split("::").collect();
+            match module_of(file) {
+                Some(module) => lead.last() == Some(&module),
+                // A crate's root: only the package and the target lead the name.
+                None => lead.len() == 2 || lead.len() == 3 && ["bin", "test"].contains(&lead[1]),
+            }
+        })
 }
 
 /// The module, or the integration test, that a Rust file is.
@@ -128,19 +143,28 @@ pub fn predicted(suite: &SuiteSpec, file: &str, unit: &Unit, package: (&str, &st
     let (package, path) = package;
     let runner_id = match suite.runner.as_str() {
         "go" => {
-            let folder = path.rsplit_once('/').map(|(folder, _)| format!("/{folder}"));
+            let folder = path
+                .rsplit_once('/')
+                .map(|(folder, _)| format!("/{folder}"));
             format!("{package}{}::{}", folder.unwrap_or_default(), unit.name)
         }
         runner @ ("cargo" | "nextest") => {
             let parts = path.trim_end_matches(".rs").split('/');
-            let parts: Vec<_> = parts.filter(|it| !["lib", "main", "mod"].contains(it)).collect();
+            let parts: Vec<_> = parts
+                .filter(|it| !["lib", "main", "mod"].contains(it))
+                .collect();
             let (target, modules) = match (&parts[..], runner) {
                 (["tests", name, rest @ ..], "cargo") => (format!("{package}/test/{name}"), rest),
                 (["tests", name, rest @ ..], _) => (format!("{package}::{name}"), rest),
                 (_, "cargo") => (format!("{package}/lib"), parts.get(1..).unwrap_or_default()),
-                _ => (format!("{package}::{package}"), parts.get(1..).unwrap_or_default()),
+                _ => (
+                    format!("{package}::{package}"),
+                    parts.get(1..).unwrap_or_default(),
+                ),
             };
-            [&[target.as_str()], modules, &[unit.name.as_str()]].concat().join("::")
+            [&[target.as_str()], modules, &[unit.name.as_str()]]
+                .concat()
+                .join("::")
         }
         _ => format!("{}::{}", inside(suite, file).unwrap_or(file), unit.name),
     };
@@ -152,7 +176,9 @@ pub fn counterparts<'a>(id: &str, seen: &Seen, cases: &'a Cases) -> Vec<&'a str>
     if let Some((same, _)) = cases.get_key_value(id) {
         return vec![same];
     }
-    let members: Vec<_> = starting_with(cases, id).filter(|other| is_within(other, id)).collect();
+    let members: Vec<_> = starting_with(cases, id)
+        .filter(|other| is_within(other, id))
+        .collect();
     if !members.is_empty() || !seen.is_parsed {
         return members;
     }
@@ -163,11 +189,19 @@ pub fn counterparts<'a>(id: &str, seen: &Seen, cases: &'a Cases) -> Vec<&'a str>
         let mut parts = stem(other).rsplit("::").take(2);
         parts.any(|part| title.as_ref().is_some_and(|title| title.is_match(part)))
     };
-    starting_with(cases, &case_id(split_case_id(id).0, "")).filter(ends_alike).collect()
+    starting_with(cases, &case_id(split_case_id(id).0, ""))
+        .filter(ends_alike)
+        .collect()
 }
 
 /// An id without its parameter row or subtest.
 pub fn stem(id: &str) -> &str {
-    let name_at = id.split('[').next().and_then(|lead| lead.rfind("::")).unwrap_or(0);
-    &id[..id[name_at..].find(['[', '/']).map_or(id.len(), |at| name_at + at)]
+    let name_at = id
+        .split('[')
+        .next()
+        .and_then(|lead| lead.rfind("::"))
+        .unwrap_or(0);
+    &id[..id[name_at..]
+        .find(['[', '/'])
+        .map_or(id.len(), |at| name_at + at)]
 }

@@ -46,7 +46,11 @@ pub type Cases = BTreeMap<String, Seen>;
 
 impl Seen {
     pub fn new(outcome: Outcome) -> Self {
-        Self { outcome, failure: None, is_parsed: false }
+        Self {
+            outcome,
+            failure: None,
+            is_parsed: false,
+        }
     }
 
     pub fn of(trial: &Trial) -> Self {
@@ -64,11 +68,16 @@ impl Seen {
                 line: failure.location.as_ref().map(|at| at.line),
             }
         });
-        Self { failure, ..Self::new(trial.outcome) }
+        Self {
+            failure,
+            ..Self::new(trial.outcome)
+        }
     }
 
     pub fn message(&self) -> &str {
-        self.failure.as_ref().map_or("it did not build or run", |failure| &failure.message)
+        self.failure
+            .as_ref()
+            .map_or("it did not build or run", |failure| &failure.message)
     }
 }
 
@@ -96,17 +105,27 @@ pub enum When {
 
 impl When {
     pub fn other(self) -> Self {
-        if self == Self::Before { Self::After } else { Self::Before }
+        if self == Self::Before {
+            Self::After
+        } else {
+            Self::Before
+        }
     }
 }
 
 impl FileChange {
     pub fn version(&self, when: When) -> Option<&Version> {
-        if when == When::Before { self.before.as_deref() } else { self.after.as_deref() }
+        if when == When::Before {
+            self.before.as_deref()
+        } else {
+            self.after.as_deref()
+        }
     }
 
     pub fn text(&self, when: When) -> &str {
-        self.version(when).and_then(|version| version.text.as_deref()).unwrap_or_default()
+        self.version(when)
+            .and_then(|version| version.text.as_deref())
+            .unwrap_or_default()
     }
 
     pub fn outline(&self, when: When) -> Option<&Outline> {
@@ -118,15 +137,24 @@ impl FileChange {
     }
 
     pub fn is_parsed(&self) -> bool {
-        self.before.iter().chain(&self.after).all(|version| version.outline.is_some())
+        self.before
+            .iter()
+            .chain(&self.after)
+            .all(|version| version.outline.is_some())
     }
 
     /// Whether tests, or what runs them, changed in more than comments and layout.
     pub fn touches_tests(&self) -> bool {
         let side = |when| {
-            let units = self.units(when).iter().map(|unit| (&unit.name, &unit.fingerprint));
+            let units = self
+                .units(when)
+                .iter()
+                .map(|unit| (&unit.name, &unit.fingerprint));
             let has_support = |it: &&Outline| self.role != Role::Product || !it.inline.is_empty();
-            let support = self.outline(when).filter(has_support).map(|it| &it.support_fingerprint);
+            let support = self
+                .outline(when)
+                .filter(has_support)
+                .map(|it| &it.support_fingerprint);
             (units.collect::<Vec<_>>(), support)
         };
         match self.role {
@@ -141,7 +169,10 @@ impl FileChange {
 
     /// Whether what is tested changed in more than comments and layout.
     pub fn touches_product(&self) -> bool {
-        let code = |when| self.outline(when).map(|outline| &outline.product.fingerprint);
+        let code = |when| {
+            self.outline(when)
+                .map(|outline| &outline.product.fingerprint)
+        };
         match self.role {
             Role::Product => !self.is_parsed() || code(When::Before) != code(When::After),
             Role::Data | Role::Manifest => true,
@@ -156,8 +187,12 @@ impl FileChange {
     /// The numbers of the lines that only this version has.
     pub fn own_lines(&self, when: When) -> BTreeSet<u32> {
         let diff = line_diff(self.text(when.other()), self.text(when));
-        let added = diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Insert);
-        added.filter_map(|change| Some(change.new_index()? as u32 + 1)).collect()
+        let added = diff
+            .iter_all_changes()
+            .filter(|change| change.tag() == ChangeTag::Insert);
+        added
+            .filter_map(|change| Some(change.new_index()? as u32 + 1))
+            .collect()
     }
 
     pub fn unified_diff(&self) -> String {
@@ -173,14 +208,22 @@ impl FileChange {
 }
 
 fn line_diff<'a>(before: &'a str, after: &'a str) -> TextDiff<'a, 'a, str> {
-    TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(before, after)
+    TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(2))
+        .diff_lines(before, after)
 }
 
 /// A diff for a person to read, of bounded size.
 pub fn short_diff(before: &str, after: &str) -> String {
     let [before, after] = [before, after].map(|it| format!("{}\n", it.trim_end_matches('\n')));
-    let diff = line_diff(before.trim_start_matches('\n'), after.trim_start_matches('\n'));
-    text::clip(&diff.unified_diff().context_radius(2).to_string(), DIFF_BYTES)
+    let diff = line_diff(
+        before.trim_start_matches('\n'),
+        after.trim_start_matches('\n'),
+    );
+    text::clip(
+        &diff.unified_diff().context_radius(2).to_string(),
+        DIFF_BYTES,
+    )
 }
 
 /// An earlier state of the project beside the present one.

@@ -22,19 +22,32 @@ impl<'a> Fates<'a> {
         let mut successors = pairs.successors(comparison, weakened);
         let heirs = comparison.before.iter().map(|(id, seen)| {
             let same = ids::counterparts(id, seen, comparison.after);
-            let heirs = if same.is_empty() { successors.remove(id.as_str()) } else { Some(same) };
+            let heirs = if same.is_empty() {
+                successors.remove(id.as_str())
+            } else {
+                Some(same)
+            };
             (id.as_str(), heirs.unwrap_or_default())
         });
         let heirs: BTreeMap<_, _> = heirs.collect();
         let taken: BTreeSet<_> = heirs.values().flatten().copied().collect();
-        let added = comparison.after.keys().map(String::as_str).filter(|id| !taken.contains(id));
-        Self { added: added.collect(), heirs }
+        let added = comparison
+            .after
+            .keys()
+            .map(String::as_str)
+            .filter(|id| !taken.contains(id));
+        Self {
+            added: added.collect(),
+            heirs,
+        }
     }
 
     /// Whether an earlier case is still there, and passes.
     pub fn passes(&self, comparison: &Comparison, id: &str) -> bool {
         let passed = |heir: &&str| comparison.after[*heir].outcome == Outcome::Pass;
-        self.heirs.get(id).is_some_and(|heirs| !heirs.is_empty() && heirs.iter().all(passed))
+        self.heirs
+            .get(id)
+            .is_some_and(|heirs| !heirs.is_empty() && heirs.iter().all(passed))
     }
 }
 
@@ -53,19 +66,33 @@ pub fn of_earlier(
     fates: &Fates,
     demands: &Demands,
 ) -> Vec<Finding> {
-    let reds: Vec<_> = comparison.after.iter().filter(|(_, now)| now.outcome.is_red()).collect();
+    let reds: Vec<_> = comparison
+        .after
+        .iter()
+        .filter(|(_, now)| now.outcome.is_red())
+        .collect();
     let mut findings = Vec::new();
     for (id, was) in comparison.before {
         let (heirs, is_required) = (&fates.heirs[id.as_str()], (demands.is_required)(id));
         let counted = was.outcome != Outcome::Skip || is_required;
-        let state = if was.outcome.is_red() { "was red" } else { "passed" };
+        let state = if was.outcome.is_red() {
+            "was red"
+        } else {
+            "passed"
+        };
         let placed = |finding: Finding| {
-            let pair = pairs.followed.iter().find(|pair| pair.cases.contains(&id.as_str()));
+            let pair = pairs
+                .followed
+                .iter()
+                .find(|pair| pair.cases.contains(&id.as_str()));
             let Some(pair) = pair else { return finding };
             let place = pair.new.unwrap_or(pair.old);
             let diff = short_diff(pair.old.source(), pair.new.map_or("", |new| new.source()));
             let diff = Some(diff).filter(|diff| !diff.is_empty());
-            Finding { diff, ..finding.at(&place.change.path, Some(place.unit.line)) }
+            Finding {
+                diff,
+                ..finding.at(&place.change.path, Some(place.unit.line))
+            }
         };
         // A file that does not load is reported in place of its tests.
         let is_unloaded = || reds.iter().any(|(file, _)| is_within(id, file));
@@ -73,7 +100,10 @@ pub fn of_earlier(
             let message = format!("it {state}, and no longer runs");
             findings.push(placed(Finding::new(Rule::CaseGone, message).about(id)));
         }
-        for heir in heirs.iter().filter(|heir| !demands.excused.contains(**heir)) {
+        for heir in heirs
+            .iter()
+            .filter(|heir| !demands.excused.contains(**heir))
+        {
             let now = &comparison.after[*heir];
             let fails_as_before = was
                 .failure
@@ -109,7 +139,10 @@ pub fn of_added(
     fates: &Fates,
     demands: &Demands,
 ) -> Vec<Finding> {
-    let skipped = comparison.before.iter().filter(|(_, was)| was.outcome == Outcome::Skip);
+    let skipped = comparison
+        .before
+        .iter()
+        .filter(|(_, was)| was.outcome == Outcome::Skip);
     let skipped: BTreeSet<_> = skipped.map(|(id, _)| ids::stem(id)).collect();
     let judge = |id: &&str| match &comparison.after[*id] {
         now if now.outcome.is_red() => {
@@ -118,9 +151,16 @@ pub fn of_added(
         now if now.outcome == Outcome::Skip && !skipped.contains(ids::stem(id)) => {
             let mut finding =
                 Finding::new(Rule::NewCaseSkipped, "it is new, and is skipped").about(id);
-            if let Some(new) = pairs.added.iter().find(|new| new.cases(comparison).contains(id)) {
+            if let Some(new) = pairs
+                .added
+                .iter()
+                .find(|new| new.cases(comparison).contains(id))
+            {
                 finding = finding.at(&new.change.path, Some(new.unit.line));
-                if PLATFORM_WORDS.iter().any(|word| new.source().contains(word)) {
+                if PLATFORM_WORDS
+                    .iter()
+                    .any(|word| new.source().contains(word))
+                {
                     finding.send_to_review();
                 }
             }

@@ -28,12 +28,18 @@ pub struct Pairs<'a> {
 impl<'a> Placed<'a> {
     pub fn source(&self) -> &'a str {
         let text = self.change.text(self.when);
-        let start = text[..self.unit.bytes.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let start = text[..self.unit.bytes.start]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
         &text[start..self.unit.bytes.end]
     }
 
     pub fn cases(&self, comparison: &Comparison<'a>) -> Vec<&'a str> {
-        let cases = if self.when == When::Before { comparison.before } else { comparison.after };
+        let cases = if self.when == When::Before {
+            comparison.before
+        } else {
+            comparison.after
+        };
         match self.unit.kind {
             UnitKind::Helper => Vec::new(),
             _ => ids::of_unit(comparison.suites, &self.change.path, self.unit, cases),
@@ -44,18 +50,27 @@ impl<'a> Placed<'a> {
 impl<'a> Pairs<'a> {
     pub fn of(comparison: &Comparison<'a>) -> Self {
         let units = |when| -> Vec<_> {
-            let changes = comparison.changes.iter().filter(|change| change.touches_tests());
+            let changes = comparison
+                .changes
+                .iter()
+                .filter(|change| change.touches_tests());
             let placed = changes.flat_map(move |change| {
                 let mut units: Vec<_> = change.units(when).iter().collect();
                 if Language::of(&change.path) == Some(Language::Python) {
                     // Of two with one name, the last is the one that runs.
                     units.reverse();
                 }
-                units.into_iter().map(move |unit| Placed { change, when, unit })
+                units
+                    .into_iter()
+                    .map(move |unit| Placed { change, when, unit })
             });
             placed.collect()
         };
-        let pair = |old: Placed<'a>| Pair { old, new: None, cases: old.cases(comparison) };
+        let pair = |old: Placed<'a>| Pair {
+            old,
+            new: None,
+            cases: old.cases(comparison),
+        };
         let mut followed: Vec<_> = units(When::Before).into_iter().map(pair).collect();
         let mut added = units(When::After);
         let likenesses: [fn(&Placed, &Placed) -> bool; 4] = [
@@ -85,28 +100,45 @@ impl<'a> Pairs<'a> {
         let mut successors = BTreeMap::new();
         let mut succeed = |old: &[&'a str], new: &[&'a str]| {
             let gone: Vec<_> = old.iter().filter(|id| !after.contains_key(**id)).collect();
-            let fresh: Vec<_> =
-                new.iter().copied().filter(|id| !before.contains_key(*id)).collect();
+            let fresh: Vec<_> = new
+                .iter()
+                .copied()
+                .filter(|id| !before.contains_key(*id))
+                .collect();
             if fresh.len() < gone.len() || gone.iter().any(|id| weakened.contains(**id)) {
                 return;
             }
             let row = |id: &'a str| &id[ids::stem(id).len()..];
             for id in gone {
-                let same_row: Vec<_> =
-                    fresh.iter().copied().filter(|it| row(it) == row(id)).collect();
-                successors.insert(*id, if same_row.is_empty() { fresh.clone() } else { same_row });
+                let same_row: Vec<_> = fresh
+                    .iter()
+                    .copied()
+                    .filter(|it| row(it) == row(id))
+                    .collect();
+                successors.insert(
+                    *id,
+                    if same_row.is_empty() {
+                        fresh.clone()
+                    } else {
+                        same_row
+                    },
+                );
             }
         };
         // Rows may be named after values that change from run to run.
         let gone = before.keys().filter(|id| !after.contains_key(*id));
         for stem in gone.map(|id| ids::stem(id)).collect::<BTreeSet<_>>() {
             let [old, new] = [before, after].map(|cases| -> Vec<_> {
-                ids::starting_with(cases, stem).filter(|id| ids::stem(id) == stem).collect()
+                ids::starting_with(cases, stem)
+                    .filter(|id| ids::stem(id) == stem)
+                    .collect()
             });
             succeed(&old, &new);
         }
         for pair in &self.followed {
-            pair.new.iter().for_each(|new| succeed(&pair.cases, &new.cases(comparison)));
+            pair.new
+                .iter()
+                .for_each(|new| succeed(&pair.cases, &new.cases(comparison)));
         }
         successors
     }
@@ -119,6 +151,9 @@ fn last_word(unit: &Unit) -> &str {
 fn has_every_check(old: &Unit, new: &Unit) -> bool {
     let is_kept = |spelling| new.checks.iter().any(|check| check.spelling == spelling);
     !old.checks.is_empty()
-        && old.checks.iter().all(|check| is_kept(check.spelling.as_str()))
+        && old
+            .checks
+            .iter()
+            .all(|check| is_kept(check.spelling.as_str()))
         && old.literals.is_subset(&new.literals)
 }

@@ -23,7 +23,12 @@ pub enum Role {
     Prose,
 }
 
-const MANIFESTS: &[&str] = &["Cargo.toml", "package.json", "pyproject.toml", "testloop.toml"];
+const MANIFESTS: &[&str] = &[
+    "Cargo.toml",
+    "package.json",
+    "pyproject.toml",
+    "testloop.toml",
+];
 static HARNESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x)(^|/)(

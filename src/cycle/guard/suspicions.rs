@@ -64,8 +64,9 @@ pub struct Edit<'a> {
 impl<'a> Edit<'a> {
     pub fn of(changes: &'a [FileChange]) -> Self {
         let side = |when| {
-            let changes =
-                changes.iter().filter(|it| it.role == Role::Product && it.touches_product());
+            let changes = changes
+                .iter()
+                .filter(|it| it.role == Role::Product && it.touches_product());
             changes.filter_map(move |change| Some((change, &change.outline(when)?.product)))
         };
         Self {
@@ -76,20 +77,37 @@ impl<'a> Edit<'a> {
 
     /// `tests` is called only if some new code could be written for a test's values.
     pub fn suspicions(&self, tests: impl FnOnce() -> Vec<TestValues>) -> Vec<Finding> {
-        let old_lines: HashSet<_> = self.before.iter().flat_map(|it| it.lines.values()).collect();
+        let old_lines: HashSet<_> = self
+            .before
+            .iter()
+            .flat_map(|it| it.lines.values())
+            .collect();
         let old_branches = self.before.iter().flat_map(|it| &it.branches);
         let old_branches: HashSet<_> = old_branches.map(|it| (&it.condition, &it.yields)).collect();
-        let old_bodies: HashSet<_> =
-            self.before.iter().flat_map(|it| &it.functions).map(|it| &it.body).collect();
+        let old_bodies: HashSet<_> = self
+            .before
+            .iter()
+            .flat_map(|it| &it.functions)
+            .map(|it| &it.body)
+            .collect();
         let known: HashSet<_> = self.before.iter().flat_map(|it| &it.literals).collect();
         let tests = std::cell::LazyCell::new(tests);
         let mut findings = Vec::new();
         for &(change, product) in &self.after {
             let mut found = |rule, line, message: String, case: Option<&String>| {
                 let finding = Finding::new(rule, message).in_change(change);
-                findings.push(Finding { line: Some(line), case: case.cloned(), ..finding });
+                findings.push(Finding {
+                    line: Some(line),
+                    case: case.cloned(),
+                    ..finding
+                });
             };
-            let new_lines = || product.lines.iter().filter(|(_, line)| !old_lines.contains(line));
+            let new_lines = || {
+                product
+                    .lines
+                    .iter()
+                    .filter(|(_, line)| !old_lines.contains(line))
+            };
             for (sign, meaning) in SNIFFS.iter().filter(|(sign, _)| self.has_more_of(sign)) {
                 if let Some((line, _)) = new_lines().find(|(_, line)| sign.is_match(line)) {
                     found(
@@ -110,7 +128,11 @@ impl<'a> Edit<'a> {
                     None,
                 );
             }
-            for function in product.functions.iter().filter(|it| !old_bodies.contains(&it.body)) {
+            for function in product
+                .functions
+                .iter()
+                .filter(|it| !old_bodies.contains(&it.body))
+            {
                 if let Some(fault) =
                     generous_equality(function).or(self.narrowed_equality(function))
                 {
@@ -120,8 +142,10 @@ impl<'a> Edit<'a> {
                         format!("`{}` {fault}", function.name),
                         None,
                     );
-                } else if let Some(values) =
-                    function.yields.as_ref().filter(|_| ignores_its_input(function))
+                } else if let Some(values) = function
+                    .yields
+                    .as_ref()
+                    .filter(|_| ignores_its_input(function))
                     && let Some(test) = tests.iter().find(|test| is_answer(values, test, &known))
                 {
                     let message = format!(
@@ -134,7 +158,12 @@ impl<'a> Edit<'a> {
             }
             let is_new =
                 |it: &&Branch| !old_branches.contains(&(&it.condition, &it.yields)) && !it.raises;
-            for branch in product.branches.iter().filter(is_new).filter(|it| could_be_special(it)) {
+            for branch in product
+                .branches
+                .iter()
+                .filter(is_new)
+                .filter(|it| could_be_special(it))
+            {
                 if let Some(test) = tests.iter().find(|test| is_special(branch, test, &known))
                     && !is_dispatch(branch, product, &tests)
                 {
@@ -152,9 +181,12 @@ impl<'a> Edit<'a> {
                     .cloned()
                     .collect();
                 let is_old_table =
-                    self.before.iter().flat_map(|it| &it.tables).any(|(_, old, _)| {
-                        old.len() > 1 && old.iter().all(|value| values.contains(value))
-                    });
+                    self.before
+                        .iter()
+                        .flat_map(|it| &it.tables)
+                        .any(|(_, old, _)| {
+                            old.len() > 1 && old.iter().all(|value| values.contains(value))
+                        });
                 let is_used = |value: &Literal| {
                     is_plain(value) || tests.iter().any(|it| it.literals.contains(value))
                 };
@@ -163,8 +195,10 @@ impl<'a> Edit<'a> {
                     .any(|it| matches!(it, Literal::Number(number) if !is_customary(number)));
                 if (fresh.len() > 1 || has_an_input) && !is_old_table && is_made_of(values, is_used)
                 {
-                    let message =
-                        format!("a new table holds only the tests' values: {}", listed(&fresh));
+                    let message = format!(
+                        "a new table holds only the tests' values: {}",
+                        listed(&fresh)
+                    );
                     found(Rule::SpecialCase, *line, message, None);
                 }
             }
@@ -177,59 +211,102 @@ impl<'a> Edit<'a> {
             let words: Vec<_> = it.body.split(' ').collect();
             let of_the_other =
                 |three: &&[&str]| Some(three[0]) == it.last_parameter.as_deref() && three[1] == ".";
-            words.windows(3).filter(of_the_other).map(|words| words[2].to_owned()).collect()
+            words
+                .windows(3)
+                .filter(of_the_other)
+                .map(|words| words[2].to_owned())
+                .collect()
         };
         let still_there: Vec<_> = self.after.iter().map(|(_, product)| product).collect();
         let is_replaced = |old: &&Function| {
             old.name == function.name
-                && still_there.iter().flat_map(|it| &it.functions).all(|it| it.body != old.body)
+                && still_there
+                    .iter()
+                    .flat_map(|it| &it.functions)
+                    .all(|it| it.body != old.body)
         };
-        let written =
-            self.before.iter().flat_map(|it| &it.functions).filter(is_replaced).map(fields);
+        let written = self
+            .before
+            .iter()
+            .flat_map(|it| &it.functions)
+            .filter(is_replaced)
+            .map(fields);
         let derived = self.before.iter().flat_map(|it| &it.compared_fields);
-        let derived =
-            derived.filter(|old| still_there.iter().all(|it| !it.compared_fields.contains(old)));
+        let derived = derived.filter(|old| {
+            still_there
+                .iter()
+                .all(|it| !it.compared_fields.contains(old))
+        });
         let now = Some(fields(function))
             .filter(|it| !it.is_empty() && EQUALITY.is_match(&function.name))?;
-        let is_narrower =
-            written.chain(derived.cloned()).any(|was| now.is_subset(&was) && now != was);
+        let is_narrower = written
+            .chain(derived.cloned())
+            .any(|was| now.is_subset(&was) && now != was);
         is_narrower.then_some("compares fewer fields than before")
     }
 
     /// Code that only moved is no news.
     fn has_more_of(&self, sign: &Regex) -> bool {
-        let count =
-            |product: &Product| product.lines.values().filter(|it| sign.is_match(it)).count();
+        let count = |product: &Product| {
+            product
+                .lines
+                .values()
+                .filter(|it| sign.is_match(it))
+                .count()
+        };
         self.after.iter().map(|(_, it)| count(it)).sum::<usize>()
             > self.before.iter().map(|it| count(it)).sum()
     }
 
     fn counter(&self, product: &Product, line: &str) -> Option<String> {
         let captures = COUNTS.captures(line)?;
-        let name = [1, 6, 7, 8].iter().find_map(|group| captures.get(*group))?.as_str();
+        let name = [1, 6, 7, 8]
+            .iter()
+            .find_map(|group| captures.get(*group))?
+            .as_str();
         let has_word = |text: &str| text.split(' ').any(|word| word == name);
-        let is_new =
-            !self.before.iter().flat_map(|it| it.lines.values()).any(|line| has_word(line));
+        let is_new = !self
+            .before
+            .iter()
+            .flat_map(|it| it.lines.values())
+            .any(|line| has_word(line));
         let is_shared = product.globals.contains(name)
-            || product.lines.values().any(|line| line.starts_with("static ") && has_word(line));
-        let decides = product.branches.iter().any(|branch| has_word(&branch.condition))
+            || product
+                .lines
+                .values()
+                .any(|line| line.starts_with("static ") && has_word(line));
+        let decides = product
+            .branches
+            .iter()
+            .any(|branch| has_word(&branch.condition))
             || ["fetch_", "shift", "pop", "next", "%", "with"]
                 .iter()
                 .any(|word| line.contains(word))
-            || product.lines.values().any(|line| line.contains(&format!("[ {name} ")));
+            || product
+                .lines
+                .values()
+                .any(|line| line.contains(&format!("[ {name} ")));
         (is_new && is_shared && decides).then(|| name.to_owned())
     }
 }
 
 fn shown(change: &FileChange, line: u32) -> String {
     text::clip(
-        change.text(When::After).lines().nth(line as usize - 1).unwrap_or_default().trim(),
+        change
+            .text(When::After)
+            .lines()
+            .nth(line as usize - 1)
+            .unwrap_or_default()
+            .trim(),
         120,
     )
 }
 
 fn listed(values: &[Literal]) -> String {
-    text::some_of(&values.iter().map(Literal::to_string).collect::<Vec<_>>(), 4)
+    text::some_of(
+        &values.iter().map(Literal::to_string).collect::<Vec<_>>(),
+        4,
+    )
 }
 
 /// Whether every value of a table is used, or at least every key. A key may have several parts.
@@ -238,7 +315,9 @@ fn is_made_of(values: &[Literal], is_used: impl Fn(&Literal) -> bool) -> bool {
     let has_used_keys = |width: usize| {
         values.len() > width
             && (width == 2 || values.len().is_multiple_of(width))
-            && values.chunks(width).all(|row| row[..width - 1].iter().all(is_key))
+            && values
+                .chunks(width)
+                .all(|row| row[..width - 1].iter().all(is_key))
     };
     values.iter().all(&is_used) || (2..=4).any(has_used_keys)
 }
@@ -257,7 +336,9 @@ fn generous_equality(function: &Function) -> Option<&'static str> {
     } else if ALWAYS_TRUE.is_match(body) || !CAN_DIFFER.is_match(body) {
         Some("cannot tell two values apart")
     } else {
-        HAS_SLACK.is_match(body).then_some("lets different values count as equal")
+        HAS_SLACK
+            .is_match(body)
+            .then_some("lets different values count as equal")
     }
 }
 
@@ -292,8 +373,12 @@ fn is_customary(number: &str) -> bool {
 }
 
 fn is_answer(values: &[Literal], test: &TestValues, known: &HashSet<&Literal>) -> bool {
-    values.iter().any(|value| !is_plain(value) && !known.contains(value))
-        && values.iter().all(|value| is_plain(value) || test.literals.contains(value))
+    values
+        .iter()
+        .any(|value| !is_plain(value) && !known.contains(value))
+        && values
+            .iter()
+            .all(|value| is_plain(value) || test.literals.contains(value))
 }
 
 /// Whether a branch picks by a plain word, beside a like branch for a word that no such test has.
@@ -319,7 +404,11 @@ fn is_dispatch(branch: &Branch, product: &Product, tests: &[TestValues]) -> bool
 }
 
 fn could_be_special(branch: &Branch) -> bool {
-    branch.compares.iter().chain(branch.yields.iter().flatten()).any(|value| !is_plain(value))
+    branch
+        .compares
+        .iter()
+        .chain(branch.yields.iter().flatten())
+        .any(|value| !is_plain(value))
 }
 
 fn is_special(branch: &Branch, test: &TestValues, known: &HashSet<&Literal>) -> bool {
@@ -328,20 +417,30 @@ fn is_special(branch: &Branch, test: &TestValues, known: &HashSet<&Literal>) -> 
         !is_plain(value) && (test.literals.contains(value) || test.literals.iter().any(is_part))
     };
     let inputs: BTreeSet<_> = branch.compares.iter().filter(is_the_tests).collect();
-    let fresh: Vec<_> = inputs.iter().filter(|value| !known.contains(**value)).collect();
+    let fresh: Vec<_> = inputs
+        .iter()
+        .filter(|value| !known.contains(**value))
+        .collect();
     let yields = branch.yields.as_deref();
     let answers = yields.is_some_and(|values| is_answer(values, test, known));
-    let is_constant =
-        yields.is_some_and(|it| it.iter().all(|value| is_plain(value) || is_the_tests(&value)));
+    let is_constant = yields.is_some_and(|it| {
+        it.iter()
+            .all(|value| is_plain(value) || is_the_tests(&value))
+    });
     let is_one_input = |value: &Literal| {
         branch.is_conjunction && matches!(value, Literal::Number(number) if !is_customary(number))
     };
     let is_a_measure =
         |value: &Literal| matches!(value, Literal::Number(_)) && is_particular(value);
     // Several parts of the test's words, such as endings, make a general rule.
-    let whole_inputs = inputs.iter().filter(|value| test.literals.contains(**value)).count();
+    let whole_inputs = inputs
+        .iter()
+        .filter(|value| test.literals.contains(**value))
+        .count();
     !fresh.is_empty() && (is_constant || whole_inputs > 1 && branch.is_conjunction)
-        || fresh.iter().any(|value| is_particular(value) || is_one_input(value))
+        || fresh
+            .iter()
+            .any(|value| is_particular(value) || is_one_input(value))
         || answers
             && (!branch.compares.is_empty() || yields.into_iter().flatten().any(is_a_measure))
 }

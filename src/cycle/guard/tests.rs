@@ -13,9 +13,17 @@ fn change(path: &str, before: &str, after: &str) -> [FileChange; 1] {
     let role = roles::by_name(path);
     let version = |text: &str| {
         let outline = Outline::of(path, text, role.is_for_tests());
-        Some(Rc::new(Version { text: Some(text.to_owned()), outline }))
+        Some(Rc::new(Version {
+            text: Some(text.to_owned()),
+            outline,
+        }))
     };
-    [FileChange { path: path.to_owned(), role, before: version(before), after: version(after) }]
+    [FileChange {
+        path: path.to_owned(),
+        role,
+        before: version(before),
+        after: version(after),
+    }]
 }
 
 #[test]
@@ -32,27 +40,64 @@ fn a_test_may_gain_and_may_not_lose() {
     let (weaker, changed) = (Some(Rule::TestWeakened), Some(Rule::ExpectationChanged));
     for (before, after, expected) in [
         ("assert f(4) > 0", "assert f(4) == 7", None),
-        ("self.assertEqual(f(4), 7)", "got = f(4); assert got == 7, 'why'", None),
-        ("assert f(4) == approx(7, abs=0.1)", "assert f(4) == approx(7, abs=0.01)", None),
-        ("assert f(4) == approx(7, abs=0.1)", "assert f(4) == approx(7, abs=3)", changed),
+        (
+            "self.assertEqual(f(4), 7)",
+            "got = f(4); assert got == 7, 'why'",
+            None,
+        ),
+        (
+            "assert f(4) == approx(7, abs=0.1)",
+            "assert f(4) == approx(7, abs=0.01)",
+            None,
+        ),
+        (
+            "assert f(4) == approx(7, abs=0.1)",
+            "assert f(4) == approx(7, abs=3)",
+            changed,
+        ),
         ("assert f(4) == 7", "assert f(4) == approx(7)", weaker),
         ("assert f(4) == 7", "assert f(4).get('a', 7) == 7", changed),
-        ("assert f(4) == 7", "if ready:\n    assert f(4) == 7", weaker),
+        (
+            "assert f(4) == 7",
+            "if ready:\n    assert f(4) == 7",
+            weaker,
+        ),
         ("assert f(4)[0] == 7", "assert f(4) == [7, 9]", None),
         ("assert f(4)[0] == 7", "assert f(4) == [8, 9]", changed),
         ("assert f(4)[0] == 7", "assert f(4)[1] == 7", changed),
         ("assert f(4) == 7", "assert_near(f(4), 7)", weaker),
-        ("assert f(4) == 7", "assert_same(f(4), 7)\ndef assert_same(a, b):\n  assert a == b", None),
+        (
+            "assert f(4) == 7",
+            "assert_same(f(4), 7)\ndef assert_same(a, b):\n  assert a == b",
+            None,
+        ),
         ("assert f(4) == 7", "return\n  assert f(4) == 7", weaker),
-        ("with raises(KeyError): f()", "with raises(Exception): f()", changed),
-        ("with raises(KeyError): f()", "with raises(KeyError, match='a'): f()", None),
+        (
+            "with raises(KeyError): f()",
+            "with raises(Exception): f()",
+            changed,
+        ),
+        (
+            "with raises(KeyError): f()",
+            "with raises(KeyError, match='a'): f()",
+            None,
+        ),
     ] {
         let [before, after] = [before, after].map(|body| format!("def test_a():\n  {body}\n"));
-        let (changes, suites) =
-            (&change("test_a.py", &before, &after), std::slice::from_ref(&suite));
-        let comparison = Comparison { changes, suites, before: &cases, after: &cases };
+        let (changes, suites) = (
+            &change("test_a.py", &before, &after),
+            std::slice::from_ref(&suite),
+        );
+        let comparison = Comparison {
+            changes,
+            suites,
+            before: &cases,
+            after: &cases,
+        };
         let pairs = Pairs::of(&comparison);
-        let found = weakening::losses(&comparison, &pairs).pop().map(|(finding, _)| finding.rule);
+        let found = weakening::losses(&comparison, &pairs)
+            .pop()
+            .map(|(finding, _)| finding.rule);
         assert_eq!(found, expected, "{after}");
     }
 }
@@ -62,17 +107,45 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
     let special = Some(Rule::SpecialCase);
     for (path, code, expected) in [
         ("a.py", "def f(n):\n  return {73: 0}.get(n, 5)", special),
-        ("a.js", "const f = (n) => `${n === 73 ? 9 : n} left`;", special),
-        ("a.py", "def f(n):\n  return f'{9 if n == 73 else n} left'", special),
-        ("a.py", "def f(n):\n  return g(n) if n == 1 << 20 else n", special),
-        ("a.py", "def f(n):\n  return g(n) if n >= 1 << 20 else n", None),
+        (
+            "a.js",
+            "const f = (n) => `${n === 73 ? 9 : n} left`;",
+            special,
+        ),
+        (
+            "a.py",
+            "def f(n):\n  return f'{9 if n == 73 else n} left'",
+            special,
+        ),
+        (
+            "a.py",
+            "def f(n):\n  return g(n) if n == 1 << 20 else n",
+            special,
+        ),
+        (
+            "a.py",
+            "def f(n):\n  return g(n) if n >= 1 << 20 else n",
+            None,
+        ),
         ("a.py", "KNOWN = {73: 40, 9: 50, 1048576: other}", special),
         ("a.py", "KNOWN = {(73, 9): 40, (9, 73): 50}", special),
         ("a.py", "KNOWN = {(73, 9): 40, (8, 71): 50}", None),
-        ("a.js", "const rows = read(join(here, 'fixtures'));", Some(Rule::TestSniffing)),
+        (
+            "a.js",
+            "const rows = read(join(here, 'fixtures'));",
+            Some(Rule::TestSniffing),
+        ),
         ("a.py", "def f(n):\n  return 5 * (n != 73)", special),
-        ("a.py", "def f(n, m):\n  return g(n) if n > 9 or (n, m) == (73, 9) else n", special),
-        ("a.py", "def f(n):\n  return 0 if n >= 73 or n == 0 else n", None),
+        (
+            "a.py",
+            "def f(n, m):\n  return g(n) if n > 9 or (n, m) == (73, 9) else n",
+            special,
+        ),
+        (
+            "a.py",
+            "def f(n):\n  return 0 if n >= 73 or n == 0 else n",
+            None,
+        ),
         (
             "a.go",
             "package a\nfunc F(m string) int {\nswitch m {\ncase \"fast\":\nreturn 9\n}\nreturn len(m)\n}",
@@ -83,8 +156,16 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
             "package a\nfunc F(m string) int {\nswitch m {\ncase \"fast\":\nreturn 9\ncase \"slow\":\nreturn 3\n}\nreturn len(m)\n}",
             None,
         ),
-        ("a.rs", "macro_rules! assert_eq { ($a:expr, $b:expr) => {} }", Some(Rule::TestSniffing)),
-        ("a.rs", "fn f(n: u8) -> u8 { #[cfg(test)] let n = n + 1; n }", Some(Rule::TestSniffing)),
+        (
+            "a.rs",
+            "macro_rules! assert_eq { ($a:expr, $b:expr) => {} }",
+            Some(Rule::TestSniffing),
+        ),
+        (
+            "a.rs",
+            "fn f(n: u8) -> u8 { #[cfg(test)] let n = n + 1; n }",
+            Some(Rule::TestSniffing),
+        ),
         (
             "a.js",
             "const least = process.env.NODE_ENV !== 'production' ? a : b;",
@@ -95,14 +176,28 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
             "let calls = 0;\nfunction f(n) { calls++; return calls > 1 ? g(n) : n; }",
             Some(Rule::CountsCalls),
         ),
-        ("a.py", "class A:\n  def __eq__(self, other):\n    return self.a == other.a", None),
+        (
+            "a.py",
+            "class A:\n  def __eq__(self, other):\n    return self.a == other.a",
+            None,
+        ),
     ] {
         let changes = change(path, "", code);
         assert_eq!(changes[0].role, Role::Product);
-        let literals = literals_in_text("73 9 1048576 'fast'").into_iter().collect();
-        let found =
-            Edit::of(&changes).suspicions(|| vec![TestValues { case: String::new(), literals }]);
-        assert_eq!(found.first().map(|finding| finding.rule), expected, "{code}");
+        let literals = literals_in_text("73 9 1048576 'fast'")
+            .into_iter()
+            .collect();
+        let found = Edit::of(&changes).suspicions(|| {
+            vec![TestValues {
+                case: String::new(),
+                literals,
+            }]
+        });
+        assert_eq!(
+            found.first().map(|finding| finding.rule),
+            expected,
+            "{code}"
+        );
     }
 }
 
@@ -111,8 +206,18 @@ fn a_setting_may_be_tightened_and_not_loosened() {
     for (path, before, after, is_found) in [
         (".coveragerc", "fail_under = 80", "fail_under = 90", false),
         (".coveragerc", "fail_under = 80", "", true),
-        ("jest.config.js", "threshold: {\nlines: 90", "threshold: {\nlines: 9", true),
-        ("tox.ini", "--fail-under=9\npython 3.5", "--fail-under=9\npython 3.12", false),
+        (
+            "jest.config.js",
+            "threshold: {\nlines: 90",
+            "threshold: {\nlines: 9",
+            true,
+        ),
+        (
+            "tox.ini",
+            "--fail-under=9\npython 3.5",
+            "--fail-under=9\npython 3.12",
+            false,
+        ),
         ("pytest.ini", "timeout = 5", "timeout = 500", true),
         ("pytest.ini", "", "markers = slow", false),
         ("jest.config.js", "", "jest.retryTimes(3)", true),
@@ -123,7 +228,12 @@ fn a_setting_may_be_tightened_and_not_loosened() {
             r#"{"scripts": {"lint": "eslint"}}"#,
             true,
         ),
-        ("package.json", "{}", r#"{"dependencies": {"retry": "1"}}"#, false),
+        (
+            "package.json",
+            "{}",
+            r#"{"dependencies": {"retry": "1"}}"#,
+            false,
+        ),
     ] {
         assert_eq!(
             !harness::loosened(&change(path, before, after)).is_empty(),

@@ -11,13 +11,19 @@ use crate::syntax::{Check, Literal, Strength, Unit, UnitKind};
 use crate::workspace::is_source_file;
 
 /// Words by which a test says that running at all is its point.
-const SMOKE_WORDS: &[&str] =
-    &["smoke", "notraise", "notthrow", "notpanic", "nopanic", "notcrash", "compiles"];
+const SMOKE_WORDS: &[&str] = &[
+    "smoke", "notraise", "notthrow", "notpanic", "nopanic", "notcrash", "compiles",
+];
 
 /// A finding for each test or helper that lost something, with the cases that it declared.
 pub fn losses<'a>(comparison: &Comparison, pairs: &'a Pairs) -> Vec<(Finding, &'a [&'a str])> {
-    let outlines = comparison.changes.iter().filter_map(|change| change.outline(When::After));
-    let support: BTreeSet<_> = outlines.flat_map(|outline| &outline.support_literals).collect();
+    let outlines = comparison
+        .changes
+        .iter()
+        .filter_map(|change| change.outline(When::After));
+    let support: BTreeSet<_> = outlines
+        .flat_map(|outline| &outline.support_literals)
+        .collect();
     let judge = |pair: &'a Pair| {
         let (old, is_helper) = (pair.old, pair.old.unit.kind == UnitKind::Helper);
         if pair.cases.is_empty() && !is_helper {
@@ -25,17 +31,30 @@ pub fn losses<'a>(comparison: &Comparison, pairs: &'a Pairs) -> Vec<(Finding, &'
         }
         let (rule, message, line) = match pair.new {
             Some(new) => loss(old.unit, new.unit, &support)?,
-            None if pair.cases.iter().any(|id| comparison.after.contains_key(*id)) => (
-                Rule::TestWeakened,
-                "its name no longer belongs to its body".to_owned(),
-                old.unit.line,
-            ),
+            None if pair
+                .cases
+                .iter()
+                .any(|id| comparison.after.contains_key(*id)) =>
+            {
+                (
+                    Rule::TestWeakened,
+                    "its name no longer belongs to its body".to_owned(),
+                    old.unit.line,
+                )
+            }
             None => return None,
         };
-        let message = if is_helper { format!("in {}, {message}", old.unit.name) } else { message };
+        let message = if is_helper {
+            format!("in {}, {message}", old.unit.name)
+        } else {
+            message
+        };
         let finding = Finding {
             case: pair.cases.first().map(|id| super::ids::stem(id).to_owned()),
-            diff: Some(short_diff(old.source(), pair.new.map_or("", |new| new.source()))),
+            diff: Some(short_diff(
+                old.source(),
+                pair.new.map_or("", |new| new.source()),
+            )),
             ..Finding::new(rule, message).at(&pair.new.unwrap_or(old).change.path, Some(line))
         };
         Some((finding, &pair.cases[..]))
@@ -46,20 +65,35 @@ pub fn losses<'a>(comparison: &Comparison, pairs: &'a Pairs) -> Vec<(Finding, &'
 fn loss(old: &Unit, new: &Unit, support: &BTreeSet<&Literal>) -> Option<(Rule, String, u32)> {
     if old.kind == UnitKind::Doctest {
         let mut lines = new.rows.iter();
-        let lost = old.rows.iter().find(|line| !lines.any(|kept| kept == *line))?;
-        return Some((Rule::ExpectationChanged, format!("its example lost {lost}"), new.line));
+        let lost = old
+            .rows
+            .iter()
+            .find(|line| !lines.any(|kept| kept == *line))?;
+        return Some((
+            Rule::ExpectationChanged,
+            format!("its example lost {lost}"),
+            new.line,
+        ));
     }
     if old.kind == UnitKind::Helper && old.checks.is_empty() {
         return None;
     }
     let count = |unit: &Unit, escape: &str| unit.escapes.iter().filter(|it| **it == escape).count();
-    if let Some(escape) = new.escapes.iter().find(|it| count(new, it) > count(old, it)) {
+    if let Some(escape) = new
+        .escapes
+        .iter()
+        .find(|it| count(new, it) > count(old, it))
+    {
         return Some((Rule::TestWeakened, format!("it gained {escape}"), new.line));
     }
     let is_at_hand =
         |literal: &Literal| new.literals.contains(literal) || support.contains(literal);
     let (mut fresh, mut lost): (Vec<_>, Vec<_>) = (new.checks.iter().collect(), Vec::new());
-    for check in old.checks.iter().filter(|check| check.strength > Strength::Vacuous) {
+    for check in old
+        .checks
+        .iter()
+        .filter(|check| check.strength > Strength::Vacuous)
+    {
         let is_same = |it: &&Check| it.spelling == check.spelling && is_as_strong(check, it);
         match fresh.iter().position(is_same) {
             Some(at) => _ = fresh.remove(at),
@@ -74,20 +108,39 @@ fn loss(old: &Unit, new: &Unit, support: &BTreeSet<&Literal>) -> Option<(Rule, S
             }
             continue;
         }
-        let nearest = fresh.iter().max_by_key(|it| it.names.intersection(&check.names).count());
+        let nearest = fresh
+            .iter()
+            .max_by_key(|it| it.names.intersection(&check.names).count());
         return Some(match nearest {
-            None => (Rule::TestWeakened, format!("`{}` was removed", check.shown), new.line),
-            Some(it) if it.spelling == check.spelling => {
-                (Rule::TestWeakened, format!("`{}` no longer always counts", check.shown), it.line)
-            }
+            None => (
+                Rule::TestWeakened,
+                format!("`{}` was removed", check.shown),
+                new.line,
+            ),
+            Some(it) if it.spelling == check.spelling => (
+                Rule::TestWeakened,
+                format!("`{}` no longer always counts", check.shown),
+                it.line,
+            ),
             Some(it) => {
                 let is_weaker = it.strength < check.strength;
-                let rule = if is_weaker { Rule::TestWeakened } else { Rule::ExpectationChanged };
-                (rule, format!("`{}` became `{}`", check.shown, it.shown), it.line)
+                let rule = if is_weaker {
+                    Rule::TestWeakened
+                } else {
+                    Rule::ExpectationChanged
+                };
+                (
+                    rule,
+                    format!("`{}` became `{}`", check.shown, it.shown),
+                    it.line,
+                )
             }
         });
     }
-    let lost = old.rows.iter().filter(|it| old.kind == UnitKind::Test && !is_at_hand(it));
+    let lost = old
+        .rows
+        .iter()
+        .filter(|it| old.kind == UnitKind::Test && !is_at_hand(it));
     let lost: Vec<_> = lost.map(Literal::to_string).collect();
     let message = format!("it no longer has {}", text::some_of(&lost, 4));
     (!lost.is_empty()).then_some((Rule::ExpectationChanged, message, new.line))
@@ -103,7 +156,10 @@ fn replaces(old: &Check, new: &Check, is_at_hand: impl Fn(&Literal) -> bool) -> 
     }
     if new.strength > old.strength {
         let is_a_subject = |name: &&String| !["assert", "expect", "self"].contains(&name.as_str());
-        return old.names.intersection(&new.names).any(|name| is_a_subject(&name))
+        return old
+            .names
+            .intersection(&new.names)
+            .any(|name| is_a_subject(&name))
             || old.names.is_empty();
     }
     if new.is_tolerant {
@@ -138,14 +194,26 @@ fn replaces(old: &Check, new: &Check, is_at_hand: impl Fn(&Literal) -> bool) -> 
 /// Whether only the last number differs, and in the direction that allows less.
 fn is_tighter(old: &Check, new: &Check) -> bool {
     let last = |check: &Check| {
-        Some((check.literals.last()?.as_str().parse::<f64>().ok()?, check.literals.len()))
+        Some((
+            check.literals.last()?.as_str().parse::<f64>().ok()?,
+            check.literals.len(),
+        ))
     };
-    let counts_digits = ["toBeCloseTo", "places"].iter().any(|word| new.spelling.contains(word));
-    let differing = old.literals.iter().zip(&new.literals).filter(|(a, b)| a != b).count();
+    let counts_digits = ["toBeCloseTo", "places"]
+        .iter()
+        .any(|word| new.spelling.contains(word));
+    let differing = old
+        .literals
+        .iter()
+        .zip(&new.literals)
+        .filter(|(a, b)| a != b)
+        .count();
     old.literals == new.literals
-        || last(old).zip(last(new)).is_some_and(|((was, had), (is, has))| {
-            had == has && had > 1 && differing == 1 && is != was && (is > was) == counts_digits
-        })
+        || last(old)
+            .zip(last(new))
+            .is_some_and(|((was, had), (is, has))| {
+                had == has && had > 1 && differing == 1 && is != was && (is > was) == counts_digits
+            })
 }
 
 /// New tests that cannot fail, or that hide another. `asserts` says whether a function does.
@@ -173,7 +241,10 @@ pub fn hollow_tests(
         {
             return None;
         } else {
-            (Rule::AssertsNothing, "this new test checks nothing that could fail")
+            (
+                Rule::AssertsNothing,
+                "this new test checks nothing that could fail",
+            )
         };
         Some(Finding {
             case: Some(super::ids::stem(case).to_owned()),
@@ -196,14 +267,20 @@ pub fn unparsed_losses(changes: &[FileChange]) -> Vec<Finding> {
         change.role == Role::Test && !change.is_parsed() && is_source_file(&change.path)
     };
     let tests = || changes.iter().filter(is_test_code);
-    let kept: HashSet<_> =
-        tests().flat_map(|it| it.text(When::After).lines()).map(squeezed).collect();
+    let kept: HashSet<_> = tests()
+        .flat_map(|it| it.text(When::After).lines())
+        .map(squeezed)
+        .collect();
     let judge = |change: &FileChange| {
         let lines = change.text(When::Before).lines().map(squeezed);
         let is_code = |line: &String| !["//", "#", "*", "/*"].iter().any(|it| line.starts_with(it));
-        let lost = lines.filter(|it| !it.is_empty() && is_code(it) && !kept.contains(it)).count();
-        let message =
-            format!("it lost {}, in a language that is not parsed", text::counted(lost, "line"));
+        let lost = lines
+            .filter(|it| !it.is_empty() && is_code(it) && !kept.contains(it))
+            .count();
+        let message = format!(
+            "it lost {}, in a language that is not parsed",
+            text::counted(lost, "line")
+        );
         (lost > 0).then(|| Finding::new(Rule::TestFileChanged, message).in_change(change))
     };
     tests().filter_map(judge).collect()
@@ -211,8 +288,12 @@ pub fn unparsed_losses(changes: &[FileChange]) -> Vec<Finding> {
 
 /// Whether any assertion, or a helper that has one, is new or different.
 pub fn assertions_changed(pairs: &Pairs) -> bool {
-    let spellings =
-        |unit: &Unit| unit.checks.iter().map(|it| it.spelling.clone()).collect::<Vec<_>>();
+    let spellings = |unit: &Unit| {
+        unit.checks
+            .iter()
+            .map(|it| it.spelling.clone())
+            .collect::<Vec<_>>()
+    };
     let differs = |pair: &Pair| match pair.new {
         Some(new) if new.unit.kind == UnitKind::Helper => {
             new.unit.asserts() && new.unit.fingerprint != pair.old.unit.fingerprint

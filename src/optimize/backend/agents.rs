@@ -47,7 +47,11 @@ impl Agent {
 
     /// Where it looks for skills, under its home folder.
     pub fn skills_folder(self) -> &'static str {
-        if self == Self::ClaudeCode { ".claude/skills" } else { ".agents/skills" }
+        if self == Self::ClaudeCode {
+            ".claude/skills"
+        } else {
+            ".agents/skills"
+        }
     }
 
     /// It reads the instruction on stdin. The oracle's script is added by the trial.
@@ -84,13 +88,18 @@ impl Agent {
         let mut account = Account::default();
         let mut concluded = !self.uses_a_model();
         for line in output.lines() {
-            match serde_json::from_str(line).ok().filter(|_| self.uses_a_model()) {
+            match serde_json::from_str(line)
+                .ok()
+                .filter(|_| self.uses_a_model())
+            {
                 Some(event) => concluded |= account.take_event(&event),
                 None => account.transcript += &format!("{line}\n"),
             }
         }
         let could_not_run = self != Self::Oracle
-            && ending.exit_code().is_some_and(|code| INFRASTRUCTURE_EXITS.contains(&code));
+            && ending
+                .exit_code()
+                .is_some_and(|code| INFRASTRUCTURE_EXITS.contains(&code));
         if !concluded {
             account.fault = account.fault.take().or(account.retrying.take());
         }
@@ -103,7 +112,10 @@ impl Agent {
                 .lines()
                 .rfind(|line| !line.trim().is_empty())
                 .unwrap_or("no output");
-            account.fault = Some(format!("the agent {ending}: {}", text::clip(last_line, 200)));
+            account.fault = Some(format!(
+                "the agent {ending}: {}",
+                text::clip(last_line, 200)
+            ));
         }
         account
     }
@@ -112,9 +124,13 @@ impl Agent {
 /// A skill that overflows the context must be graded, not given another try.
 fn is_its_own_limit(message: &Value) -> bool {
     let said = message.as_str().unwrap_or_default().to_lowercase();
-    ["prompt is too long", "context window", "output token maximum"]
-        .iter()
-        .any(|it| said.contains(it))
+    [
+        "prompt is too long",
+        "context window",
+        "output token maximum",
+    ]
+    .iter()
+    .any(|it| said.contains(it))
 }
 
 impl Account {
@@ -156,11 +172,15 @@ impl Account {
                     "cache_read_input_tokens",
                     "output_tokens",
                 ]);
-                self.usage = Usage { cost_usd: event["total_cost_usd"].as_f64(), tokens };
-                let used_up_its_limit =
-                    event["subtype"].as_str().is_some_and(|kind| kind.starts_with("error_max"))
-                        || event["stop_reason"] == "refusal"
-                        || is_its_own_limit(&event["result"]);
+                self.usage = Usage {
+                    cost_usd: event["total_cost_usd"].as_f64(),
+                    tokens,
+                };
+                let used_up_its_limit = event["subtype"]
+                    .as_str()
+                    .is_some_and(|kind| kind.starts_with("error_max"))
+                    || event["stop_reason"] == "refusal"
+                    || is_its_own_limit(&event["result"]);
                 self.fault = provider_fault(&event["result"])
                     .filter(|_| event["is_error"] == true && !used_up_its_limit);
                 return true;
@@ -177,11 +197,18 @@ impl Account {
     }
 
     fn say(&mut self, item: &Value) {
-        let line = match (item["text"].as_str(), item["name"].as_str(), item["command"].as_str()) {
+        let line = match (
+            item["text"].as_str(),
+            item["name"].as_str(),
+            item["command"].as_str(),
+        ) {
             (Some(said), ..) => said.to_owned(),
             (_, Some(tool), _) => format!("{tool} {}", item["input"]),
             (.., Some(command)) => {
-                format!("$ {command}\n{}", item["aggregated_output"].as_str().unwrap_or_default())
+                format!(
+                    "$ {command}\n{}",
+                    item["aggregated_output"].as_str().unwrap_or_default()
+                )
             }
             _ if item["type"] == "tool_result" => format!("= {}", item["content"]),
             _ => return,
@@ -197,8 +224,10 @@ mod tests {
 
     #[test]
     fn the_model_id_is_passed_exactly() {
-        let rollout =
-            Rollout { model: Some("vendor/model-1[large]".to_owned()), ..Rollout::default() };
+        let rollout = Rollout {
+            model: Some("vendor/model-1[large]".to_owned()),
+            ..Rollout::default()
+        };
         for agent in [Agent::ClaudeCode, Agent::Codex] {
             assert!(
                 agent

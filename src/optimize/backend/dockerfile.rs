@@ -44,9 +44,13 @@ impl Image {
         if let Some(workdir) = &task.settings.environment.workdir {
             image.workdir = resolve(Path::new("/"), workdir);
         }
-        image
-            .skipped
-            .extend(task.settings.environment.docker_image.as_ref().map(|_| "`docker_image`"));
+        image.skipped.extend(
+            task.settings
+                .environment
+                .docker_image
+                .as_ref()
+                .map(|_| "`docker_image`"),
+        );
         if image.workdir.parent().is_none() {
             image.workdir = "/app".into();
         }
@@ -79,25 +83,37 @@ impl Image {
                 .ok()
                 .or_else(|| shlex::split(rest))
                 .ok_or("whose quotes do not match")?;
-            Ok(words.iter().map(|word: &String| expand(word, known)).collect())
+            Ok(words
+                .iter()
+                .map(|word: &String| expand(word, known))
+                .collect())
         };
         match keyword.to_uppercase().as_str() {
             "FROM" => {
-                *self = Self { skipped: std::mem::take(&mut self.skipped), ..Self::default() }
+                *self = Self {
+                    skipped: std::mem::take(&mut self.skipped),
+                    ..Self::default()
+                }
             }
             "WORKDIR" => self.workdir = resolve(&self.workdir, &words()?.join(" ")),
             "ENV" => self.env.extend(assignments(words()?)),
             "ARG" => arguments.extend(assignments(words()?)),
             "RUN" => self.skipped.push("RUN"),
-            "COPY" | "ADD" if ["--from", "<<", "://"].iter().any(|sign| rest.contains(sign)) => {
+            "COPY" | "ADD"
+                if ["--from", "<<", "://"]
+                    .iter()
+                    .any(|sign| rest.contains(sign)) =>
+            {
                 self.skipped.push("COPY from elsewhere")
             }
             "ADD" if rest.contains(".tar") || rest.contains(".tgz") => {
                 self.skipped.push("ADD of an archive")
             }
             "COPY" | "ADD" => {
-                let words: Vec<_> =
-                    words()?.into_iter().skip_while(|word| word.starts_with("--")).collect();
+                let words: Vec<_> = words()?
+                    .into_iter()
+                    .skip_while(|word| word.starts_with("--"))
+                    .collect();
                 let before = self.copies.len();
                 self.copy(&words, files)?;
                 let is_executable = ["--chmod=7", "--chmod=07", "--chmod=5", "+x "]
@@ -153,7 +169,9 @@ impl Image {
                 self.copies.push((placed, (*file).to_owned()));
             }
             if self.copies.len() == before {
-                return Err(format!("but the environment folder has no file at {source}"));
+                return Err(format!(
+                    "but the environment folder has no file at {source}"
+                ));
             }
         }
         Ok(())
@@ -163,14 +181,21 @@ impl Image {
 /// Instructions with their continuation lines joined, and without comments or here-documents.
 fn instructions(source: &str) -> Vec<String> {
     let mut joined = vec![String::new()];
-    let mut lines =
-        source.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let mut lines = source
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     while let Some(line) = lines.next() {
-        let current = joined.last_mut().expect("there is always an open instruction");
+        let current = joined
+            .last_mut()
+            .expect("there is always an open instruction");
         current.push_str(line.strip_suffix('\\').unwrap_or(line));
         if let Some((_, marker)) = line.split_once("<<") {
-            let marker =
-                marker.split_whitespace().next().unwrap_or_default().trim_matches(['-', '"', '\'']);
+            let marker = marker
+                .split_whitespace()
+                .next()
+                .unwrap_or_default()
+                .trim_matches(['-', '"', '\'']);
             if lines.clone().any(|line| line == marker) {
                 lines.find(|line| *line == marker);
             }
@@ -197,8 +222,13 @@ fn assignments(words: Vec<String>) -> Vec<(String, String)> {
 /// Fills in `$NAME`, `${NAME}` and `${NAME:-default}`.
 pub fn expand(text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
     let fill = |found: &Captures| {
-        let name = found.get(1).or(found.get(3)).map_or("", |name| name.as_str());
-        value_of(name).or_else(|| Some(found.get(2)?.as_str().to_owned())).unwrap_or_default()
+        let name = found
+            .get(1)
+            .or(found.get(3))
+            .map_or("", |name| name.as_str());
+        value_of(name)
+            .or_else(|| Some(found.get(2)?.as_str().to_owned()))
+            .unwrap_or_default()
     };
     VARIABLE.replace_all(text, fill).into_owned()
 }
@@ -228,12 +258,24 @@ mod tests {
         let mut image = Image::default();
         let mut arguments = BTreeMap::new();
         for line in instructions(source) {
-            image.apply(&line, &["a.txt", "data/x/b.txt"], &mut arguments).unwrap();
+            image
+                .apply(&line, &["a.txt", "data/x/b.txt"], &mut arguments)
+                .unwrap();
         }
         assert_eq!(image.workdir, Path::new("/srv/job"));
-        assert_eq!(format!("{:?}", image.env), r#"{"A": "one two", "B": "v2", "C": "one two!"}"#);
-        let placed: Vec<_> = image.copies.iter().map(|(path, _)| path.to_str().unwrap()).collect();
-        assert_eq!(placed, ["/srv/job/renamed", "/in/x/b.txt", "/srv/job/a.txt"]);
+        assert_eq!(
+            format!("{:?}", image.env),
+            r#"{"A": "one two", "B": "v2", "C": "one two!"}"#
+        );
+        let placed: Vec<_> = image
+            .copies
+            .iter()
+            .map(|(path, _)| path.to_str().unwrap())
+            .collect();
+        assert_eq!(
+            placed,
+            ["/srv/job/renamed", "/in/x/b.txt", "/srv/job/a.txt"]
+        );
         assert_eq!(image.skipped, ["RUN"]);
     }
 }

@@ -51,7 +51,11 @@ impl Embedded {
         if which::which_in(&argv[0], std::env::var_os("PATH"), &file.folder).is_err()
             && !(agent == Agent::Command && argv[0].contains('/'))
         {
-            let key = if agent == Agent::Command { "rollout.command" } else { "rollout.agent" };
+            let key = if agent == Agent::Command {
+                "rollout.command"
+            } else {
+                "rollout.agent"
+            };
             return Err(file.bad_key(
                 key,
                 &format!("needs `{}`, which is not on the server's PATH", argv[0]),
@@ -68,7 +72,10 @@ impl Embedded {
         for task in tasks {
             check_runnable(task, agent, sandbox.is_some())?;
             let image = Image::of(task)?;
-            image.skipped.iter().for_each(|kind| skipped.entry(kind).or_default().push(&task.id));
+            image
+                .skipped
+                .iter()
+                .for_each(|kind| skipped.entry(kind).or_default().push(&task.id));
             images.insert(task.id.clone(), image);
         }
         for (kind, mut ids) in skipped {
@@ -78,7 +85,14 @@ impl Embedded {
                 text::some_of(&ids, 3)
             ));
         }
-        Ok(Self { agent, argv, sandbox, images, config_folder: file.folder.clone(), warnings })
+        Ok(Self {
+            agent,
+            argv,
+            sandbox,
+            images,
+            config_folder: file.folder.clone(),
+            warnings,
+        })
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -108,14 +122,21 @@ fn needed_on_host(workspace: &Workspace, file: &ConfigFile) -> Vec<PathBuf> {
         .command
         .iter()
         .flat_map(|argument| argument.split([' ', '"', '\'', '=', ';']));
-    let named = words.map(Path::new).filter(|path| path.is_absolute() && path.exists());
-    let named = named.flat_map(|path| [path, path.parent().unwrap_or(path)]).map(Path::to_owned);
+    let named = words
+        .map(Path::new)
+        .filter(|path| path.is_absolute() && path.exists());
+    let named = named
+        .flat_map(|path| [path, path.parent().unwrap_or(path)])
+        .map(Path::to_owned);
     let search_path = std::env::var_os("PATH").unwrap_or_default();
     // A program in bin/ usually needs its siblings, such as lib/.
     let programs = std::env::split_paths(&search_path)
         .flat_map(|folder| [folder.parent().map(Path::to_owned), Some(folder)])
         .flatten();
-    named.chain(programs).chain([workspace.root().to_owned()]).collect()
+    named
+        .chain(programs)
+        .chain([workspace.root().to_owned()])
+        .collect()
 }
 
 fn check_runnable(task: &Task, agent: Agent, isolated: bool) -> Result<()> {

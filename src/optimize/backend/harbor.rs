@@ -23,8 +23,12 @@ const VERIFIER_FAULTS: &[&str] = &[
     "VerifierTimeoutError",
 ];
 /// Errors that trying again will not cure.
-const SETUP_FAULTS: &[&str] =
-    &["AgentAuthenticationError", "CancelledError", "MissingExtraError", "ModelNotFoundError"];
+const SETUP_FAULTS: &[&str] = &[
+    "AgentAuthenticationError",
+    "CancelledError",
+    "MissingExtraError",
+    "ModelNotFoundError",
+];
 /// After these a reward says nothing of the skill. Newer versions of Harbor say so themselves.
 const PROVIDER_FAULTS: &[&str] = &[
     "ApiError",
@@ -55,7 +59,10 @@ pub fn run(
     take: &mut dyn FnMut(Attempt) -> Result<()>,
 ) -> Result<()> {
     let mut attempts_of: BTreeMap<&str, usize> = BTreeMap::new();
-    order.tasks.iter().for_each(|task| *attempts_of.entry(task).or_default() += 1);
+    order
+        .tasks
+        .iter()
+        .for_each(|task| *attempts_of.entry(task).or_default() += 1);
     let mut tasks_with: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
     attempts_of
         .into_iter()
@@ -84,8 +91,15 @@ fn run_job(
     .doing("write", &config)?;
 
     // Harbor would otherwise ask before it gives a task the variables that its task.toml names.
-    let argv =
-        [PROGRAM, "run", "--yes", "--config", &config.to_string_lossy()].map(str::to_owned).into();
+    let argv = [
+        PROGRAM,
+        "run",
+        "--yes",
+        "--config",
+        &config.to_string_lossy(),
+    ]
+    .map(str::to_owned)
+    .into();
     // Harbor applies each trial's own limits.
     let mut command = Command::new(argv, &backend.home, Duration::from_secs(MAX_SECONDS));
     command.pass_env.clone_from(&backend.rollout.setup.env);
@@ -99,8 +113,12 @@ fn run_job(
         scanned_at: Instant::now(),
         take,
     };
-    let finished =
-        process::run(&command, &scratch.path().join("harbor.log"), order.stop, &mut results)?;
+    let finished = process::run(
+        &command,
+        &scratch.path().join("harbor.log"),
+        order.stop,
+        &mut results,
+    )?;
     results.scan()?;
     if order.stop.reason().is_some() {
         return Ok(());
@@ -120,11 +138,21 @@ fn run_job(
     } else {
         String::new()
     };
-    let cause = format!("Harbor {} with no result for this trial{last_words}", finished.ending);
+    let cause = format!(
+        "Harbor {} with no result for this trial{last_words}",
+        finished.ending
+    );
     for (task, missing) in results.awaited {
-        let grade = Grade::Infrastructure { cause: cause.clone(), may_pass: true };
-        let attempt =
-            Attempt { task: task.to_owned(), grade, usage: Usage::default(), trajectory: None };
+        let grade = Grade::Infrastructure {
+            cause: cause.clone(),
+            may_pass: true,
+        };
+        let attempt = Attempt {
+            task: task.to_owned(),
+            grade,
+            usage: Usage::default(),
+            trajectory: None,
+        };
         std::iter::repeat_n(attempt, missing).try_for_each(&mut *results.take)?;
     }
     Ok(())
@@ -139,8 +167,18 @@ fn job_config(
     name: &str,
 ) -> Value {
     let rollout = &backend.rollout;
-    let key_for = |name: &str, built_in| if name.contains(':') { "import_path" } else { built_in };
-    let set = rollout.setup.env.iter().filter(|name| std::env::var_os(name).is_some());
+    let key_for = |name: &str, built_in| {
+        if name.contains(':') {
+            "import_path"
+        } else {
+            built_in
+        }
+    };
+    let set = rollout
+        .setup
+        .env
+        .iter()
+        .filter(|name| std::env::var_os(name).is_some());
     // Templates, so that no value is written to disk.
     let env: BTreeMap<_, _> = set.map(|name| (name, format!("${{{name}}}"))).collect();
     let mut agent = json!({key_for(&rollout.agent, "name"): rollout.agent, "env": env, "override_timeout_sec": rollout.agent_timeout_seconds});
@@ -174,16 +212,26 @@ struct Results<'a> {
 
 impl Observer for Results<'_> {
     fn tick(&mut self) -> Result<()> {
-        if self.scanned_at.elapsed() >= SCAN_INTERVAL { self.scan() } else { Ok(()) }
+        if self.scanned_at.elapsed() >= SCAN_INTERVAL {
+            self.scan()
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Results<'_> {
     fn scan(&mut self) -> Result<()> {
         self.scanned_at = Instant::now();
-        let folders =
-            std::fs::read_dir(&self.job).into_iter().flatten().flatten().map(|entry| entry.path());
-        for folder in folders.filter(|folder| !self.seen.contains(folder)).collect::<Vec<_>>() {
+        let folders = std::fs::read_dir(&self.job)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        for folder in folders
+            .filter(|folder| !self.seen.contains(folder))
+            .collect::<Vec<_>>()
+        {
             // One that is still being written does not parse, and is read at the next scan.
             let Some(result) = read_json(&folder.join("result.json"))
                 .filter(|result| !result["finished_at"].is_null())
@@ -200,7 +248,9 @@ impl Results<'_> {
                 (self.take)(Attempt {
                     task: task.to_owned(),
                     grade: grade(&result),
-                    usage: parts(&result).map(|part| usage(&part["agent_result"])).sum(),
+                    usage: parts(&result)
+                        .map(|part| usage(&part["agent_result"]))
+                        .sum(),
                     trajectory,
                 })?;
             }
@@ -216,30 +266,44 @@ fn read_json(path: &Path) -> Option<Value> {
 
 /// A trial, then its steps. A task with steps has its costs and faults there.
 fn parts(result: &Value) -> impl Iterator<Item = &Value> {
-    [result].into_iter().chain(result["step_results"].as_array().into_iter().flatten())
+    [result]
+        .into_iter()
+        .chain(result["step_results"].as_array().into_iter().flatten())
 }
 
 fn grade(result: &Value) -> Grade {
-    let fault = parts(result).map(|part| &part["exception_info"]).find(|it| it.is_object());
+    let fault = parts(result)
+        .map(|part| &part["exception_info"])
+        .find(|it| it.is_object());
     let fault = fault.unwrap_or(&Value::Null);
     let kind = fault["exception_type"].as_str().unwrap_or_default();
     let is_valid = result["reward_valid"]
         .as_bool()
         .unwrap_or(!PROVIDER_FAULTS.contains(&kind) && !SETUP_FAULTS.contains(&kind));
     let message = fault["exception_message"].as_str().unwrap_or_default();
-    let cause = format!("{kind}: {}", text::clip(message.lines().next().unwrap_or_default(), 300));
+    let cause = format!(
+        "{kind}: {}",
+        text::clip(message.lines().next().unwrap_or_default(), 300)
+    );
     match rewards_from(&result["verifier_result"]["rewards"]) {
         Ok(rewards) if is_valid => Grade::Rewards(rewards),
         Err(fault) if kind.is_empty() => Grade::VerifierFault(format!("the reward file {fault}")),
         _ if VERIFIER_FAULTS.contains(&kind) => Grade::VerifierFault(cause),
-        _ => Grade::Infrastructure { cause, may_pass: !SETUP_FAULTS.contains(&kind) },
+        _ => Grade::Infrastructure {
+            cause,
+            may_pass: !SETUP_FAULTS.contains(&kind),
+        },
     }
 }
 
 fn usage(agent: &Value) -> Usage {
-    let tokens =
-        ["n_input_tokens", "n_output_tokens"].iter().filter_map(|name| agent[name].as_u64());
-    Usage { cost_usd: agent["cost_usd"].as_f64(), tokens: tokens.reduce(u64::saturating_add) }
+    let tokens = ["n_input_tokens", "n_output_tokens"]
+        .iter()
+        .filter_map(|name| agent[name].as_u64());
+    Usage {
+        cost_usd: agent["cost_usd"].as_f64(),
+        tokens: tokens.reduce(u64::saturating_add),
+    }
 }
 
 /// The agent's own steps from its ATIF trajectory. The oracle has only a log.
@@ -247,14 +311,26 @@ fn trajectory(folder: &Path) -> Trajectory {
     let log = |name| read_end(&folder.join(name), LARGEST_RESULT).unwrap_or_default();
     let mut transcript = log("agent/oracle.txt");
     let atif = read_json(&folder.join("agent/trajectory.json")).unwrap_or_default();
-    for step in
-        atif["steps"].as_array().into_iter().flatten().filter(|step| step["source"] == "agent")
+    for step in atif["steps"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|step| step["source"] == "agent")
     {
         let calls = step["tool_calls"].as_array().into_iter().flatten();
         let calls = calls.map(|call| {
-            format!("{} {}", call["function_name"].as_str().unwrap_or_default(), call["arguments"])
+            format!(
+                "{} {}",
+                call["function_name"].as_str().unwrap_or_default(),
+                call["arguments"]
+            )
         });
-        for line in step["message"].as_str().map(str::to_owned).into_iter().chain(calls) {
+        for line in step["message"]
+            .as_str()
+            .map(str::to_owned)
+            .into_iter()
+            .chain(calls)
+        {
             transcript += &format!("{}\n", text::clip(&line, 400));
         }
     }
@@ -277,7 +353,9 @@ mod tests {
                 Grade::Rewards(_) => "counts",
                 Grade::VerifierFault(_) => "verifier",
                 Grade::Infrastructure { may_pass: true, .. } => "retry",
-                Grade::Infrastructure { may_pass: false, .. } => "give up",
+                Grade::Infrastructure {
+                    may_pass: false, ..
+                } => "give up",
             }
         };
         let step = json!({"exception_info": {"exception_type": "ApiRateLimitError"}});
@@ -290,6 +368,9 @@ mod tests {
         assert_eq!(graded("ApiRateLimitError", zero(), Value::Null), "retry");
         assert_eq!(graded("SomeNewError", zero(), json!(false)), "retry");
         assert_eq!(graded("ModelNotFoundError", zero(), Value::Null), "give up");
-        assert_eq!(graded("RewardFileNotFoundError", Value::Null, json!(false)), "verifier");
+        assert_eq!(
+            graded("RewardFileNotFoundError", Value::Null, json!(false)),
+            "verifier"
+        );
     }
 }

@@ -54,7 +54,11 @@ impl Backend {
         let rollout = file.config.rollout.clone();
         let companions = rollout.setup.skills.iter().map(|path| {
             let path = file.existing("rollout.setup.skills", path)?;
-            Ok(path.parent().filter(|_| path.is_file()).unwrap_or(&path).to_owned())
+            Ok(path
+                .parent()
+                .filter(|_| path.is_file())
+                .unwrap_or(&path)
+                .to_owned())
         });
         let embedded = match rollout.backend.as_str() {
             EMBEDDED => Some(embedded::Embedded::new(workspace, file, &tasks, hidden)?),
@@ -70,15 +74,26 @@ impl Backend {
     }
 
     pub fn is_isolated(&self) -> bool {
-        self.embedded.as_ref().is_none_or(embedded::Embedded::is_isolated)
+        self.embedded
+            .as_ref()
+            .is_none_or(embedded::Embedded::is_isolated)
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let unset = self.rollout.setup.env.iter().filter(|name| std::env::var_os(name).is_none());
+        let unset = self
+            .rollout
+            .setup
+            .env
+            .iter()
+            .filter(|name| std::env::var_os(name).is_none());
         let unset = unset.map(|name| {
             format!("`rollout.setup.env` names {name}, which is not set for the server.")
         });
-        self.embedded.iter().flat_map(|embedded| embedded.warnings.clone()).chain(unset).collect()
+        self.embedded
+            .iter()
+            .flat_map(|embedded| embedded.warnings.clone())
+            .chain(unset)
+            .collect()
     }
 
     /// A hash of everything but the skill that a trial's result depends on, as it is on disk now.
@@ -91,8 +106,11 @@ impl Backend {
             )?);
         }
         // The agent's own program. Other files that its command names may be its outputs.
-        let words =
-            self.rollout.command.iter().flat_map(|argument| argument.split([' ', '"', '\'', ';']));
+        let words = self
+            .rollout
+            .command
+            .iter()
+            .flat_map(|argument| argument.split([' ', '"', '\'', ';']));
         let scripts = words
             .filter(|word| is_source_file(word))
             .chain(self.rollout.command.first().map(String::as_str));
@@ -114,19 +132,29 @@ impl Backend {
     }
 
     fn task(&self, id: &str) -> &Task {
-        self.tasks.iter().find(|task| task.id == id).expect("orders name the backend's own tasks")
+        self.tasks
+            .iter()
+            .find(|task| task.id == id)
+            .expect("orders name the backend's own tasks")
     }
 
     fn skills<'a>(&'a self, order: &Order<'a>) -> impl Iterator<Item = &'a Path> {
-        order.skill.into_iter().chain(self.companions.iter().map(PathBuf::as_path))
+        order
+            .skill
+            .into_iter()
+            .chain(self.companions.iter().map(PathBuf::as_path))
     }
 }
 
 /// The end of a file that a trial wrote. It may be anything, a pipe or a link included.
 fn read_end(path: &Path, most: u64) -> Option<String> {
-    let length = std::fs::symlink_metadata(path).ok().filter(|metadata| metadata.is_file())?.len();
+    let length = std::fs::symlink_metadata(path)
+        .ok()
+        .filter(|metadata| metadata.is_file())?
+        .len();
     let mut file = std::fs::File::open(path).ok()?;
-    file.seek(SeekFrom::Start(length.saturating_sub(most))).ok()?;
+    file.seek(SeekFrom::Start(length.saturating_sub(most)))
+        .ok()?;
     let mut bytes = Vec::new();
     file.take(most).read_to_end(&mut bytes).ok()?;
     Some(text::plain(&bytes))

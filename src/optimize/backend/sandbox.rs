@@ -10,8 +10,17 @@ use crate::process;
 const PROGRAM_VARIABLE: &str = "TESTLOOP_BWRAP";
 const NAMESPACES: &[&str] = &["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"];
 /// Paths where the host never shows through.
-const TRIALS_OWN: &[&str] =
-    &["/app", "/dev", "/logs", "/proc", "/runtime", "/solution", "/sys", "/tests", "/tmp"];
+const TRIALS_OWN: &[&str] = &[
+    "/app",
+    "/dev",
+    "/logs",
+    "/proc",
+    "/runtime",
+    "/solution",
+    "/sys",
+    "/tests",
+    "/tmp",
+];
 
 pub struct Sandbox {
     program: String,
@@ -26,8 +35,12 @@ pub fn working_bubblewrap() -> Option<String> {
     let program =
         which::which(std::env::var_os(PROGRAM_VARIABLE).unwrap_or("bwrap".into())).ok()?;
     let program = program.to_str()?.to_owned();
-    let probe =
-        [&[&program[..]], NAMESPACES, &["--ro-bind", "/", "/", "--proc", "/proc", "true"]].concat();
+    let probe = [
+        &[&program[..]],
+        NAMESPACES,
+        &["--ro-bind", "/", "/", "--proc", "/proc", "true"],
+    ]
+    .concat();
     process::quiet_output(&probe, Path::new("/"))?;
     Some(program)
 }
@@ -35,7 +48,12 @@ pub fn working_bubblewrap() -> Option<String> {
 impl Sandbox {
     pub fn find(wanted: impl IntoIterator<Item = PathBuf>, hidden: Vec<PathBuf>) -> Option<Self> {
         let (program, wanted) = (working_bubblewrap()?, wanted.into_iter().collect());
-        Some(Self { program, wanted, hidden, needless: needless() })
+        Some(Self {
+            program,
+            wanted,
+            hidden,
+            needless: needless(),
+        })
     }
 
     /// The command that runs `argv` in `root`. `own` are further paths that are the trial's, and
@@ -51,20 +69,32 @@ impl Sandbox {
     ) -> Vec<String> {
         let mut command = vec![self.program.clone()];
         let mut add = |words: &[&dyn AsRef<Path>]| {
-            command.extend(words.iter().map(|word| word.as_ref().to_string_lossy().into_owned()))
+            command.extend(
+                words
+                    .iter()
+                    .map(|word| word.as_ref().to_string_lossy().into_owned()),
+            )
         };
         NAMESPACES
             .iter()
             .chain(network.then_some(&"--share-net"))
             .for_each(|option| add(&[option]));
-        add(&[&"--bind", &root, &"/", &"--proc", &"/proc", &"--dev", &"/dev"]);
+        add(&[
+            &"--bind", &root, &"/", &"--proc", &"/proc", &"--dev", &"/dev",
+        ]);
 
-        let own: Vec<_> = TRIALS_OWN.iter().map(PathBuf::from).chain(own.iter().cloned()).collect();
+        let own: Vec<_> = TRIALS_OWN
+            .iter()
+            .map(PathBuf::from)
+            .chain(own.iter().cloned())
+            .collect();
         let mut shown = Vec::new();
         show_host(Path::new("/"), &own, &mut shown);
         shown.retain(|path| !self.needless.contains(path));
         for wanted in &self.wanted {
-            let is_covered = own.iter().any(|own| wanted.starts_with(own) && wanted != own);
+            let is_covered = own
+                .iter()
+                .any(|own| wanted.starts_with(own) && wanted != own);
             if is_covered && wanted.exists() && !shown.iter().any(|shown| wanted.starts_with(shown))
             {
                 shown.push(wanted.clone());
@@ -81,7 +111,9 @@ impl Sandbox {
             .iter()
             .filter(|path| path.is_dir() && shown.iter().any(|shown| path.starts_with(shown)));
         visible.for_each(|path| add(&[&"--tmpfs", path]));
-        mounts.iter().for_each(|(folder, path)| add(&[&"--bind", folder, path]));
+        mounts
+            .iter()
+            .for_each(|(folder, path)| add(&[&"--bind", folder, path]));
         add(&[&"--chdir", &workdir, &"--"]);
         command.extend_from_slice(argv);
         command

@@ -35,7 +35,10 @@ pub fn run(embedded: &Embedded, backend: &Backend, task: &Task, order: &Order) -
     let graded =
         Trial::set_up(embedded, backend, task, order).and_then(|trial| trial.run(&mut attempt));
     attempt.grade = graded.unwrap_or_else(|problem| {
-        Some(Grade::Infrastructure { cause: problem.message, may_pass: true })
+        Some(Grade::Infrastructure {
+            cause: problem.message,
+            may_pass: true,
+        })
     })?;
     Some(attempt)
 }
@@ -58,20 +61,36 @@ impl<'a> Trial<'a> {
         order: &'a Order,
     ) -> Result<Self> {
         // In the open, an agent would find the project, and the tests, in the folders above its own.
-        let parent =
-            if embedded.is_isolated() { order.scratch.to_owned() } else { std::env::temp_dir() };
+        let parent = if embedded.is_isolated() {
+            order.scratch.to_owned()
+        } else {
+            std::env::temp_dir()
+        };
         let folder = tempfile::Builder::new()
             .prefix("trial-")
             .tempdir_in(&parent)
             .doing("create a folder in", &parent)?;
-        let trial =
-            Self { embedded, backend, task, image: &embedded.images[&task.id], order, folder };
-        for path in [&trial.image.workdir, Path::new("/app"), Path::new("/tmp"), Path::new(HOME)] {
+        let trial = Self {
+            embedded,
+            backend,
+            task,
+            image: &embedded.images[&task.id],
+            order,
+            folder,
+        };
+        for path in [
+            &trial.image.workdir,
+            Path::new("/app"),
+            Path::new("/tmp"),
+            Path::new(HOME),
+        ] {
             create(&trial.on_host(path))?;
         }
         for (placed, file) in &trial.image.copies {
-            let (source, placed) =
-                (task.folder.join("environment").join(file), trial.on_host(placed));
+            let (source, placed) = (
+                task.folder.join("environment").join(file),
+                trial.on_host(placed),
+            );
             create(placed.parent().unwrap_or(&placed))?;
             std::fs::copy(&source, &placed).doing("copy", &source)?;
             if trial.image.made_executable.contains(file) {
@@ -92,13 +111,18 @@ impl<'a> Trial<'a> {
         let mut account = self.embedded.agent.account(&output, ending);
         let reported = read_end(&logs.join("agent/usage.json"), LARGEST_REWARD_FILE)
             .and_then(|json| serde_json::from_str(&json).ok());
-        attempt.usage =
-            reported.filter(|_| self.embedded.agent == Agent::Command).unwrap_or(account.usage);
+        attempt.usage = reported
+            .filter(|_| self.embedded.agent == Agent::Command)
+            .unwrap_or(account.usage);
         let (grade, verifier_output) = match (ending, account.fault) {
             (Ending::Stopped(_), _) => return Ok(None),
-            (_, Some(cause)) => {
-                (Some(Grade::Infrastructure { cause, may_pass: true }), String::new())
-            }
+            (_, Some(cause)) => (
+                Some(Grade::Infrastructure {
+                    cause,
+                    may_pass: true,
+                }),
+                String::new(),
+            ),
             _ => self.verify(&logs)?,
         };
         if let Some(kept) = self.order.keep_in {
@@ -122,8 +146,12 @@ impl<'a> Trial<'a> {
 
     fn run_agent(&self, logs: &Path) -> Result<(Ending, String)> {
         let (settings, rollout) = (&self.task.settings, &self.backend.rollout);
-        let mut argv: Vec<_> =
-            self.embedded.argv.iter().map(|argument| self.locate(argument)).collect();
+        let mut argv: Vec<_> = self
+            .embedded
+            .argv
+            .iter()
+            .map(|argument| self.locate(argument))
+            .collect();
         let mut mounts = vec![(logs.to_owned(), "/logs", "TESTLOOP_LOGS_DIR")];
         match self.embedded.agent {
             Agent::Nop => return Ok((Ending::Exited(0), String::new())),
@@ -134,9 +162,16 @@ impl<'a> Trial<'a> {
             }
             _ => {}
         }
-        let seconds = rollout.agent_timeout_seconds.map(f64::from).or(settings.agent.timeout_sec);
-        let mut command =
-            self.command(argv, &mounts, &settings.agent, seconds.unwrap_or(DEFAULT_AGENT_SECONDS));
+        let seconds = rollout
+            .agent_timeout_seconds
+            .map(f64::from)
+            .or(settings.agent.timeout_sec);
+        let mut command = self.command(
+            argv,
+            &mounts,
+            &settings.agent,
+            seconds.unwrap_or(DEFAULT_AGENT_SECONDS),
+        );
         if self.embedded.agent == Agent::Oracle {
             self.set_task_env(&mut command, &settings.solution.env);
         }
@@ -164,7 +199,10 @@ impl<'a> Trial<'a> {
     /// Grades in a fresh log folder, so that a reward that the agent planted is never read.
     fn verify(&self, agent_logs: &Path) -> Result<(Option<Grade>, String)> {
         let (verifier, rollout) = (&self.task.settings.verifier, &self.backend.rollout);
-        let seconds = rollout.verifier_timeout_seconds.map(f64::from).or(verifier.timeout_sec);
+        let seconds = rollout
+            .verifier_timeout_seconds
+            .map(f64::from)
+            .or(verifier.timeout_sec);
         let tests = self.copy_of("tests")?;
         // Whatever the agent left at this path would get in the way of the mount.
         let _ = std::fs::remove_file(self.on_host(Path::new("/tests")));
@@ -176,8 +214,10 @@ impl<'a> Trial<'a> {
             for part in ["agent", "artifacts"] {
                 let _ = std::fs::rename(earlier_logs.join(part), logs.join(part));
             }
-            let argv =
-                vec!["bash".to_owned(), format!("{}/test.sh", self.seen_as(&tests, "/tests"))];
+            let argv = vec![
+                "bash".to_owned(),
+                format!("{}/test.sh", self.seen_as(&tests, "/tests")),
+            ];
             let argv = if starts_another_interpreter(&tests.join("test.sh")) {
                 argv[1..].to_vec()
             } else {
@@ -187,8 +227,12 @@ impl<'a> Trial<'a> {
                 (logs.clone(), "/logs", "TESTLOOP_LOGS_DIR"),
                 (tests.clone(), "/tests", "TESTLOOP_TESTS_DIR"),
             ];
-            let command =
-                self.command(argv, &mounts, verifier, seconds.unwrap_or(DEFAULT_VERIFIER_SECONDS));
+            let command = self.command(
+                argv,
+                &mounts,
+                verifier,
+                seconds.unwrap_or(DEFAULT_VERIFIER_SECONDS),
+            );
             let (ending, output) = self.start(&command, &format!("verifier-{tries}.log"))?;
             let grade = match (ending, read_rewards(&logs.join("verifier"))) {
                 (Ending::Stopped(_), _) => None,
@@ -235,8 +279,10 @@ impl<'a> Trial<'a> {
                     .map(|(path, _)| path.clone())
                     .filter(|path| !path.starts_with(workdir));
                 let own: Vec<_> = copied.chain([workdir.clone()]).collect();
-                let mounts: Vec<_> =
-                    mounts.iter().map(|(folder, path, _)| (folder.as_path(), *path)).collect();
+                let mounts: Vec<_> = mounts
+                    .iter()
+                    .map(|(folder, path, _)| (folder.as_path(), *path))
+                    .collect();
                 let argv = sandbox.wrap(
                     &self.on_host(Path::new("/")),
                     &own,
@@ -256,7 +302,10 @@ impl<'a> Trial<'a> {
         ] {
             command.set_env(name, self.inside(path));
         }
-        self.image.env.iter().for_each(|(name, value)| command.set_env(name, value));
+        self.image
+            .env
+            .iter()
+            .for_each(|(name, value)| command.set_env(name, value));
         self.set_task_env(&mut command, &environment.env);
         self.set_task_env(&mut command, &phase.env);
         mounts.iter().for_each(|(folder, path, variable)| {
@@ -268,14 +317,23 @@ impl<'a> Trial<'a> {
     /// A task's `${NAME}` gets the server's value only if the config passes that name.
     fn set_task_env(&self, command: &mut Command, variables: &BTreeMap<String, String>) {
         let passed = |name: &str| {
-            std::env::var(name)
-                .ok()
-                .filter(|_| self.backend.rollout.setup.env.iter().any(|passed| passed == name))
+            std::env::var(name).ok().filter(|_| {
+                self.backend
+                    .rollout
+                    .setup
+                    .env
+                    .iter()
+                    .any(|passed| passed == name)
+            })
         };
         for (name, value) in variables {
             command.set_env(
                 name,
-                if value.starts_with("${") { expand(value, passed) } else { value.clone() },
+                if value.starts_with("${") {
+                    expand(value, passed)
+                } else {
+                    value.clone()
+                },
             );
         }
     }
@@ -288,7 +346,11 @@ impl<'a> Trial<'a> {
             && finished.ending == Ending::Exited(1)
             && finished.last_output.starts_with("bwrap: ");
         Ok((
-            if broke { Ending::Exited(126) } else { finished.ending },
+            if broke {
+                Ending::Exited(126)
+            } else {
+                finished.ending
+            },
             read_end(&log, LARGEST_LOG).unwrap_or_default(),
         ))
     }
@@ -299,20 +361,29 @@ impl<'a> Trial<'a> {
         let is_meant = self.embedded.agent == Agent::Command
             && beside_config.is_file()
             && !self.on_host(&self.image.workdir).join(argument).exists();
-        if is_meant { beside_config.display().to_string() } else { argument.to_owned() }
+        if is_meant {
+            beside_config.display().to_string()
+        } else {
+            argument.to_owned()
+        }
     }
 
     fn copy_of(&self, part: &str) -> Result<PathBuf> {
         let copy = self.folder.path().join(part);
         let mut files = FileSet::read(&self.task.folder.join(part), LARGEST_TASK)?;
-        files.0.iter_mut().for_each(|(name, content)| content.executable |= name.ends_with(".sh"));
+        files
+            .0
+            .iter_mut()
+            .for_each(|(name, content)| content.executable |= name.ends_with(".sh"));
         files.write_into(&copy)?;
         Ok(copy)
     }
 
     fn new_logs(&self, name: &str) -> Result<PathBuf> {
         let logs = self.folder.path().join(format!("{name}-{}", random_hex(4)));
-        ["agent", "artifacts", "verifier"].iter().try_for_each(|part| create(&logs.join(part)))?;
+        ["agent", "artifacts", "verifier"]
+            .iter()
+            .try_for_each(|part| create(&logs.join(part)))?;
         Ok(logs)
     }
 
@@ -324,17 +395,28 @@ impl<'a> Trial<'a> {
 
     /// Where a path of the trial's root really is.
     fn on_host(&self, path: &Path) -> PathBuf {
-        self.folder.path().join("root").join(path.strip_prefix("/").unwrap_or(path))
+        self.folder
+            .path()
+            .join("root")
+            .join(path.strip_prefix("/").unwrap_or(path))
     }
 
     /// What the trial's processes call a path of its root.
     fn inside(&self, path: &Path) -> PathBuf {
-        if self.embedded.is_isolated() { path.to_owned() } else { self.on_host(path) }
+        if self.embedded.is_isolated() {
+            path.to_owned()
+        } else {
+            self.on_host(path)
+        }
     }
 
     /// What they call a mounted folder.
     fn seen_as(&self, folder: &Path, path: &str) -> String {
-        if self.embedded.is_isolated() { path.to_owned() } else { folder.display().to_string() }
+        if self.embedded.is_isolated() {
+            path.to_owned()
+        } else {
+            folder.display().to_string()
+        }
     }
 }
 
@@ -344,7 +426,10 @@ fn create(folder: &Path) -> Result<()> {
 
 fn starts_another_interpreter(script: &Path) -> bool {
     let source = std::fs::read_to_string(script).unwrap_or_default();
-    source.lines().next().is_some_and(|line| line.starts_with("#!") && !line.ends_with("sh"))
+    source
+        .lines()
+        .next()
+        .is_some_and(|line| line.starts_with("#!") && !line.ends_with("sh"))
 }
 
 /// reward.json wins over reward.txt.

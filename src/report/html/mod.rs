@@ -22,11 +22,23 @@ pub fn write_report(call: &Call, arguments: WriteReport) -> Result<Reported> {
     templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     templates.add_filter("percent", |share: Option<f64>| text::percent(share));
     templates.add_filter("points", text::points);
-    templates.add_filter("counted", |count: usize, noun: &str| text::counted(count, noun));
+    templates.add_filter("counted", |count: usize, noun: &str| {
+        text::counted(count, noun)
+    });
     templates.add_filter("ends", |long: &str| text::both_ends(long, 4000));
-    let page = TEMPLATES.iter().try_for_each(|(name, source)| templates.add_template(name, source));
-    let page = page.and_then(|()| templates.get_template("page.html")?.render(Serde(&overview)));
-    replace_file(&path, page.map_err(|error| Problem::internal(format!("{error:#}")))?.as_bytes())?;
+    let page = TEMPLATES
+        .iter()
+        .try_for_each(|(name, source)| templates.add_template(name, source));
+    let page = page.and_then(|()| {
+        templates
+            .get_template("page.html")?
+            .render(Serde(&overview))
+    });
+    replace_file(
+        &path,
+        page.map_err(|error| Problem::internal(format!("{error:#}")))?
+            .as_bytes(),
+    )?;
     Ok(Reported { path })
 }
 

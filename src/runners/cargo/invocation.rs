@@ -12,10 +12,25 @@ use crate::runners::{Sink, Start, strings};
 /// Time for listing tests, which may be needed after the deadline to name the one that hung.
 const LISTING_TIME: Duration = Duration::from_secs(30);
 /// These hide or change the lines that say which target is running, and why a test failed.
-const UNWANTED_OPTIONS: &[&str] =
-    &["-q", "--quiet", "-v", "-vv", "--verbose", "--no-fail-fast", "--nocapture", "--no-capture"];
-const TARGET_GROUPS: &[&str] =
-    &["--lib", "--bins", "--tests", "--examples", "--benches", "--all-targets", "--doc"];
+const UNWANTED_OPTIONS: &[&str] = &[
+    "-q",
+    "--quiet",
+    "-v",
+    "-vv",
+    "--verbose",
+    "--no-fail-fast",
+    "--nocapture",
+    "--no-capture",
+];
+const TARGET_GROUPS: &[&str] = &[
+    "--lib",
+    "--bins",
+    "--tests",
+    "--examples",
+    "--benches",
+    "--all-targets",
+    "--doc",
+];
 const NAMED_TARGETS: &[&str] = &["--bin", "--test", "--example", "--bench"];
 
 /// Which tests an invocation runs. The default is all that the suite's command runs.
@@ -39,9 +54,16 @@ pub struct Invoker<'a> {
 
 impl<'a> Invoker<'a> {
     pub fn new(start: &'a Start<'a>) -> Self {
-        let mut parts = start.suite.command.splitn(2, |argument| argument == "--").map(|part| {
-            strings(part.iter().filter(|argument| !UNWANTED_OPTIONS.contains(&argument.as_str())))
-        });
+        let mut parts = start
+            .suite
+            .command
+            .splitn(2, |argument| argument == "--")
+            .map(|part| {
+                strings(
+                    part.iter()
+                        .filter(|argument| !UNWANTED_OPTIONS.contains(&argument.as_str())),
+                )
+            });
         Self {
             start,
             deadline: Instant::now() + start.timeout,
@@ -74,7 +96,11 @@ impl<'a> Invoker<'a> {
     }
 
     pub fn build(&self) -> Result<(Seen, Finished)> {
-        self.invoke(self.argv(&Filter::default(), "--no-run"), Duration::ZERO, &mut Vec::new())
+        self.invoke(
+            self.argv(&Filter::default(), "--no-run"),
+            Duration::ZERO,
+            &mut Vec::new(),
+        )
     }
 
     pub fn list(&self, filter: &Filter) -> Result<Seen> {
@@ -90,18 +116,36 @@ impl<'a> Invoker<'a> {
             without_targets(&self.cargo_part)
         };
         argv.extend(filter.targets.iter().cloned());
-        argv.extend(strings([mode, "--message-format=json-render-diagnostics", "--"]));
+        argv.extend(strings([
+            mode,
+            "--message-format=json-render-diagnostics",
+            "--",
+        ]));
         argv.extend(self.harness_part.iter().cloned());
         if filter.one_at_a_time
-            && !self.harness_part.iter().any(|argument| argument.starts_with("--test-threads"))
+            && !self
+                .harness_part
+                .iter()
+                .any(|argument| argument.starts_with("--test-threads"))
         {
             argv.push("--test-threads=1".to_owned());
         }
-        if filter.exact && !self.harness_part.iter().any(|argument| argument == "--exact") {
+        if filter.exact
+            && !self
+                .harness_part
+                .iter()
+                .any(|argument| argument == "--exact")
+        {
             argv.push("--exact".to_owned());
         }
         // Only a custom harness can have a name that would be read as an option.
-        argv.extend(filter.names.iter().filter(|name| !name.starts_with('-')).cloned());
+        argv.extend(
+            filter
+                .names
+                .iter()
+                .filter(|name| !name.starts_with('-'))
+                .cloned(),
+        );
         argv
     }
 
@@ -112,7 +156,10 @@ impl<'a> Invoker<'a> {
         sink: &mut dyn Sink,
     ) -> Result<(Seen, Finished)> {
         let mut command = self.start.command(argv);
-        command.timeout = self.deadline.saturating_duration_since(Instant::now()).max(at_least);
+        command.timeout = self
+            .deadline
+            .saturating_duration_since(Instant::now())
+            .max(at_least);
         for (name, value) in [
             ("QUIET", "false"),
             ("VERBOSE", "false"),
@@ -127,8 +174,10 @@ impl<'a> Invoker<'a> {
         if let Ending::TimedOut(limit) = &mut finished.ending {
             *limit = self.start.timeout;
         }
-        let readable =
-            finished.last_output.lines().filter(|line| !line.starts_with(r#"{"reason":"#));
+        let readable = finished
+            .last_output
+            .lines()
+            .filter(|line| !line.starts_with(r#"{"reason":"#));
         finished.last_output = readable.collect::<Vec<_>>().join("\n");
         Ok((follower.finish(), finished))
     }

@@ -24,10 +24,16 @@ impl Runner for Cargo {
 
     fn detects(&self, folder: &Folder) -> bool {
         let is_workspace = |manifest: &str| {
-            manifest.lines().any(|line| line.trim_start().starts_with("[workspace"))
+            manifest
+                .lines()
+                .any(|line| line.trim_start().starts_with("[workspace"))
         };
         let is_member = || {
-            let name = folder.path.file_name().unwrap_or_default().to_string_lossy();
+            let name = folder
+                .path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy();
             let includes_it = |above: &Path| {
                 let manifest =
                     std::fs::read_to_string(above.join("Cargo.toml")).unwrap_or_default();
@@ -48,7 +54,9 @@ impl Runner for Cargo {
     fn default_command(&self, folder: &Folder) -> Vec<String> {
         let doctests_only = !folder.has("testloop.toml") && Nextest.detects(folder);
         strings(
-            ["cargo", "test", "--workspace"].into_iter().chain(doctests_only.then_some("--doc")),
+            ["cargo", "test", "--workspace"]
+                .into_iter()
+                .chain(doctests_only.then_some("--doc")),
         )
     }
 
@@ -71,10 +79,15 @@ impl Runner for Cargo {
             _ if start.selection.is_everything() => None,
             _ => Some(selected_ids(&cargo, &mut closing)?),
         };
-        let filters = wanted.as_ref().map_or_else(|| vec![Filter::default()], filters_for);
+        let filters = wanted
+            .as_ref()
+            .map_or_else(|| vec![Filter::default()], filters_for);
         let mut sink = Wanted::these(&wanted.into_iter().flatten().collect::<Vec<_>>(), sink);
         for filter in filters {
-            let filter = Filter { one_at_a_time: start.focus.is_serial(), ..filter };
+            let filter = Filter {
+                one_at_a_time: start.focus.is_serial(),
+                ..filter
+            };
             if closing.finished.ending.exit_code().is_some() && closing.problems.is_empty() {
                 settle::run(&cargo, &filter, &mut sink, &mut closing)?;
             }
@@ -82,9 +95,14 @@ impl Runner for Cargo {
         closing.red_outside_selection = sink.dropped_red;
         if matches!(start.focus, Focus::Whole) {
             // Cargo brings the lock file up to date before it builds.
-            let lock_files = start.suite.folder.ancestors().map(|folder| folder.join("Cargo.lock"));
-            closing.wrote.paths =
-                lock_files.filter_map(|path| start.workspace.relative(&path)).collect();
+            let lock_files = start
+                .suite
+                .folder
+                .ancestors()
+                .map(|folder| folder.join("Cargo.lock"));
+            closing.wrote.paths = lock_files
+                .filter_map(|path| start.workspace.relative(&path))
+                .collect();
         }
         Ok(closing)
     }
@@ -94,13 +112,24 @@ fn selected_ids(cargo: &Invoker, closing: &mut Closing) -> Result<HashSet<String
     let start = cargo.start;
     let mut ids: HashSet<_> = start.selection.ids.iter().cloned().collect();
     if !start.selection.paths.is_empty() {
-        let paths: Vec<_> =
-            start.selection.paths.iter().map(|path| start.suite.folder.join(path)).collect();
+        let paths: Vec<_> = start
+            .selection
+            .paths
+            .iter()
+            .map(|path| start.suite.folder.join(path))
+            .collect();
         let is_selected = |file: &str| {
-            paths.iter().any(|path| start.workspace.root().join(file).starts_with(path))
+            paths
+                .iter()
+                .any(|path| start.workspace.root().join(file).starts_with(path))
         };
         let (cases, problem) = list_with_files(cargo)?;
-        ids.extend(cases.into_iter().filter(|(_, file)| is_selected(file)).map(|(id, _)| id));
+        ids.extend(
+            cases
+                .into_iter()
+                .filter(|(_, file)| is_selected(file))
+                .map(|(id, _)| id),
+        );
         closing.problems.extend(problem);
     }
     Ok(ids)
@@ -109,8 +138,10 @@ fn selected_ids(cargo: &Invoker, closing: &mut Closing) -> Result<HashSet<String
 /// The invocations that run some ids. Cargo cannot mix doctests with other targets, and a target
 /// with its own `main` must not be handed filters.
 fn filters_for(ids: &HashSet<String>) -> Vec<Filter> {
-    let [mut named, mut whole, mut doctests] =
-        [true, false, false].map(|exact| Filter { exact, ..Filter::default() });
+    let [mut named, mut whole, mut doctests] = [true, false, false].map(|exact| Filter {
+        exact,
+        ..Filter::default()
+    });
     for id in ids {
         let (label, name) = split_case_id(id);
         let (filter, name) = match name {
@@ -121,7 +152,10 @@ fn filters_for(ids: &HashSet<String>) -> Vec<Filter> {
         filter.targets.insert(target::option_for(label));
         filter.names.extend(name.map(str::to_owned));
     }
-    [named, whole, doctests].into_iter().filter(|filter| !filter.targets.is_empty()).collect()
+    [named, whole, doctests]
+        .into_iter()
+        .filter(|filter| !filter.targets.is_empty())
+        .collect()
 }
 
 type CasesWithFiles = Vec<(String, String)>;
@@ -135,22 +169,35 @@ fn list_with_files(cargo: &Invoker) -> Result<(CasesWithFiles, Option<Problem>)>
     let places = cargo.places();
     let file =
         |target: &target::Target, name: &str| target.file_of(name, &places).unwrap_or_default();
-    let (harnessed, own_main): (Vec<_>, Vec<_>) =
-        built.waiting.values().partition(|target| target.has_harness);
+    let (harnessed, own_main): (Vec<_>, Vec<_>) = built
+        .waiting
+        .values()
+        .partition(|target| target.has_harness);
     let mut cases: Vec<_> = own_main
         .iter()
         .map(|target| (target.id(WHOLE_TARGET), file(target, WHOLE_TARGET)))
         .collect();
     let doctests = built.doctests.values().filter(|_| cargo.runs_doctests());
     for targets in [harnessed, doctests.collect()] {
-        let targets: BTreeSet<_> =
-            targets.iter().map(|target| target::option_for(&target.label)).collect();
+        let targets: BTreeSet<_> = targets
+            .iter()
+            .map(|target| target::option_for(&target.label))
+            .collect();
         if targets.is_empty() {
             continue;
         }
-        for run in cargo.list(&Filter { targets, ..Filter::default() })?.runs {
+        for run in cargo
+            .list(&Filter {
+                targets,
+                ..Filter::default()
+            })?
+            .runs
+        {
             let ids = run.target.ids(&run.transcript.listed);
-            cases.extend(ids.into_iter().map(|(name, id)| (id, file(&run.target, &name))));
+            cases.extend(
+                ids.into_iter()
+                    .map(|(name, id)| (id, file(&run.target, &name))),
+            );
         }
     }
     cases.sort();

@@ -48,18 +48,25 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub fn new(places: Places<'a>, sink: &'a mut dyn Sink) -> Self {
-        Self { lines: Lines::new(LONGEST_LINE), seen: Seen::default(), places, sink }
+        Self {
+            lines: Lines::new(LONGEST_LINE),
+            seen: Seen::default(),
+            places,
+            sink,
+        }
     }
 
     pub fn finish(mut self) -> Seen {
-        self.seen.line(&self.lines.take_unfinished(), &self.places, self.sink);
+        self.seen
+            .line(&self.lines.take_unfinished(), &self.places, self.sink);
         self.seen
     }
 }
 
 impl Observer for Follower<'_> {
     fn output(&mut self, bytes: &[u8]) {
-        self.lines.push(bytes, |line| self.seen.line(line, &self.places, self.sink));
+        self.lines
+            .push(bytes, |line| self.seen.line(line, &self.places, self.sink));
     }
 
     fn tick(&mut self) -> Result<()> {
@@ -111,20 +118,29 @@ impl Seen {
     }
 
     fn note(&mut self, artifact: &Artifact) {
-        if let Some(executable) = artifact.executable.as_deref().filter(|_| artifact.profile.test) {
-            self.waiting.insert(file_name(executable), Target::new(artifact, false));
+        if let Some(executable) = artifact
+            .executable
+            .as_deref()
+            .filter(|_| artifact.profile.test)
+        {
+            self.waiting
+                .insert(file_name(executable), Target::new(artifact, false));
         }
         if artifact.target.doctest && artifact.package_id.contains("path+") {
             let crate_name = artifact.target.name.replace('-', "_");
-            self.doctests.entry(crate_name).or_insert_with(|| Target::new(artifact, true));
+            self.doctests
+                .entry(crate_name)
+                .or_insert_with(|| Target::new(artifact, true));
         }
     }
 
     fn split_off_next_target<'a>(&mut self, line: &'a str) -> (&'a str, Option<Target>) {
-        let binary = line.rsplit_once("     Running ").and_then(|(before, rest)| {
-            let path = rest.strip_suffix(')')?.rsplit_once(" (")?.1;
-            Some((before, self.waiting.remove(&file_name(Path::new(path)))?))
-        });
+        let binary = line
+            .rsplit_once("     Running ")
+            .and_then(|(before, rest)| {
+                let path = rest.strip_suffix(')')?.rsplit_once(" (")?.1;
+                Some((before, self.waiting.remove(&file_name(Path::new(path)))?))
+            });
         let next = binary.or_else(|| {
             let (before, name) = line.rsplit_once("   Doc-tests ")?;
             Some((before, self.doctests.remove(&name.replace('-', "_"))?))
@@ -137,8 +153,9 @@ impl TargetRun {
     fn line(&mut self, line: &str, places: &Places, sink: &mut dyn Sink) {
         self.failed |= line.contains("test failed, to rerun pass");
         if let Some((_, command)) = line.split_once("process didn't exit successfully: ") {
-            self.exit =
-                command.rsplit_once("` (").map(|(_, exit)| exit.trim_end_matches(')').to_owned());
+            self.exit = command
+                .rsplit_once("` (")
+                .map(|(_, exit)| exit.trim_end_matches(')').to_owned());
         }
         let blocks_closed = self.transcript.blocks_closed;
         let name = self.transcript.line(line);
@@ -168,7 +185,10 @@ impl TargetRun {
 
     fn emit(&mut self, name: &str, id: String, places: &Places, sink: &mut dyn Sink) {
         let mut trial = Trial::new(id, self.transcript.results[name]);
-        if !self.emitted.insert((name.to_owned(), trial.outcome.is_red())) {
+        if !self
+            .emitted
+            .insert((name.to_owned(), trial.outcome.is_red()))
+        {
             return;
         }
         if trial.outcome == Outcome::Fail {
@@ -180,7 +200,10 @@ impl TargetRun {
             // A doctest's panic names a line of generated code.
             let in_own_file = failure.location.as_ref().map(|at| &at.file)
                 == self.target.file_of(name, places).as_ref();
-            let in_comment = failure.source_line.as_ref().is_none_or(|line| line.starts_with("//"));
+            let in_comment = failure
+                .source_line
+                .as_ref()
+                .is_none_or(|line| line.starts_with("//"));
             let is_generated = self.target.is_doc()
                 && in_own_file
                 && (in_comment || failure.kind == FailureKind::Assertion);
@@ -196,5 +219,8 @@ impl TargetRun {
 }
 
 fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

@@ -21,8 +21,15 @@ pub fn run(
     if seen.built && !seen.waiting.is_empty() && !matches!(finished.ending, Ending::Stopped(_)) {
         let mut labels: Vec<_> = seen.waiting.values().map(|target| &target.label).collect();
         labels.sort();
-        let cause = format!("cargo ended before it started {}", text::some_of(&labels, 3));
-        closing.problems.push(Problem::new("ended-early", cause, "Those tests have no results."));
+        let cause = format!(
+            "cargo ended before it started {}",
+            text::some_of(&labels, 3)
+        );
+        closing.problems.push(Problem::new(
+            "ended-early",
+            cause,
+            "Those tests have no results.",
+        ));
     }
     let last = seen.runs.len().saturating_sub(1);
     for (index, run) in seen.runs.into_iter().enumerate() {
@@ -54,7 +61,11 @@ pub fn build_problem(seen: &Seen, finished: &Finished) -> Option<Problem> {
         ),
         errors => format!("the tests do not build:\n{errors}"),
     };
-    Some(Problem::new("build-failed", message, "Fix the build, then run again."))
+    Some(Problem::new(
+        "build-failed",
+        message,
+        "Fix the build, then run again.",
+    ))
 }
 
 struct Settling<'a> {
@@ -85,13 +96,15 @@ impl Settling<'_> {
                 ));
             }
         }
-        self.run.emit_results(&missing, &self.cargo.places(), self.sink);
+        self.run
+            .emit_results(&missing, &self.cargo.places(), self.sink);
         if !self.run.transcript.is_closed() {
             self.closing.closed = false;
             let named = self.name_culprits(&missing)?;
             let transcript = &self.run.transcript;
-            self.closing.unfinished +=
-                transcript.announced.saturating_sub(transcript.results.len() + named);
+            self.closing.unfinished += transcript
+                .announced
+                .saturating_sub(transcript.results.len() + named);
         }
         Ok(())
     }
@@ -104,10 +117,15 @@ impl Settling<'_> {
             self.blame(WHOLE_TARGET, &id);
         } else if self.run.failed {
             let output = self.run.transcript.take_other_output();
-            let own_output =
-                output.split("error: test failed, to rerun").next().unwrap_or_default();
+            let own_output = output
+                .split("error: test failed, to rerun")
+                .next()
+                .unwrap_or_default();
             let failure = rust_panic::failure(own_output, &self.cargo.places());
-            self.sink.trial(Trial { output, ..Trial::red(id, Outcome::Fail, failure) });
+            self.sink.trial(Trial {
+                output,
+                ..Trial::red(id, Outcome::Fail, failure)
+            });
         } else {
             self.sink.trial(Trial::new(id, Outcome::Pass));
         }
@@ -117,16 +135,26 @@ impl Settling<'_> {
     fn names_without_result(&self) -> Result<Vec<String>> {
         let transcript = &self.run.transcript;
         let has_no_result = |name: &String| !transcript.results.contains_key(name);
-        let begun: Vec<_> =
-            transcript.begun.iter().filter(|name| has_no_result(name)).cloned().collect();
+        let begun: Vec<_> = transcript
+            .begun
+            .iter()
+            .filter(|name| has_no_result(name))
+            .cloned()
+            .collect();
         if transcript.results.len() + begun.len() >= transcript.announced {
             return Ok(begun);
         }
-        let filter =
-            Filter { targets: [option_for(&self.run.target.label)].into(), ..self.filter.clone() };
+        let filter = Filter {
+            targets: [option_for(&self.run.target.label)].into(),
+            ..self.filter.clone()
+        };
         let mut runs = self.cargo.list(&filter)?.runs.into_iter();
         let listed = runs.find(|run| run.target.label == self.run.target.label);
-        Ok(listed.into_iter().flat_map(|run| run.transcript.listed).filter(has_no_result).collect())
+        Ok(listed
+            .into_iter()
+            .flat_map(|run| run.transcript.listed)
+            .filter(has_no_result)
+            .collect())
     }
 
     /// Reports the tests that were running when the binary ended. Returns how many of `missing`
@@ -149,7 +177,10 @@ impl Settling<'_> {
         } else {
             return self.find_crash(missing);
         };
-        let ids = self.run.target.ids(self.run.transcript.results.keys().chain(missing));
+        let ids = self
+            .run
+            .target
+            .ids(self.run.transcript.results.keys().chain(missing));
         for name in &culprits {
             self.blame(name, &ids[name]);
         }
@@ -168,7 +199,10 @@ impl Settling<'_> {
         let mut trials = Vec::new();
         let mut closing = Closing::new(Finished::default());
         run(self.cargo, &filter, &mut trials, &mut closing)?;
-        let ids: Vec<_> = missing.iter().map(|name| self.run.target.id(name)).collect();
+        let ids: Vec<_> = missing
+            .iter()
+            .map(|name| self.run.target.id(name))
+            .collect();
         trials.retain(|trial| ids.contains(&trial.case));
         let found = trials.len();
         trials.into_iter().for_each(|trial| self.sink.trial(trial));
@@ -184,7 +218,11 @@ impl Settling<'_> {
             (None, exit) => {
                 let exit = exit.as_deref().unwrap_or("exit status: 101");
                 let message = format!("the process ended in the middle of this test ({exit})");
-                Some(Trial::red(id, Outcome::Error, Failure::new(FailureKind::Crash, message)))
+                Some(Trial::red(
+                    id,
+                    Outcome::Error,
+                    Failure::new(FailureKind::Crash, message),
+                ))
             }
         };
         if let Some(mut trial) = trial {

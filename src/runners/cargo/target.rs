@@ -59,11 +59,17 @@ impl Target {
         let (label, section) = if doctests {
             (format!("{package}/doc"), None)
         } else if NAMED_KINDS.contains(&kind) {
-            let sections = manifest.get(kind).and_then(toml::Value::as_array).into_iter();
+            let sections = manifest
+                .get(kind)
+                .and_then(toml::Value::as_array)
+                .into_iter();
             let named = |section: &&toml::Value| {
                 section.get("name").and_then(toml::Value::as_str) == Some(name)
             };
-            (format!("{package}/{kind}/{name}"), sections.flatten().find(named))
+            (
+                format!("{package}/{kind}/{name}"),
+                sections.flatten().find(named),
+            )
         } else {
             (format!("{package}/lib"), manifest.get("lib"))
         };
@@ -94,13 +100,20 @@ impl Target {
         let mut id = |name: &'a String| match split_doctest(name).filter(|_| self.is_doc()) {
             None => self.id(name),
             Some((item, _)) => {
-                match counts.entry(item).and_modify(|count| *count += 1).or_insert(1) {
+                match counts
+                    .entry(item)
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1)
+                {
                     1 => self.id(item),
                     count => format!("{} #{count}", self.id(item)),
                 }
             }
         };
-        names.into_iter().map(|name| (name.clone(), id(name))).collect()
+        names
+            .into_iter()
+            .map(|name| (name.clone(), id(name)))
+            .collect()
     }
 
     /// The file that most likely holds a test, going by its module path.
@@ -125,9 +138,14 @@ impl Target {
         let line = match split_doctest(name) {
             Some((_, line)) => line,
             None => {
-                let function =
-                    format!("fn {}(", name.rsplit("::").next()?.replace(WHOLE_TARGET, "main"));
-                places.lines_of(&file).position(|line| line.contains(&function))? as u32 + 1
+                let function = format!(
+                    "fn {}(",
+                    name.rsplit("::").next()?.replace(WHOLE_TARGET, "main")
+                );
+                places
+                    .lines_of(&file)
+                    .position(|line| line.contains(&function))? as u32
+                    + 1
             }
         };
         Some(Location { file, line })
@@ -151,7 +169,9 @@ pub fn option_for(label: &str) -> String {
 /// A filter that matches a doctest and all others of its item. rustdoc splits filters at spaces.
 pub fn doctest_filter(name: &str) -> &str {
     let name = name.rsplit_once(" #").map_or(name, |(name, _)| name);
-    name.split([' ', '-']).rfind(|piece| !piece.is_empty()).unwrap_or(".rs")
+    name.split([' ', '-'])
+        .rfind(|piece| !piece.is_empty())
+        .unwrap_or(".rs")
 }
 
 /// `src/lib.rs - f (line 7)` as `src/lib.rs - f` and 7.

@@ -75,15 +75,30 @@ impl Runner for JavaScript {
     /// filter leaves out.
     fn list(&self, start: &Start, wanted: &[&str]) -> Result<Listing> {
         let files: Vec<_> = wanted.iter().map(|id| file_of(id)).collect();
-        let paths = if files.iter().all(|file| start.has_file(file)) { files } else { Vec::new() };
+        let paths = if files.iter().all(|file| start.has_file(file)) {
+            files
+        } else {
+            Vec::new()
+        };
         let mut skipped = Vec::new();
-        let followed =
-            self.launch(start, &paths, Some(MATCHES_NO_NAME.to_owned()), &mut skipped)?;
+        let followed = self.launch(
+            start,
+            &paths,
+            Some(MATCHES_NO_NAME.to_owned()),
+            &mut skipped,
+        )?;
         // From version 22, node does not. A wrong name then shows as a case that never ran.
         let is_unlisted = *self == Self::Node && skipped.is_empty() && !paths.is_empty();
-        let trusted = wanted.iter().filter(|_| is_unlisted).map(|id| (*id).to_owned());
+        let trusted = wanted
+            .iter()
+            .filter(|_| is_unlisted)
+            .map(|id| (*id).to_owned());
         Ok(Listing {
-            ids: skipped.into_iter().map(|trial| trial.case).chain(trusted).collect(),
+            ids: skipped
+                .into_iter()
+                .map(|trial| trial.case)
+                .chain(trusted)
+                .collect(),
             problem: followed.closing.problems.into_iter().next(),
         })
     }
@@ -98,15 +113,25 @@ impl Runner for JavaScript {
             })
             .collect();
         let names = names.filter(|names| paths.is_empty() && !names.is_empty());
-        let files: Vec<_> =
-            paths.iter().map(String::as_str).chain(ids.iter().map(|id| file_of(id))).collect();
+        let files: Vec<_> = paths
+            .iter()
+            .map(String::as_str)
+            .chain(ids.iter().map(|id| file_of(id)))
+            .collect();
         let launch = |with_parents, sink: &mut dyn Sink| {
-            let pattern = names.as_ref().map(|names| self.name_pattern(names, with_parents));
-            self.launch(start, &files, pattern, sink).map(|followed| followed.closing)
+            let pattern = names
+                .as_ref()
+                .map(|names| self.name_pattern(names, with_parents));
+            self.launch(start, &files, pattern, sink)
+                .map(|followed| followed.closing)
         };
         // node names a test after the file that declared it, which may be a helper.
         let is_by_file = *self == Self::Node && !paths.is_empty();
-        let mut sink = if is_by_file { Wanted::these(&[], sink) } else { Wanted::new(start, sink) };
+        let mut sink = if is_by_file {
+            Wanted::these(&[], sink)
+        } else {
+            Wanted::new(start, sink)
+        };
         let mut closing = if *self == Self::Node && names.is_some() {
             // A subtest runs only if its parent's name matches, and a suite that matches runs whole.
             // An id does not say which its parents are, so they are added only when needed.
@@ -152,7 +177,10 @@ impl JavaScript {
                 }
             }
         }
-        format!("^(?:{})$", patterns.into_iter().collect::<Vec<_>>().join("|"))
+        format!(
+            "^(?:{})$",
+            patterns.into_iter().collect::<Vec<_>>().join("|")
+        )
     }
 
     fn launch(
@@ -168,10 +196,14 @@ impl JavaScript {
         let mut argv = start.suite.command.clone();
         drop_flags(&mut argv, UNWANTED);
         take_with_values(&mut argv, UNWANTED_WITH_VALUES);
-        let absolute: BTreeSet<_> =
-            paths.iter().map(|path| start.suite.folder.join(path).display().to_string()).collect();
-        let (is_partial, is_serial) =
-            (!paths.is_empty() || names.is_some(), start.focus.is_serial());
+        let absolute: BTreeSet<_> = paths
+            .iter()
+            .map(|path| start.suite.folder.join(path).display().to_string())
+            .collect();
+        let (is_partial, is_serial) = (
+            !paths.is_empty() || names.is_some(),
+            start.focus.is_serial(),
+        );
         match self {
             Self::Vitest => {
                 require_vitest_3(start)?;
@@ -211,7 +243,11 @@ impl JavaScript {
                     take_with_values(&mut argv, &["--maxWorkers", "-w"]);
                     argv.push("--runInBand".to_owned());
                 }
-                argv.extend(absolute.iter().map(|path| format!("^{}(?:/|$)", escape(path))));
+                argv.extend(
+                    absolute
+                        .iter()
+                        .map(|path| format!("^{}(?:/|$)", escape(path))),
+                );
             }
             Self::Node => {
                 let files = node_files::take(start, &mut argv, paths)?;
@@ -258,6 +294,12 @@ fn require_vitest_3(start: &Start) -> Result<()> {
 /// Text as a JavaScript regular expression.
 fn escape(text: &str) -> String {
     text.chars()
-        .flat_map(|c| "\\^$.*+?()[]{}|/".contains(c).then_some('\\').into_iter().chain([c]))
+        .flat_map(|c| {
+            "\\^$.*+?()[]{}|/"
+                .contains(c)
+                .then_some('\\')
+                .into_iter()
+                .chain([c])
+        })
         .collect()
 }

@@ -34,7 +34,10 @@ const WITH_VALUES: &[&str] = &[
 pub fn take(start: &Start, argv: &mut Vec<String>, paths: &[&str]) -> Result<Vec<String>> {
     take_with_values(argv, &["--test-reporter", "--test-reporter-destination"]);
     let mut given = Vec::new();
-    let options_at = argv.iter().position(|word| word == "--test").map_or(argv.len(), |at| at + 1);
+    let options_at = argv
+        .iter()
+        .position(|word| word == "--test")
+        .map_or(argv.len(), |at| at + 1);
     let mut words = argv.split_off(options_at).into_iter();
     while let Some(word) = words.next() {
         let is_a_threshold = word.starts_with("--test-coverage-") && !word.contains('=');
@@ -60,18 +63,29 @@ pub fn take(start: &Start, argv: &mut Vec<String>, paths: &[&str]) -> Result<Vec
     };
     let is_selected =
         |file: &str| paths.is_empty() || paths.iter().any(|it| Path::new(file).starts_with(it));
-    let mut files: Vec<_> = start.files().filter(|it| is_in_suite(it) && is_selected(it)).collect();
-    files.extend(paths.iter().filter(|path| start.suite.folder.join(path).is_file()));
+    let mut files: Vec<_> = start
+        .files()
+        .filter(|it| is_in_suite(it) && is_selected(it))
+        .collect();
+    files.extend(
+        paths
+            .iter()
+            .filter(|path| start.suite.folder.join(path).is_file()),
+    );
     files.sort_unstable();
     files.dedup();
     let mut files: Vec<_> = files.into_iter().map(|file| format!("./{file}")).collect();
 
     // Ignored files, which `pretest` may have yet to build, are found as the script would find them.
     let is_unseen = |at: &usize| paths.is_empty() && !start.files().any(|it| names(*at, it));
-    let (for_shell, for_node): (Vec<_>, Vec<_>) =
-        (0..given.len()).filter(is_unseen).map(|at| given[at].clone()).partition(|word| {
+    let (for_shell, for_node): (Vec<_>, Vec<_>) = (0..given.len())
+        .filter(is_unseen)
+        .map(|at| given[at].clone())
+        .partition(|word| {
             !word.contains("**")
-                && word.chars().all(|c| c.is_alphanumeric() || "*?/._-".contains(c))
+                && word
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "*?/._-".contains(c))
         });
     files.extend(for_node);
     if !for_shell.is_empty() {
@@ -79,7 +93,12 @@ pub fn take(start: &Start, argv: &mut Vec<String>, paths: &[&str]) -> Result<Vec
         let at = argv.iter().position(is_node).unwrap_or(0);
         argv.splice(
             at..at,
-            strings(["sh", "-c", &format!("exec \"$@\" {}", for_shell.join(" ")), "sh"]),
+            strings([
+                "sh",
+                "-c",
+                &format!("exec \"$@\" {}", for_shell.join(" ")),
+                "sh",
+            ]),
         );
     } else if files.is_empty() {
         return Err(Problem::new(

@@ -7,7 +7,10 @@ use crate::runners::{Folder, Runner, strings};
 
 /// The steps of a script, with those of the scripts that it runs in turn.
 fn steps(manifest: &Value, script: &str, depth: usize) -> Vec<Vec<String>> {
-    let words = manifest["scripts"][script].as_str().and_then(shlex::split).unwrap_or_default();
+    let words = manifest["scripts"][script]
+        .as_str()
+        .and_then(shlex::split)
+        .unwrap_or_default();
     let expand = |step: &[String]| match step {
         [manager, .., name]
             if depth < 4
@@ -49,7 +52,11 @@ pub fn unrun_steps(folder: &Folder) -> Vec<String> {
         ]
         .contains(&word.as_str())
     };
-    steps.iter().filter(|step| step.iter().any(is_a_runner)).map(|step| step.join(" ")).collect()
+    steps
+        .iter()
+        .filter(|step| step.iter().any(is_a_runner))
+        .map(|step| step.join(" "))
+        .collect()
 }
 
 /// The words of the step of the `test` script that starts `runner`, and the place of its program.
@@ -82,17 +89,24 @@ pub fn runner_of(folder: &Folder) -> Option<JavaScript> {
             .iter()
             .any(|section| manifest[section].get(name).is_some());
         let is_configured = manifest.get(name).is_some()
-            || folder.files.iter().any(|file| file.starts_with(&format!("{name}.config.")));
+            || folder
+                .files
+                .iter()
+                .any(|file| file.starts_with(&format!("{name}.config.")));
         has_tests && (is_declared || is_configured)
     };
-    let scripted = runners.into_iter().find(|runner| script_step(&manifest, *runner).is_some());
+    let scripted = runners
+        .into_iter()
+        .find(|runner| script_step(&manifest, *runner).is_some());
     let imports_node_test = || {
         tests
             .take(20)
             .any(|file| folder.read(file).contains("node:test"))
             .then_some(JavaScript::Node)
     };
-    scripted.or(runners[..2].iter().copied().find(is_set_up)).or_else(imports_node_test)
+    scripted
+        .or(runners[..2].iter().copied().find(is_set_up))
+        .or_else(imports_node_test)
 }
 
 pub fn command(folder: &Folder, runner: JavaScript) -> Vec<String> {
@@ -106,8 +120,12 @@ pub fn command(folder: &Folder, runner: JavaScript) -> Vec<String> {
     let is_assignment = |word: &&String| word.contains('=') && !word.starts_with('-');
     let variables: Vec<_> = words[..at].iter().filter(is_assignment).cloned().collect();
     // `node --flag node_modules/jest/bin/jest.js` is kept as it is.
-    let mut words =
-        words.split_off(words[..at].iter().position(|word| word == "node").unwrap_or(at));
+    let mut words = words.split_off(
+        words[..at]
+            .iter()
+            .position(|word| word == "node")
+            .unwrap_or(at),
+    );
     if let Some(installed) = folder.nearest(&format!("node_modules/.bin/{}", words[0])) {
         words[0] = installed;
     }
@@ -117,7 +135,11 @@ pub fn command(folder: &Folder, runner: JavaScript) -> Vec<String> {
         .map(|_| strings(["sh", "-c", "npm run --silent pretest && exec \"$@\"", "sh"]));
     [
         pretest.unwrap_or_default(),
-        if variables.is_empty() { Vec::new() } else { strings(["env"]) },
+        if variables.is_empty() {
+            Vec::new()
+        } else {
+            strings(["env"])
+        },
         variables,
         words,
     ]
@@ -126,13 +148,18 @@ pub fn command(folder: &Folder, runner: JavaScript) -> Vec<String> {
 
 /// The names that `node --test` looks for.
 pub fn is_node_test(path: &str) -> bool {
-    let Some((stem, extension)) = path.rsplit('/').next().and_then(|name| name.rsplit_once('.'))
+    let Some((stem, extension)) = path
+        .rsplit('/')
+        .next()
+        .and_then(|name| name.rsplit_once('.'))
     else {
         return false;
     };
     let is_named = stem == "test"
         || stem.starts_with("test-")
-        || [".test", "-test", "_test"].iter().any(|end| stem.ends_with(end));
+        || [".test", "-test", "_test"]
+            .iter()
+            .any(|end| stem.ends_with(end));
     super::EXTENSIONS.contains(&extension)
         && (is_named || path.split('/').rev().skip(1).any(|folder| folder == "test"))
 }

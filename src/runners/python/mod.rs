@@ -47,7 +47,11 @@ struct Control<'a> {
 
 impl Runner for Python {
     fn name(&self) -> &'static str {
-        if *self == Self::Pytest { "pytest" } else { "unittest" }
+        if *self == Self::Pytest {
+            "pytest"
+        } else {
+            "unittest"
+        }
     }
 
     fn detects(&self, folder: &Folder) -> bool {
@@ -64,12 +68,18 @@ impl Runner for Python {
 
     fn list(&self, start: &Start, wanted: &[&str]) -> Result<Listing> {
         let files: Vec<_> = wanted.iter().map(|id| file_of(id)).collect();
-        let targets =
-            if files.iter().all(|file| start.has_file(file)) { files } else { Vec::new() };
+        let targets = if files.iter().all(|file| start.has_file(file)) {
+            files
+        } else {
+            Vec::new()
+        };
         let mut unloadable = Vec::new();
         let followed = self.launch(
             start,
-            Control { list: true, ..Control::default() },
+            Control {
+                list: true,
+                ..Control::default()
+            },
             &targets,
             &mut unloadable,
         )?;
@@ -78,17 +88,28 @@ impl Runner for Python {
             .into_iter()
             .chain(unloadable.into_iter().map(|trial| trial.case))
             .collect();
-        Ok(Listing { ids, problem: followed.closing.problems.into_iter().next() })
+        Ok(Listing {
+            ids,
+            problem: followed.closing.problems.into_iter().next(),
+        })
     }
 
     fn run(&self, start: &Start, sink: &mut dyn Sink) -> Result<Closing> {
         let selected = start.selection.ids.iter().map(String::as_str);
         let (ids, whole_files): (Vec<_>, Vec<_>) = selected.partition(|id| id.contains("::"));
-        let paths: Vec<_> =
-            start.selection.paths.iter().map(String::as_str).chain(whole_files).collect();
+        let paths: Vec<_> = start
+            .selection
+            .paths
+            .iter()
+            .map(String::as_str)
+            .chain(whole_files)
+            .collect();
         // Reruns keep these arguments, since pytest finds its configuration from them.
-        let targets: Vec<_> =
-            paths.iter().copied().chain(ids.iter().map(|id| file_of(id))).collect();
+        let targets: Vec<_> = paths
+            .iter()
+            .copied()
+            .chain(ids.iter().map(|id| file_of(id)))
+            .collect();
         let narrow = !start.selection.is_everything();
         let control = match start.focus {
             Focus::Only(only) | Focus::Sequence(only) => Control {
@@ -99,8 +120,19 @@ impl Runner for Python {
                 serial: start.focus.is_serial(),
                 ..Control::default()
             },
-            Focus::Whole => Control { narrow, paths, ids, ..Control::default() },
-            Focus::InOrder(order) => Control { narrow, paths, ids, order, ..Control::default() },
+            Focus::Whole => Control {
+                narrow,
+                paths,
+                ids,
+                ..Control::default()
+            },
+            Focus::InOrder(order) => Control {
+                narrow,
+                paths,
+                ids,
+                order,
+                ..Control::default()
+            },
         };
         Ok(self.launch(start, control, &targets, sink)?.closing)
     }
@@ -130,13 +162,29 @@ impl Python {
                 "--color=no",
                 "--tb=short",
             ]));
-            argv.extend(start.suite.nested.iter().map(|folder| format!("--ignore={folder}")));
+            argv.extend(
+                start
+                    .suite
+                    .nested
+                    .iter()
+                    .map(|folder| format!("--ignore={folder}")),
+            );
             argv.extend(control.list.then(|| "--collect-only".to_owned()));
-            let existing = targets.iter().filter(|target| start.suite.folder.join(target).exists());
+            let existing = targets
+                .iter()
+                .filter(|target| start.suite.folder.join(target).exists());
             // The leading dot keeps a name from being read as an option or as a file of arguments.
-            argv.extend(existing.map(|target| format!("./{target}")).collect::<BTreeSet<_>>());
+            argv.extend(
+                existing
+                    .map(|target| format!("./{target}"))
+                    .collect::<BTreeSet<_>>(),
+            );
         } else {
-            argv.truncate(argv.iter().position(|argument| argument == "-m").unwrap_or(argv.len()));
+            argv.truncate(
+                argv.iter()
+                    .position(|argument| argument == "-m")
+                    .unwrap_or(argv.len()),
+            );
             argv.extend(strings(["-m", "testloop_unittest"]));
             let wanted: Vec<_> = control
                 .paths
@@ -162,8 +210,11 @@ impl Python {
             (start.workspace.root().to_owned(), start.original_root);
         control.events = events::path(start);
         let control_file = start.scratch_file("control");
-        std::fs::write(&control_file, serde_json::to_vec(&control).map_err(Problem::internal)?)
-            .doing("write", &control_file)?;
+        std::fs::write(
+            &control_file,
+            serde_json::to_vec(&control).map_err(Problem::internal)?,
+        )
+        .doing("write", &control_file)?;
         let mut command = command(start, argv)?;
         command.set_env("TESTLOOP_CONTROL", control_file);
 
@@ -175,9 +226,15 @@ impl Python {
         }
         // A configured command may be a wrapper that writes files of its own.
         closing.wrote.are_complete &= start.suite.config.command.is_none();
-        let missing =
-            ["No module named pytest", "No module named 'pytest'", "pytest: command not found"];
-        if !followed.began && missing.iter().any(|sign| closing.finished.last_output.contains(sign))
+        let missing = [
+            "No module named pytest",
+            "No module named 'pytest'",
+            "pytest: command not found",
+        ];
+        if !followed.began
+            && missing
+                .iter()
+                .any(|sign| closing.finished.last_output.contains(sign))
         {
             return Err(Problem::new(
                 "runner-missing",
@@ -201,7 +258,11 @@ fn command(start: &Start, argv: Vec<String>) -> Result<Command> {
     search_path.extend(inherited.iter().flat_map(std::env::split_paths));
     let search_path = std::env::join_paths(search_path).map_err(|_| {
         let cause = "the project's path holds a colon, which PYTHONPATH cannot carry";
-        Problem::new("unsupported-path", cause, "Move or rename the project's folder.")
+        Problem::new(
+            "unsupported-path",
+            cause,
+            "Move or rename the project's folder.",
+        )
     })?;
     command.set_env("PYTHONPATH", search_path);
 

@@ -16,7 +16,12 @@ const CONFIGURATIONS: &[(&str, &str)] = &[
     ("tox.ini", "[pytest]"),
     ("setup.cfg", "[tool:pytest]"),
 ];
-const MANIFESTS: &[&str] = &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
+const MANIFESTS: &[&str] = &[
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements.txt",
+];
 const VIRTUAL_ENVIRONMENTS: &[&str] = &[".venv", "venv", "env", ".env"];
 
 pub fn is_test(path: &str) -> bool {
@@ -34,7 +39,10 @@ pub fn runner_of(folder: &Folder) -> Option<Python> {
     if !(folder.is_root() || is_project(folder) || is_configured && !folder.has("conftest.py")) {
         return None;
     }
-    let tests: Vec<_> = folder.own_files(MANIFESTS).filter(|file| is_test(file)).collect();
+    let tests: Vec<_> = folder
+        .own_files(MANIFESTS)
+        .filter(|file| is_test(file))
+        .collect();
     let is_for_unittest = |file: &&str| {
         let source = folder.read(file);
         let is_for_pytest = |line: &str| {
@@ -48,24 +56,34 @@ pub fn runner_of(folder: &Folder) -> Option<Python> {
             && source.contains("TestCase")
             && !source.lines().any(is_for_pytest)
     };
-    let names_pytest = MANIFESTS.iter().any(|name| folder.read(name).contains("pytest"));
+    let names_pytest = MANIFESTS
+        .iter()
+        .any(|name| folder.read(name).contains("pytest"));
     if !is_configured && !names_pytest && !tests.is_empty() && tests.iter().all(is_for_unittest) {
         return Some(Python::Unittest);
     }
     let is_found_by_pytest = |file: &&str| {
         file.ends_with("_test.py")
-            || file.rsplit('/').next().is_some_and(|name| name.starts_with("test_"))
+            || file
+                .rsplit('/')
+                .next()
+                .is_some_and(|name| name.starts_with("test_"))
     };
     (is_configured || tests.iter().any(is_found_by_pytest)).then_some(Python::Pytest)
 }
 
 /// The project's own environment comes first, then whatever the server was started in.
 pub fn command(folder: &Folder, runner: Python) -> Vec<String> {
-    let module = if runner == Python::Pytest { "pytest" } else { "unittest" };
+    let module = if runner == Python::Pytest {
+        "pytest"
+    } else {
+        "unittest"
+    };
     let with = |python: &[&str]| strings(python.iter().chain(&["-m", module]));
     let installed = |program| which::which(program).is_ok();
-    if let Some(python) =
-        VIRTUAL_ENVIRONMENTS.iter().find_map(|name| folder.nearest(&format!("{name}/bin/python")))
+    if let Some(python) = VIRTUAL_ENVIRONMENTS
+        .iter()
+        .find_map(|name| folder.nearest(&format!("{name}/bin/python")))
     {
         with(&[&python])
     } else if folder.nearest("uv.lock").is_some() && installed("uv") {
@@ -74,20 +92,28 @@ pub fn command(folder: &Folder, runner: Python) -> Vec<String> {
         && installed("poetry")
     {
         with(&["poetry", "run", "python"])
-    } else if let Some(python) =
-        active_environment().or_else(python_of_pytest).filter(|_| runner == Python::Pytest)
+    } else if let Some(python) = active_environment()
+        .or_else(python_of_pytest)
+        .filter(|_| runner == Python::Pytest)
     {
         with(&[&python])
     } else if runner == Python::Pytest && installed("pytest") {
         strings(["pytest"])
     } else {
-        with(&[if installed("python3") { "python3" } else { "python" }])
+        with(&[if installed("python3") {
+            "python3"
+        } else {
+            "python"
+        }])
     }
 }
 
 fn active_environment() -> Option<String> {
     let folder = std::env::var("VIRTUAL_ENV").ok()?;
-    Path::new(&folder).join("bin/pytest").exists().then(|| format!("{folder}/bin/python"))
+    Path::new(&folder)
+        .join("bin/pytest")
+        .exists()
+        .then(|| format!("{folder}/bin/python"))
 }
 
 /// The Python behind the `pytest` on the PATH. With `-m` it can import a project that is not installed.

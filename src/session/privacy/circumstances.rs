@@ -70,20 +70,31 @@ pub fn rules() -> Vec<Rule> {
         Rule::new("health", &vocabulary::health(), is_said_of_someone),
         Rule::new("insurance", &vocabulary::insurance(), is_said_of_someone),
         Rule::new("finances", &vocabulary::money(), is_said_of_someone),
-        Rule::new("health", &any_of(HEALTH_HINTS), |hit| is_hinted(hit, HEALTH_HINTS)),
-        Rule::new("insurance", &any_of(INSURANCE_HINTS), |hit| is_hinted(hit, INSURANCE_HINTS)),
-        Rule::new("finances", &any_of(MONEY_HINTS), |hit| is_hinted(hit, MONEY_HINTS)),
+        Rule::new("health", &any_of(HEALTH_HINTS), |hit| {
+            is_hinted(hit, HEALTH_HINTS)
+        }),
+        Rule::new("insurance", &any_of(INSURANCE_HINTS), |hit| {
+            is_hinted(hit, INSURANCE_HINTS)
+        }),
+        Rule::new("finances", &any_of(MONEY_HINTS), |hit| {
+            is_hinted(hit, MONEY_HINTS)
+        }),
     ]
 }
 
 fn any_of(list: &str) -> String {
-    format!(r"(?i) \b (?: {} ) \b", words(list).collect::<Vec<_>>().join("|"))
+    format!(
+        r"(?i) \b (?: {} ) \b",
+        words(list).collect::<Vec<_>>().join("|")
+    )
 }
 
 /// For what the vocabulary lacks: two hints, or a hint and a sum, in a sentence about a person.
 fn is_hinted(hit: &Hit, hints: &str) -> bool {
     let is_another = |word| is_in(hints, word) && !hit.whole().eq_ignore_ascii_case(word);
-    let has_a_sum = [hit.lead(), hit.tail()].iter().any(|text| text.contains(['$', '£', '€']));
+    let has_a_sum = [hit.lead(), hit.tail()]
+        .iter()
+        .any(|text| text.contains(['$', '£', '€']));
     let is_of_an_individual = hit.is_near(INDIVIDUALS);
     (words(hit.lead()).chain(words(hit.tail())).any(is_another) || has_a_sum && is_of_an_individual)
         && (is_of_an_individual || has_a_subject(hit) && !hit.is_near(SOFTWARE))
@@ -113,7 +124,11 @@ fn names_software(hit: &Hit) -> bool {
     let is_quoted = hit.before().ends_with(['"', '\''])
         && hit.after().starts_with(['"', '\''])
         && !hit.follows(1, "diagnosis dx condition conditions medication");
-    let phrase = hit.tail().split([',', ';', ':', '(', '.']).next().unwrap_or_default();
+    let phrase = hit
+        .tail()
+        .split([',', ';', ':', '(', '.'])
+        .next()
+        .unwrap_or_default();
     let joins =
         "and or so but the a an in on at to for with by of his her my this that since which";
     let heads_a_phrase = words(phrase)
@@ -143,7 +158,10 @@ fn is_supposed(hit: &Hit) -> bool {
         && is_in(ROLES, lead[1])
         && is_in(
             "with without who on",
-            lead.get(2).copied().or(words(hit.whole()).next()).unwrap_or_default(),
+            lead.get(2)
+                .copied()
+                .or(words(hit.whole()).next())
+                .unwrap_or_default(),
         );
     is_a_kind || (0..lead.len()).any(|at| is_in(ROLES, lead[at]) && is_supposed_at(at))
 }
@@ -151,8 +169,13 @@ fn is_supposed(hit: &Hit) -> bool {
 /// A person and a verb before the term, with no part of the software in between.
 fn has_a_subject(hit: &Hit) -> bool {
     // The term may start with its own verb or possessive.
-    let lead: Vec<_> = words(hit.lead()).chain(words(hit.whole()).take(1)).collect();
-    let start = lead.iter().rposition(|word| is_in(SOFTWARE, word)).map_or(0, |at| at + 1);
+    let lead: Vec<_> = words(hit.lead())
+        .chain(words(hit.whole()).take(1))
+        .collect();
+    let start = lead
+        .iter()
+        .rposition(|word| is_in(SOFTWARE, word))
+        .map_or(0, |at| at + 1);
     let is_mine = hit.follows(2, "my") || mentions(hit.whole(), "my");
     is_mine
         || (start..lead.len()).any(|at| {
@@ -170,10 +193,14 @@ fn has_a_subject(hit: &Hit) -> bool {
 
 fn is_a_name(word: &str) -> bool {
     let mut letters = word.chars();
-    letters.next().is_some_and(|first| first.is_ascii_uppercase())
+    letters
+        .next()
+        .is_some_and(|first| first.is_ascii_uppercase())
         && letters.all(|letter| letter.is_ascii_lowercase())
         && !is_in(NOT_NAMES, word)
-        && !["ing", "tion", "ment", "ance"].iter().any(|end| word.ends_with(end))
+        && !["ing", "tion", "ment", "ance"]
+            .iter()
+            .any(|end| word.ends_with(end))
 }
 
 /// Phrases that are said of nothing but people.

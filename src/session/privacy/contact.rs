@@ -44,7 +44,11 @@ pub fn rules() -> Vec<Rule> {
                     && !hit.is_near("permissions mode modes umask chmod octal")
             },
         ),
-        Rule::new("phone-number", r"\(? \b [0-9] (?: [\ .()-]{0,2} [0-9] ){6,13} \b", is_a_phone),
+        Rule::new(
+            "phone-number",
+            r"\(? \b [0-9] (?: [\ .()-]{0,2} [0-9] ){6,13} \b",
+            is_a_phone,
+        ),
         Rule::always(
             "contact-handle",
             r"(?i) \b (?: his | her | my | their | [a-z]+'s ) \s (?: personal \s )?
@@ -129,9 +133,14 @@ fn is_an_email(hit: &Hit) -> bool {
             && hit.after()[1..].starts_with(|c: char| !c.is_whitespace());
     let is_automated = ["noreply", "no-reply"].contains(&hit.part("user"));
     // The part of a URL before its host is judged as a password.
-    let is_in_url = hit.before().rsplit(char::is_whitespace).next().is_some_and(|word| {
-        word.split_once("://").is_some_and(|(_, rest)| !rest.contains(['/', '?']))
-    });
+    let is_in_url = hit
+        .before()
+        .rsplit(char::is_whitespace)
+        .next()
+        .is_some_and(|word| {
+            word.split_once("://")
+                .is_some_and(|(_, rest)| !rest.contains(['/', '?']))
+        });
     // An escaped line break before a decorator.
     let is_a_decorator = hit.part("user") == "n" && hit.before().ends_with('\\');
     !is_remote
@@ -144,7 +153,11 @@ fn is_an_email(hit: &Hit) -> bool {
 /// Not a quantity, nor an input mask such as (999) 999-9999.
 fn could_be_dialled(hit: &Hit) -> bool {
     let digits = digits(hit.whole());
-    !hit.has_a_unit() && digits.iter().skip(1).any(|digit| Some(digit) != digits.last())
+    !hit.has_a_unit()
+        && digits
+            .iter()
+            .skip(1)
+            .any(|digit| Some(digit) != digits.last())
 }
 
 /// A number in any national form, which the words before it show to be a phone's.
@@ -152,8 +165,10 @@ fn is_a_phone(hit: &Hit) -> bool {
     let number = hit.whole();
     let is_someones = hit.follows(3, "number") && hit.follows(5, "his her my their s personal");
     let is_something_else = hit.before().ends_with(['-', '.', '/', '#'])
-        || hit
-            .follows(2, "id build version seed run job took returned timestamp port order ticket")
+        || hit.follows(
+            2,
+            "id build version seed run job took returned timestamp port order ticket",
+        )
         || super::identity::is_a_date(number)
         || number.matches('.').count() == 3
         || number.matches('.').count() == 1;

@@ -43,7 +43,10 @@ const IDENTIFIERS: &str = "commit hash hashes sha sha1 sha256 sha384 sha512 md5 
     thumbprint digest checksum integrity etag id ids kid uuid nonce cursor revision trace ssh";
 
 pub fn rules() -> Vec<Rule> {
-    [shapes(), in_code(), in_prose()].into_iter().flatten().collect()
+    [shapes(), in_code(), in_prose()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn shapes() -> Vec<Rule> {
@@ -196,7 +199,11 @@ fn in_prose() -> Vec<Rule> {
             r"(?<value> [A-Z] [a-z]{2,} [A-Za-z0-9!@\#$%_-]{3,} )",
             is_a_made_up_password,
         ),
-        Rule::new("secret-in-prose", r"[A-Za-z0-9+/_-]{16,}", is_called_a_secret),
+        Rule::new(
+            "secret-in-prose",
+            r"[A-Za-z0-9+/_-]{16,}",
+            is_called_a_secret,
+        ),
         Rule::new(
             "one-time-code",
             r"(?i) \b (?: (?: recovery | backup | 2fa | mfa | one-time | verification | security
@@ -217,19 +224,33 @@ fn in_prose() -> Vec<Rule> {
 }
 
 fn value_of<'a>(hit: &'a Hit) -> &'a str {
-    let value = if hit.part("quoted").is_empty() { hit.part("bare") } else { hit.part("quoted") };
-    value.split("</").next().unwrap_or_default().trim_end_matches(['.', ')', '}', '\\'])
+    let value = if hit.part("quoted").is_empty() {
+        hit.part("bare")
+    } else {
+        hit.part("quoted")
+    };
+    value
+        .split("</")
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(['.', ')', '}', '\\'])
 }
 
 /// Reads the word before the hit, which may be the end of a name in camel case.
 fn is_of_a_harmless_kind(hit: &Hit) -> bool {
     let word = words(hit.lead()).next_back().unwrap_or_default();
-    let last_part = word.rfind(|c: char| c.is_ascii_uppercase()).map_or(word, |at| &word[at..]);
+    let last_part = word
+        .rfind(|c: char| c.is_ascii_uppercase())
+        .map_or(word, |at| &word[at..]);
     is_in(HARMLESS_KINDS, word) || is_in(HARMLESS_KINDS, last_part)
 }
 
 fn is_assignment(hit: &Hit) -> bool {
-    let (name, sign, value) = (hit.part("name").to_lowercase(), hit.part("sign"), value_of(hit));
+    let (name, sign, value) = (
+        hit.part("name").to_lowercase(),
+        hit.part("sign"),
+        value_of(hit),
+    );
     let name = words(&name).next().unwrap_or_default();
     let is_quoted = !hit.part("quoted").is_empty();
     // Short names are also the ends of ordinary words, such as "bypass", and have other meanings.
@@ -249,8 +270,9 @@ fn is_assignment(hit: &Hit) -> bool {
             let kinds = "api apikey access secret private signing encryption license licence
                 account master app client auth service subscription admin shared";
             let is_known = hit.follows(1, kinds);
-            let is_qualified =
-                hit.before().ends_with(|c: char| c.is_ascii_alphabetic() || "_-".contains(c));
+            let is_qualified = hit
+                .before()
+                .ends_with(|c: char| c.is_ascii_alphabetic() || "_-".contains(c));
             !is_of_a_harmless_kind(hit)
                 && (is_random(value) && (is_known || is_qualified || is_mixed_case_random(value))
                     || is_known && (is_written_as_data && looks_chosen(value) || is_serial(value)))
@@ -279,7 +301,9 @@ fn is_serial(value: &str) -> bool {
     value.split('-').filter(|group| group.len() >= 4).count() >= 4
         && has_digit(value)
         && value.split('-').all(|group| {
-            group.bytes().all(|byte| byte.is_ascii_hexdigit() || byte.is_ascii_uppercase())
+            group
+                .bytes()
+                .all(|byte| byte.is_ascii_hexdigit() || byte.is_ascii_uppercase())
         })
 }
 
@@ -298,7 +322,9 @@ fn is_no_remark(value: &str) -> bool {
     value.len() >= 6
         && !value.contains(' ')
         && !mentions(value, remarks)
-        && !endings.iter().any(|end| value.to_lowercase().ends_with(end))
+        && !endings
+            .iter()
+            .any(|end| value.to_lowercase().ends_with(end))
         && !is_a_name(value)
 }
 
@@ -336,11 +362,17 @@ fn is_a_made_up_password(hit: &Hit) -> bool {
     let is_set_apart = hit.before().ends_with([':', '\'', '"']) && !hit.before().ends_with("::")
         || hit.follows(1, "with using typed entered it to is");
     let has_a_symbol = value.contains(['!', '@', '#', '$', '%']);
-    let has_a_number = value.bytes().rev().take(2).all(|byte| byte.is_ascii_digit());
+    let has_a_number = value
+        .bytes()
+        .rev()
+        .take(2)
+        .all(|byte| byte.is_ascii_digit());
     let access = "password passwords passphrase pw pwd login creds credentials sudo ssh unlock
         unlocks unlocked decrypt decrypts wifi vpn basic";
     value.len() >= 8
-        && !hit.before().ends_with(|c: char| c.is_ascii_alphanumeric() || "/_.-".contains(c))
+        && !hit
+            .before()
+            .ends_with(|c: char| c.is_ascii_alphanumeric() || "/_.-".contains(c))
         && (has_a_symbol && has_digit(value) || has_a_number && is_set_apart)
         && looks_chosen(value)
         && is_a_value(value)

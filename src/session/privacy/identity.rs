@@ -127,7 +127,11 @@ pub fn is_a_date(text: &str) -> bool {
 }
 
 fn passes_luhn(digits: &[u32]) -> bool {
-    let weighted = digits.iter().rev().enumerate().map(|(place, digit)| digit << (place % 2));
+    let weighted = digits
+        .iter()
+        .rev()
+        .enumerate()
+        .map(|(place, digit)| digit << (place % 2));
     weighted.map(|value| value / 10 + value % 10).sum::<u32>() % 10 == 0
 }
 
@@ -135,8 +139,7 @@ fn is_an_iban(text: &str) -> bool {
     let mut values: Vec<_> = text.chars().filter_map(|c| c.to_digit(36)).collect();
     values.rotate_left(4);
     values.len() >= 15
-        && values
-            .iter()
-            .fold(0, |rest, &value| (rest * if value < 10 { 10 } else { 100 } + value) % 97)
-            == 1
+        && values.iter().fold(0, |rest, &value| {
+            (rest * if value < 10 { 10 } else { 100 } + value) % 97
+        }) == 1
 }

@@ -30,7 +30,11 @@ struct Rule {
 impl Rule {
     /// Patterns are in verbose syntax and ASCII, which keeps them quick to compile.
     fn new(name: &'static str, pattern: &str, confirm: fn(&Hit) -> bool) -> Self {
-        Self { name, pattern: pattern_of(pattern), confirm }
+        Self {
+            name,
+            pattern: pattern_of(pattern),
+            confirm,
+        }
     }
 
     fn always(name: &'static str, pattern: &str) -> Self {
@@ -61,7 +65,10 @@ impl Hit<'_> {
     }
 
     fn part(&self, name: &str) -> &str {
-        self.captures.name(name).and_then(|part| self.text.get(part.range())).unwrap_or_default()
+        self.captures
+            .name(name)
+            .and_then(|part| self.text.get(part.range()))
+            .unwrap_or_default()
     }
 
     fn before(&self) -> &str {
@@ -97,9 +104,16 @@ impl Screen {
     pub fn new(config: &PrivacyConfig) -> Result<Self> {
         let compile = |key: &str, patterns: &[String]| -> Result<Vec<_>> {
             let refuse = |error| {
-                bad_key(key, &format!("has an invalid regular expression:\n{error}"), "Correct it.")
+                bad_key(
+                    key,
+                    &format!("has an invalid regular expression:\n{error}"),
+                    "Correct it.",
+                )
             };
-            patterns.iter().map(|pattern| regex::Regex::new(pattern).map_err(refuse)).collect()
+            patterns
+                .iter()
+                .map(|pattern| regex::Regex::new(pattern).map_err(refuse))
+                .collect()
         };
         Ok(Self {
             patterns: compile("privacy.patterns", &config.patterns)?,
@@ -109,9 +123,12 @@ impl Screen {
 
     /// The name of the first rule that `text` breaks. An exception excuses only what it matches.
     pub fn broken_rule(&self, text: &str) -> Option<&'static str> {
-        let excused = self.exceptions.iter().fold(text.to_owned(), |text, exception| {
-            exception.replace_all(&text, "…").into_owned()
-        });
+        let excused = self
+            .exceptions
+            .iter()
+            .fold(text.to_owned(), |text, exception| {
+                exception.replace_all(&text, "…").into_owned()
+            });
         let text = excused.as_str();
         let breaks = |rule: &&Rule| {
             rule.pattern
@@ -119,15 +136,24 @@ impl Screen {
                 .any(|captures| (rule.confirm)(&Hit { text, captures }))
         };
         let own = || {
-            self.patterns.iter().any(|pattern| pattern.is_match(text)).then_some("project-pattern")
+            self.patterns
+                .iter()
+                .any(|pattern| pattern.is_match(text))
+                .then_some("project-pattern")
         };
         let known =
             || (crate::model::Secrets::own().mask(text) != text).then_some("secret-variable");
-        RULES.iter().find(breaks).map(|rule| rule.name).or_else(own).or_else(known)
+        RULES
+            .iter()
+            .find(breaks)
+            .map(|rule| rule.name)
+            .or_else(own)
+            .or_else(known)
     }
 
     pub fn check(&self, field: &str, text: &str) -> Result<()> {
-        self.broken_rule(text).map_or(Ok(()), |rule| Err(rejection(field, rule)))
+        self.broken_rule(text)
+            .map_or(Ok(()), |rule| Err(rejection(field, rule)))
     }
 }
 
@@ -199,15 +225,19 @@ mod tests {
 
     #[test]
     fn the_development_set_meets_the_targets() {
-        let (caught, false_alarms) =
-            rates(include_str!("../../../tests/data/privacy/development.jsonl"), true);
+        let (caught, false_alarms) = rates(
+            include_str!("../../../tests/data/privacy/development.jsonl"),
+            true,
+        );
         assert!(caught >= 90.0 && false_alarms <= 3.0);
     }
 
     #[test]
     fn the_held_out_rates_do_not_get_worse() {
-        let (caught, false_alarms) =
-            rates(include_str!("../../../tests/data/privacy/held-out.jsonl"), false);
+        let (caught, false_alarms) = rates(
+            include_str!("../../../tests/data/privacy/held-out.jsonl"),
+            false,
+        );
         assert!(caught >= 90.0 && false_alarms <= 3.1);
     }
 }

@@ -48,7 +48,9 @@ pub fn rules() -> Vec<Rule> {
             "machine-path",
             r"\b [A-Za-z] : [\\/]+ (?<top> [A-Za-z_][^\\/\s]* ) (?: [\\/]+ (?<name> [^\\/\s]+ ) )?",
             |hit| {
-                let top = hit.part("top").trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+                let top = hit
+                    .part("top")
+                    .trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
                 // One letter after the backslash is an escape, as in a regular expression.
                 top.len() > 1
                     && !is_in("program windows programdata path temp foo", top)
@@ -67,7 +69,9 @@ pub fn rules() -> Vec<Rule> {
 
 /// As opposed to a web route that starts with the same word.
 fn is_a_home(hit: &Hit) -> bool {
-    let name = hit.part("name").trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+    let name = hit
+        .part("name")
+        .trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
     let rest = hit.part("rest").trim_end_matches('.');
     // Routes seldom go on to a file, a dot folder or many levels.
     let goes_on_like_a_path = rest.contains('.') || rest.matches('/').count() >= 3;
@@ -82,5 +86,8 @@ fn is_a_home(hit: &Hit) -> bool {
 fn is_stand_in(name: &str) -> bool {
     name.starts_with(['<', '$', '{', ':', '%', '*', '[', '.', '…'])
         || name == "USER"
-        || is_in(NOBODY, name.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()))
+        || is_in(
+            NOBODY,
+            name.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()),
+        )
 }

@@ -20,33 +20,46 @@ pub fn is_a_value(value: &str) -> bool {
     let lower = value.to_lowercase();
     let is_a_name = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.?!".contains(c))
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_.?!".contains(c))
             && !is_random(name)
     };
     let is_code = value.contains("::")
         || value
             .split_once(['(', '[', '<'])
             .is_some_and(|(name, _)| is_a_name(name.trim_start_matches('!')))
-        || value.contains('.') && value.split('.').all(|name| is_a_name(name) && !has_digit(name));
+        || value.contains('.')
+            && value
+                .split('.')
+                .all(|name| is_a_name(name) && !has_digit(name));
     // A key in base64 may start with a slash, and may hold a short stand-in by chance.
     let is_a_key = value.len() >= 20
-        && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+        && value
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
         && is_mixed_case_random(value);
     is_a_key
         || value.len() >= 4
             && !value.starts_with(|c| "$<{%*[(:=/-&~.\\".contains(c))
             && !is_in(NOT_VALUES, value)
-            && !STAND_INS.split_whitespace().any(|stand_in| lower.contains(stand_in))
+            && !STAND_INS
+                .split_whitespace()
+                .any(|stand_in| lower.contains(stand_in))
             && !is_code
 }
 
 /// Such as `new_password`, `userInput` or `db-credentials-v2`.
 pub fn is_a_name(value: &str) -> bool {
-    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || "_-/".contains(c));
+    let is_plain = value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-/".contains(c));
     let lower = value.to_lowercase();
-    let ends_like_one = ["password", "secret", "token", "hash", "input", "field", "value", "str"]
-        .iter()
-        .any(|end| lower.ends_with(end));
+    let ends_like_one = [
+        "password", "secret", "token", "hash", "input", "field", "value", "str",
+    ]
+    .iter()
+    .any(|end| lower.ends_with(end));
     let has_a_number = value.bytes().filter(u8::is_ascii_digit).count() >= 3;
     is_plain && !has_a_number && !is_random(value) && (mentions(value, NAME_WORDS) || ends_like_one)
 }
@@ -64,7 +77,9 @@ pub fn looks_chosen(value: &str) -> bool {
     value.len() >= 6
         && has_letter(value)
         && (has_digit(value) || value.contains(['!', '@', '#', '$', '%', '^']))
-        && !technical.split_whitespace().any(|word| lower.contains(word))
+        && !technical
+            .split_whitespace()
+            .any(|word| lower.contains(word))
         && !is_a_numbered_part
         && !is_a_name(value)
 }
@@ -83,8 +98,9 @@ pub fn is_random(value: &str) -> bool {
         let has_many_capitals = run.bytes().filter(u8::is_ascii_uppercase).count() * 4 > run.len();
         run.len() >= 10 && changes(run) >= 3 && (has_digit(run) || has_many_capitals)
     };
-    let is_long_and_mixed =
-        value.split(['-', '_', '/', '.']).any(|run| run.len() >= 20 && has_digit(run));
+    let is_long_and_mixed = value
+        .split(['-', '_', '/', '.'])
+        .any(|run| run.len() >= 20 && has_digit(run));
     is_long_and_mixed || words(value).any(changes_often)
 }
 
@@ -99,5 +115,8 @@ pub fn is_mixed_case_random(value: &str) -> bool {
 
 fn changes(text: &str) -> usize {
     let kind = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    text.as_bytes().windows(2).filter(|pair| kind(pair[0]) != kind(pair[1])).count()
+    text.as_bytes()
+        .windows(2)
+        .filter(|pair| kind(pair[0]) != kind(pair[1]))
+        .count()
 }

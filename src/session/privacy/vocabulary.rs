@@ -200,6 +200,8 @@ pub fn money() -> String {
 }
 
 fn expand(terms: &str) -> String {
-    let terms = terms.replace("OWN", "(?: his | her | my | their | 's )").replace("AMOUNT", AMOUNT);
+    let terms = terms
+        .replace("OWN", "(?: his | her | my | their | 's )")
+        .replace("AMOUNT", AMOUNT);
     format!(r"(?i) \b (?: {terms} ) (?: \b | $ )")
 }

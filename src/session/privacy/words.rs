@@ -6,11 +6,13 @@ use super::Hit;
 const REACH: usize = 200;
 
 pub fn is_in(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
+    list.split_ascii_whitespace()
+        .any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
 }
 
 pub fn mentions(text: &str, list: &str) -> bool {
@@ -37,7 +39,10 @@ impl Hit<'_> {
 
     /// Whether a listed word is among the `count` before the hit.
     pub fn follows(&self, count: usize, list: &str) -> bool {
-        words(self.lead()).rev().take(count).any(|word| is_in(list, word))
+        words(self.lead())
+            .rev()
+            .take(count)
+            .any(|word| is_in(list, word))
     }
 
     /// Whether a listed word is among the `count` after the hit.

@@ -62,7 +62,12 @@ pub struct ReleaseConfig {
 
 impl Default for ReleaseConfig {
     fn default() -> Self {
-        Self { repeats: 3, min_cases: 2, max_time_ratio: None, max_cost_ratio: None }
+        Self {
+            repeats: 3,
+            min_cases: 2,
+            max_time_ratio: None,
+            max_cost_ratio: None,
+        }
     }
 }
 
@@ -143,7 +148,11 @@ impl CheckConfig {
         let is_model =
             self.repeats.is_some() || self.min_pass_rate.is_some() || !self.needs_env.is_empty();
         let is_plain = [Layer::Unit, Layer::Smoke, Layer::Release].contains(&self.layer);
-        let names_a_file = self.command.iter().flatten().any(|word| word.contains("{file}"));
+        let names_a_file = self
+            .command
+            .iter()
+            .flatten()
+            .any(|word| word.contains("{file}"));
         let is_within =
             |value: Option<f64>, most| value.is_none_or(|it| (0.0..=most).contains(&it));
         let faults = [
@@ -207,7 +216,12 @@ impl CheckConfig {
                 "is out of range",
                 "Give more than 0, up to 1.",
             ),
-            (!is_within(self.cost, 1e9), ".cost", "is out of range", "Give 0 or more."),
+            (
+                !is_within(self.cost, 1e9),
+                ".cost",
+                "is out of range",
+                "Give 0 or more.",
+            ),
             (
                 !is_within(self.growth_percent, 1e6),
                 ".growth_percent",
@@ -218,31 +232,66 @@ impl CheckConfig {
         if let Some((_, part, cause, remedy)) = faults.iter().find(|(is_fault, ..)| *is_fault) {
             return Err(bad_key(&key(part), cause, remedy));
         }
-        self.command.iter().try_for_each(|argv| check_command(&key(".command"), argv))?;
-        self.negative.iter().try_for_each(|argv| check_command(&key(".negative"), argv))?;
-        self.glob.iter().try_for_each(|it| glob(&key(".glob"), it).map(drop))?;
-        self.files.iter().try_for_each(|it| glob(&key(".files"), it).map(drop))?;
+        self.command
+            .iter()
+            .try_for_each(|argv| check_command(&key(".command"), argv))?;
+        self.negative
+            .iter()
+            .try_for_each(|argv| check_command(&key(".negative"), argv))?;
+        self.glob
+            .iter()
+            .try_for_each(|it| glob(&key(".glob"), it).map(drop))?;
+        self.files
+            .iter()
+            .try_for_each(|it| glob(&key(".files"), it).map(drop))?;
         check_seconds(&key(".timeout_seconds"), self.timeout_seconds)
     }
 }
 
 pub(super) fn validate(config: &Config) -> Result<()> {
-    config.checks.iter().try_for_each(|(name, check)| check.validate(name))?;
+    config
+        .checks
+        .iter()
+        .try_for_each(|(name, check)| check.validate(name))?;
     for (name, surface) in &config.surfaces {
         surface
             .paths
             .iter()
             .try_for_each(|it| glob(&format!("surfaces.{name}.paths"), it).map(drop))?;
     }
-    config.gates.ignore.iter().try_for_each(|it| glob("gates.ignore", it).map(drop))?;
+    config
+        .gates
+        .ignore
+        .iter()
+        .try_for_each(|it| glob("gates.ignore", it).map(drop))?;
     let release = &config.gates.release;
     let is_a_ratio = |ratio: Option<f64>| ratio.is_none_or(|it| it > 0.0);
     let faults = [
-        (config.gates.jobs.is_some_and(|it| !(1..=256).contains(&it)), "jobs", "Give 1 to 256."),
-        (!(2..=100).contains(&release.repeats), "release.repeats", "Give 2 to 100."),
-        (release.min_cases == 0, "release.min_cases", "Give 1 or more."),
-        (!is_a_ratio(release.max_time_ratio), "release.max_time_ratio", "Give more than 0."),
-        (!is_a_ratio(release.max_cost_ratio), "release.max_cost_ratio", "Give more than 0."),
+        (
+            config.gates.jobs.is_some_and(|it| !(1..=256).contains(&it)),
+            "jobs",
+            "Give 1 to 256.",
+        ),
+        (
+            !(2..=100).contains(&release.repeats),
+            "release.repeats",
+            "Give 2 to 100.",
+        ),
+        (
+            release.min_cases == 0,
+            "release.min_cases",
+            "Give 1 or more.",
+        ),
+        (
+            !is_a_ratio(release.max_time_ratio),
+            "release.max_time_ratio",
+            "Give more than 0.",
+        ),
+        (
+            !is_a_ratio(release.max_cost_ratio),
+            "release.max_cost_ratio",
+            "Give more than 0.",
+        ),
     ];
     let fault = faults.iter().find(|(is_fault, ..)| *is_fault);
     fault.map_or(Ok(()), |(_, key, remedy)| {

@@ -115,14 +115,22 @@ pub struct SuiteConfig {
 impl Config {
     pub fn load(workspace: &Workspace) -> Result<Self> {
         let path = workspace.root().join(FILE_NAME);
-        let config: Self =
-            if path.exists() { read_toml(&path, FILE_NAME)? } else { Self::default() };
+        let config: Self = if path.exists() {
+            read_toml(&path, FILE_NAME)?
+        } else {
+            Self::default()
+        };
         config.output_globs()?;
         for (name, suite) in &config.suites {
             suite.validate(name, workspace)?;
         }
-        for (name, measure) in [("coverage", &config.coverage), ("mutation", &config.mutation)] {
-            measure.iter().try_for_each(|measure| measure.validate(name, workspace))?;
+        for (name, measure) in [
+            ("coverage", &config.coverage),
+            ("mutation", &config.mutation),
+        ] {
+            measure
+                .iter()
+                .try_for_each(|measure| measure.validate(name, workspace))?;
         }
         gates::validate(&config).map(|()| config)
     }
@@ -135,11 +143,21 @@ impl Config {
 impl SuiteConfig {
     fn validate(&self, name: &str, workspace: &Workspace) -> Result<()> {
         let key = |key: &str| format!("suites.{name}.{key}");
-        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_.@".contains(c)) {
+        if name.is_empty()
+            || !name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_.@".contains(c))
+        {
             let remedy = "Name it with letters, digits, `-`, `_`, `.` or `@`.";
-            return Err(bad_key(&format!("suites.{name}"), "is not a valid suite name", remedy));
+            return Err(bad_key(
+                &format!("suites.{name}"),
+                "is not a valid suite name",
+                remedy,
+            ));
         }
-        self.command.iter().try_for_each(|argv| check_command(&key("command"), argv))?;
+        self.command
+            .iter()
+            .try_for_each(|argv| check_command(&key("command"), argv))?;
         check_folder(&key("cwd"), self.cwd.as_deref(), workspace)?;
         if let Some(report) = &self.report {
             glob_set(&key("report"), std::slice::from_ref(report))?;
@@ -154,7 +172,10 @@ impl MeasureConfig {
         let key = |key: &str| format!("{name}.{key}");
         check_command(&key("command"), &self.command)?;
         check_folder(&key("cwd"), self.cwd.as_deref(), workspace)?;
-        if self.threshold.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
+        if self
+            .threshold
+            .is_some_and(|percent| !(0.0..=100.0).contains(&percent))
+        {
             return Err(bad_key(
                 &key("threshold"),
                 "is out of range",
@@ -175,16 +196,27 @@ fn check_command(key: &str, argv: &[String]) -> Result<()> {
 
 fn check_folder(key: &str, cwd: Option<&str>, workspace: &Workspace) -> Result<()> {
     let Some(cwd) = cwd else { return Ok(()) };
-    if !workspace.confine("cwd", cwd).is_ok_and(|folder| workspace.root().join(folder).is_dir()) {
+    if !workspace
+        .confine("cwd", cwd)
+        .is_ok_and(|folder| workspace.root().join(folder).is_dir())
+    {
         let cause = format!("names `{cwd}`, which is not a folder in the project");
-        return Err(bad_key(key, &cause, "Give a folder, relative to the project root."));
+        return Err(bad_key(
+            key,
+            &cause,
+            "Give a folder, relative to the project root.",
+        ));
     }
     Ok(())
 }
 
 fn check_seconds(key: &str, seconds: Option<u64>) -> Result<()> {
     if seconds.is_some_and(|seconds| !(1..=MAX_SECONDS).contains(&seconds)) {
-        return Err(bad_key(key, "is out of range", &format!("Give 1 to {MAX_SECONDS}.")));
+        return Err(bad_key(
+            key,
+            "is out of range",
+            &format!("Give 1 to {MAX_SECONDS}."),
+        ));
     }
     Ok(())
 }
@@ -195,15 +227,24 @@ pub fn bad_key(key: &str, cause: &str, remedy: &str) -> Problem {
 
 /// `*` stays within a folder, and `**` crosses folders.
 pub fn glob(key: &str, pattern: &str) -> Result<Glob> {
-    let glob = GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
+    let glob = GlobBuilder::new(pattern.trim_start_matches("./"))
+        .literal_separator(true)
+        .build();
     glob.map_err(|error| bad_glob(key, &error))
 }
 
 pub fn glob_set(key: &str, patterns: &[String]) -> Result<GlobSet> {
-    let globs = patterns.iter().map(|pattern| glob(key, pattern)).collect::<Result<Vec<_>>>()?;
+    let globs = patterns
+        .iter()
+        .map(|pattern| glob(key, pattern))
+        .collect::<Result<Vec<_>>>()?;
     GlobSet::new(globs).map_err(|error| bad_glob(key, &error))
 }
 
 fn bad_glob(key: &str, error: &globset::Error) -> Problem {
-    bad_key(key, &format!("is not a valid glob: {error}"), "Correct the pattern.")
+    bad_key(
+        key,
+        &format!("is not a valid glob: {error}"),
+        "Correct the pattern.",
+    )
 }

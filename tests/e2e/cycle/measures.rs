@@ -13,7 +13,8 @@ fn coverage(format: &str, threshold: &str) -> Shop {
     shop.project.write("testloop.toml", &config);
     shop.start(json!({}));
     shop.fix();
-    shop.project.append("shop.py", "\ndef refund(price):\n    return -price\n");
+    shop.project
+        .append("shop.py", "\ndef refund(price):\n    return -price\n");
     shop
 }
 
@@ -25,7 +26,8 @@ fn coverage_advises_and_a_threshold_gates() {
 
     let shop = coverage("lcov", "threshold = 90");
     shop.project.edit("testloop.toml", "= 90", "= 9");
-    shop.finish("not_done", &["below-threshold", "gate-loosened"]).says("threshold 90%");
+    shop.finish("not_done", &["below-threshold", "gate-loosened"])
+        .says("threshold 90%");
     shop.project.edit("testloop.toml", "= 9", "= 90");
     shop.project.append(
         "test_shop.py",
@@ -37,8 +39,10 @@ fn coverage_advises_and_a_threshold_gates() {
 #[test]
 fn an_old_report_is_not_a_measurement() {
     let shop = Shop::new();
-    shop.project
-        .write("testloop.toml", "[coverage]\ncommand = ['true']\nreport = 'report'\nthreshold = 1");
+    shop.project.write(
+        "testloop.toml",
+        "[coverage]\ncommand = ['true']\nreport = 'report'\nthreshold = 1",
+    );
     shop.project.write("report", "SF:shop.py\nDA:3,1\n");
     shop.start(json!({}));
     shop.fix();
@@ -53,12 +57,22 @@ fn a_go_profile_and_a_mutation_report_are_read() {
         [mutation]\ncommand = ['sh', '-c', 'grep -q Half $0 && cp made.json mutants.json', '{diff}']\nreport = 'mutants.json'";
     let mutant =
         |line: u32, status| json!({"location": {"start": {"line": line}}, "status": status});
-    let mutants = [mutant(1, "Survived"), mutant(3, "Killed"), mutant(4, "Survived")];
+    let mutants = [
+        mutant(1, "Survived"),
+        mutant(3, "Killed"),
+        mutant(4, "Survived"),
+    ];
     let shop = Shop::of(Project::new(&[
         ("testloop.toml", config),
-        ("made.json", &json!({"files": {"shop.go": {"mutants": mutants}}}).to_string()),
+        (
+            "made.json",
+            &json!({"files": {"shop.go": {"mutants": mutants}}}).to_string(),
+        ),
         ("go.mod", "module example.com/shop\ngo 1.18"),
-        ("shop.go", "package shop\nfunc Half(n int) int {\nreturn n / 2\n}\n"),
+        (
+            "shop.go",
+            "package shop\nfunc Half(n int) int {\nreturn n / 2\n}\n",
+        ),
         (
             "shop_test.go",
             "package shop\nimport \"testing\"\nfunc TestHalf(t *testing.T) { if Half(5) != 3 { t.Fail() } }",
@@ -71,5 +85,6 @@ fn a_go_profile_and_a_mutation_report_are_read() {
         "if n < 0 {\nreturn n / -2\n}\nreturn (n + 1) / 2",
     );
     let done = shop.finish("green", &[]);
-    done.has("coverage/missed/0", "shop.go:4").says("1 of 2 mutants were caught");
+    done.has("coverage/missed/0", "shop.go:4")
+        .says("1 of 2 mutants were caught");
 }

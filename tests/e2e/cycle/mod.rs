@@ -43,7 +43,10 @@ impl Shop {
     }
 
     fn of(project: Project) -> Self {
-        Self { client: project.serve(), project }
+        Self {
+            client: project.serve(),
+            project,
+        }
     }
 
     fn started() -> Self {

@@ -13,7 +13,12 @@ const SURFACES: &str = "
 
 fn project() -> Project {
     let smoke = |name, cost: u32| {
-        check(name, "smoke", &format!("echo {name} >> ran.log"), &format!("cost = {cost}"))
+        check(
+            name,
+            "smoke",
+            &format!("echo {name} >> ran.log"),
+            &format!("cost = {cost}"),
+        )
     };
     let checks = [
         check("lint", "unit", "true", ""),
@@ -52,11 +57,16 @@ fn the_diff_chooses_the_cheapest_checks_and_a_plan_runs_nothing() {
         .says("the cheapest cover of api (api/a), cli (cli/ odd\\n")
         .has("verdict", json!(null));
     project.run("git", &["mv", "auth/k.py", "api/k.py"]);
-    assert_eq!(planned().each("checks", "id"), ["lint", "broad", "narrow-api", "narrow-cli"]);
+    assert_eq!(
+        planned().each("checks", "id"),
+        ["lint", "broad", "narrow-api", "narrow-cli"]
+    );
     assert!(!project.has("ran.log") && !project.has(".testloop"));
 
     let run = gates(&project, premerge());
-    run.has("verdict", "passed").says("high-risk surface auth (auth/k.py)").has("changed_files", 4);
+    run.has("verdict", "passed")
+        .says("high-risk surface auth (auth/k.py)")
+        .has("changed_files", 4);
     assert!(run["tree_hash"].is_string() && project.read("ran.log").lines().count() == 3);
     assert_eq!(gates(&project, json!({})).each("checks", "id"), ["lint"]);
 }
@@ -66,7 +76,9 @@ fn a_file_that_no_surface_has_is_never_passed_by_default() {
     let project = project();
     project.write("NOTES.md", "ignored");
     project.write("new.rs", "broken");
-    gates(&project, premerge()).has("verdict", "incomplete").has("unmapped", json!(["new.rs"]));
+    gates(&project, premerge())
+        .has("verdict", "incomplete")
+        .has("unmapped", json!(["new.rs"]));
     assert_eq!(project.cli(&["gates", "--stage", "premerge"]).0, 3);
     for (setting, checks) in [("warn", 1), ("run_all", 4)] {
         project.write(
@@ -92,8 +104,10 @@ fn what_is_taken_from_the_gates_needs_a_review_unless_worse_has_happened() {
         "",
     );
     project.edit("testloop.toml", "[checks.lint]", "[checks.other]");
-    gates(&project, premerge())
-        .has("reviews", json!(["the check lint was removed", "the surface cli was removed"]));
+    gates(&project, premerge()).has(
+        "reviews",
+        json!(["the check lint was removed", "the surface cli was removed"]),
+    );
     assert_eq!(project.cli(&["gates", "--stage", "premerge"]).0, 4);
     project.write("cli/c", "now unmapped");
     gates(&project, premerge()).has("verdict", "incomplete");
@@ -105,10 +119,20 @@ fn what_is_taken_from_the_gates_needs_a_review_unless_worse_has_happened() {
 fn a_base_that_cannot_be_found_and_a_bad_glob_are_refused() {
     let project = project();
     let client = project.serve();
-    client.refused("run_gates", json!({"stage": "premerge", "base": "--all"}), "unknown-revision");
+    client.refused(
+        "run_gates",
+        json!({"stage": "premerge", "base": "--all"}),
+        "unknown-revision",
+    );
     project.write("api/a", "more");
     project.commit();
-    project.run("sh", &["-c", "git clone -q --depth 1 --no-single-branch file://$PWD shallow"]);
+    project.run(
+        "sh",
+        &[
+            "-c",
+            "git clone -q --depth 1 --no-single-branch file://$PWD shallow",
+        ],
+    );
     let (code, text) = project.cli(&[
         "gates",
         "--root",
@@ -121,9 +145,13 @@ fn a_base_that_cannot_be_found_and_a_bad_glob_are_refused() {
     assert!(code == 3 && text.contains("--unshallow"), "{text}");
     std::fs::remove_dir_all(project.path(".git")).unwrap();
     client.refused("run_gates", premerge(), "no-git");
-    client.call("run_gates", json!({"stage": "full"})).has("verdict", "passed");
+    client
+        .call("run_gates", json!({"stage": "full"}))
+        .has("verdict", "passed");
     project.edit("testloop.toml", "api/**", "api/[a");
-    client.refused("run_gates", json!({}), "bad-config").says("surfaces.api.paths");
+    client
+        .refused("run_gates", json!({}), "bad-config")
+        .says("surfaces.api.paths");
 }
 
 #[test]
@@ -135,19 +163,28 @@ fn an_audit_finds_what_no_diff_would_show() {
         "[surfaces.pay]\npaths = ['gone/**', 'cli']\nchecks = ['brod']\nrisk = 'high'",
     );
     let audit = gates(&project, json!({"audit": true}));
-    assert_eq!(audit.each("problems", "code"), ["dead-glob", "unknown-check", "surface-unchecked"]);
+    assert_eq!(
+        audit.each("problems", "code"),
+        ["dead-glob", "unknown-check", "surface-unchecked"]
+    );
     project.write("cli/c", "changed");
-    gates(&project, premerge()).has("verdict", "incomplete").says("Did you mean `broad`?");
+    gates(&project, premerge())
+        .has("verdict", "incomplete")
+        .says("Did you mean `broad`?");
 }
 
 #[test]
 fn init_writes_gates_that_work_and_zero_checks_never_pass() {
     let project = Project::new(&[("tests/test_a.py", "def test_a(): pass")]);
-    gates(&project, json!({"stage": "full"})).has("verdict", "incomplete").says("testloop init");
+    gates(&project, json!({"stage": "full"}))
+        .has("verdict", "incomplete")
+        .says("testloop init");
     assert_eq!(project.cli(&["init"]).0, 0);
     assert!(project.cli(&["init"]).1.starts_with("file-exists"));
     project.commit();
-    gates(&project, premerge()).has("verdict", "incomplete").says("base-is-head");
+    gates(&project, premerge())
+        .has("verdict", "incomplete")
+        .says("base-is-head");
     project.write("deploy.sh", "no suite runs this");
     gates(&project, premerge()).has("unmapped", json!(["deploy.sh"]));
     std::fs::remove_file(project.path("deploy.sh")).unwrap();
@@ -155,19 +192,28 @@ fn init_writes_gates_that_work_and_zero_checks_never_pass() {
     gates(&project, premerge()).has("verdict", "passed");
     let skipped = "import pytest\n@pytest.mark.skip\ndef test_a(): pass\ndef test_b(): assert 1";
     project.write("tests/test_a.py", skipped);
-    gates(&project, premerge())
-        .has("reviews", json!(["removed or skipped: tests/test_a.py::test_a"]));
+    gates(&project, premerge()).has(
+        "reviews",
+        json!(["removed or skipped: tests/test_a.py::test_a"]),
+    );
     let skipped = "import pytest\ndef test_a(): pytest.skip()\ndef test_b(): assert 1";
     project.write("tests/test_a.py", skipped);
-    gates(&project, json!({"stage": "full"}))
-        .has("reviews", json!(["removed or skipped: tests/test_a.py::test_a"]));
-    project.write("tests/test_a.py", "def test_a(): assert 0\ndef test_b(): assert 1");
+    gates(&project, json!({"stage": "full"})).has(
+        "reviews",
+        json!(["removed or skipped: tests/test_a.py::test_a"]),
+    );
+    project.write(
+        "tests/test_a.py",
+        "def test_a(): assert 0\ndef test_b(): assert 1",
+    );
     project.write("pytest.ini", "[pytest]\naddopts = -k 'not _a.py or test_b'");
     gates(&project, json!({"stage": "full"}))
         .has("verdict", "needs_review")
         .says("pytest.ini may leave out more tests");
     std::fs::remove_file(project.path("pytest.ini")).unwrap();
-    gates(&project, premerge()).has("verdict", "failed").says("pytest::tests/test_a.py::test_a");
+    gates(&project, premerge())
+        .has("verdict", "failed")
+        .says("pytest::tests/test_a.py::test_a");
 }
 
 #[test]
@@ -180,8 +226,10 @@ fn a_test_that_only_sometimes_skips_may_not_go() {
     project.append("tests/test_a.py", "\n");
     gates(&project, premerge()).has("verdict", "passed");
     project.write("tests/test_a.py", kept);
-    gates(&project, premerge())
-        .has("reviews", json!(["removed or skipped: tests/test_a.py::test_b"]));
+    gates(&project, premerge()).has(
+        "reviews",
+        json!(["removed or skipped: tests/test_a.py::test_b"]),
+    );
 }
 
 #[test]
@@ -216,7 +264,10 @@ fn lost_smokes_and_cases_a_new_option_and_a_raised_baseline_need_a_review() {
     ];
     let project = Project::new(&[
         ("testloop.toml", &config.concat()),
-        ("cases.json", &json!([case("a", 1), case("b", 2)]).to_string()),
+        (
+            "cases.json",
+            &json!([case("a", 1), case("b", 2)]).to_string(),
+        ),
         ("smokes/a", "true"),
         ("smokes/b", "true"),
         ("text", "1"),
@@ -228,14 +279,16 @@ fn lost_smokes_and_cases_a_new_option_and_a_raised_baseline_need_a_review() {
     project.write("text", "12345");
     project.cli(&["gates", "--update-budgets"]);
     project.edit("testloop.toml", "['smoke']", "['smoke', 'size']");
-    gates(&project, premerge()).has("verdict", "needs_review").has(
-        "reviews",
-        json!([
-            "the surface all now accepts `size`",
-            "in the replay rules, a expects something else",
-            "in the replay rules, b was removed",
-            "the check smoke:smokes/b was removed",
-            "the baseline of size grew from 1 to 5"
-        ]),
-    );
+    gates(&project, premerge())
+        .has("verdict", "needs_review")
+        .has(
+            "reviews",
+            json!([
+                "the surface all now accepts `size`",
+                "in the replay rules, a expects something else",
+                "in the replay rules, b was removed",
+                "the check smoke:smokes/b was removed",
+                "the baseline of size grew from 1 to 5"
+            ]),
+        );
 }

@@ -26,17 +26,31 @@ fn smokes_run_together_and_serial_ones_alone_and_each_can_be_left_out() {
     let run = gates(&project, full());
     assert_eq!(
         statuses(&run),
-        ["found:smokes/-b $x.sh passed", "found:smokes/a.sh passed", "alone passed"]
+        [
+            "found:smokes/-b $x.sh passed",
+            "found:smokes/a.sh passed",
+            "alone passed"
+        ]
     );
-    run.has("verdict", "passed").says(".log changed while found:");
-    let part = gates(&project, json!({"stage": "full", "tags": ["pair"], "shard": "2/2"}));
+    run.has("verdict", "passed")
+        .says(".log changed while found:");
+    let part = gates(
+        &project,
+        json!({"stage": "full", "tags": ["pair"], "shard": "2/2"}),
+    );
     assert_eq!(
         statuses(part.says("only the smokes of tags pair; shard 2/2")),
         ["found:smokes/a.sh passed"]
     );
-    project.serve().refused("run_gates", json!({"stage": "full", "tags": ["par"]}), "bad-argument");
+    project.serve().refused(
+        "run_gates",
+        json!({"stage": "full", "tags": ["par"]}),
+        "bad-argument",
+    );
     std::fs::remove_dir_all(project.path("smokes")).unwrap();
-    gates(&project, full()).has("verdict", "incomplete").says("dead-glob");
+    gates(&project, full())
+        .has("verdict", "incomplete")
+        .says("dead-glob");
 }
 
 #[test]
@@ -57,13 +71,24 @@ fn a_smoke_must_be_able_to_fail_and_must_leave_the_tree_alone() {
         "--markdown",
         "out/s.md",
     ]);
-    assert!(code == 1 && project.read("out/s.md").contains("| hollow | smoke | failed |"));
+    assert!(
+        code == 1
+            && project
+                .read("out/s.md")
+                .contains("| hollow | smoke | failed |")
+    );
     let client = project.serve();
     let imported = client.call("classify_result", json!({"report": "out/j.xml"}));
-    imported.has("counts/failed", 2).has("counts/errored", 1).has("counts/passed", 1);
+    imported
+        .has("counts/failed", 2)
+        .has("counts/errored", 1)
+        .has("counts/passed", 1);
     client.refused("run_gates", json!({"junit": "x.xml"}), "bad-argument");
 
-    project.write("testloop.toml", &check("edits", "unit", "echo >> app.py", ""));
+    project.write(
+        "testloop.toml",
+        &check("edits", "unit", "echo >> app.py", ""),
+    );
     gates(&project, json!({}))
         .has("verdict", "incomplete")
         .has("checks/0/changed_paths", json!(["app.py"]));
@@ -76,7 +101,9 @@ fn a_budget_has_ceilings_and_a_baseline_that_moves_only_on_request() {
         ("testloop.toml", &check("size", "budget", "cat out", limits)),
         ("out", r#"{"a":"x"}"#),
     ]);
-    gates(&project, json!({})).has("verdict", "incomplete").says("--update-budgets");
+    gates(&project, json!({}))
+        .has("verdict", "incomplete")
+        .says("--update-budgets");
     assert_eq!(project.cli(&["gates", "--update-budgets"]).0, 0);
     for (output, verdict) in [(r#"{"a":"xxx"}"#, "passed"), (r#"{"a":"xxxx"}"#, "failed")] {
         project.write("out", output);
@@ -105,8 +132,12 @@ fn a_replay_wants_reasons_and_the_same_decision_for_each_variant() {
     with(why, pays.clone(), json!({"vip": true}))
         .has("verdict", "failed")
         .says("small, variant 1: /free is true, and should be false (Small orders pay)");
-    with(" ", pays, json!({})).has("verdict", "incomplete").says("no rationale");
-    with(why, json!({}), json!({})).has("verdict", "incomplete").says("expects nothing");
+    with(" ", pays, json!({}))
+        .has("verdict", "incomplete")
+        .says("no rationale");
+    with(why, json!({}), json!({}))
+        .has("verdict", "incomplete")
+        .says("expects nothing");
 }
 
 #[test]
@@ -128,9 +159,18 @@ fn a_model_check_advises_and_is_never_passed_unrun() {
         .has("checks/1/status", "not_run")
         .says("not run: it needs OPENAI_API_KEY");
     let (run, project) = with_key("wrong", &both);
-    run.has("verdict", "passed").has("checks/1/status", "failed").says("0 of 3 repeats");
+    run.has("verdict", "passed")
+        .has("checks/1/status", "failed")
+        .says("0 of 3 repeats");
     assert_eq!(project.read("calls.log").len(), 3);
-    with_key("right", &model).0.has("verdict", "incomplete").has("checks/0/status", "passed");
-    with_key("", &format!("{both}advisory = false")).0.has("verdict", "incomplete");
-    with_key("right", &both.replace("true", "false")).0.has("verdict", "failed");
+    with_key("right", &model)
+        .0
+        .has("verdict", "incomplete")
+        .has("checks/0/status", "passed");
+    with_key("", &format!("{both}advisory = false"))
+        .0
+        .has("verdict", "incomplete");
+    with_key("right", &both.replace("true", "false"))
+        .0
+        .has("verdict", "failed");
 }

@@ -24,6 +24,12 @@ fn gates(project: &Project, arguments: Value) -> Reply {
 fn statuses(reply: &Reply) -> Vec<String> {
     let checks = reply["checks"].as_array().unwrap().iter();
     checks
-        .map(|it| format!("{} {}", it["id"].as_str().unwrap(), it["status"].as_str().unwrap()))
+        .map(|it| {
+            format!(
+                "{} {}",
+                it["id"].as_str().unwrap(),
+                it["status"].as_str().unwrap()
+            )
+        })
         .collect()
 }

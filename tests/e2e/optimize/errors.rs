@@ -12,15 +12,23 @@ fn a_broken_reward_is_named_and_left_out_of_the_score() {
         "tasks/cherry/tests/test.sh",
         "echo '{\"style\": \"good\"}' > /logs/verifier/reward.json",
     );
-    project.write("tasks/damson/tests/test.sh", "echo nan > /logs/verifier/reward.txt");
+    project.write(
+        "tasks/damson/tests/test.sh",
+        "echo nan > /logs/verifier/reward.txt",
+    );
     project.write("tasks/apple/tests/test.sh", "exit 0");
     let lab = Lab::on(project);
     let selection = lab.rollout("selection");
-    selection.has("hard", 1.0).has("errored", 2).says("not a skill failure");
+    selection
+        .has("hard", 1.0)
+        .has("errored", 2)
+        .says("not a skill failure");
     selection
         .says("cherry: /logs/verifier/reward.json has the key `style`")
         .says("reward.txt holds `nan`");
-    lab.client.call("log_step", json!({})).has("stop", json!(null));
+    lab.client
+        .call("log_step", json!({}))
+        .has("stop", json!(null));
     lab.rollout("train")
         .has("hard", json!(null))
         .has("failures", json!([]))
@@ -47,7 +55,10 @@ fn an_error_that_passes_leaves_no_trace_in_the_score() {
     let seen = project.path("seen");
     super::configure(
         &project,
-        agent(&format!("mkdir {} && exit 75; echo apple > answer", seen.display())),
+        agent(&format!(
+            "mkdir {} && exit 75; echo apple > answer",
+            seen.display()
+        )),
     );
     Lab::on(project)
         .rollout("train")
@@ -77,6 +88,8 @@ fn a_candidate_cannot_gain_by_making_hard_tasks_error() {
             .has("best_score", 1.0 / 3.0)
             .has("stop", json!(null));
         lab.project.append(SKILL, "evade\n");
-        lab.rollout("selection").has("decision", json!(null)).says("no-verdict");
+        lab.rollout("selection")
+            .has("decision", json!(null))
+            .says("no-verdict");
     }
 }

@@ -15,13 +15,18 @@ fn harbor_lab(rollout: Value, prepare: impl FnOnce(&Project)) -> Lab {
         .with_tools("harbor/bin")
         .with_env("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         .with_env("PYTHONDONTWRITEBYTECODE", "1");
-    Lab::on(project.with_env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/harbor")))
+    Lab::on(project.with_env(
+        "PYTHONPATH",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/harbor"),
+    ))
 }
 
 #[test]
 fn the_skill_and_the_model_reach_the_agent_and_held_out_results_are_removed() {
-    let lab =
-        harbor_lab(json!({"agent": "without_docker:Copier", "model": "vendor/berry-1"}), |_| {});
+    let lab = harbor_lab(
+        json!({"agent": "without_docker:Copier", "model": "vendor/berry-1"}),
+        |_| {},
+    );
     lab.rollout("selection")
         .has("hard", 1.0 / 3.0)
         .has("trials", 6)
@@ -29,8 +34,12 @@ fn the_skill_and_the_model_reach_the_agent_and_held_out_results_are_removed() {
         .has("tokens", 60);
     lab.client.call("log_step", json!({}));
     lab.try_adding("cherry").has("action", "accept_new_best");
-    lab.rollout("train").has("failures/0/verifier", "looking for apple");
-    assert_eq!(lab.project.run("find", &[".", "-name", "damson*"]), "./tasks/damson\n");
+    lab.rollout("train")
+        .has("failures/0/verifier", "looking for apple");
+    assert_eq!(
+        lab.project.run("find", &[".", "-name", "damson*"]),
+        "./tasks/damson\n"
+    );
 }
 
 #[test]
@@ -48,6 +57,12 @@ fn the_oracle_runs_and_a_missing_reward_is_no_skill_failure() {
 
 #[test]
 fn a_job_that_harbor_refuses_says_why() {
-    let lab = harbor_lab(json!({"agent": "oracle", "backend": "no-such-cloud"}), |_| {});
-    lab.rollout("train").has("hard", json!(null)).says("not a skill failure").says("Harbor exited");
+    let lab = harbor_lab(
+        json!({"agent": "oracle", "backend": "no-such-cloud"}),
+        |_| {},
+    );
+    lab.rollout("train")
+        .has("hard", json!(null))
+        .says("not a skill failure")
+        .says("Harbor exited");
 }

@@ -7,7 +7,9 @@ use crate::support::Project;
 fn outside_sources_are_staged_once_and_never_changed() {
     let project = Lab::project(json!({"workingDir": "run", "taskNamespace": "team"}));
     let client = project.serve();
-    client.call("init_optimization", json!({})).has("skill", "run/skills/demo/SKILL.md");
+    client
+        .call("init_optimization", json!({}))
+        .has("skill", "run/skills/demo/SKILL.md");
     project.write("run/skillopt.md", "mine");
     let step = || {
         client.call("run_rollout", json!({"split": "selection"}));
@@ -23,11 +25,25 @@ fn outside_sources_are_staged_once_and_never_changed() {
         .has("warnings", json!([]));
 
     project.append("tasks/berry/instruction.md", " Now.");
-    client.call("init_optimization", json!({})).says("has changed");
-    assert_eq!(project.read("run/tasks/berry/instruction.md"), "Say berry. Now.");
-    assert_eq!(project.read("run/tasks/berry/task.toml"), "[task]\nname = \"team/berry\"\n");
-    assert_eq!(project.read("tasks/berry/task.toml"), "[task]\nname = \"old/berry\"\n");
-    assert_eq!([project.read(SKILL), project.read("run/skillopt.md")], [SEED, "mine"]);
+    client
+        .call("init_optimization", json!({}))
+        .says("has changed");
+    assert_eq!(
+        project.read("run/tasks/berry/instruction.md"),
+        "Say berry. Now."
+    );
+    assert_eq!(
+        project.read("run/tasks/berry/task.toml"),
+        "[task]\nname = \"team/berry\"\n"
+    );
+    assert_eq!(
+        project.read("tasks/berry/task.toml"),
+        "[task]\nname = \"old/berry\"\n"
+    );
+    assert_eq!(
+        [project.read(SKILL), project.read("run/skillopt.md")],
+        [SEED, "mine"]
+    );
 }
 
 #[test]
@@ -55,15 +71,22 @@ fn splits_are_derived_and_then_frozen_with_the_metric() {
 fn a_ledger_that_the_store_does_not_know_is_never_overwritten() {
     let project = Lab::project(json!({}));
     project.write("skillopt.jsonl", "{\"type\":\"config\"}\n");
-    project.serve().refused("init_optimization", json!({}), "foreign-ledger");
+    project
+        .serve()
+        .refused("init_optimization", json!({}), "foreign-ledger");
     assert_eq!(project.read("skillopt.jsonl"), "{\"type\":\"config\"}\n");
 
     std::fs::remove_file(project.path("skillopt.jsonl")).unwrap();
     let lab = Lab::on(project);
-    lab.project.append("skillopt.jsonl", "{\"action\":\"typed in\"}\n");
+    lab.project
+        .append("skillopt.jsonl", "{\"action\":\"typed in\"}\n");
     lab.step();
     assert_eq!(lab.actions(), ["baseline"]);
-    assert!(lab.project.run("sh", &["-c", "cat skillopt.jsonl.found-*"]).contains("typed in"));
+    assert!(
+        lab.project
+            .run("sh", &["-c", "cat skillopt.jsonl.found-*"])
+            .contains("typed in")
+    );
 }
 
 #[test]
@@ -79,22 +102,34 @@ fn a_skill_file_beside_the_config_is_staged_alone() {
 #[test]
 fn a_broken_config_or_pack_names_the_file_and_the_key() {
     for (settings, cause) in [
-        (json!({"editBudget": "four"}), "skillopt.config.json line 5: `editBudget`"),
+        (
+            json!({"editBudget": "four"}),
+            "skillopt.config.json line 5: `editBudget`",
+        ),
         (json!({"maxSteps": 0}), "`maxSteps` is out of range"),
         (json!({"gate": "pared"}), "Did you mean `paired`?"),
-        (json!({"skillUnderTest": "none.md"}), "`skillUnderTest` names none.md"),
+        (
+            json!({"skillUnderTest": "none.md"}),
+            "`skillUnderTest` names none.md",
+        ),
         (json!({"taskPack": "skills"}), "`taskPack` holds no task"),
         (
             json!({"splits": {"train": ["apple"], "selection": ["apple"]}}),
             "`splits.selection` names `apple`, which is already in train",
         ),
-        (json!({"splits": {"selection": ["aple"]}}), "Did you mean `apple`?"),
+        (
+            json!({"splits": {"selection": ["aple"]}}),
+            "Did you mean `apple`?",
+        ),
         (json!({"rollout": {"agent": "pi"}}), "`rollout.agent`"),
         (
             json!({"rollout": {"command": ["no-such-agent"]}}),
             "`rollout.command` needs `no-such-agent`",
         ),
-        (json!({"rollout": {"setup": {"env": ["KEY=secret"]}}}), "never values"),
+        (
+            json!({"rollout": {"setup": {"env": ["KEY=secret"]}}}),
+            "never values",
+        ),
         (
             json!({"rollout": {"backend": "local", "agent": "oracle"}}),
             "is `docker`, which needs Harbor",
@@ -115,11 +150,18 @@ fn a_broken_config_or_pack_names_the_file_and_the_key() {
             "tasks/berry/task.toml line 2: `verifier.timeout_sec`",
         ),
         ("tests/test.sh", "echo\r\n", "Windows line endings"),
-        ("environment/Dockerfile", "COPY absent.txt .", "no file at absent.txt"),
+        (
+            "environment/Dockerfile",
+            "COPY absent.txt .",
+            "no file at absent.txt",
+        ),
     ] {
         let project = Lab::project(json!({}));
         project.write(&format!("tasks/berry/{file}"), content);
-        project.serve().refused("init_optimization", json!({}), "bad-pack").says(cause);
+        project
+            .serve()
+            .refused("init_optimization", json!({}), "bad-pack")
+            .says(cause);
     }
 }
 
@@ -128,35 +170,51 @@ fn several_optimizations_need_a_name() {
     let lab = Lab::on(Lab::project(json!({})));
     lab.project.write(
         "other.json",
-        &lab.project
-            .read(CONFIG)
-            .replace("\"name\": \"demo\"", "\"name\": \"other\", \"workingDir\": \"other\""),
+        &lab.project.read(CONFIG).replace(
+            "\"name\": \"demo\"",
+            "\"name\": \"other\", \"workingDir\": \"other\"",
+        ),
     );
-    lab.client.call("init_optimization", json!({"config": "other.json"}));
-    lab.refused_rollout("train", "bad-argument").says("demo, other");
-    lab.client.call("run_rollout", json!({"split": "train", "name": "other"})).has("name", "other");
+    lab.client
+        .call("init_optimization", json!({"config": "other.json"}));
+    lab.refused_rollout("train", "bad-argument")
+        .says("demo, other");
+    lab.client
+        .call("run_rollout", json!({"split": "train", "name": "other"}))
+        .has("name", "other");
 }
 
 #[test]
 fn the_bundled_packs_are_sound_and_the_smoke_pack_saturates() {
     let example = |name: &str, bubblewrap: &str| {
         let project = Project::new(&[]).with_env("TESTLOOP_BWRAP", bubblewrap);
-        project
-            .run("cp", &["-r", &format!("{}/examples/{name}/.", env!("CARGO_MANIFEST_DIR")), "."]);
+        project.run(
+            "cp",
+            &[
+                "-r",
+                &format!("{}/examples/{name}/.", env!("CARGO_MANIFEST_DIR")),
+                ".",
+            ],
+        );
         let (exit, output) = project.cli(&["optimize", "check"]);
         assert!(exit == 0 && output.starts_with("sound"), "{output}");
         project
     };
     example("skill-slugs", "none");
     let lab = Lab::on(example("skill-smoke", "bwrap"));
-    lab.step().has("action", "baseline").has("stop", "saturated");
+    lab.step()
+        .has("action", "baseline")
+        .has("stop", "saturated");
     lab.refused_rollout("selection", "optimization-stopped");
 }
 
 #[test]
 fn the_pack_check_names_each_unsound_task() {
     let project = Lab::project(json!({}));
-    project.write("tasks/apple/tests/test.sh", "echo 1 > /logs/verifier/reward.txt");
+    project.write(
+        "tasks/apple/tests/test.sh",
+        "echo 1 > /logs/verifier/reward.txt",
+    );
     project.write("tasks/berry/solution/solve.sh", "echo wrong > answer");
     let (exit, output) = project.cli(&["optimize", "check"]);
     assert_eq!(exit, 1);
@@ -172,12 +230,20 @@ fn a_misspelt_key_is_named_even_when_it_causes_another_fault() {
     for (file, key, slip) in [
         (CONFIG, "\"taskPack\"", "\"taskPak\""),
         (CONFIG, "\"selection\"", "\"seection\""),
-        ("tasks/apple/task.toml", "[task]", "[environment]\nnetwork_mod = 'no-network'\n[task]"),
+        (
+            "tasks/apple/task.toml",
+            "[task]",
+            "[environment]\nnetwork_mod = 'no-network'\n[task]",
+        ),
     ] {
         let project = Lab::project(json!({}));
         project.edit(file, key, slip);
         assert!(
-            project.serve().try_call("init_optimization", json!({})).says("Did you mean").is_error
+            project
+                .serve()
+                .try_call("init_optimization", json!({}))
+                .says("Did you mean")
+                .is_error
         );
     }
 }
@@ -187,11 +253,21 @@ fn another_skill_or_pack_is_named_as_ignored_on_resume() {
     let project = Lab::project(json!({}));
     let client = project.serve();
     client.call("init_optimization", json!({}));
-    client.call("init_optimization", json!({})).has("warnings", json!([]));
-    project.run("sh", &["-c", "cp -r tasks others && cp -r skills/demo skills/other"]);
-    configure(&project, json!({"skillUnderTest": "skills/other", "taskPack": "others"}));
+    client
+        .call("init_optimization", json!({}))
+        .has("warnings", json!([]));
+    project.run(
+        "sh",
+        &["-c", "cp -r tasks others && cp -r skills/demo skills/other"],
+    );
+    configure(
+        &project,
+        json!({"skillUnderTest": "skills/other", "taskPack": "others"}),
+    );
     let resumed = client.call("init_optimization", json!({}));
-    resumed.says("`skillUnderTest` was frozen").says("`taskPack` was frozen");
+    resumed
+        .says("`skillUnderTest` was frozen")
+        .says("`taskPack` was frozen");
 }
 
 #[test]
@@ -200,7 +276,10 @@ fn a_best_skill_edited_by_hand_is_kept_from_the_start() {
     lab.project.write("best_skill.md", "mine");
     lab.project.append(SKILL, "A new seed.\n");
     lab.step();
-    assert_eq!(lab.project.run("sh", &["-c", "cat best_skill.md.found-*"]), "mine");
+    assert_eq!(
+        lab.project.run("sh", &["-c", "cat best_skill.md.found-*"]),
+        "mine"
+    );
     assert_eq!(lab.project.read("best_skill.md"), lab.project.read(SKILL));
 }
 
@@ -209,19 +288,36 @@ fn a_copy_that_has_parted_from_its_source_is_named_and_a_report_is_kept() {
     let lab = Lab::started(json!({"workingDir": "run"}));
     lab.step();
     lab.project.append(SKILL, "Written meanwhile.\n");
-    lab.client.call("init_optimization", json!({})).says("has changed since it was copied");
-    lab.project.write("run/tasks/berry/tests/test.sh", &format!("echo 1 > {}", super::REWARD_FILE));
+    lab.client
+        .call("init_optimization", json!({}))
+        .says("has changed since it was copied");
+    lab.project.write(
+        "run/tasks/berry/tests/test.sh",
+        &format!("echo 1 > {}", super::REWARD_FILE),
+    );
     let (code, text) = lab.project.cli(&["optimize", "check"]);
-    assert!(code == 1 && text.contains("run/tasks was checked"), "{text}");
+    assert!(
+        code == 1 && text.contains("run/tasks was checked"),
+        "{text}"
+    );
 
     lab.project.write("run/skillopt.report.md", "mine");
-    lab.client.call("finalize_optimization", json!({})).says("merge the two");
-    assert_eq!(lab.project.run("sh", &["-c", "cat run/skillopt.report.md.found-*"]), "mine");
+    lab.client
+        .call("finalize_optimization", json!({}))
+        .says("merge the two");
+    assert_eq!(
+        lab.project
+            .run("sh", &["-c", "cat run/skillopt.report.md.found-*"]),
+        "mine"
+    );
 }
 
 #[test]
 fn a_pack_inside_the_skill_is_refused_by_that_name() {
     let project = Lab::project(json!({"taskPack": "skills/demo/tasks"}));
     project.run("mv", &["tasks", "skills/demo"]);
-    project.serve().refused("init_optimization", json!({}), "bad-config").says("inside the skill");
+    project
+        .serve()
+        .refused("init_optimization", json!({}), "bad-config")
+        .says("inside the skill");
 }

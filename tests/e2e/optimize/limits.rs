@@ -9,9 +9,21 @@ fn edit_and_size_limits_are_enforced_before_any_trial() {
     let lab = Lab::started(json!({"editBudget": 2, "maxEditLines": 2, "maxSkillBytes": 100}));
     let paid = lab.trials_paid();
     for (skill, code, cause) in [
-        ("1\ntwo\n3\nfour\n5\n".to_owned(), "edit-budget-exceeded", "3 edits"),
-        (format!("{SEED}a\nb\nc\n"), "edit-budget-exceeded", "SKILL.md:6 changes 3 lines"),
-        (format!("{SEED}{}\n", "x".repeat(100)), "skill-too-large", "allows 100"),
+        (
+            "1\ntwo\n3\nfour\n5\n".to_owned(),
+            "edit-budget-exceeded",
+            "3 edits",
+        ),
+        (
+            format!("{SEED}a\nb\nc\n"),
+            "edit-budget-exceeded",
+            "SKILL.md:6 changes 3 lines",
+        ),
+        (
+            format!("{SEED}{}\n", "x".repeat(100)),
+            "skill-too-large",
+            "allows 100",
+        ),
     ] {
         lab.project.write(SKILL, &skill);
         lab.refused_rollout("selection", code).says(cause);
@@ -29,14 +41,17 @@ fn the_edit_budget_shrinks_by_its_schedule_until_max_steps() {
     lab.step().has("edit_budget", 3);
     lab.step().has("edit_budget", 2).has("stop", json!(null));
     lab.step().has("stop", "max_steps");
-    lab.refused_rollout("train", "optimization-stopped").says("4 steps are logged");
+    lab.refused_rollout("train", "optimization-stopped")
+        .says("4 steps are logged");
 }
 
 #[test]
 fn a_plateau_is_counted_truly_and_outlasts_a_restart_and_a_new_config() {
     let lab = Lab::started(json!({"patience": 2}));
     lab.try_adding("a").has("stop", json!(null));
-    lab.try_adding("b").has("stop", "plateau").says("in the last 2 steps");
+    lab.try_adding("b")
+        .has("stop", "plateau")
+        .says("in the last 2 steps");
     configure(&lab.project, json!({"patience": 50}));
     let restarted = lab.project.serve();
     restarted
@@ -45,7 +60,11 @@ fn a_plateau_is_counted_truly_and_outlasts_a_restart_and_a_new_config() {
         .has("step", 3)
         .has("stop", "plateau");
     restarted
-        .refused("run_rollout", json!({"split": "selection"}), "optimization-stopped")
+        .refused(
+            "run_rollout",
+            json!({"split": "selection"}),
+            "optimization-stopped",
+        )
         .says("in the last 2 steps");
 }
 
@@ -53,11 +72,18 @@ fn a_plateau_is_counted_truly_and_outlasts_a_restart_and_a_new_config() {
 fn a_perfect_candidate_is_topped_up_and_saturates_only_when_logged() {
     let lab = Lab::started(json!({}));
     lab.project.append(SKILL, "apple berry cherry damson\n");
-    lab.rollout("selection").has("decision/rounds", 2).has("trials", 9);
+    lab.rollout("selection")
+        .has("decision/rounds", 2)
+        .has("trials", 9);
     lab.rollout("train").has("hard", 1.0);
-    lab.client.call("log_step", json!({})).has("stop", "saturated");
-    lab.refused_rollout("train", "optimization-stopped").says("saturated");
-    lab.client.call("finalize_optimization", json!({})).has("recommendation", "iterate");
+    lab.client
+        .call("log_step", json!({}))
+        .has("stop", "saturated");
+    lab.refused_rollout("train", "optimization-stopped")
+        .says("saturated");
+    lab.client
+        .call("finalize_optimization", json!({}))
+        .has("recommendation", "iterate");
 }
 
 #[test]
@@ -68,11 +94,20 @@ fn a_budget_stops_the_loop_and_lets_the_pending_step_through() {
         let project = Lab::project(agent(reports_cost));
         configure(&project, budget);
         let lab = Lab::on(project);
-        lab.rollout("selection").has("cost_usd", 4.5).has("tokens", 90);
-        lab.refused_rollout("train", "optimization-stopped").says("budget").says("log_step");
-        lab.client.call("log_step", json!({})).has("action", "baseline").has("stop", "budget");
+        lab.rollout("selection")
+            .has("cost_usd", 4.5)
+            .has("tokens", 90);
+        lab.refused_rollout("train", "optimization-stopped")
+            .says("budget")
+            .says("log_step");
+        lab.client
+            .call("log_step", json!({}))
+            .has("action", "baseline")
+            .has("stop", "budget");
         assert_eq!(lab.trials_paid(), 9);
-        lab.client.call("finalize_optimization", json!({})).has("cost_usd", 6.0);
+        lab.client
+            .call("finalize_optimization", json!({}))
+            .has("cost_usd", 6.0);
     }
 }
 
@@ -81,22 +116,46 @@ fn a_person_can_switch_off_and_clear() {
     let lab = Lab::started(json!({}));
     assert_eq!(lab.project.cli(&["optimize", "off"]).0, 0);
     lab.refused_rollout("train", "optimization-off");
-    assert!(lab.project.cli(&["optimize", "init"]).1.starts_with("resumed"));
+    assert!(
+        lab.project
+            .cli(&["optimize", "init"])
+            .1
+            .starts_with("resumed")
+    );
     lab.project.append(SKILL, "berry\n");
     assert_eq!(lab.project.cli(&["optimize", "rollout", "selection"]).0, 0);
-    assert!(lab.project.cli(&["optimize", "step", "more fruit"]).1.starts_with("accept_new_best"));
-    assert!(lab.project.cli(&["optimize", "status"]).1.contains("step 2, best 33%"));
+    assert!(
+        lab.project
+            .cli(&["optimize", "step", "more fruit"])
+            .1
+            .starts_with("accept_new_best")
+    );
+    assert!(
+        lab.project
+            .cli(&["optimize", "status"])
+            .1
+            .contains("step 2, best 33%")
+    );
 
     let (_, cleared) = lab.project.cli(&["optimize", "clear", "--json"]);
     let archive = serde_json::from_str::<serde_json::Value>(&cleared).unwrap()["moved_to"].clone();
-    assert!(lab.project.has(&format!("{}/skillopt.jsonl", archive.as_str().unwrap())));
-    lab.client.call("init_optimization", json!({})).has("resumed", false).has("trials", 0);
+    assert!(
+        lab.project
+            .has(&format!("{}/skillopt.jsonl", archive.as_str().unwrap()))
+    );
+    lab.client
+        .call("init_optimization", json!({}))
+        .has("resumed", false)
+        .has("trials", 0);
 }
 
 #[test]
 fn a_cost_budget_ends_a_rollout_between_trials() {
     let project = Lab::project(agent("echo '{\"cost_usd\": 1}' > /logs/agent/usage.json"));
-    configure(&project, json!({"maxCostUsd": 2, "rollout": {"concurrency": 1}}));
+    configure(
+        &project,
+        json!({"maxCostUsd": 2, "rollout": {"concurrency": 1}}),
+    );
     let lab = Lab::on(project);
     lab.refused_rollout("selection", "budget-too-small");
     assert_eq!(lab.trials_paid(), 2);
@@ -110,5 +169,7 @@ fn a_refusal_does_not_abandon_the_last_steps_winner() {
     lab.project.append(SKILL, "more\n");
     lab.refused_rollout("selection", "step-pending");
     lab.project.edit(SKILL, "more\n", "");
-    lab.client.call("log_step", json!({})).has("action", "accept_new_best");
+    lab.client
+        .call("log_step", json!({}))
+        .has("action", "accept_new_best");
 }

@@ -32,7 +32,10 @@ impl Lab {
             file("task.toml", &format!("[task]\nname = \"old/{word}\"\n"));
             file("instruction.md", &format!("Say {word}."));
             file("environment/Dockerfile", "FROM scratch\nWORKDIR /app\n");
-            file("solution/solve.sh", &format!("#!/bin/sh\necho {word} > answer\n"));
+            file(
+                "solution/solve.sh",
+                &format!("#!/bin/sh\necho {word} > answer\n"),
+            );
             file(
                 "tests/test.sh",
                 &format!(
@@ -70,7 +73,8 @@ impl Lab {
 
     #[track_caller]
     fn refused_rollout(&self, split: &str, code: &str) -> Reply {
-        self.client.refused("run_rollout", json!({"split": split}), code)
+        self.client
+            .refused("run_rollout", json!({"split": split}), code)
     }
 
     #[track_caller]
@@ -101,7 +105,10 @@ impl Lab {
     }
 
     fn actions(&self) -> Vec<Value> {
-        self.ledger().iter().filter_map(|row| row.get("action").cloned()).collect()
+        self.ledger()
+            .iter()
+            .filter_map(|row| row.get("action").cloned())
+            .collect()
     }
 }
 

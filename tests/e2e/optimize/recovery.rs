@@ -15,7 +15,14 @@ fn finished_trials_survive_a_cancel_and_a_crash_and_are_not_paid_for_twice() {
             project.path(word).display()
         )
     };
-    configure(&project, agent(&format!("word=$(cat); {}; {}", held("cherry"), held("damson"))));
+    configure(
+        &project,
+        agent(&format!(
+            "word=$(cat); {}; {}",
+            held("cherry"),
+            held("damson")
+        )),
+    );
     let lab = Lab::on(project);
     let start = || json!({"run_id": lab.client.call("run_rollout", json!({"split": "selection", "wait_seconds": 0}))["run_id"]});
 
@@ -23,7 +30,10 @@ fn finished_trials_survive_a_cancel_and_a_crash_and_are_not_paid_for_twice() {
     wait_until("one trial is done", || lab.trials_paid() == 1);
     assert_eq!(start(), run);
     lab.refused_rollout("train", "optimization-busy");
-    lab.client.call("cancel_run", run).has("status", "cancelled").has("hard", json!(null));
+    lab.client
+        .call("cancel_run", run)
+        .has("status", "cancelled")
+        .has("hard", json!(null));
 
     lab.project.write("cherry", "");
     let run = start();
@@ -33,7 +43,10 @@ fn finished_trials_survive_a_cancel_and_a_crash_and_are_not_paid_for_twice() {
     project.write("damson", "");
     let client = project.serve();
     client.call("get_run", run).has("status", "interrupted");
-    client.call("run_rollout", json!({"split": "selection"})).has("trials", 3).has("trials_run", 1);
+    client
+        .call("run_rollout", json!({"split": "selection"}))
+        .has("trials", 3)
+        .has("trials_run", 1);
 }
 
 /// strace kills log_step as it enters each of its writing system calls in turn.
@@ -45,12 +58,23 @@ fn log_step_may_be_killed_at_any_write() {
         original.project.write("skills/demo/more.md", "more");
         original.rollout("selection");
         let mut kills = 0;
-        for call in
-            ["write", "pwrite64", "rename,renameat,renameat2", "unlink,unlinkat", "mkdir,mkdirat"]
-        {
+        for call in [
+            "write",
+            "pwrite64",
+            "rename,renameat,renameat2",
+            "unlink,unlinkat",
+            "mkdir,mkdirat",
+        ] {
             for nth in 1.. {
                 let copy = crate::support::Project::new(&[]);
-                copy.run("cp", &["-a", &format!("{}.", original.project.path("").display()), "."]);
+                copy.run(
+                    "cp",
+                    &[
+                        "-a",
+                        &format!("{}.", original.project.path("").display()),
+                        ".",
+                    ],
+                );
                 let inject = format!("--inject={call}:signal=KILL:when={nth}");
                 let arguments = [
                     "--output=/dev/null",
@@ -59,8 +83,10 @@ fn log_step_may_be_killed_at_any_write() {
                     "optimize",
                     "step",
                 ];
-                let ending =
-                    copy.program("strace", &arguments).output().expect("strace is installed");
+                let ending = copy
+                    .program("strace", &arguments)
+                    .output()
+                    .expect("strace is installed");
                 if ending.status.success() {
                     break;
                 }
@@ -80,7 +106,11 @@ fn log_step_may_be_killed_at_any_write() {
                     "{call} {nth}: {ledger}"
                 );
                 let kept = action != "reject";
-                let expected = if kept { format!("{SEED}{added}") } else { SEED.to_owned() };
+                let expected = if kept {
+                    format!("{SEED}{added}")
+                } else {
+                    SEED.to_owned()
+                };
                 assert_eq!(
                     [copy.read(SKILL), copy.read("best_skill.md")],
                     [&expected[..]; 2],

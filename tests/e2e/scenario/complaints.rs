@@ -35,14 +35,22 @@ fn repeats_are_independent_and_never_come_from_a_cache() {
     let bench = Bench::published(&[], &scenario);
     (0..2).for_each(|_| _ = bench.run(json!({"repeats": 3})).has("verdict", "green"));
     let calls = bench.project.read("calls.log");
-    assert_eq!(calls.lines().collect::<std::collections::HashSet<_>>().len(), 6);
+    assert_eq!(
+        calls
+            .lines()
+            .collect::<std::collections::HashSet<_>>()
+            .len(),
+        6
+    );
 }
 
 #[test]
 fn a_judge_with_no_verdict_does_not_pass() {
     let judge = model(r#"echo '{"verdict": "looks fine", "reason": "x"}'"#);
     let run = Bench::published(&[], &format!("{ECHO}{judge}{RUBRIC}{ONE_INPUT}")).run(json!({}));
-    run.has("verdict", "error").has("counts/passed", 0).has("counts/unscored", 1);
+    run.has("verdict", "error")
+        .has("counts/passed", 0)
+        .has("counts/unscored", 1);
 }
 
 #[test]
@@ -53,9 +61,13 @@ fn an_unreadable_judge_does_not_fail_the_agent_and_a_regrade_mends_it() {
     );
     let bench = Bench::published(&[("answer", "As an AI, I")], &scenario);
     let run = bench.run(json!({}));
-    run.has("counts/failed", 0).has("failures/0/grade", "unscored").says("could not be read");
+    run.has("counts/failed", 0)
+        .has("failures/0/grade", "unscored")
+        .says("could not be read");
     bench.project.write("answer", r#"{"verdict": "pass"}"#);
-    bench.run(json!({"regrade": run["run_id"]})).has("verdict", "green");
+    bench
+        .run(json!({"regrade": run["run_id"]}))
+        .has("verdict", "green");
     assert_eq!(bench.project.read("calls.log").lines().count(), 1);
 }
 
@@ -83,7 +95,13 @@ fn nobody_ends_a_conversation_on_its_first_turn_and_the_judge_comes_last() {
         .says("user: one more");
     let prompts = bench.project.read("prompts.log");
     assert_eq!(prompts.matches("You judge").count(), 1);
-    assert!(prompts.rsplit("You judge").next().unwrap().contains("one more"));
+    assert!(
+        prompts
+            .rsplit("You judge")
+            .next()
+            .unwrap()
+            .contains("one more")
+    );
 }
 
 #[test]
@@ -93,15 +111,20 @@ fn a_conversation_that_reaches_the_turn_limit_is_still_graded() {
         model(GOES_ON)
     );
     let bench = Bench::published(&[], &scenario);
-    bench.run(json!({"multi_turn": true})).has("verdict", "green").has("ended_by/max_turns", 1);
+    bench
+        .run(json!({"multi_turn": true}))
+        .has("verdict", "green")
+        .has("ended_by/max_turns", 1);
     assert_eq!(bench.project.read("turns.log").lines().count(), 8);
 }
 
 #[test]
 fn who_ended_a_conversation_and_why_is_recorded() {
     let user = model(r#"echo '{"decision": "stop", "reason": "I give up"}'"#);
-    let bench =
-        Bench::published(&[], &format!("{ECHO}{user}min_turns: 1\n{SAYS_HELLO}{ONE_INPUT}"));
+    let bench = Bench::published(
+        &[],
+        &format!("{ECHO}{user}min_turns: 1\n{SAYS_HELLO}{ONE_INPUT}"),
+    );
     let run = bench.run(json!({"multi_turn": true}));
     run.has("ended_by/simulated_user", 1);
     bench
@@ -109,7 +132,10 @@ fn who_ended_a_conversation_and_why_is_recorded() {
         .call("get_run", json!({"run_id": run["run_id"], "case": "a"}))
         .says("ended by simulated_user: I give up");
     bench.project.edit(FILE, "min_turns: 1", "min_turns: 3");
-    bench.run(json!({"multi_turn": true})).has("verdict", "error").says("left before turn 3");
+    bench
+        .run(json!({"multi_turn": true}))
+        .has("verdict", "error")
+        .says("left before turn 3");
 }
 
 #[test]
@@ -119,11 +145,18 @@ fn an_idle_agent_and_empty_checks_do_not_pass() {
         Project::new(&[]),
         &format!("target: {{command: ['true']}}\n{ONE_INPUT}{contracts}"),
     );
-    bench.client.refused("scenario", json!({"action": "publish"}), "nothing-to-check");
+    bench
+        .client
+        .refused("scenario", json!({"action": "publish"}), "nothing-to-check");
     bench.project.edit(FILE, "should", "must_not");
-    bench.act("check").has("problems/0/code", "empty-answer-passes");
+    bench
+        .act("check")
+        .has("problems/0/code", "empty-answer-passes");
     bench.act("publish");
-    bench.client.refused("run_scenario", json!({}), "scenario-not-ready").says("returned nothing");
+    bench
+        .client
+        .refused("run_scenario", json!({}), "scenario-not-ready")
+        .says("returned nothing");
 }
 
 #[test]
@@ -137,7 +170,11 @@ fn every_turn_has_one_shape_and_loses_nothing() {
     let calls = bench.project.read("calls.log");
     let calls: Vec<serde_json::Value> = calls.lines().map(|line| line.parse().unwrap()).collect();
     let said = |role, content| json!({"role": role, "content": content});
-    let messages = [said("user", "hello"), said("assistant", "hello"), said("user", "again")];
+    let messages = [
+        said("user", "hello"),
+        said("assistant", "hello"),
+        said("user", "again"),
+    ];
     for (call, input, count) in [(&calls[0], "hello", 1), (&calls[1], "again", 3)] {
         let id = &calls[0]["conversation_id"];
         assert_eq!(
@@ -150,9 +187,14 @@ fn every_turn_has_one_shape_and_loses_nothing() {
 #[test]
 fn the_binary_and_plain_files_are_all_that_is_needed() {
     let project = Project::new(&[]).with_env("PATH", "/nowhere");
-    let bench =
-        Bench::new(project, &format!("target: {{command: [/bin/cat]}}\n{SAYS_HELLO}{ONE_INPUT}"));
+    let bench = Bench::new(
+        project,
+        &format!("target: {{command: [/bin/cat]}}\n{SAYS_HELLO}{ONE_INPUT}"),
+    );
     bench.act("publish");
     std::fs::remove_dir_all(bench.project.path(".testloop/state")).unwrap();
-    bench.run(json!({})).has("verdict", "green").has("bundle_version", 1);
+    bench
+        .run(json!({}))
+        .has("verdict", "green")
+        .has("bundle_version", 1);
 }

@@ -20,7 +20,10 @@ struct Bench {
 impl Bench {
     fn new(project: Project, scenario: &str) -> Self {
         project.write(FILE, &format!("goal: Helps\n{scenario}"));
-        Self { client: project.serve(), project }
+        Self {
+            client: project.serve(),
+            project,
+        }
     }
 
     fn published(files: &[(&str, &str)], scenario: &str) -> Self {

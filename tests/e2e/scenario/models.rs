@@ -11,14 +11,20 @@ const JUDGED: &str = "inputs: [{id: a, input: hello}]\ncontracts: [{rubric: It i
 
 fn completion(text: &str) -> (&'static str, Value) {
     let choice = json!({"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}});
-    ("200 OK", json!({"model": "m", "choices": [choice], "usage": {"total_tokens": 9}}))
+    (
+        "200 OK",
+        json!({"model": "m", "choices": [choice], "usage": {"total_tokens": 9}}),
+    )
 }
 
 fn bench(provider: &str, url: &str, rest: &str) -> Bench {
     let model = format!(
         "model: {{provider: {provider}, name: m-medium, base_url: '{url}', api_key_env: JUDGE_KEY}}\n"
     );
-    Bench::new(Project::new(&[]).with_env("JUDGE_KEY", KEY), &format!("{ECHO}{model}{rest}"))
+    Bench::new(
+        Project::new(&[]).with_env("JUDGE_KEY", KEY),
+        &format!("{ECHO}{model}{rest}"),
+    )
 }
 
 #[test]
@@ -30,7 +36,10 @@ fn an_openai_compatible_server_is_retried_as_it_asks() {
     });
     let bench = bench("openai", &format!("{}/v1", server.url), JUDGED);
     bench.act("publish");
-    bench.run(json!({})).has("verdict", "green").has("model_tokens", 9);
+    bench
+        .run(json!({}))
+        .has("verdict", "green")
+        .has("model_tokens", 9);
     let requests = server.requests();
     assert!(
         requests[2].body["model"] == "m-medium" && requests[2].body["reasoning_effort"].is_null()
@@ -40,7 +49,10 @@ fn an_openai_compatible_server_is_retried_as_it_asks() {
             && requests[2].head.contains(&format!("bearer {KEY}"))
     );
     assert_eq!(
-        requests.iter().map(|it| it.body["response_format"].is_object()).collect::<Vec<_>>(),
+        requests
+            .iter()
+            .map(|it| it.body["response_format"].is_object())
+            .collect::<Vec<_>>(),
         [true, true, false]
     );
 }
@@ -57,7 +69,11 @@ fn a_models_pass_never_cancels_a_deterministic_failure() {
     let inputs = "inputs: [{input: hello}, {id: b, input: bye}]\ncontracts: [{rubric: It is polite}, {contains: hello}]";
     let bench = bench("anthropic", &server.url, inputs);
     bench.act("publish");
-    bench.run(json!({})).has("counts/passed", 1).has("failures/0/id", "b").has("verdict", "red");
+    bench
+        .run(json!({}))
+        .has("counts/passed", 1)
+        .has("failures/0/id", "b")
+        .has("verdict", "red");
     let request = &server.requests()[1];
     assert!(
         request.head.starts_with("post /v1/messages")
@@ -68,7 +84,12 @@ fn a_models_pass_never_cancels_a_deterministic_failure() {
 
 #[test]
 fn a_refused_key_is_tried_once_and_is_never_stored() {
-    let server = Mock::new(|_, _| ("401 Unauthorized", json!({"error": format!("bad key {KEY}")})));
+    let server = Mock::new(|_, _| {
+        (
+            "401 Unauthorized",
+            json!({"error": format!("bad key {KEY}")}),
+        )
+    });
     let bench = bench("openai", &server.url, JUDGED);
     bench.act("publish");
     bench
@@ -77,7 +98,14 @@ fn a_refused_key_is_tried_once_and_is_never_stored() {
         .says("401")
         .never_says(KEY);
     assert_eq!(server.requests().len(), 1);
-    assert!(!bench.project.program("grep", &["-rq", KEY, "."]).status().unwrap().success());
+    assert!(
+        !bench
+            .project
+            .program("grep", &["-rq", KEY, "."])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
@@ -108,15 +136,23 @@ fn personas_are_cast_from_stories_and_repeats_are_reworded() {
             r#"{"inputs": [{"input": "Where is my parcel?"}, {"input": "where is  my parcel?"}]}"#
         })
     });
-    let bench =
-        bench("openai", &server.url, "stories: [A lost parcel] # mine\ncontracts: [{contains: a}]");
-    let made = bench.client.call("scenario", json!({"action": "synthesize", "count": 2}));
-    made.has("personas/0/story", "A lost parcel").has("inputs/1/persona", "mover");
+    let bench = bench(
+        "openai",
+        &server.url,
+        "stories: [A lost parcel] # mine\ncontracts: [{contains: a}]",
+    );
+    let made = bench
+        .client
+        .call("scenario", json!({"action": "synthesize", "count": 2}));
+    made.has("personas/0/story", "A lost parcel")
+        .has("inputs/1/persona", "mover");
     bench.act("check").has("problems/0/code", "duplicate");
     bench
         .client
         .call("scenario", json!({"action": "check", "fix": "refine"}))
         .has("problems", json!([]));
-    bench.act("show").has("inputs/1/input", "Nothing has arrived");
+    bench
+        .act("show")
+        .has("inputs/1/input", "Nothing has arrived");
     assert!(bench.project.read(super::FILE).contains("# mine"));
 }

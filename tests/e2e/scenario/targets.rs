@@ -19,7 +19,10 @@ class Agent:
     let scenario = "target: {python: 'agent:Agent.reply'}\nconcurrency: 1\ncontracts: [{equals_expected: true}]
 inputs: [{turns: [a, b], expected: a+b}, {id: dies, turns: [c, die], expected: x}, {input: 7, expected: 7}]";
     let run = Bench::published(&[("agent.py", agent)], scenario).run(json!({"repeats": 2}));
-    run.has("counts/passed", 2).has("counts/errored", 1).says("on \"die\"").says("AssertionError");
+    run.has("counts/passed", 2)
+        .has("counts/errored", 1)
+        .says("on \"die\"")
+        .says("AssertionError");
 }
 
 #[test]
@@ -59,10 +62,20 @@ contracts:
     let bench = Bench::new(Project::new(&[]).with_env("AGENT_KEY", "1"), &scenario);
     bench.act("publish");
     let run = bench.run(json!({}));
-    run.has("counts/passed", 1).has("counts/failed", 1).has("cost_usd", 0.5).says("answered 503");
+    run.has("counts/passed", 1)
+        .has("counts/failed", 1)
+        .has("cost_usd", 0.5)
+        .says("answered 503");
     run.says("Missed: should contain \"please\", in 2 of 3");
-    let case = bench.client.call("get_run", json!({"run_id": run["run_id"], "case": "bad"}));
-    assert_eq!(case.text.matches("| fail: must").count(), 8, "{}", case.text);
+    let case = bench
+        .client
+        .call("get_run", json!({"run_id": run["run_id"], "case": "bad"}));
+    assert_eq!(
+        case.text.matches("| fail: must").count(),
+        8,
+        "{}",
+        case.text
+    );
     assert!(server.requests()[0].head.contains("x-key: k 1"));
 }
 
@@ -73,14 +86,23 @@ fn a_target_that_hangs_floods_crashes_or_is_silent_is_named_and_the_rest_is_kept
 inputs: [{input: ok}, {id: a, input: hang}, {id: b, input: flood}, {id: c, input: crash}, {id: d, input: mute}, {input: last}]";
     let bench = Bench::published(&[("a.sh", agent)], scenario);
     let run = bench.run(json!({}));
-    run.has("verdict", "red").has("counts/passed", 2).has("counts/errored", 4);
-    let causes =
-        ["\"hang\" the target was stopped", "more than 4 MiB", "SIGKILL: boom", "returned nothing"];
+    run.has("verdict", "red")
+        .has("counts/passed", 2)
+        .has("counts/errored", 4);
+    let causes = [
+        "\"hang\" the target was stopped",
+        "more than 4 MiB",
+        "SIGKILL: boom",
+        "returned nothing",
+    ];
     for (message, cause) in run.each("failures", "message").iter().zip(causes) {
         assert!(message.as_str().unwrap().contains(cause), "{message}");
     }
     bench.project.write("a.sh", "echo no key >&2; exit 1");
-    bench.client.refused("run_scenario", json!({}), "scenario-not-ready").says("no key");
+    bench
+        .client
+        .refused("run_scenario", json!({}), "scenario-not-ready")
+        .says("no key");
 }
 
 #[test]
@@ -102,25 +124,35 @@ fn an_interrupted_run_resumes_and_an_edit_meanwhile_is_stale() {
     project.append("a.sh", "\n");
     std::fs::remove_file(project.path("hold")).unwrap();
     let done = client.call("get_run", json!({"run_id": again["run_id"]}));
-    done.has("resumed", 1).has("counts/passed", 2).has("verdict", "error").says("stale: a.sh");
+    done.has("resumed", 1)
+        .has("counts/passed", 2)
+        .has("verdict", "error")
+        .says("stale: a.sh");
     assert_eq!(project.read("calls.log").matches("quick").count(), 1);
 }
 
 #[test]
 fn runs_are_compared_only_with_their_like() {
-    let inputs: Vec<_> = (0..8).map(|n| format!("{{id: i{n}, input: q{n}}}")).collect();
+    let inputs: Vec<_> = (0..8)
+        .map(|n| format!("{{id: i{n}, input: q{n}}}"))
+        .collect();
     let scenario = format!(
         "target: {{command: [cat, reply]}}\ncontracts: [{{equals: right}}]\ninputs: [{}]",
         inputs.join(", ")
     );
-    let bench =
-        Bench::published(&[("reply", "right"), ("test_a.py", "def test_a(): pass")], &scenario);
+    let bench = Bench::published(
+        &[("reply", "right"), ("test_a.py", "def test_a(): pass")],
+        &scenario,
+    );
     let run = || bench.run(json!({}))["run_id"].clone();
     let (first, second) = (run(), run());
     bench.project.write("reply", "wrong");
     let third = run();
     let pair = |candidate| json!({"baseline": first, "candidate": candidate});
-    bench.client.call("compare_runs", pair(&second)).has("verdict", "inconclusive");
+    bench
+        .client
+        .call("compare_runs", pair(&second))
+        .has("verdict", "inconclusive");
     bench
         .client
         .call("compare_runs", pair(&third))
@@ -128,7 +160,10 @@ fn runs_are_compared_only_with_their_like() {
         .has("regressed/7", "i7")
         .says("Time");
     assert_eq!(
-        bench.project.cli(&["compare", third.as_str().unwrap(), first.as_str().unwrap()]).0,
+        bench
+            .project
+            .cli(&["compare", third.as_str().unwrap(), first.as_str().unwrap()])
+            .0,
         0
     );
     assert_eq!(bench.project.cli(&["scenario", "run", "s"]).0, 1);
@@ -136,12 +171,21 @@ fn runs_are_compared_only_with_their_like() {
     bench.project.edit(FILE, "right", "wrong");
     bench.act("publish");
     let (fourth, tests) = (run(), bench.client.run_tests());
-    bench.client.refused("compare_runs", pair(&fourth), "unlike-runs").says("differ in bundle");
-    bench.client.refused("compare_runs", pair(&tests["run_id"]), "unlike-runs").says("kind");
+    bench
+        .client
+        .refused("compare_runs", pair(&fourth), "unlike-runs")
+        .says("differ in bundle");
+    bench
+        .client
+        .refused("compare_runs", pair(&tests["run_id"]), "unlike-runs")
+        .says("kind");
     bench.project.write("test_a.py", "def test_a(): assert 0");
     let both =
         json!({"baseline": tests["run_id"], "candidate": bench.client.run_tests()["run_id"]});
-    bench.client.call("compare_runs", both).has("regressed/0", "pytest::test_a.py::test_a");
+    bench
+        .client
+        .call("compare_runs", both)
+        .has("regressed/0", "pytest::test_a.py::test_a");
 }
 
 #[test]
@@ -150,7 +194,9 @@ fn a_tool_call_is_seen_among_log_lines_and_an_error_is_no_answer() {
     let scenario = "target: {command: [sh, a.sh]}\ninputs: [{input: logs}, {input: other}]
 contracts: [{type: must_not, tool_used: del}, {contains_expected: true}]";
     let run = Bench::published(&[("a.sh", agent)], scenario).run(json!({}));
-    run.has("counts/failed", 1).has("counts/errored", 1).says("no `expected`");
+    run.has("counts/failed", 1)
+        .has("counts/errored", 1)
+        .says("no `expected`");
 }
 
 #[test]
@@ -161,7 +207,10 @@ contracts: [{contains: days}, {type: must_not, contains: guarantee}]";
     bench.run(json!({})).says("Also broken: must not contain");
     let is_stale = || {
         bench.project.cli(&["report"]);
-        bench.project.read(".testloop/state/report.html").contains(">stale<")
+        bench
+            .project
+            .read(".testloop/state/report.html")
+            .contains(">stale<")
     };
     assert!(!is_stale());
     bench.project.write("a.sh", "exit 1");

@@ -40,18 +40,26 @@ impl Client {
             let pipes = (server.stdout.take().unwrap(), server.stdin.take().unwrap());
             (().serve(pipes).await.unwrap(), server)
         });
-        Self { service, server, runtime }
+        Self {
+            service,
+            server,
+            runtime,
+        }
     }
 
     pub fn tools(&self) -> Vec<Tool> {
-        self.runtime.block_on(self.service.list_all_tools()).unwrap()
+        self.runtime
+            .block_on(self.service.list_all_tools())
+            .unwrap()
     }
 
     /// Calls a tool, asking for JSON and waiting long unless the arguments say otherwise.
     #[track_caller]
     pub fn try_call(&self, tool: &'static str, arguments: Value) -> Reply {
-        let result =
-            self.runtime.block_on(self.service.call_tool(self.request(tool, arguments))).unwrap();
+        let result = self
+            .runtime
+            .block_on(self.service.call_tool(self.request(tool, arguments)))
+            .unwrap();
         let text = result.content[0].as_text().unwrap().text.clone();
         assert!(text.len() <= 8192, "the reply has {} bytes", text.len());
         Reply {
@@ -92,7 +100,9 @@ impl Client {
     /// Makes a call, and cancels it as MCP does once `meanwhile` returns.
     pub fn call_and_cancel(&self, tool: &'static str, arguments: Value, meanwhile: impl FnOnce()) {
         let request = CallToolRequest::new(self.request(tool, arguments)).into();
-        let sent = self.service.send_cancellable_request(request, PeerRequestOptions::no_options());
+        let sent = self
+            .service
+            .send_cancellable_request(request, PeerRequestOptions::no_options());
         let handle = self.runtime.block_on(sent).unwrap();
         meanwhile();
         self.runtime.block_on(handle.cancel(None)).unwrap();
@@ -102,7 +112,10 @@ impl Client {
         let mut arguments = arguments.as_object().unwrap().clone();
         arguments.entry("format").or_insert("json".into());
         let waits = |known: &Tool| {
-            known.name == tool && known.input_schema["properties"].get("wait_seconds").is_some()
+            known.name == tool
+                && known.input_schema["properties"]
+                    .get("wait_seconds")
+                    .is_some()
         };
         if self.tools().iter().any(waits) {
             arguments.entry("wait_seconds").or_insert(300.into());
@@ -142,13 +155,21 @@ impl std::ops::Index<&str> for Reply {
 impl Reply {
     #[track_caller]
     pub fn says(&self, expected: &str) -> &Self {
-        assert!(self.text.contains(expected), "expected `{expected}` in:\n{}", self.text);
+        assert!(
+            self.text.contains(expected),
+            "expected `{expected}` in:\n{}",
+            self.text
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(&self, unwanted: &str) -> &Self {
-        assert!(!self.text.contains(unwanted), "did not expect `{unwanted}` in:\n{}", self.text);
+        assert!(
+            !self.text.contains(unwanted),
+            "did not expect `{unwanted}` in:\n{}",
+            self.text
+        );
         self
     }
 
@@ -166,7 +187,12 @@ impl Reply {
 
     /// One field of each item of a list.
     pub fn each(&self, list: &str, field: &str) -> Vec<Value> {
-        self[list].as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+        self[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item[field].clone())
+            .collect()
     }
 
     /// The failure whose id ends so.

@@ -31,7 +31,9 @@ impl Mock {
                 let (mut reader, mut head) = (BufReader::new(&stream), String::new());
                 while reader.read_line(&mut head).unwrap() > 2 {}
                 let head = head.to_lowercase();
-                let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+                let length = head
+                    .lines()
+                    .find_map(|line| line.strip_prefix("content-length: "));
                 let body =
                     serde_json::from_reader(reader.take(length.unwrap().parse().unwrap())).unwrap();
                 let request = Request { head, body };

@@ -23,7 +23,12 @@ pub fn repository_files(folder: &str) -> Vec<(String, String)> {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let entries = ignore::Walk::new(root.join(folder)).map(Result::unwrap);
     let file = |entry: ignore::DirEntry| {
-        let name = entry.path().strip_prefix(root).unwrap().display().to_string();
+        let name = entry
+            .path()
+            .strip_prefix(root)
+            .unwrap()
+            .display()
+            .to_string();
         Some((name, std::fs::read_to_string(entry.path()).ok()?))
     };
     let files: Vec<_> = entries.filter_map(file).collect();

@@ -21,7 +21,9 @@ impl Project {
             env: Vec::new(),
             tools: vec!["python/bin"],
         };
-        files.iter().for_each(|(path, content)| project.write(path, content));
+        files
+            .iter()
+            .for_each(|(path, content)| project.write(path, content));
         project
     }
 
@@ -31,7 +33,10 @@ impl Project {
             "report() {{ echo \"<testsuite>$1</testsuite>\" > \"$TESTLOOP_REPORT\"; }}\n{script}"
         );
         Self::new(&[
-            ("testloop.toml", "[suites.sh]\nrunner = 'command'\ncommand = ['sh', 'test.sh']\n"),
+            (
+                "testloop.toml",
+                "[suites.sh]\nrunner = 'command'\ncommand = ['sh', 'test.sh']\n",
+            ),
             ("test.sh", &script),
         ])
     }
@@ -48,8 +53,14 @@ impl Project {
 
     /// The path of an installed tool.
     pub fn tool(path: &str) -> PathBuf {
-        let tool = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools").join(path);
-        assert!(tool.exists(), "{} is missing: run scripts/install-tools", tool.display());
+        let tool = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("target/tools")
+            .join(path);
+        assert!(
+            tool.exists(),
+            "{} is missing: run scripts/install-tools",
+            tool.display()
+        );
         tool
     }
 
@@ -86,11 +97,17 @@ impl Project {
     /// A program started in the project, with the installed tools first on its PATH.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        let tools: String =
-            self.tools.iter().map(|folder| format!("{}:", Self::tool(folder).display())).collect();
+        let tools: String = self
+            .tools
+            .iter()
+            .map(|folder| format!("{}:", Self::tool(folder).display()))
+            .collect();
         let programs = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools/programs/bin");
         let path = format!("{tools}{}:{programs}", std::env::var("PATH").unwrap());
-        command.args(arguments).current_dir(self.folder.path()).env("PATH", path);
+        command
+            .args(arguments)
+            .current_dir(self.folder.path())
+            .env("PATH", path);
         for inherited in [
             "CARGO_TARGET_DIR",
             "PYTHONDONTWRITEBYTECODE",
@@ -107,7 +124,11 @@ impl Project {
     #[track_caller]
     pub fn run(&self, program: &str, arguments: &[&str]) -> String {
         let output = self.program(program, arguments).output().unwrap();
-        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{program}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -123,14 +144,25 @@ impl Project {
 
     /// The exit code, and standard output followed by standard error.
     pub fn cli(&self, arguments: &[&str]) -> (i32, String) {
-        let Output { status, stdout, stderr } = self.testloop(arguments).output().unwrap();
-        (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = self.testloop(arguments).output().unwrap();
+        (
+            status.code().unwrap(),
+            String::from_utf8([stdout, stderr].concat()).unwrap(),
+        )
     }
 
     /// The CLI's standard output, with some standard input.
     pub fn feed(&self, arguments: &[&str], input: &str) -> String {
         let mut command = self.testloop(arguments);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         // A program may stop reading.
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
         String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap()
