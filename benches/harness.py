@@ -15,7 +15,7 @@ from typing import Any
 
 REPOSITORY = Path(__file__).parents[1]
 TOOLS = REPOSITORY / "target/tools"
-BINARY = os.environ.get("TESTLOOP_BINARY", str(REPOSITORY / "target/release/testloop"))
+BINARY = os.environ.get("TESTLOOP_BINARY", str(REPOSITORY / "target/dist/testloop"))
 SEARCH_PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}:{TOOLS}/programs/bin"
 # Peers written in Python get their bytecode cache, as on a user's machine.
 ENVIRONMENT = {**os.environ, "PATH": SEARCH_PATH, "PYTHONDONTWRITEBYTECODE": ""}
