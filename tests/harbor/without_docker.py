@@ -61,8 +61,8 @@ class Bubblewrap(BaseEnvironment):
             stderr=asyncio.subprocess.PIPE,
         )
         try:
-            stdout, stderr = await process.communicate()
-        except asyncio.CancelledError:
+            stdout, stderr = await asyncio.wait_for(process.communicate(), timeout_sec or 300)
+        except (asyncio.CancelledError, TimeoutError):
             process.kill()
             raise
         return ExecResult(

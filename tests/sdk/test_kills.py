@@ -50,7 +50,7 @@ class Server:
         else:
             time.sleep(kill_after)
             self.process.kill()
-            line = self.process.communicate()[0]
+            line = self.process.communicate(timeout=60)[0]
         if not line.endswith(b"\n"):
             return None
         result = json.loads(line)["result"]
@@ -201,8 +201,8 @@ def test_no_acknowledged_record_is_lost(tmp_path):
         run = steps.call("get_run", run_id=run_id)
         assert (run["status"], run.get("verdict")) == result
     assert steps.call("project_status")["running"] == []
-    steps.server.process.communicate()
-    validation = subprocess.run([BINARY, "session", "validate", "--root", tmp_path])
+    steps.server.process.communicate(timeout=60)
+    validation = subprocess.run([BINARY, "session", "validate", "--root", tmp_path], timeout=60)
     assert validation.returncode == 0
     with closing(sqlite3.connect(tmp_path / ".testloop/state/store.sqlite")) as store:
         assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

@@ -80,7 +80,7 @@ def status_of(url, padding=0, **headers):
     headers |= {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with opener.open(urllib.request.Request(url, body.encode(), headers)) as reply:
+        with opener.open(urllib.request.Request(url, body.encode(), headers), timeout=60) as reply:
             return reply.status
     except urllib.error.HTTPError as error:
         return error.code

@@ -110,7 +110,7 @@ def unpack(name, folder):
     if name == "strsim":
         # A dependency of ours, so cargo has downloaded its published source.
         command = ["cargo", "metadata", "--format-version=1", "--filter-platform=host-tuple"]
-        metadata = subprocess.check_output(command, cwd=REPOSITORY)
+        metadata = subprocess.check_output(command, cwd=REPOSITORY, timeout=300)
         package = next(found for found in json.loads(metadata)["packages"] if found["name"] == name)
         return shutil.copytree(Path(package["manifest_path"]).parent, folder / name)
     (archive,) = (REPOSITORY / "target/tools/projects").glob(f"{name}-*.tar.gz")
@@ -137,7 +137,7 @@ async def test_a_clean_project_is_green_with_the_bare_runners_counts(name, tmp_p
     async with connect(root) as client:
         text, run = await call(client, "run_tests", wait_seconds=300)
     bare = ["cargo", "test"] if name == "strsim" else ["python", "-m", "pytest", "-q"]
-    output = subprocess.check_output(bare, cwd=root, env=environment(), text=True)
+    output = subprocess.check_output(bare, cwd=root, env=environment(), text=True, timeout=300)
     print(f"{name}, clean: {len(text.encode())} bytes: {text}")
     assert run["verdict"] == "green"
     assert run["counts"]["passed"] == sum(map(int, re.findall(r"(\d+) passed", output)))
@@ -203,7 +203,9 @@ async def test_a_planted_fault_is_never_green_and_is_named(name, fault, tmp_path
         (root / "tests/test_planted.rs").write_text(RUST_FAULTS[fault])
         with (root / "Cargo.toml").open("a") as manifest:
             manifest.write('\n[[test]]\nname = "test_planted"\n')
-        subprocess.run(["cargo", "test", "--no-run", "--quiet"], cwd=root, capture_output=True)
+        subprocess.run(
+            ["cargo", "test", "--no-run", "--quiet"], cwd=root, capture_output=True, timeout=300
+        )
     else:
         tests = root / ("toolz/tests" if name == "toolz" else "tests")
         (tests / "test_planted.py").write_text(PYTHON_FAULTS[fault].format(package=name))
