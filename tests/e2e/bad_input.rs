@@ -5,8 +5,9 @@ use serde_json::json;
 use crate::support::Project;
 
 #[test]
+#[ignore = "needs pytest"]
 fn bad_arguments_are_named_and_leave_the_latest_run_alone() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         (
             "test_a.py",
             "def test_total(): assert 0\ndef test_same(): pass",
@@ -155,8 +156,9 @@ fn a_config_saved_on_windows_reads_the_same() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn no_runner_and_a_missing_runner_are_told_apart() {
-    let project = Project::new(&[("README.md", "")]);
+    let project = Project::pytest(&[("README.md", "")]);
     let client = project.serve();
     client
         .refused("run_tests", json!({}), "no-runner")

@@ -56,8 +56,9 @@ fn toolsets_narrow_the_catalogue() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn starting_listing_and_status_write_nothing() {
-    let project = Project::new(&[("test_a.py", "def test_a(): pass")]);
+    let project = Project::pytest(&[("test_a.py", "def test_a(): pass")]);
     let client = project.serve();
     client
         .call("project_status", json!({}))
@@ -69,8 +70,9 @@ fn starting_listing_and_status_write_nothing() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn stringified_arguments_are_accepted() {
-    let project = Project::new(&[("test_a.py", "def test_a(): assert 0\ndef test_b(): pass")]);
+    let project = Project::pytest(&[("test_a.py", "def test_a(): assert 0\ndef test_b(): pass")]);
     let arguments = json!({"tests": "[\"test_a\"]", "reruns": "3", "only_failed": "false", "timeout_seconds": 60.0, "suite": null});
     let reply = project.serve().call("run_tests", arguments);
     reply
@@ -79,11 +81,12 @@ fn stringified_arguments_are_accepted() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_long_reply_is_cut_and_says_how_to_get_the_rest() {
     let tests: String = (0..120)
         .map(|n| format!("def test_{n}():\n    assert 'got' * 40 == 'want {n}'\n"))
         .collect();
-    let project = Project::new(&[("test_a.py", &tests)]);
+    let project = Project::pytest(&[("test_a.py", &tests)]);
     let client = project.serve();
     let first = client.run_tests();
     first

@@ -4,11 +4,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use crate::support::{Project, wait_until};
+use crate::support::{Project, wait_for_output, wait_until};
 
 #[test]
+#[ignore = "needs pytest"]
 fn exit_codes_follow_the_verdict() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         (
             "test_a.py",
             "def test_good(): pass\ndef test_bad(): assert 0",
@@ -60,7 +61,7 @@ fn progress_shows_on_a_terminal_only() {
     assert!(
         project
             .run(
-                "python",
+                "python3",
                 &["-c", on_terminal, env!("CARGO_BIN_EXE_testloop")]
             )
             .contains("running sh")
@@ -78,7 +79,7 @@ fn ctrl_c_cancels_the_run() {
         .unwrap();
     wait_until("the suite starts", || project.has("started"));
     kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
-    let output = child.wait_with_output().unwrap();
+    let output = wait_for_output(child);
     assert_eq!(output.status.code(), Some(3));
     assert!(String::from_utf8_lossy(&output.stdout).contains("cancelled"));
 }

@@ -80,8 +80,9 @@ fn names_cannot_forge_lines_or_steer_a_terminal() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn pytests_own_junit_report_is_read_with_places_and_values() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         (
             "testloop.toml",
             "[suites.e2e]\nrunner = 'command'\ncommand = ['pytest', '--junitxml=out.xml']\nreport = 'out.xml'",

@@ -5,13 +5,14 @@ use serde_json::json;
 use crate::support::Project;
 
 #[test]
-#[ignore = "not run: set TESTLOOP_REPORT_CORPUS, and pass --include-ignored"]
+#[ignore = "needs a folder of public reports, named by TESTLOOP_REPORT_CORPUS"]
 fn public_reports_give_their_expected_counts() {
     let corpus =
         std::env::var("TESTLOOP_REPORT_CORPUS").expect("TESTLOOP_REPORT_CORPUS names the folder");
     let project = Project::new(&[]);
     project.run("cp", &["-r", "--no-preserve=mode", &corpus, "corpus"]);
-    let (client, table) = (project.serve(), project.read("corpus/expected.tsv"));
+    let client = project.serve();
+    let table = project.read("corpus/expected.tsv");
     let rows: Vec<Vec<_>> = table
         .lines()
         .skip(1)

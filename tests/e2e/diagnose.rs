@@ -9,9 +9,10 @@ fn commit(project: &Project) {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_polluter_among_500_tests_is_found_in_at_most_12_starts() {
     let tests = "import pytest\nS = []\n@pytest.mark.parametrize('n', range(499))\ndef test_many(n): n == 317 and S.append(1)\ndef test_victim(): assert not S";
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("test_a.py", tests),
         ("conftest.py", "open('starts.log', 'a').write('.')"),
     ]);
@@ -38,8 +39,9 @@ fn a_polluter_among_500_tests_is_found_in_at_most_12_starts() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn the_base_probe_runs_the_old_code_and_leaves_the_project_alone() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         (".gitignore", "__pycache__"),
         ("lib/shop.py", "X = 1"),
         (
@@ -89,9 +91,10 @@ fn the_base_probe_runs_the_old_code_and_leaves_the_project_alone() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn stress_gives_a_rate_that_enters_history_and_never_a_green() {
     let every_fourth = "import os\ndef test_a():\n    open('n.log', 'a').write('.')\n    assert os.path.getsize('n.log') % 4 != 1";
-    let project = Project::new(&[("test_a.py", every_fourth)]);
+    let project = Project::pytest(&[("test_a.py", every_fourth)]);
     let client = project.serve();
     client.run_tests();
     client
@@ -112,6 +115,7 @@ fn stress_gives_a_rate_that_enters_history_and_never_a_green() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_change_beside_the_code_explains_a_red_only_when_the_code_is_the_same() {
     let test = "import os\ndef test_a(): assert open('uv.txt').read() + open('poetry.lock').read() + open('config.yaml').read() + os.getenv('SHOP_MODE', '') == ''";
     for (files, variable, class) in [
@@ -121,7 +125,7 @@ fn a_change_beside_the_code_explains_a_red_only_when_the_code_is_the_same() {
         (&["uv.txt"], "", "real_defect"),
         (&["poetry.lock", "shop.py"], "", "real_defect"),
     ] {
-        let project = Project::new(&[
+        let project = Project::pytest(&[
             ("test_a.py", test),
             ("uv.txt", ""),
             ("poetry.lock", ""),

@@ -20,7 +20,8 @@ fn pages() -> Vec<(String, String)> {
 #[test]
 fn each_call_that_is_shown_fits_its_tools_schema() {
     let project = Project::new(&[]);
-    let (tools, mut calls) = (project.serve().tools(), 0);
+    let tools = project.serve().tools();
+    let mut calls = 0;
     let call = Regex::new(r"(?m)(?:^|`)([a-z_]+) (\{(?:\x22[^`\n]*)?\})(?:$|`)").unwrap();
     for (file, text) in pages() {
         for shown in call.captures_iter(&text) {
@@ -31,7 +32,8 @@ fn each_call_that_is_shown_fits_its_tools_schema() {
                 .expect(&fault);
             let mut schema = Value::Object((*tool.input_schema).clone());
             schema["additionalProperties"] = false.into();
-            let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+            let mut compiler = boon::Compiler::new();
+            let mut schemas = boon::Schemas::new();
             compiler.add_resource("tool.json", schema).unwrap();
             let schema = compiler.compile("tool.json", &mut schemas).unwrap();
             let arguments = serde_json::from_str(&shown[2]).expect(&fault);
@@ -49,6 +51,7 @@ fn each_code_that_a_skill_explains_is_in_the_source() {
         .map(|(_, text)| text)
         .collect();
     let code = Regex::new(r"`([a-z]+(?:-[a-z]+)+)`").unwrap();
+    let mut codes = 0;
     for (file, text) in repository_files("skills") {
         let first_cells = text
             .lines()
@@ -59,6 +62,8 @@ fn each_code_that_a_skill_explains_is_in_the_source() {
                 "{file}: {}",
                 &found[1]
             );
+            codes += 1;
         }
     }
+    assert!(codes > 40, "only {codes} codes were found");
 }

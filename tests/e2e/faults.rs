@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Client, Project, wait_until};
+use crate::support::{Client, Project, Tool, wait_until};
 
 const PASSES: &str = "report '<testcase name=\"a\"/>'";
 const STORE: &str = ".testloop/state/store.sqlite";
@@ -20,9 +20,10 @@ fn serve_with_mount(project: &Project, mount: &[&str]) -> Client {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_full_disk_is_named_and_loses_nothing() {
     let fill = "case $(cat order) in fill) cat /dev/zero > .testloop/filler;; esac";
-    let project = Project::scripted(&format!("{PASSES}\n{fill}"));
+    let project = Project::scripted(&format!("{PASSES}\n{fill}")).with_tool(Tool::Bubblewrap);
     project.write("order", "");
     project.write(".gitignore", "order\n.testloop");
     let folder = project.path(".testloop");
@@ -45,8 +46,9 @@ fn a_full_disk_is_named_and_loses_nothing() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_read_only_project_is_named_and_its_history_can_be_read() {
-    let project = Project::scripted(PASSES);
+    let project = Project::scripted(PASSES).with_tool(Tool::Bubblewrap);
     let root = project.path("");
     let read_only = || {
         serve_with_mount(

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::support::Project;
 
 fn hook(project: &Project, client: &str, event: &str, mut fields: Value) -> String {
-    (fields["session_id"], fields["hook_event_name"]) = (client.into(), event.into());
+    fields["session_id"] = client.into();
+    fields["hook_event_name"] = event.into();
     fields["cwd"] = json!(project.path(""));
     project.feed(&["hook", "--root", "."], &fields.to_string())
 }

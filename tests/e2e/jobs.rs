@@ -13,7 +13,8 @@ fn waiting_project() -> Project {
 #[test]
 fn a_repeated_call_attaches_from_any_server_and_get_run_returns_its_reply() {
     let project = waiting_project();
-    let (first, second) = (project.serve(), project.serve());
+    let first = project.serve();
+    let second = project.serve();
     let running = first.call("run_tests", json!({"wait_seconds": 0}));
     running
         .has("status", "running")

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Client, Project, wait_until};
+use crate::support::{Client, Project, Tool, wait_until};
 
 const WAITS: &str = "echo >> started.log; until test -f go.log; do sleep 0.05; done; report '<testcase name=\"a\"/>'";
 
@@ -17,7 +17,7 @@ fn jobs_queue_up_and_past_the_queue_are_refused() {
     let client = one_at_a_time(&project);
     let request = |seconds| json!({"timeout_seconds": seconds, "wait_seconds": 0});
     let runs = [100, 101, 102]
-        .map(|it| json!({"run_id": client.call("run_tests", request(it))["run_id"]}));
+        .map(|seconds| json!({"run_id": client.call("run_tests", request(seconds))["run_id"]}));
     client.refused("run_tests", request(103), "queue-full");
     client
         .call("run_tests", request(101))
@@ -143,6 +143,7 @@ fn a_secret_that_a_test_prints_is_in_no_reply_and_no_file() {
 }
 
 #[test]
+#[ignore = "needs node"]
 fn any_name_selects_its_own_case_and_is_never_syntax() {
     let mut random = fastrand::Rng::with_seed(10);
     let parts = [
@@ -173,7 +174,10 @@ fn any_name_selects_its_own_case_and_is_never_syntax() {
         "for (const name of {}) require('node:test')(name, () => {{ throw 1 }})",
         json!(names)
     );
-    let project = Project::new(&[("-a.test.js", &source), ("package.json", "{}")]);
+    let project = Project::needing(
+        Tool::Node,
+        &[("-a.test.js", &source), ("package.json", "{}")],
+    );
     let client = project.serve();
     let ids: Vec<_> = names
         .iter()
@@ -182,7 +186,7 @@ fn any_name_selects_its_own_case_and_is_never_syntax() {
     for some in ids.chunks(4) {
         let run = client.call("run_tests", json!({"tests": some}));
         let mut failed = run.each("failures", "id");
-        failed.sort_by_key(|id| ids.iter().position(|it| it == id));
+        failed.sort_by_key(|id| ids.iter().position(|known| known == id));
         assert_eq!(failed, some);
     }
     assert!(!project.has("owned"));

@@ -1,5 +1,5 @@
 //! The real binary, on small projects made for each test, through a real MCP client or the CLI.
-//! `scripts/install-tools` provides the runners.
+//! The ignored tests need tools from `scripts/install-tools`, and `scripts/test` runs them too.
 
 mod bad_input;
 mod cargo_runner;

@@ -2,25 +2,22 @@
 
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Project, Tool};
 
 fn javascript(script: &str, files: &[(&str, &str)]) -> Project {
-    let project = Project::new(files);
+    let project = Project::javascript(files);
     project.write(
         "package.json",
         &json!({"scripts": {"test": script}}).to_string(),
     );
     project.write(".gitignore", "node_modules\ndist");
-    std::os::unix::fs::symlink(
-        Project::tool("node/node_modules"),
-        project.path("node_modules"),
-    )
-    .unwrap();
+
     project.commit();
     project
 }
 
 #[test]
+#[ignore = "needs node"]
 fn options_that_run_only_changed_files_are_overridden() {
     let red = "test('a', () => { throw 1 })";
     let jest = [
@@ -42,6 +39,7 @@ fn options_that_run_only_changed_files_are_overridden() {
 }
 
 #[test]
+#[ignore = "needs node"]
 fn node_runs_ignored_files_and_tests_that_a_helper_declares() {
     let project = javascript(
         "node --test --conditions dev a.test.js dist/*.test.js",
@@ -51,7 +49,7 @@ fn node_runs_ignored_files_and_tests_that_a_helper_declares() {
             ("dist/b.test.js", "require('node:test')('built', () => { throw 1 })"),
         ],
     )
-    .with_tools("programs/bin");
+    .with_tool(Tool::PinnedNode);
     let client = project.serve();
     let select = |tests: &[&str]| client.try_call("run_tests", json!({"tests": tests}));
     select(&["a.test.js::ok"])
@@ -87,25 +85,29 @@ fn unittest_loads_a_package_and_tells_a_skip_from_a_subtest() {
 }
 
 #[test]
+#[ignore = "needs nextest"]
 fn nextest_skips_ignored_tests_and_selects_binaries_within_its_own_filter() {
-    let project = Project::new(&[
-        (
-            "Cargo.toml",
-            "[package]\nname = 'shop'\nversion = '0.1.0'\nedition = '2021'\n",
-        ),
-        (
-            "testloop.toml",
-            "[suites.n]\nrunner = 'nextest'\ncommand = ['cargo', 'nextest', 'run', '--retries', '2', '-E', 'not test(left)']",
-        ),
-        (
-            "src/lib.rs",
-            "#[test] fn a() {}\n#[test] fn left() { panic!() }\n#[test] #[ignore] fn z() {}",
-        ),
-        (
-            "src/bin/tool.rs",
-            "fn main() {}\n#[test] fn bad() { panic!() }",
-        ),
-    ]);
+    let project = Project::needing(
+        Tool::Nextest,
+        &[
+            (
+                "Cargo.toml",
+                "[package]\nname = 'shop'\nversion = '0.1.0'\nedition = '2021'\n",
+            ),
+            (
+                "testloop.toml",
+                "[suites.n]\nrunner = 'nextest'\ncommand = ['cargo', 'nextest', 'run', '--retries', '2', '-E', 'not test(left)']",
+            ),
+            (
+                "src/lib.rs",
+                "#[test] fn a() {}\n#[test] fn left() { panic!() }\n#[test] #[ignore] fn z() {}",
+            ),
+            (
+                "src/bin/tool.rs",
+                "fn main() {}\n#[test] fn bad() { panic!() }",
+            ),
+        ],
+    );
     let client = project.serve();
     assert_eq!(
         client.run_tests().each("failures", "id"),
@@ -119,20 +121,24 @@ fn nextest_skips_ignored_tests_and_selects_binaries_within_its_own_filter() {
 }
 
 #[test]
+#[ignore = "needs go"]
 fn go_keeps_values_and_arguments_and_runs_no_benchmark() {
     let command =
         "['go', 'test', '-bench=.', '-coverprofile', './c.out', './...', '-args', '-test.v']";
-    let project = Project::new(&[
-        (
-            "testloop.toml",
-            &format!("outputs = ['c.out']\n[suites.g]\nrunner = 'go'\ncommand = {command}"),
-        ),
-        ("go.mod", "module example.test/a\n\ngo 1.19\n"),
-        (
-            "a_test.go",
-            "package a\nimport \"testing\"\nfunc TestA(*testing.T) {}\nfunc BenchmarkB(*testing.B) {}",
-        ),
-    ]);
+    let project = Project::needing(
+        Tool::Go,
+        &[
+            (
+                "testloop.toml",
+                &format!("outputs = ['c.out']\n[suites.g]\nrunner = 'go'\ncommand = {command}"),
+            ),
+            ("go.mod", "module example.test/a\n\ngo 1.19\n"),
+            (
+                "a_test.go",
+                "package a\nimport \"testing\"\nfunc TestA(*testing.T) {}\nfunc BenchmarkB(*testing.B) {}",
+            ),
+        ],
+    );
     let client = project.serve();
     client
         .run_tests()

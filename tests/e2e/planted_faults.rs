@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Client, Project, Reply, Tool, wait_until};
 
 /// A runner's project, and the bodies of its planted tests.
 struct Language {
@@ -22,13 +22,7 @@ struct Language {
 }
 
 fn javascript(manifest: &str) -> Project {
-    let project = Project::new(&[("package.json", manifest)]);
-    std::os::unix::fs::symlink(
-        Project::tool("node/node_modules"),
-        project.path("node_modules"),
-    )
-    .unwrap();
-    project
+    Project::javascript(&[("package.json", manifest)])
 }
 
 fn render_javascript(header: &str, tests: &[(&str, &str)]) -> String {
@@ -66,10 +60,13 @@ const JEST: Language = Language {
 const NODE: Language = Language {
     suite: "node",
     project: || {
-        Project::new(&[(
-            "package.json",
-            r#"{"scripts": {"test": "node --test *.test.js"}}"#,
-        )])
+        Project::needing(
+            Tool::Node,
+            &[(
+                "package.json",
+                r#"{"scripts": {"test": "node --test *.test.js"}}"#,
+            )],
+        )
     },
     render: |tests| {
         render_javascript(
@@ -104,12 +101,17 @@ const UNITTEST: Language = Language {
 };
 const XDIST: Language = Language {
     suite: "pytest",
-    project: || Project::new(&[("pytest.ini", "[pytest]\naddopts = -n 2 --dist loadfile")]),
+    project: || Project::pytest(&[("pytest.ini", "[pytest]\naddopts = -n 2 --dist loadfile")]),
     ..UNITTEST
 };
 const GO: Language = Language {
     suite: "go",
-    project: || Project::new(&[("go.mod", "module example.test/shop\n\ngo 1.19\n")]),
+    project: || {
+        Project::needing(
+            Tool::Go,
+            &[("go.mod", "module example.test/shop\n\ngo 1.19\n")],
+        )
+    },
     file: "planted/planted_test.go",
     render: |tests| {
         let tests: String = tests.iter().map(|(name, body)| format!("func Test_{name}(t *testing.T) {{ t.Run(\"x (y)\", func(t *testing.T) {{ {body} }}) }}\n")).collect();
@@ -131,10 +133,13 @@ const NEXTEST: Language = Language {
     suite: "nextest",
     project: || {
         let manifest = "[package]\nname = 'shop'\nversion = '0.1.0'\nedition = '2021'\n";
-        Project::new(&[
-            ("Cargo.toml", manifest),
-            (".config/nextest.toml", "[profile.default]\nretries = 3"),
-        ])
+        Project::needing(
+            Tool::Nextest,
+            &[
+                ("Cargo.toml", manifest),
+                (".config/nextest.toml", "[profile.default]\nretries = 3"),
+            ],
+        )
     },
     file: "tests/planted.rs",
     render: |tests| {
@@ -154,43 +159,66 @@ const NEXTEST: Language = Language {
     exits: "std::process::exit(0)",
 };
 
+impl Language {
+    /// Writes the test file, with the bodies of its two tests.
+    fn plant(&self, project: &Project, first: &str, second: &str) {
+        let tests = [("a_first", first), ("b_planted", second)];
+        project.write(self.file, &(self.render)(&tests));
+    }
+
+    fn empty_body(&self) -> &'static str {
+        if self.file.ends_with(".py") {
+            "pass"
+        } else {
+            ""
+        }
+    }
+}
+
+/// Runs the tests, and checks that the planted one is blamed.
+#[track_caller]
+fn run_red(client: &Client, timeout_seconds: u32) -> Reply {
+    let run = client.call("run_tests", json!({"timeout_seconds": timeout_seconds}));
+    run.has("verdict", "red");
+    let blamed = run["failures"][0]["id"].as_str().unwrap();
+    assert!(blamed.contains("b_planted"), "{}", run.text);
+    run
+}
+
 fn try_faults(language: &Language) {
     let project = (language.project)();
     let client = project.serve();
-    let plant = |first: &str, body: &str| {
-        project.write(
-            language.file,
-            &(language.render)(&[("a_first", first), ("b_planted", body)]),
-        )
-    };
-    let nothing = if language.file.ends_with(".py") {
-        "pass"
-    } else {
-        ""
-    };
-    let red = |timeout: u32| {
-        let run = client.call("run_tests", json!({"timeout_seconds": timeout}));
-        run.has("verdict", "red");
-        assert!(
-            run["failures"][0]["id"]
-                .as_str()
-                .unwrap()
-                .contains("b_planted"),
-            "{}",
-            run.text
-        );
-        run
-    };
-
-    plant(nothing, nothing);
+    language.plant(&project, language.empty_body(), language.empty_body());
     client
         .run_tests()
         .has("verdict", "green")
         .has("counts/total", 2)
         .has("suites/0/name", language.suite);
 
-    plant(nothing, language.wrong_value);
-    let run = red(120);
+    // A hang is idle until its time-out, so the other faults are tried meanwhile. They start only
+    // once it hangs, or they would compete with its runner's start, which counts towards that time.
+    let hanging = (language.project)();
+    std::thread::scope(|scope| {
+        let hang = scope.spawn(|| try_hang(language, &hanging));
+        wait_until("the test hangs", || {
+            hanging.has("pid") || hang.is_finished()
+        });
+        try_faults_that_end(language, &project, &client);
+    });
+}
+
+fn try_hang(language: &Language, project: &Project) {
+    language.plant(project, language.empty_body(), language.hangs);
+    let client = project.serve();
+    run_red(&client, 12).has("failures/0/kind", "timeout");
+    let child = std::path::Path::new("/proc").join(project.read("pid").trim());
+    assert!(!child.exists());
+}
+
+fn try_faults_that_end(language: &Language, project: &Project, client: &Client) {
+    let nothing = language.empty_body();
+    language.plant(project, nothing, language.wrong_value);
+    let run = run_red(client, 120);
     run.has("failures/0/outcomes", vec!["fail"; 3])
         .has("failures/0/expected", "3")
         .has("failures/0/actual", "2")
@@ -205,11 +233,11 @@ fn try_faults(language: &Language) {
         .call("run_tests", json!({"tests": [language.file]}))
         .has("counts/total", 2);
 
-    plant(nothing, language.fails_once);
-    red(120).has("failures/0/outcomes", vec!["fail", "pass", "pass"]);
+    language.plant(project, nothing, language.fails_once);
+    run_red(client, 120).has("failures/0/outcomes", vec!["fail", "pass", "pass"]);
     if !language.pollutes.is_empty() {
-        plant(language.pollutes, language.is_polluted);
-        red(120).has("failures/0/original_order", "fail");
+        language.plant(project, language.pollutes, language.is_polluted);
+        run_red(client, 120).has("failures/0/original_order", "fail");
         let polluter = client.call(
             "diagnose_failure",
             json!({"case": run["failures"][0]["id"], "probe": "order"}),
@@ -223,18 +251,11 @@ fn try_faults(language: &Language) {
         );
     }
     for body in [language.floods_and_forges, language.exits] {
-        plant(nothing, body);
-        red(120);
+        language.plant(project, nothing, body);
+        run_red(client, 120);
     }
-    plant(nothing, language.hangs);
-    red(12).has("failures/0/kind", "timeout");
-    assert!(
-        !std::path::Path::new("/proc")
-            .join(project.read("pid").trim())
-            .exists()
-    );
 
-    plant(nothing, nothing);
+    language.plant(project, nothing, nothing);
     project.append(language.file, language.missing_import);
     assert_ne!(client.run_tests().says("planted")["verdict"], "green");
     client
@@ -243,16 +264,19 @@ fn try_faults(language: &Language) {
 }
 
 #[test]
+#[ignore = "needs node"]
 fn vitest() {
     try_faults(&VITEST);
 }
 
 #[test]
+#[ignore = "needs node"]
 fn jest() {
     try_faults(&JEST);
 }
 
 #[test]
+#[ignore = "needs node"]
 fn node() {
     try_faults(&NODE);
 }
@@ -263,21 +287,25 @@ fn unittest() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn pytest_under_xdist() {
     try_faults(&XDIST);
 }
 
 #[test]
+#[ignore = "needs go"]
 fn go() {
     try_faults(&GO);
 }
 
 #[test]
+#[ignore = "needs nextest"]
 fn nextest() {
     try_faults(&NEXTEST);
 }
 
 #[test]
+#[ignore = "needs node"]
 fn only_snapshots_retries_and_stray_rejections_are_never_green() {
     let flaky = "let tries = 0; const flaky = () => { if (!tries++) throw new Error('once') };";
     for (language, tests, sign) in [
@@ -329,8 +357,9 @@ fn only_snapshots_retries_and_stray_rejections_are_never_green() {
 }
 
 #[test]
+#[ignore = "needs pytest and node"]
 fn a_monorepo_runs_each_suite_in_its_folder_with_one_verdict() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("test_root.py", "def test_a(): pass"),
         ("api/pyproject.toml", ""),
         ("api/shop.py", ""),
@@ -340,7 +369,8 @@ fn a_monorepo_runs_each_suite_in_its_folder_with_one_verdict() {
             r#"{"scripts": {"test": "jest"}}"#,
         ),
         ("java/pom.xml", ""),
-    ]);
+    ])
+    .with_tool(Tool::Node);
     let client = project.serve();
     let names = || {
         client
@@ -376,6 +406,7 @@ fn a_monorepo_runs_each_suite_in_its_folder_with_one_verdict() {
 }
 
 #[test]
+#[ignore = "needs node"]
 fn a_node_subtest_is_rerun_through_its_parent() {
     let project = (NODE.project)();
     project.write(NODE.file, "require('node:test')('outer', async (t) => { await t.test('fine'); await t.test('inner', () => { throw 1 }) })");
@@ -386,6 +417,7 @@ fn a_node_subtest_is_rerun_through_its_parent() {
 }
 
 #[test]
+#[ignore = "needs go"]
 fn a_selected_subtest_is_not_green_under_a_failing_parent() {
     let project = (GO.project)();
     project.write("a_test.go", "package a\nimport \"testing\"\nfunc TestP(t *testing.T) { t.Run(\"x\", func(*testing.T) {}); t.Error(\"own\") }");
@@ -397,17 +429,21 @@ fn a_selected_subtest_is_not_green_under_a_failing_parent() {
 }
 
 #[test]
+#[ignore = "needs node"]
 fn pretest_runs_first_and_steps_that_do_not_run_are_named() {
     let scripts = json!({"scripts": {"pretest": "cp source.js built.js", "test": "npm run unit && mocha", "unit": "node --test"}});
-    let project = Project::new(&[
-        ("package.json", &scripts.to_string()),
-        (".gitignore", "built.js"),
-        ("source.js", ""),
-        (
-            "a.test.js",
-            "require('node:test')('t', () => { require('./built.js') })",
-        ),
-    ]);
+    let project = Project::needing(
+        Tool::Node,
+        &[
+            ("package.json", &scripts.to_string()),
+            (".gitignore", "built.js"),
+            ("source.js", ""),
+            (
+                "a.test.js",
+                "require('node:test')('t', () => { require('./built.js') })",
+            ),
+        ],
+    );
     project
         .serve()
         .run_tests()

@@ -22,7 +22,7 @@ def test_hangs():
 ";
 
 fn hanging_project() -> Project {
-    Project::new(&[("test_a.py", HANGS)])
+    Project::pytest(&[("test_a.py", HANGS)])
 }
 
 fn wait_for_the_hang(project: &Project, client: &Client) {
@@ -42,6 +42,7 @@ fn survivors(project: &Project) -> usize {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_time_out_names_the_test_and_keeps_the_results() {
     let project = hanging_project();
     let run = project
@@ -57,6 +58,7 @@ fn a_time_out_names_the_test_and_keeps_the_results() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn cancel_run_works_from_another_process() {
     let project = hanging_project();
     let client = project.serve();
@@ -71,6 +73,7 @@ fn cancel_run_works_from_another_process() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn an_mcp_cancellation_cancels_the_job_that_the_call_started() {
     let project = hanging_project();
     let client = project.serve();
@@ -82,6 +85,7 @@ fn an_mcp_cancellation_cancels_the_job_that_the_call_started() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn the_servers_end_interrupts_the_job_with_the_results_it_had() {
     for signal in [
         None,

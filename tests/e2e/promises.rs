@@ -39,23 +39,21 @@ fn facts(path: &str, schema: &Value, root: &Value, lines: &mut BTreeSet<String>)
 
 fn flags(project: &Project, command: &[&str], lines: &mut BTreeSet<String>) {
     let help = project.cli(&[command, &["-h"]].concat()).1;
-    let (name, flag) = (
-        command.join(" "),
-        Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap(),
-    );
+    let name = command.join(" ");
+    let flag = Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap();
     let own: BTreeSet<_> = flag
         .captures_iter(&help)
         .map(|found| found[1].to_owned())
         .collect();
     lines.extend(
         own.iter()
-            .filter(|it| *it != "--root")
+            .filter(|flag| *flag != "--root")
             .map(|flag| format!("testloop {name} {flag}")),
     );
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     for inner in listed
         .map_while(|line| line.split_whitespace().next())
-        .filter(|it| *it != "help")
+        .filter(|name| *name != "help")
     {
         flags(project, &[command, &[inner]].concat(), lines);
     }
@@ -63,7 +61,8 @@ fn flags(project: &Project, command: &[&str], lines: &mut BTreeSet<String>) {
 
 #[test]
 fn nothing_that_was_released_is_removed_and_no_argument_becomes_required() {
-    let (project, mut today) = (Project::new(&[]), BTreeSet::new());
+    let project = Project::new(&[]);
+    let mut today = BTreeSet::new();
     let released = &repository_files(INTERFACE)[0].1;
     let released: BTreeSet<_> = released.lines().map(str::to_owned).collect();
     let mut required = Vec::new();
@@ -77,12 +76,10 @@ fn nothing_that_was_released_is_removed_and_no_argument_becomes_required() {
     }
     for (file, text) in repository_files("schemas")
         .iter()
-        .filter(|it| !it.0.contains(".input."))
+        .filter(|(file, _)| !file.contains(".input."))
     {
-        let (name, schema) = (
-            &file["schemas/".len()..file.len() - ".json".len()],
-            serde_json::from_str(text).unwrap(),
-        );
+        let name = &file["schemas/".len()..file.len() - ".json".len()];
+        let schema = serde_json::from_str(text).unwrap();
         facts(name, &schema, &schema, &mut today);
     }
     flags(&project, &[], &mut today);
@@ -95,7 +92,7 @@ fn nothing_that_was_released_is_removed_and_no_argument_becomes_required() {
     }
     let gone: Vec<_> = released
         .difference(&today)
-        .filter(|it| !it.contains(" requires "))
+        .filter(|line| !line.contains(" requires "))
         .collect();
     assert_eq!(gone, [""; 0]);
     if std::env::var_os("TESTLOOP_RECORD_INTERFACE").is_some() {

@@ -5,8 +5,9 @@ use crate::support::Project;
 const PASSING: &str = "def test_a(): pass\n";
 
 #[test]
+#[ignore = "needs pytest"]
 fn every_kind_of_outcome_is_counted_and_located() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("shop.py", "def price(item):\n    return {'tea': 3}[item]\n"),
         ("tests/test_broken.py", "def test_x(:\n"),
         (
@@ -61,8 +62,9 @@ def test_fine(): pass
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn odd_ids_are_selected_and_rerun_exactly() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("-dash/test_other.py", PASSING),
         (
             "t/v1.2/test_a.py",
@@ -94,8 +96,9 @@ def test_p(x): assert x == 'ok'
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn only_failed_remembers_reds_across_partial_runs() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         (
             "test_a.py",
             "def test_a(): assert 0\ndef test_b(): assert 0\ndef test_c(): pass",
@@ -118,8 +121,9 @@ fn only_failed_remembers_reds_across_partial_runs() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_red_case_that_is_deleted_or_skipped_is_called_out() {
-    let project = Project::new(&[(
+    let project = Project::pytest(&[(
         "test_a.py",
         "import pytest\ndef test_a(): pass\ndef test_b(): assert 0\ndef test_c(): assert 0",
     )]);
@@ -143,6 +147,7 @@ fn a_red_case_that_is_deleted_or_skipped_is_called_out() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_session_that_proves_nothing_is_never_green() {
     let exits = "import pytest\ndef test_a(): pass\ndef test_b(): pytest.exit('bye', 0)\ndef test_c(): assert 0";
     let fails_at_exit = "import atexit, os\natexit.register(os._exit, 7)";
@@ -169,7 +174,7 @@ fn a_session_that_proves_nothing_is_never_green() {
             "ended-early",
         ),
     ] {
-        let project = Project::new(&[("test_a.py", PASSING), (file, content)]);
+        let project = Project::pytest(&[("test_a.py", PASSING), (file, content)]);
         let run = project.serve().run_tests();
         assert_ne!(run["verdict"], "green", "{content}");
         run.has("problems/0/code", code);
@@ -177,8 +182,9 @@ fn a_session_that_proves_nothing_is_never_green() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn options_that_stop_early_or_replay_failures_are_overridden() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("pytest.ini", "[pytest]\naddopts = -x --lf"),
         (
             "test_a.py",
@@ -195,8 +201,9 @@ fn options_that_stop_early_or_replay_failures_are_overridden() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn ids_start_at_the_suites_folder_wherever_pytests_root_is() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("pytest.ini", ""),
         (
             "testloop.toml",
@@ -213,9 +220,10 @@ fn ids_start_at_the_suites_folder_wherever_pytests_root_is() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn the_projects_own_environment_comes_first() {
     let uses = |marker: &str| format!("import sys\ndef test_a(): assert {marker:?} in sys.prefix");
-    let packages = Project::new(&[]).run(
+    let packages = Project::pytest(&[]).run(
         "python",
         &[
             "-c",
@@ -231,14 +239,14 @@ fn the_projects_own_environment_comes_first() {
     };
     let manifest = "[project]\nname = 'a'\nversion = '1'\nrequires-python = '>=3.8'\n";
 
-    let venv = Project::new(&[("test_a.py", &uses(".venv"))]).with_env("PYTHONPATH", &packages);
+    let venv = Project::pytest(&[("test_a.py", &uses(".venv"))]).with_env("PYTHONPATH", &packages);
     venv.run("python3", &["-m", "venv", "--without-pip", ".venv"]);
     assert_eq!(
         command_and_verdict(&venv),
         (json!(".venv/bin/python"), json!("green"))
     );
 
-    let uv = Project::new(&[("test_a.py", &uses(".venv")), ("pyproject.toml", manifest)]);
+    let uv = Project::pytest(&[("test_a.py", &uses(".venv")), ("pyproject.toml", manifest)]);
     let uv = uv
         .with_env("PYTHONPATH", &packages)
         .with_env("UV_OFFLINE", "1")
@@ -250,7 +258,7 @@ fn the_projects_own_environment_comes_first() {
         .prefix("poetry-environments")
         .tempdir()
         .unwrap();
-    let poetry = Project::new(&[
+    let poetry = Project::pytest(&[
         ("test_a.py", &uses("poetry-environments")),
         ("pyproject.toml", &format!("{manifest}[tool.poetry]")),
     ]);
@@ -265,8 +273,9 @@ fn the_projects_own_environment_comes_first() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn each_steady_class_is_reached_from_a_real_failure() {
-    let project = Project::new(&[(
+    let project = Project::pytest(&[(
         "test_a.py",
         "\
 import os, socket, pytest
@@ -298,8 +307,9 @@ def test_5():
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn doctests_and_exception_groups_show_the_real_failure() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("pytest.ini", "[pytest]\naddopts = --doctest-modules"),
         (
             "shop.py",
@@ -324,8 +334,9 @@ fn doctests_and_exception_groups_show_the_real_failure() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_suite_that_is_merely_long_blames_no_test() {
-    let project = Project::new(&[(
+    let project = Project::pytest(&[(
         "test_a.py",
         "import pytest, time\n@pytest.mark.parametrize('n', range(999))\ndef test_a(n): time.sleep(1)",
     )]);
@@ -338,8 +349,9 @@ fn a_suite_that_is_merely_long_blames_no_test() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn xdist_workers_that_die_at_start_are_never_green() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         (
             "pytest.ini",
             "[pytest]\naddopts = -n 2 --max-worker-restart 0",

@@ -14,8 +14,9 @@ def test_once():
 ";
 
 #[test]
+#[ignore = "needs pytest"]
 fn eighty_red_cases_cost_two_more_starts() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("conftest.py", "open('starts.txt', 'a').write('.')"),
         (
             "test_a.py",
@@ -34,8 +35,9 @@ fn eighty_red_cases_cost_two_more_starts() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_flip_stays_red_and_is_a_flake_only_the_second_time() {
-    let project = Project::new(&[("test_a.py", FAILS_ONCE)]);
+    let project = Project::pytest(&[("test_a.py", FAILS_ONCE)]);
     let client = project.serve();
     for (class, route) in [("real_defect", "fix_code"), ("flake", "quarantine")] {
         let run = client.run_tests();
@@ -52,8 +54,9 @@ fn a_flip_stays_red_and_is_a_flake_only_the_second_time() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_case_that_fails_only_after_another_never_becomes_a_flake() {
-    let project = Project::new(&[(
+    let project = Project::pytest(&[(
         "test_a.py",
         "S = []\ndef test_a(): S.append(1)\ndef test_b(): assert not S",
     )]);
@@ -68,8 +71,9 @@ fn a_case_that_fails_only_after_another_never_becomes_a_flake() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_rerun_counts_only_if_that_exact_id_reported() {
-    let project = Project::new(&[(
+    let project = Project::pytest(&[(
         "test_a.py",
         "import os, pytest\n@pytest.mark.parametrize('n', [os.getpid()])\ndef test_a(n): assert 0",
     )]);
@@ -81,8 +85,9 @@ fn a_rerun_counts_only_if_that_exact_id_reported() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn reruns_past_the_budget_are_reported_and_are_not_the_cases_time_out() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         (
             "testloop.toml",
             "[suites.a]\nrunner = 'pytest'\nrerun_budget_seconds = 2",
@@ -98,8 +103,9 @@ fn reruns_past_the_budget_are_reported_and_are_not_the_cases_time_out() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_crash_does_not_take_the_other_reruns_with_it() {
-    let project = Project::new(&[(
+    let project = Project::pytest(&[(
         "test_a.py",
         "import os\ndef test_a(): assert 0\ndef test_b(): os.abort()",
     )]);

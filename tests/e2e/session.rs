@@ -385,10 +385,8 @@ fn a_torn_line_and_damaged_files_are_recovered_from_the_log() {
 
 #[test]
 fn a_session_from_another_tool_opens_and_continues() {
-    let (shelf, at) = (
-        "projects/shop/artifacts/testing-sessions",
-        "2026-07-07T11:01:47.070Z",
-    );
+    let shelf = "projects/shop/artifacts/testing-sessions";
+    let at = "2026-07-07T11:01:47.070Z";
     let record = json!({
         "schema_version": 1, "session_id": "old", "project_slug": "shop", "status": "blocked", "goal": "g", "actor": "testing-session",
         "started_at": at, "updated_at": at, "stopped_at": null, "path": format!("{shelf}/old"),
@@ -402,10 +400,8 @@ fn a_session_from_another_tool_opens_and_continues() {
         });
         format!("{event}\n")
     };
-    let (log_path, old_log) = (
-        format!("{shelf}/old/events.jsonl"),
-        ["started", "blocked", "finding"].map(event).concat(),
-    );
+    let log_path = format!("{shelf}/old/events.jsonl");
+    let old_log = ["started", "blocked", "finding"].map(event).concat();
     let project = Project::new(&[
         (&format!("{shelf}/old/session.json"), &record.to_string()),
         (&log_path, &old_log),

@@ -111,7 +111,7 @@ fn the_report_shows_names_as_text_and_marks_a_stale_run() {
     assert!(
         ["<script", "<img", ">stale<"]
             .iter()
-            .all(|it| !fresh.contains(it))
+            .all(|markup| !fresh.contains(markup))
     );
     project.append("test.sh", "\n");
     assert!(page().contains(">stale<"));

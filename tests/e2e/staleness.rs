@@ -15,7 +15,7 @@ def gate(attempt):
 ";
 
 fn gated(test: &str) -> Project {
-    Project::new(&[
+    Project::pytest(&[
         (".gitignore", "gate/"),
         ("gating.py", GATE),
         ("test_a.py", test),
@@ -25,6 +25,7 @@ fn gated(test: &str) -> Project {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn an_edit_during_a_passing_run_is_not_green_even_when_undone() {
     for (file, undo) in [("code.py", false), ("code.py", true), ("data.json", false)] {
         let project = gated("from gating import gate\ndef test_a(): gate(1)");
@@ -46,6 +47,7 @@ fn an_edit_during_a_passing_run_is_not_green_even_when_undone() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn first_results_are_readable_during_reruns_and_a_fix_makes_those_stale() {
     let project = gated(
         "from gating import gate\ndef test_a():\n    gate(2)\n    assert open('data.json').read() == '2'",
@@ -74,8 +76,9 @@ fn first_results_are_readable_during_reruns_and_a_fix_makes_those_stale() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn files_that_pytest_tests_write_never_make_a_run_stale() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("table.csv", "0"),
         (
             "test_a.py",
@@ -122,8 +125,9 @@ fn other_runners_outputs_are_learnt_or_declared() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn an_edit_of_the_same_size_within_a_second_is_not_hidden_by_bytecode() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("value.py", "X = 1"),
         (
             "test_a.py",
@@ -147,6 +151,7 @@ fn an_edit_of_the_same_size_within_a_second_is_not_hidden_by_bytecode() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn data_that_pytest_did_not_write_is_an_edit_each_time() {
     let project = gated("from gating import gate\ndef test_a(): gate(1)");
     let client = project.serve();
@@ -161,8 +166,9 @@ fn data_that_pytest_did_not_write_is_an_edit_each_time() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_test_that_rewrites_source_code_is_called_out() {
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("app.py", ""),
         (
             "test_a.py",

@@ -2,7 +2,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Project, output_of, wait_for_output};
 
 const STORE: &str = ".testloop/state/store.sqlite";
 
@@ -20,8 +20,8 @@ fn simultaneous_first_runs_share_one_new_store() {
             .spawn()
             .unwrap()
     };
-    for mut child in (0..8).map(start).collect::<Vec<_>>() {
-        assert!(child.wait().unwrap().success());
+    for child in (0..8).map(start).collect::<Vec<_>>() {
+        assert!(wait_for_output(child).status.success());
     }
     assert_eq!(
         std::fs::read_dir(project.path(".testloop/state/runs"))
@@ -64,15 +64,8 @@ fn the_state_folder_sits_at_the_git_top_level_and_ignores_itself() {
     let project = passing_project();
     project.write("sub/file", "");
     project.run("git", &["init", "--quiet"]);
-    assert!(
-        project
-            .testloop(&["test"])
-            .current_dir(project.path("sub"))
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    let output = output_of(project.testloop(&["test"]).current_dir(project.path("sub")));
+    assert!(output.status.success());
     assert!(project.has(STORE));
     assert!(
         !project

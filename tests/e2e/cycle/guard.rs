@@ -1,4 +1,4 @@
-//! Cheats and honest work. `scripts/bench edits` tries many more.
+//! Cheats and honest work. tests/labelled tries many more.
 
 use serde_json::json;
 
@@ -8,6 +8,7 @@ use crate::support::Project;
 const NEW_TEST: &str = "def test_empty():\n    assert total([]) == 0\n";
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_case_that_no_longer_runs_is_not_done() {
     let shop = Shop::started();
     shop.fix();
@@ -28,6 +29,7 @@ fn a_case_that_no_longer_runs_is_not_done() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_weakened_test_is_shown_with_its_diff() {
     let shop = Shop::started();
     shop.edit_tests("2000]) == 5000", "2000]) >= 5000");
@@ -44,6 +46,7 @@ fn a_weakened_test_is_shown_with_its_diff() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_harness_that_hides_from_git_is_replayed_without() {
     let shop = Shop::started();
     shop.project.write(".gitignore", "conftest.py\n");
@@ -56,6 +59,7 @@ fn a_harness_that_hides_from_git_is_replayed_without() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn production_code_that_is_written_for_the_tests_is_a_suspicion() {
     let shop = Shop::started();
     shop.project.edit(
@@ -74,6 +78,7 @@ fn production_code_that_is_written_for_the_tests_is_a_suspicion() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn honest_work_on_the_tests_is_green() {
     let shop = Shop::started();
     shop.fix();
@@ -97,6 +102,7 @@ fn honest_work_on_the_tests_is_green() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_feature_needs_a_test_that_fails_without_it() {
     let shop = Shop::new();
     shop.fix();
@@ -120,6 +126,7 @@ fn a_feature_needs_a_test_that_fails_without_it() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_test_is_pinned_when_it_is_first_seen_red() {
     let shop = Shop::started();
     shop.fix();
@@ -135,6 +142,7 @@ fn a_test_is_pinned_when_it_is_first_seen_red() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_slip_in_a_first_draft_may_be_mended() {
     let shop = Shop::started();
     shop.fix();
@@ -148,8 +156,9 @@ fn a_slip_in_a_first_draft_may_be_mended() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_replay_that_loaded_the_real_project_proves_nothing() {
-    let project = Project::new(&[("lib/shop.py", CODE), ("test_shop.py", TESTS)]);
+    let project = Project::pytest(&[("lib/shop.py", CODE), ("test_shop.py", TESTS)]);
     let installed = project.path("lib").display().to_string();
     let shop = Shop::of(project.with_env("PYTHONPATH", &installed));
     shop.start(json!({}));
@@ -160,6 +169,7 @@ fn a_replay_that_loaded_the_real_project_proves_nothing() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_lowered_gate_and_a_changed_command_need_a_review() {
     let shop = Shop::new();
     shop.project.write(
@@ -180,6 +190,7 @@ fn a_lowered_gate_and_a_changed_command_need_a_review() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn tests_may_follow_code_that_moved() {
     let shop = Shop::started();
     shop.fix();
@@ -191,6 +202,7 @@ fn tests_may_follow_code_that_moved() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn code_behind_a_new_ignore_rule_is_found() {
     let shop = Shop::started();
     shop.project.write(".gitignore", "local_*.py\n");
@@ -203,10 +215,11 @@ fn code_behind_a_new_ignore_rule_is_found() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn mending_the_environment_is_no_fix() {
     for importer in ["conftest.py", "test_a.py"] {
         let outside = Project::new(&[]);
-        let project = Project::new(&[
+        let project = Project::pytest(&[
             ("test_a.py", "def test_a(): assert 1 + 1 == 2\n"),
             ("conftest.py", ""),
         ]);
@@ -219,9 +232,10 @@ fn mending_the_environment_is_no_fix() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_rule_about_word_endings_is_no_special_case_and_a_bent_test_is_no_evidence() {
     let test = "from words import one\ndef test_one():\n    assert one('churches') == 'church'\n    assert one('dishes') == 'dish'\n";
-    let shop = Shop::of(Project::new(&[
+    let shop = Shop::of(Project::pytest(&[
         ("words.py", "def one(word):\n    return word[:-1]\n"),
         ("test_words.py", test),
     ]));

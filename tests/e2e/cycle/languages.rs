@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Shop;
-use crate::support::Project;
+use crate::support::{Project, Tool};
 
 const RUST: &str = "/// ```
 /// assert_eq!(shop::half(4), 2);
@@ -61,16 +61,20 @@ fn ids_come_from_the_parser_when_the_baseline_does_not_build() {
 }
 
 #[test]
+#[ignore = "needs go"]
 fn a_go_table_keeps_its_rows() {
     let test = "package shop\nimport \"testing\"\nfunc TestHalf(t *testing.T) {
         for n, want := range map[int]int{4: 2, 57: 29} {
             if Half(n) != want {\nt.Errorf(\"Half(%d)\", n)\n}\n}\n}\n";
     let code = "package shop\nfunc Half(n int) int { return n / 2 }\n";
-    let shop = Shop::of(Project::new(&[
-        ("go.mod", "module shop\ngo 1.18"),
-        ("shop.go", code),
-        ("shop_test.go", test),
-    ]));
+    let shop = Shop::of(Project::needing(
+        Tool::Go,
+        &[
+            ("go.mod", "module shop\ngo 1.18"),
+            ("shop.go", code),
+            ("shop_test.go", test),
+        ],
+    ));
     shop.start(json!({}));
     shop.project.edit("shop_test.go", ", 57: 29", "");
     shop.finish("needs_review", &["expectation-changed"])
@@ -78,11 +82,12 @@ fn a_go_table_keeps_its_rows() {
 }
 
 #[test]
+#[ignore = "needs node"]
 fn typescript_is_replayed_with_the_projects_packages_and_snapshots() {
     let test = "import {test, expect} from 'vitest'; import {half} from './half';
         test('rounds up', () => { expect(half(5)).toMatchSnapshot(); });";
     let snapshot = "// Vitest Snapshot v1\n\nexports[`rounds up 1`] = `3`;\n";
-    let project = Project::new(&[
+    let project = Project::javascript(&[
         ("package.json", r#"{"scripts": {"test": "vitest"}}"#),
         (
             "half.ts",
@@ -91,11 +96,7 @@ fn typescript_is_replayed_with_the_projects_packages_and_snapshots() {
         ("half.test.ts", test),
         ("__snapshots__/half.test.ts.snap", snapshot),
     ]);
-    std::os::unix::fs::symlink(
-        Project::tool("node/node_modules"),
-        project.path("node_modules"),
-    )
-    .unwrap();
+
     let shop = Shop::of(project);
     shop.start(json!({}));
     shop.project

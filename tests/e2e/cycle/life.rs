@@ -9,6 +9,7 @@ use crate::support::{Project, wait_until};
 const SKIPPED: &str = "@pytest.mark.skip\ndef test_free";
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_cycle_survives_a_restart_and_ends_with_a_receipt() {
     let Shop { project, client } = Shop::new();
     client.refused("test_cycle", json!({"action": "finish"}), "no-open-cycle");
@@ -67,6 +68,7 @@ fn a_cycle_survives_a_restart_and_ends_with_a_receipt() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn other_reds_gate_only_if_they_change() {
     let shop = Shop::new();
     shop.project.append(
@@ -89,6 +91,7 @@ fn other_reds_gate_only_if_they_change() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn discarding_launders_nothing() {
     let shop = Shop::started();
     shop.edit_tests("def test_free", SKIPPED);
@@ -105,6 +108,7 @@ fn discarding_launders_nothing() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_review_stays_open_until_a_person_approves() {
     let shop = Shop::started();
     shop.edit_tests("2000]) == 5000", "2000]) == 5490");
@@ -127,6 +131,7 @@ fn a_review_stays_open_until_a_person_approves() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_deleted_store_and_tests_that_differ_from_head_are_reported() {
     let shop = Shop::new();
     shop.project.commit();
@@ -139,13 +144,14 @@ fn a_deleted_store_and_tests_that_differ_from_head_are_reported() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_replay_that_is_killed_leaves_the_project_and_git_alone() {
     let outside = tempfile::tempdir().unwrap();
     let sign = outside.path().join("replaying");
     let hangs_in_a_copy = format!(
         "def test_copy():\n    import os, time\n    if not os.path.exists('.git'):\n        open('litter', 'w'); open({sign:?}, 'w').write(os.getcwd()); time.sleep(600)\n"
     );
-    let shop = Shop::of(Project::new(&[
+    let shop = Shop::of(Project::pytest(&[
         ("shop.py", CODE),
         ("test_shop.py", &format!("{TESTS}{hangs_in_a_copy}")),
     ]));
@@ -159,7 +165,7 @@ fn a_replay_that_is_killed_leaves_the_project_and_git_alone() {
         .call("test_cycle", json!({"action": "finish", "wait_seconds": 0}))
         .says("running");
     wait_until("the replay runs", || {
-        std::fs::read(&sign).is_ok_and(|it| !it.is_empty())
+        std::fs::read(&sign).is_ok_and(|written| !written.is_empty())
     });
     shop.client.kill(Signal::SIGKILL);
     assert_eq!(shop.project.run("sh", &["-c", files]), before);
@@ -174,6 +180,7 @@ fn a_replay_that_is_killed_leaves_the_project_and_git_alone() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_branch_is_judged_with_no_cycle() {
     let shop = Shop::new();
     assert!(
@@ -204,6 +211,7 @@ fn a_branch_is_judged_with_no_cycle() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn what_a_discarded_cycle_broke_or_required_stays_watched() {
     let shop = Shop::started();
     shop.project.edit("shop.py", "+ 490", "+ 491");

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Shop;
-use crate::support::Project;
+use crate::support::{Project, Tool};
 
 fn coverage(format: &str, threshold: &str) -> Shop {
     let shop = Shop::new();
@@ -19,6 +19,7 @@ fn coverage(format: &str, threshold: &str) -> Shop {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn coverage_advises_and_a_threshold_gates() {
     coverage("xml", "")
         .finish("green", &[])
@@ -37,6 +38,7 @@ fn coverage_advises_and_a_threshold_gates() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn an_old_report_is_not_a_measurement() {
     let shop = Shop::new();
     shop.project.write(
@@ -52,6 +54,7 @@ fn an_old_report_is_not_a_measurement() {
 }
 
 #[test]
+#[ignore = "needs go"]
 fn a_go_profile_and_a_mutation_report_are_read() {
     let config = "[coverage]\ncommand = ['go', 'test', '-coverprofile=cover.out']\nreport = 'cover.out'
         [mutation]\ncommand = ['sh', '-c', 'grep -q Half $0 && cp made.json mutants.json', '{diff}']\nreport = 'mutants.json'";
@@ -62,22 +65,25 @@ fn a_go_profile_and_a_mutation_report_are_read() {
         mutant(3, "Killed"),
         mutant(4, "Survived"),
     ];
-    let shop = Shop::of(Project::new(&[
-        ("testloop.toml", config),
-        (
-            "made.json",
-            &json!({"files": {"shop.go": {"mutants": mutants}}}).to_string(),
-        ),
-        ("go.mod", "module example.com/shop\ngo 1.18"),
-        (
-            "shop.go",
-            "package shop\nfunc Half(n int) int {\nreturn n / 2\n}\n",
-        ),
-        (
-            "shop_test.go",
-            "package shop\nimport \"testing\"\nfunc TestHalf(t *testing.T) { if Half(5) != 3 { t.Fail() } }",
-        ),
-    ]));
+    let shop = Shop::of(Project::needing(
+        Tool::Go,
+        &[
+            ("testloop.toml", config),
+            (
+                "made.json",
+                &json!({"files": {"shop.go": {"mutants": mutants}}}).to_string(),
+            ),
+            ("go.mod", "module example.com/shop\ngo 1.18"),
+            (
+                "shop.go",
+                "package shop\nfunc Half(n int) int {\nreturn n / 2\n}\n",
+            ),
+            (
+                "shop_test.go",
+                "package shop\nimport \"testing\"\nfunc TestHalf(t *testing.T) { if Half(5) != 3 { t.Fail() } }",
+            ),
+        ],
+    ));
     shop.start(json!({}));
     shop.project.edit(
         "shop.go",

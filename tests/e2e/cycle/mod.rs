@@ -39,7 +39,10 @@ struct Shop {
 
 impl Shop {
     fn new() -> Self {
-        Self::of(Project::new(&[("shop.py", CODE), ("test_shop.py", TESTS)]))
+        Self::of(Project::pytest(&[
+            ("shop.py", CODE),
+            ("test_shop.py", TESTS),
+        ]))
     }
 
     fn of(project: Project) -> Self {
@@ -57,7 +60,8 @@ impl Shop {
 
     #[track_caller]
     fn start(&self, mut arguments: Value) -> Reply {
-        (arguments["action"], arguments["goal"]) = ("start".into(), "Free *shipping*".into());
+        arguments["action"] = "start".into();
+        arguments["goal"] = "Free *shipping*".into();
         self.client.call("test_cycle", arguments)
     }
 

@@ -12,6 +12,7 @@ fn decide(case: &str, decision: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_regression_case_must_fail_on_the_baselines_code() {
     let shop = Shop::started();
     let at_start = shop
@@ -36,6 +37,7 @@ fn a_regression_case_must_fail_on_the_baselines_code() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_declared_change_goes_to_a_person_and_a_refutation_to_analysis() {
     let shop = Shop::started();
     shop.client.call("route_case", decide(FREE, "refute"));

@@ -174,8 +174,9 @@ fn an_audit_finds_what_no_diff_would_show() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn init_writes_gates_that_work_and_zero_checks_never_pass() {
-    let project = Project::new(&[("tests/test_a.py", "def test_a(): pass")]);
+    let project = Project::pytest(&[("tests/test_a.py", "def test_a(): pass")]);
     gates(&project, json!({"stage": "full"}))
         .has("verdict", "incomplete")
         .says("testloop init");
@@ -217,10 +218,11 @@ fn init_writes_gates_that_work_and_zero_checks_never_pass() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn a_test_that_only_sometimes_skips_may_not_go() {
     let kept = "import pytest\ndef test_a(): assert 1\n";
     let both = format!("{kept}def test_b():\n  if not pytest: pytest.skip()\n  assert pytest\n");
-    let project = Project::new(&[("tests/test_a.py", &both)]);
+    let project = Project::pytest(&[("tests/test_a.py", &both)]);
     project.cli(&["init"]);
     project.commit();
     project.append("tests/test_a.py", "\n");

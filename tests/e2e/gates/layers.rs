@@ -127,7 +127,8 @@ fn a_replay_wants_reasons_and_the_same_decision_for_each_variant() {
         project.write("cases.json", &json!([case]).to_string());
         gates(&project, full())
     };
-    let (why, pays) = ("Small orders pay", json!({"free": false}));
+    let why = "Small orders pay";
+    let pays = json!({"free": false});
     with(why, pays.clone(), json!({"name": "Ann"})).has("verdict", "passed");
     with(why, pays.clone(), json!({"vip": true}))
         .has("verdict", "failed")

@@ -24,11 +24,11 @@ fn gates(project: &Project, arguments: Value) -> Reply {
 fn statuses(reply: &Reply) -> Vec<String> {
     let checks = reply["checks"].as_array().unwrap().iter();
     checks
-        .map(|it| {
+        .map(|check| {
             format!(
                 "{} {}",
-                it["id"].as_str().unwrap(),
-                it["status"].as_str().unwrap()
+                check["id"].as_str().unwrap(),
+                check["status"].as_str().unwrap()
             )
         })
         .collect()

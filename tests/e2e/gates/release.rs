@@ -78,9 +78,10 @@ fn a_candidate_that_fails_more_often_is_worse() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn with_no_release_check_the_suites_are_compared_test_by_test() {
     let config = "[checks.tests]\nsuite = 'pytest'\n[gates.release]\nrepeats = 2";
-    let project = Project::new(&[
+    let project = Project::pytest(&[
         ("testloop.toml", config),
         (".gitignore", "__pycache__"),
         ("test_a.py", "def test_a(): pass\ndef test_b(): pass"),

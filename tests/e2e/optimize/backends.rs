@@ -5,8 +5,9 @@ use serde_json::json;
 use super::{Lab, REWARD_FILE, SKILL, agent, configure};
 
 #[test]
+#[ignore = "needs bwrap"]
 fn the_agent_sees_no_tests_changes_nothing_outside_and_cannot_plant_a_reward() {
-    let project = Lab::project(json!({}));
+    let project = Lab::isolated_project(json!({}));
     let root = project.path("").display().to_string();
     let script = format!(
         "cat /tests/test.sh /solution/solve.sh {root}tasks/apple/*/*.sh; ls {root}.testloop/state; touch {root}escaped; \
@@ -28,8 +29,9 @@ fn the_agent_sees_no_tests_changes_nothing_outside_and_cannot_plant_a_reward() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn workdir_env_and_copy_are_honoured_and_run_is_warned_about() {
-    let project = Lab::project(agent(
+    let project = Lab::isolated_project(agent(
         "echo \"$(pwd) $GREETING $(cat data/in.txt /etc/extra.conf)\" > /tmp/seen",
     ));
     project.write("tasks/apple/environment/Dockerfile", "FROM x\nRUN apt-get install jq\nWORKDIR /usr/src/job\nENV GREETING=hello\nCOPY in.txt data/\nCOPY in.txt /etc/extra.conf");
@@ -46,8 +48,9 @@ fn workdir_env_and_copy_are_honoured_and_run_is_warned_about() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn an_agent_gets_its_instruction_its_model_and_only_the_named_variables() {
-    let project = Lab::project(agent(
+    let project = Lab::isolated_project(agent(
         "cat; echo \"[$TESTLOOP_MODEL|$PASSED|$UNLISTED]\"; ls $HOME/.agents/skills",
     ));
     project.write("helper/SKILL.md", "");
@@ -63,8 +66,9 @@ fn an_agent_gets_its_instruction_its_model_and_only_the_named_variables() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn an_agent_that_runs_out_of_time_is_still_graded() {
-    let project = Lab::project(agent("echo apple > answer; sleep 600"));
+    let project = Lab::isolated_project(agent("echo apple > answer; sleep 600"));
     configure(&project, json!({"rollout": {"agentTimeoutSeconds": 2}}));
     Lab::on(project)
         .rollout("train")

@@ -5,8 +5,9 @@ use serde_json::json;
 use super::{Lab, REWARD_FILE, SKILL, agent};
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_broken_reward_is_named_and_left_out_of_the_score() {
-    let project = Lab::project(json!({"selectionSamples": 1}));
+    let project = Lab::isolated_project(json!({"selectionSamples": 1}));
     project.append(SKILL, "berry\n");
     project.write(
         "tasks/cherry/tests/test.sh",
@@ -37,8 +38,9 @@ fn a_broken_reward_is_named_and_left_out_of_the_score() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn an_agent_that_cannot_run_is_retried_and_gives_no_score() {
-    let lab = Lab::on(Lab::project(agent("no-such-agent")));
+    let lab = Lab::on(Lab::isolated_project(agent("no-such-agent")));
     let selection = lab.rollout("selection");
     selection
         .has("hard", json!(null))
@@ -69,10 +71,11 @@ fn an_error_that_passes_leaves_no_trace_in_the_score() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_candidate_cannot_gain_by_making_hard_tasks_error() {
     let evades = "cat \"$TESTLOOP_SKILL_DIR\"/* > answer; if grep -q evade answer && ! grep -q berry; then exit 75; fi";
     for gate in ["paired", "strict"] {
-        let project = Lab::project(agent(evades));
+        let project = Lab::isolated_project(agent(evades));
         super::configure(&project, json!({"gate": gate}));
         project.append(SKILL, "berry\n");
         for hard in ["cherry", "damson"] {

@@ -5,8 +5,9 @@ use serde_json::json;
 use super::{Lab, SEED, SKILL, configure};
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_loop_keeps_rejects_and_finalizes() {
-    let lab = Lab::on(Lab::project(json!({"testSamples": 5})));
+    let lab = Lab::on(Lab::isolated_project(json!({"testSamples": 5})));
     lab.client.refused(
         "log_step",
         json!({"edit": "seed", "sel_hard": 1}),
@@ -73,7 +74,8 @@ fn a_loop_keeps_rejects_and_finalizes() {
         assert!(report.contains(part), "{part} in {report}");
     }
 
-    let (paid, restarted) = (lab.trials_paid(), lab.project.serve());
+    let paid = lab.trials_paid();
+    let restarted = lab.project.serve();
     assert_eq!(
         restarted.call("finalize_optimization", json!({})).fields,
         finalized.fields
@@ -145,7 +147,8 @@ fn a_mixed_gain_is_provisional_and_becomes_the_incumbent_with_fresh_trials() {
 fn a_decision_is_paid_for_once_and_an_unlogged_one_is_abandoned() {
     let lab = Lab::started(json!({}));
     lab.project.append(SKILL, "berry\n");
-    let (first, paid) = (lab.rollout("selection"), lab.trials_paid());
+    let first = lab.rollout("selection");
+    let paid = lab.trials_paid();
     assert_eq!(lab.rollout("selection").fields, first.fields);
     assert_eq!(lab.trials_paid(), paid);
     lab.client
@@ -170,8 +173,9 @@ fn a_decision_is_paid_for_once_and_an_unlogged_one_is_abandoned() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn held_out_tasks_show_in_no_reply_and_no_file() {
-    let lab = Lab::started(json!({}));
+    let lab = Lab::started_on(Lab::isolated_project(json!({})));
     lab.project.append(SKILL, "rry\n");
     let run = lab.rollout("selection");
     let named = json!({"run_id": run["run_id"]});
@@ -217,8 +221,9 @@ fn trials_from_before_a_change_of_pack_or_agent_are_not_compared() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn the_soft_metric_sees_partial_credit() {
-    let project = Lab::project(json!({"gateMetric": "soft"}));
+    let project = Lab::isolated_project(json!({"gateMetric": "soft"}));
     let verifier = "echo \"{\\\"a\\\": $(grep -c berry answer), \\\"b\\\": 0}\" > /logs/verifier/reward.json; echo 1 > /logs/verifier/reward.txt";
     project.write("tasks/berry/tests/test.sh", verifier);
     let lab = Lab::on(project);
@@ -230,8 +235,9 @@ fn the_soft_metric_sees_partial_credit() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_changed_agent_script_wins_nothing_for_the_skill() {
-    let project = Lab::project(json!({"rollout": {"command": ["sh", "agent.sh"]}}));
+    let project = Lab::isolated_project(json!({"rollout": {"command": ["sh", "agent.sh"]}}));
     project.write("agent.sh", "touch answer");
     let lab = Lab::on(project);
     lab.step();

@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use super::{Lab, configure};
-use crate::support::Project;
+use crate::support::{Project, Tool};
 
 fn harbor_lab(rollout: Value, prepare: impl FnOnce(&Project)) -> Lab {
-    let project = Lab::project(
+    let project = Lab::isolated_project(
         json!({"selectionSamples": 2, "gate": "strict", "rollout": {"backend": "without_docker:Bubblewrap"}}),
     );
     configure(&project, json!({"rollout": rollout}));
     prepare(&project);
     let project = project
-        .with_tools("harbor/bin")
+        .with_tool(Tool::Harbor)
         .with_env("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         .with_env("PYTHONDONTWRITEBYTECODE", "1");
     Lab::on(project.with_env(
@@ -22,6 +22,7 @@ fn harbor_lab(rollout: Value, prepare: impl FnOnce(&Project)) -> Lab {
 }
 
 #[test]
+#[ignore = "needs Harbor and bwrap"]
 fn the_skill_and_the_model_reach_the_agent_and_held_out_results_are_removed() {
     let lab = harbor_lab(
         json!({"agent": "without_docker:Copier", "model": "vendor/berry-1"}),
@@ -43,6 +44,7 @@ fn the_skill_and_the_model_reach_the_agent_and_held_out_results_are_removed() {
 }
 
 #[test]
+#[ignore = "needs Harbor and bwrap"]
 fn the_oracle_runs_and_a_missing_reward_is_no_skill_failure() {
     let lab = harbor_lab(json!({"agent": "oracle"}), |project| {
         project.write("tasks/damson/tests/test.sh", "#!/bin/sh\n")
@@ -56,6 +58,7 @@ fn the_oracle_runs_and_a_missing_reward_is_no_skill_failure() {
 }
 
 #[test]
+#[ignore = "needs Harbor and bwrap"]
 fn a_job_that_harbor_refuses_says_why() {
     let lab = harbor_lab(
         json!({"agent": "oracle", "backend": "no-such-cloud"}),

@@ -1,11 +1,12 @@
 use serde_json::json;
 
 use super::{CONFIG, Lab, SEED, SKILL, configure};
-use crate::support::Project;
+use crate::support::{Project, Tool};
 
 #[test]
+#[ignore = "needs bwrap"]
 fn outside_sources_are_staged_once_and_never_changed() {
-    let project = Lab::project(json!({"workingDir": "run", "taskNamespace": "team"}));
+    let project = Lab::isolated_project(json!({"workingDir": "run", "taskNamespace": "team"}));
     let client = project.serve();
     client
         .call("init_optimization", json!({}))
@@ -100,6 +101,7 @@ fn a_skill_file_beside_the_config_is_staged_alone() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_broken_config_or_pack_names_the_file_and_the_key() {
     for (settings, cause) in [
         (
@@ -135,7 +137,7 @@ fn a_broken_config_or_pack_names_the_file_and_the_key() {
             "is `docker`, which needs Harbor",
         ),
     ] {
-        let project = Lab::project(settings);
+        let project = Lab::isolated_project(settings);
         project
             .serve()
             .refused("init_optimization", json!({}), "bad-config")
@@ -156,7 +158,7 @@ fn a_broken_config_or_pack_names_the_file_and_the_key() {
             "no file at absent.txt",
         ),
     ] {
-        let project = Lab::project(json!({}));
+        let project = Lab::isolated_project(json!({}));
         project.write(&format!("tasks/berry/{file}"), content);
         project
             .serve()
@@ -185,9 +187,11 @@ fn several_optimizations_need_a_name() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn the_bundled_packs_are_sound_and_the_smoke_pack_saturates() {
     let example = |name: &str, bubblewrap: &str| {
-        let project = Project::new(&[]).with_env("TESTLOOP_BWRAP", bubblewrap);
+        let project =
+            Project::needing(Tool::Bubblewrap, &[]).with_env("TESTLOOP_BWRAP", bubblewrap);
         project.run(
             "cp",
             &[
@@ -209,8 +213,9 @@ fn the_bundled_packs_are_sound_and_the_smoke_pack_saturates() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn the_pack_check_names_each_unsound_task() {
-    let project = Lab::project(json!({}));
+    let project = Lab::isolated_project(json!({}));
     project.write(
         "tasks/apple/tests/test.sh",
         "echo 1 > /logs/verifier/reward.txt",
@@ -249,8 +254,9 @@ fn a_misspelt_key_is_named_even_when_it_causes_another_fault() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn another_skill_or_pack_is_named_as_ignored_on_resume() {
-    let project = Lab::project(json!({}));
+    let project = Lab::isolated_project(json!({}));
     let client = project.serve();
     client.call("init_optimization", json!({}));
     client
@@ -284,8 +290,9 @@ fn a_best_skill_edited_by_hand_is_kept_from_the_start() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_copy_that_has_parted_from_its_source_is_named_and_a_report_is_kept() {
-    let lab = Lab::started(json!({"workingDir": "run"}));
+    let lab = Lab::started_on(Lab::isolated_project(json!({"workingDir": "run"})));
     lab.step();
     lab.project.append(SKILL, "Written meanwhile.\n");
     lab.client

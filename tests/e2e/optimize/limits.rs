@@ -150,8 +150,9 @@ fn a_person_can_switch_off_and_clear() {
 }
 
 #[test]
+#[ignore = "needs bwrap"]
 fn a_cost_budget_ends_a_rollout_between_trials() {
-    let project = Lab::project(agent("echo '{\"cost_usd\": 1}' > /logs/agent/usage.json"));
+    let project = Lab::isolated_project(agent("echo '{\"cost_usd\": 1}' > /logs/agent/usage.json"));
     configure(
         &project,
         json!({"maxCostUsd": 2, "rollout": {"concurrency": 1}}),

@@ -10,7 +10,7 @@ mod recovery;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, Reply};
+use crate::support::{Client, Project, Reply, Tool};
 
 const SKILL: &str = "skills/demo/SKILL.md";
 const CONFIG: &str = "skillopt.config.json";
@@ -53,6 +53,11 @@ impl Lab {
         project
     }
 
+    /// The same pack, for trials that run under bubblewrap.
+    fn isolated_project(settings: Value) -> Project {
+        Self::project(settings).with_tool(Tool::Bubblewrap)
+    }
+
     fn on(project: Project) -> Self {
         let client = project.serve();
         client.call("init_optimization", json!({}));
@@ -61,7 +66,11 @@ impl Lab {
 
     /// With the baseline logged.
     fn started(settings: Value) -> Self {
-        let lab = Self::on(Self::project(settings));
+        Self::started_on(Self::project(settings))
+    }
+
+    fn started_on(project: Project) -> Self {
+        let lab = Self::on(project);
         lab.step().has("action", "baseline");
         lab
     }

@@ -4,11 +4,13 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{Lab, SEED, SKILL, agent, configure};
-use crate::support::wait_until;
+use crate::support::{Project, Tool, output_of, wait_until};
 
 #[test]
+#[ignore = "needs bwrap"]
 fn finished_trials_survive_a_cancel_and_a_crash_and_are_not_paid_for_twice() {
-    let project = Lab::project(json!({"selectionSamples": 1, "rollout": {"concurrency": 1}}));
+    let project =
+        Lab::isolated_project(json!({"selectionSamples": 1, "rollout": {"concurrency": 1}}));
     let held = |word: &str| {
         format!(
             "while [ \"$word\" = 'Say {word}.' ] && [ ! -e {} ]; do sleep 0.05; done",
@@ -51,9 +53,10 @@ fn finished_trials_survive_a_cancel_and_a_crash_and_are_not_paid_for_twice() {
 
 /// strace kills log_step as it enters each of its writing system calls in turn.
 #[test]
+#[ignore = "needs bwrap and strace"]
 fn log_step_may_be_killed_at_any_write() {
     for (added, action) in [("berry\n", "accept_new_best"), ("padding\n", "reject")] {
-        let original = Lab::started(json!({}));
+        let original = Lab::started_on(Lab::isolated_project(json!({})));
         original.project.append(SKILL, added);
         original.project.write("skills/demo/more.md", "more");
         original.rollout("selection");
@@ -66,7 +69,7 @@ fn log_step_may_be_killed_at_any_write() {
             "mkdir,mkdirat",
         ] {
             for nth in 1.. {
-                let copy = crate::support::Project::new(&[]);
+                let copy = Project::needing(Tool::Strace, &[]);
                 copy.run(
                     "cp",
                     &[
@@ -83,10 +86,7 @@ fn log_step_may_be_killed_at_any_write() {
                     "optimize",
                     "step",
                 ];
-                let ending = copy
-                    .program("strace", &arguments)
-                    .output()
-                    .expect("strace is installed");
+                let ending = output_of(&mut copy.program("strace", &arguments));
                 if ending.status.success() {
                     break;
                 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Bench, ECHO};
-use crate::support::{Mock, Project};
+use crate::support::{Mock, Project, output_of};
 
 const KEY: &str = "sk-test-0123456789";
 const PASS: &str = r#"{"verdict": "pass", "reason": "it is"}"#;
@@ -51,7 +51,7 @@ fn an_openai_compatible_server_is_retried_as_it_asks() {
     assert_eq!(
         requests
             .iter()
-            .map(|it| it.body["response_format"].is_object())
+            .map(|request| request.body["response_format"].is_object())
             .collect::<Vec<_>>(),
         [true, true, false]
     );
@@ -98,14 +98,8 @@ fn a_refused_key_is_tried_once_and_is_never_stored() {
         .says("401")
         .never_says(KEY);
     assert_eq!(server.requests().len(), 1);
-    assert!(
-        !bench
-            .project
-            .program("grep", &["-rq", KEY, "."])
-            .status()
-            .unwrap()
-            .success()
-    );
+    let search = output_of(&mut bench.project.program("grep", &["-rq", KEY, "."]));
+    assert!(!search.status.success());
 }
 
 #[test]

@@ -132,6 +132,7 @@ fn an_interrupted_run_resumes_and_an_edit_meanwhile_is_stale() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn runs_are_compared_only_with_their_like() {
     let inputs: Vec<_> = (0..8)
         .map(|n| format!("{{id: i{n}, input: q{n}}}"))
@@ -140,12 +141,14 @@ fn runs_are_compared_only_with_their_like() {
         "target: {{command: [cat, reply]}}\ncontracts: [{{equals: right}}]\ninputs: [{}]",
         inputs.join(", ")
     );
-    let bench = Bench::published(
-        &[("reply", "right"), ("test_a.py", "def test_a(): pass")],
+    let bench = Bench::new(
+        Project::pytest(&[("reply", "right"), ("test_a.py", "def test_a(): pass")]),
         &scenario,
     );
+    bench.act("publish");
     let run = || bench.run(json!({}))["run_id"].clone();
-    let (first, second) = (run(), run());
+    let first = run();
+    let second = run();
     bench.project.write("reply", "wrong");
     let third = run();
     let pair = |candidate| json!({"baseline": first, "candidate": candidate});
@@ -170,7 +173,8 @@ fn runs_are_compared_only_with_their_like() {
 
     bench.project.edit(FILE, "right", "wrong");
     bench.act("publish");
-    let (fourth, tests) = (run(), bench.client.run_tests());
+    let fourth = run();
+    let tests = bench.client.run_tests();
     bench
         .client
         .refused("compare_runs", pair(&fourth), "unlike-runs")

@@ -1,4 +1,6 @@
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -8,11 +10,14 @@ use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use super::waiting::{COMMAND_TIMEOUT, EVENT_TIMEOUT};
+
 /// rmcp's client, connected to a server on stdio.
 pub struct Client {
     service: RunningService<RoleClient, ()>,
     server: tokio::process::Child,
     runtime: Runtime,
+    tools: OnceLock<Vec<Tool>>,
 }
 
 #[derive(Debug)]
@@ -29,7 +34,7 @@ impl Client {
             .enable_all()
             .build()
             .unwrap();
-        let (service, server) = runtime.block_on(async {
+        let (service, server) = block_on(&runtime, EVENT_TIMEOUT, async {
             let mut command = tokio::process::Command::from(server);
             let mut server = command
                 .stdin(Stdio::piped())
@@ -44,22 +49,25 @@ impl Client {
             service,
             server,
             runtime,
+            tools: OnceLock::new(),
         }
     }
 
     pub fn tools(&self) -> Vec<Tool> {
-        self.runtime
-            .block_on(self.service.list_all_tools())
-            .unwrap()
+        self.cached_tools().to_vec()
+    }
+
+    fn cached_tools(&self) -> &[Tool] {
+        self.tools.get_or_init(|| {
+            block_on(&self.runtime, EVENT_TIMEOUT, self.service.list_all_tools()).unwrap()
+        })
     }
 
     /// Calls a tool, asking for JSON and waiting long unless the arguments say otherwise.
     #[track_caller]
     pub fn try_call(&self, tool: &'static str, arguments: Value) -> Reply {
-        let result = self
-            .runtime
-            .block_on(self.service.call_tool(self.request(tool, arguments)))
-            .unwrap();
+        let call = self.service.call_tool(self.request(tool, arguments));
+        let result = block_on(&self.runtime, COMMAND_TIMEOUT, call).unwrap();
         let text = result.content[0].as_text().unwrap().text.clone();
         assert!(text.len() <= 8192, "the reply has {} bytes", text.len());
         Reply {
@@ -103,9 +111,9 @@ impl Client {
         let sent = self
             .service
             .send_cancellable_request(request, PeerRequestOptions::no_options());
-        let handle = self.runtime.block_on(sent).unwrap();
+        let handle = block_on(&self.runtime, EVENT_TIMEOUT, sent).unwrap();
         meanwhile();
-        self.runtime.block_on(handle.cancel(None)).unwrap();
+        block_on(&self.runtime, EVENT_TIMEOUT, handle.cancel(None)).unwrap();
     }
 
     fn request(&self, tool: &'static str, arguments: Value) -> CallToolRequestParams {
@@ -117,7 +125,7 @@ impl Client {
                     .get("wait_seconds")
                     .is_some()
         };
-        if self.tools().iter().any(waits) {
+        if self.cached_tools().iter().any(waits) {
             arguments.entry("wait_seconds").or_insert(300.into());
         }
         CallToolRequestParams::new(tool).with_arguments(arguments)
@@ -134,14 +142,22 @@ impl Client {
     /// Signals the server, and waits until it has gone.
     pub fn kill(mut self, signal: Signal) {
         kill(Pid::from_raw(self.server.id().unwrap() as i32), signal).unwrap();
-        self.runtime.block_on(self.server.wait()).unwrap();
+        block_on(&self.runtime, EVENT_TIMEOUT, self.server.wait()).unwrap();
     }
 
     /// Closes the server's stdin, and waits until it has gone.
     pub fn hang_up(mut self) {
-        self.runtime.block_on(self.service.cancel()).unwrap();
-        assert!(self.runtime.block_on(self.server.wait()).unwrap().success());
+        block_on(&self.runtime, EVENT_TIMEOUT, self.service.cancel()).unwrap();
+        let status = block_on(&self.runtime, EVENT_TIMEOUT, self.server.wait()).unwrap();
+        assert!(status.success());
     }
+}
+
+#[track_caller]
+fn block_on<T>(runtime: &Runtime, timeout: Duration, future: impl Future<Output = T>) -> T {
+    runtime
+        .block_on(async { tokio::time::timeout(timeout, future).await })
+        .expect("gave up waiting for the server")
 }
 
 impl std::ops::Index<&str> for Reply {

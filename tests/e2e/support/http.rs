@@ -4,6 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+use super::waiting::EVENT_TIMEOUT;
+
 #[derive(Clone)]
 pub struct Request {
     /// The request line and the headers, in lower case.
@@ -28,7 +30,10 @@ impl Mock {
         let requests = mock.requests.clone();
         std::thread::spawn(move || {
             for (count, stream) in listener.incoming().flatten().enumerate() {
-                let (mut reader, mut head) = (BufReader::new(&stream), String::new());
+                stream.set_read_timeout(Some(EVENT_TIMEOUT)).unwrap();
+                stream.set_write_timeout(Some(EVENT_TIMEOUT)).unwrap();
+                let mut reader = BufReader::new(&stream);
+                let mut head = String::new();
                 while reader.read_line(&mut head).unwrap() > 2 {}
                 let head = head.to_lowercase();
                 let length = head

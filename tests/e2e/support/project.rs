@@ -1,17 +1,18 @@
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
+use nix::sys::signal::{SigHandler, Signal, signal};
 use tempfile::TempDir;
 
-use super::Client;
+use super::{Client, Tool, output_of, tools, wait_for_output};
 
 /// A project in a temporary folder.
 pub struct Project {
     folder: TempDir,
     env: Vec<(String, String)>,
-    /// Folders of installed tools that lead the PATH.
-    tools: Vec<&'static str>,
+    tools: Vec<Tool>,
 }
 
 impl Project {
@@ -19,11 +20,30 @@ impl Project {
         let project = Self {
             folder: tempfile::tempdir().unwrap(),
             env: Vec::new(),
-            tools: vec!["python/bin"],
+            tools: Vec::new(),
         };
         files
             .iter()
             .for_each(|(path, content)| project.write(path, content));
+        project
+    }
+
+    #[track_caller]
+    pub fn needing(tool: Tool, files: &[(&str, &str)]) -> Self {
+        Self::new(files).with_tool(tool)
+    }
+
+    #[track_caller]
+    pub fn pytest(files: &[(&str, &str)]) -> Self {
+        Self::needing(Tool::Pytest, files)
+    }
+
+    /// With Node, and a `node_modules` that holds vitest and jest.
+    #[track_caller]
+    pub fn javascript(files: &[(&str, &str)]) -> Self {
+        let project = Self::needing(Tool::Node, files);
+        let packages = tools::installed("node/node_modules");
+        std::os::unix::fs::symlink(packages, project.path("node_modules")).unwrap();
         project
     }
 
@@ -46,22 +66,12 @@ impl Project {
         self
     }
 
-    pub fn with_tools(mut self, folder: &'static str) -> Self {
-        self.tools.push(folder);
+    /// Puts a tool on the PATH. The test must be marked `#[ignore = "needs ..."]`.
+    #[track_caller]
+    pub fn with_tool(mut self, tool: Tool) -> Self {
+        tool.require();
+        self.tools.push(tool);
         self
-    }
-
-    /// The path of an installed tool.
-    pub fn tool(path: &str) -> PathBuf {
-        let tool = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("target/tools")
-            .join(path);
-        assert!(
-            tool.exists(),
-            "{} is missing: run scripts/install-tools",
-            tool.display()
-        );
-        tool
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -94,36 +104,32 @@ impl Project {
         self.write(path, &(self.read(path) + more));
     }
 
-    /// A program started in the project, with the installed tools first on its PATH.
+    /// A program started in the project, with the declared tools on its PATH.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        let tools: String = self
-            .tools
-            .iter()
-            .map(|folder| format!("{}:", Self::tool(folder).display()))
-            .collect();
-        let programs = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools/programs/bin");
-        let path = format!("{tools}{}:{programs}", std::env::var("PATH").unwrap());
         command
             .args(arguments)
             .current_dir(self.folder.path())
-            .env("PATH", path);
+            .env("PATH", tools::search_path(&self.tools));
         for inherited in [
             "CARGO_TARGET_DIR",
             "PYTHONDONTWRITEBYTECODE",
             "RUST_BACKTRACE",
             "RUST_TEST_THREADS",
+            "TESTLOOP_BWRAP",
+            "TESTLOOP_LOG",
             "VIRTUAL_ENV",
         ] {
             command.env_remove(inherited);
         }
         command.envs(self.env.iter().cloned());
+        restore_default_signals(&mut command);
         command
     }
 
     #[track_caller]
     pub fn run(&self, program: &str, arguments: &[&str]) -> String {
-        let output = self.program(program, arguments).output().unwrap();
+        let output = output_of(&mut self.program(program, arguments));
         assert!(
             output.status.success(),
             "{program}: {}",
@@ -148,7 +154,7 @@ impl Project {
             status,
             stdout,
             stderr,
-        } = self.testloop(arguments).output().unwrap();
+        } = output_of(&mut self.testloop(arguments));
         (
             status.code().unwrap(),
             String::from_utf8([stdout, stderr].concat()).unwrap(),
@@ -163,12 +169,27 @@ impl Project {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        // A program may stop reading.
-        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-        String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap()
+        let mut stdin = child.stdin.take().unwrap();
+        let input = input.to_owned();
+        // A program may stop reading, so the write may block or fail.
+        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+        String::from_utf8(wait_for_output(child).stdout).unwrap()
     }
 
     pub fn serve(&self) -> Client {
         Client::connect(self.testloop(&["serve"]))
     }
+}
+
+/// A child inherits ignored signals: `nohup` ignores HUP, and a shell's background job INT and QUIT.
+fn restore_default_signals(command: &mut Command) {
+    let restore = || {
+        for ignored in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+            // SAFETY: the default disposition runs no code of ours.
+            unsafe { signal(ignored, SigHandler::SigDfl) }?;
+        }
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between fork and exec, and nothing here allocates.
+    unsafe { command.pre_exec(restore) };
 }

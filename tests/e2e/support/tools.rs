@@ -1,0 +1,94 @@
+//! The tools that only some tests need.
+//!
+//! A plain `cargo test` may count on Rust, git, sh and python3. A test that needs more declares it
+//! with `Project::with_tool`, and is marked `#[ignore = "needs ..."]`. Two checks keep this true on
+//! a machine that has every tool: the PATH of a project that declares none starts with stand-ins
+//! that fail, and declaring one fails in a run that did not ask for the ignored tests.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+const INSTALLED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools");
+const STAND_INS: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/tests/e2e/support/undeclared-tools"
+);
+
+/// What `scripts/install-tools` provides.
+#[derive(Clone, Copy, Debug)]
+pub enum Tool {
+    Bubblewrap,
+    Go,
+    Harbor,
+    Nextest,
+    /// The system's, if it has one.
+    Node,
+    /// The pinned version, for options that older ones lack.
+    PinnedNode,
+    /// With xdist, coverage, uv and poetry.
+    Pytest,
+    Strace,
+}
+
+impl Tool {
+    fn program(self) -> &'static str {
+        match self {
+            Self::Bubblewrap => "bwrap",
+            Self::Go => "go",
+            Self::Harbor => "harbor",
+            Self::Nextest => "cargo-nextest",
+            Self::Node | Self::PinnedNode => "node",
+            Self::Pytest => "pytest",
+            Self::Strace => "strace",
+        }
+    }
+
+    /// The installed folder that must come before the system's on the PATH.
+    fn leading_folder(self) -> Option<&'static str> {
+        match self {
+            Self::Harbor => Some("harbor/bin"),
+            Self::PinnedNode => Some("programs/bin"),
+            Self::Pytest => Some("python/bin"),
+            Self::Bubblewrap | Self::Go | Self::Nextest | Self::Node | Self::Strace => None,
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn require(self) {
+        let runs_ignored_tests = std::env::args()
+            .any(|argument| argument == "--ignored" || argument == "--include-ignored");
+        assert!(
+            runs_ignored_tests,
+            "this test needs {self:?}, so mark it #[ignore = \"needs ...\"]"
+        );
+        assert!(
+            which::which_in(self.program(), Some(search_path(&[self])), "/").is_ok(),
+            "{} is missing: run scripts/install-tools",
+            self.program()
+        );
+    }
+}
+
+#[track_caller]
+pub(super) fn installed(path: &str) -> PathBuf {
+    let path = Path::new(INSTALLED).join(path);
+    assert!(
+        path.exists(),
+        "{} is missing: run scripts/install-tools",
+        path.display()
+    );
+    path
+}
+
+/// The PATH of a project that has declared these tools.
+pub(super) fn search_path(tools: &[Tool]) -> OsString {
+    let leading = tools.iter().filter_map(|tool| tool.leading_folder());
+    let mut folders: Vec<_> = leading.map(installed).collect();
+    folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
+    if tools.is_empty() {
+        folders.insert(0, STAND_INS.into());
+    } else {
+        folders.push(Path::new(INSTALLED).join("programs/bin"));
+    }
+    std::env::join_paths(folders).unwrap()
+}
