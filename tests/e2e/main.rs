@@ -22,6 +22,7 @@ mod planted_faults;
 mod processes;
 mod promises;
 mod pytest_runner;
+mod replies;
 mod reruns;
 mod scenario;
 mod session;
