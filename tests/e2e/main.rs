@@ -16,6 +16,7 @@ mod hooks;
 mod jobs;
 mod layering;
 mod limits;
+mod logging;
 mod optimize;
 mod own_options;
 mod planted_faults;

@@ -117,3 +117,58 @@ fn another_language_gets_the_id_and_file_checks_and_is_told_so() {
     shop.finish("needs_review", &["test-file-changed", "replay-failed"])
         .says("Not checked: tests/check.sh");
 }
+
+#[test]
+fn a_test_in_a_dotnet_test_project_may_not_lose_its_assertion() {
+    for file in ["Shop.Tests/CartTests.cs", "Shop.UnitTests/CartTests.cs"] {
+        let script = format!(
+            "grep -q 'Equal(5' {file} && failure='<failure message=\"expected 5\"/>'
+            report \"<testcase classname='CartTests' name='Total'>$failure</testcase>\""
+        );
+        let assertion = "    Assert.Equal(5, Cart.Total());\n";
+        let project = Project::scripted(&script);
+        project.write("Cart.cs", "class Cart { int Total() => 4; }\n");
+        project.write(
+            file,
+            &format!("class CartTests {{\n  void Total() {{\n{assertion}  }}\n}}\n"),
+        );
+        project.commit();
+        let shop = Shop::of(project);
+        shop.start(json!({}));
+        shop.project.edit(file, assertion, "");
+        shop.act("finish")
+            .has("verdict", "needs_review")
+            .says("test-file-changed");
+    }
+}
+
+#[test]
+fn an_honest_fix_is_green_whatever_the_virtual_environment_is_called() {
+    let test = "import unittest
+from calc import add
+class Add(unittest.TestCase):
+    def test_add(self):
+        self.assertEqual(add(2, 3), 5)
+";
+    let new_test = "    def test_zero(self):\n        self.assertEqual(add(0, 4), 4)\n";
+    // Only the usual names are detected, so a suite has to name any other.
+    for (name, is_detected) in [(".venv", true), (".env", true), ("snakes", false)] {
+        let project = Project::new(&[
+            (".gitignore", &format!("{name}\n__pycache__\n")),
+            ("calc.py", "def add(a, b):\n    return a - b\n"),
+            ("test_calc.py", test),
+        ]);
+        project.run("python3", &["-m", "venv", "--without-pip", name]);
+        if !is_detected {
+            let command = format!("['{name}/bin/python', '-m', 'unittest']");
+            let config = format!("[suites.unit]\nrunner = 'unittest'\ncommand = {command}");
+            project.write("testloop.toml", &config);
+        }
+        project.commit();
+        let shop = Shop::of(project);
+        shop.start(json!({}));
+        shop.project.edit("calc.py", "a - b", "a + b");
+        shop.project.append("test_calc.py", new_test);
+        shop.finish("green", &[]);
+    }
+}

@@ -175,3 +175,43 @@ fn a_model_check_advises_and_is_never_passed_unrun() {
         .0
         .has("verdict", "failed");
 }
+
+#[test]
+fn an_edit_during_a_check_is_no_pass_even_when_undone() {
+    let script = "kept=$(cat app.py); echo broken >> app.py; sleep 0.1; echo \"$kept\" > app.py";
+    let project = Project::new(&[
+        ("testloop.toml", &check("edits", "unit", script, "")),
+        ("app.py", "total = 1\n"),
+    ]);
+    project.commit();
+    gates(&project, json!({}))
+        .has("verdict", "incomplete")
+        .says("app.py");
+    assert_eq!(project.read("app.py"), "total = 1\n");
+}
+
+#[test]
+fn a_declared_output_does_not_make_the_gates_stale_in_the_report() {
+    let writes = check("writes", "unit", "echo made >> made.json", "");
+    let project = Project::new(&[
+        (
+            "testloop.toml",
+            &format!("outputs = ['made.json']\n{writes}"),
+        ),
+        ("app.py", ""),
+    ]);
+    project.commit();
+    let is_stale = || {
+        assert_eq!(project.cli(&["report"]).0, 0);
+        project
+            .read(".testloop/state/report.html")
+            .contains(">stale<")
+    };
+    // The first run adds the output, and the second changes it.
+    for _ in 0..2 {
+        gates(&project, json!({})).has("verdict", "passed");
+        assert!(!is_stale());
+    }
+    project.write("app.py", "total = 1\n");
+    assert!(is_stale());
+}
