@@ -2,31 +2,39 @@
 
 use std::sync::LazyLock;
 
-use crate::formats::javascript::Thrown;
-use crate::formats::libtest::Transcript;
-use crate::formats::trace::Reported;
-use crate::formats::{Places, ReportReader, coverage, rust_panic};
-use crate::model::Outcome;
-use crate::scenario::GroundTruth;
-use crate::syntax::Outline;
-use crate::workspace::Workspace;
+use crate::analysis::formats::javascript::Thrown;
+use crate::analysis::formats::libtest::Transcript;
+use crate::analysis::formats::trace::Reported;
+use crate::analysis::formats::{Places, ReportReader, coverage, rust_panic};
+use crate::analysis::languages::Outline;
+use crate::base::types::{Outcome, RunnerId, RunnerTrial, text};
+use crate::base::workspace::Workspace;
+use crate::loops::optimize::Image;
+use crate::loops::scenario::GroundTruth;
 
-static EMPTY_PROJECT: LazyLock<(Workspace, tempfile::TempDir)> = LazyLock::new(|| {
+/// The parsers resolve paths against a project. The folder lasts as long as the process.
+struct EmptyProject {
+    workspace: Workspace,
+    _folder: tempfile::TempDir,
+}
+
+static EMPTY_PROJECT: LazyLock<EmptyProject> = LazyLock::new(|| {
     let folder = tempfile::tempdir().expect("a temporary folder");
-    (
-        Workspace::locate(Some(folder.path())).expect("it is a folder"),
-        folder,
-    )
+    EmptyProject {
+        workspace: Workspace::locate(Some(folder.path())).expect("it is a folder"),
+        _folder: folder,
+    }
 });
 
 fn places() -> Places<'static> {
-    Places::new(&EMPTY_PROJECT.0, EMPTY_PROJECT.0.root())
+    let workspace = &EMPTY_PROJECT.workspace;
+    Places::new(workspace, workspace.root())
 }
 
 /// JUnit XML, TRX, TAP, go test JSON and jest JSON.
 pub fn reports(bytes: &[u8]) {
     let mut has_red = false;
-    let mut take = |trial: crate::model::Trial| {
+    let mut take = |trial: RunnerTrial| {
         has_red |= trial.outcome.is_red();
         Ok(())
     };
@@ -41,7 +49,7 @@ pub fn reports(bytes: &[u8]) {
 
 /// libtest's output, panics and stack traces.
 pub fn output(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
+    let text = text::decode(bytes);
     for paths_only in [false, true] {
         let mut transcript = Transcript::new(paths_only);
         let names: Vec<_> = text
@@ -52,18 +60,19 @@ pub fn output(bytes: &[u8]) {
         transcript.agrees_with_summary();
     }
     rust_panic::failure(&text, &places());
-    Reported::from_output(&text).into_trial(String::new(), Outcome::Fail, &places());
-    Thrown::from_text(&text).into_trial(String::new(), Outcome::Fail, None, &places());
+    Reported::from_output(&text).into_trial(RunnerId::default(), Outcome::Fail, &places());
+    Thrown::from_text(&text).into_trial(RunnerId::default(), Outcome::Fail, None, &places());
 }
 
 /// Dockerfiles, ground truth, and coverage and mutation reports.
 pub fn files(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
-    let _ = crate::optimize::Image::parse(&text, &["a", "b/c"]);
-    let _ = (coverage::lines(&text), coverage::mutants(&text));
+    let text = text::decode(bytes);
+    let _ = Image::parse(&text, &["a", "b/c"]);
+    let _ = coverage::lines(&text);
+    let _ = coverage::mutants(&text);
     for input in GroundTruth::default().read(&text).unwrap_or_default() {
         assert!(
-            input.expected.is_some_and(|it| !it.is_empty()),
+            input.expected.is_some_and(|expected| !expected.is_empty()),
             "a row expects nothing"
         );
     }
@@ -71,62 +80,78 @@ pub fn files(bytes: &[u8]) {
 
 /// The outlines of source files.
 pub fn source(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
-    for (path, is_test_side) in ["a.py", "a.rs", "a.ts", "a.go"]
-        .into_iter()
-        .flat_map(|it| [(it, true), (it, false)])
-    {
-        for unit in Outline::of(path, &text, is_test_side)
-            .into_iter()
-            .flat_map(|it| it.units)
-        {
-            assert!(
-                text.get(unit.bytes).is_some(),
-                "{} is not a part of its file",
-                unit.name
-            );
+    let text = text::decode(bytes);
+    for path in ["a.py", "a.rs", "a.ts", "a.go"] {
+        for is_test_side in [true, false] {
+            let Some(outline) = Outline::of(path, &text, is_test_side) else {
+                continue;
+            };
+            for item in outline.items {
+                assert!(
+                    text.get(item.bytes).is_some(),
+                    "{} is not a part of its file",
+                    item.name
+                );
+            }
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Range;
     use std::path::Path;
 
-    /// Runs `target` on seeded splices of its samples in fuzz/seeds.
-    fn try_mutations(name: &str, target: fn(&[u8]), rounds: usize) {
+    use fastrand::Rng;
+
+    const AWKWARD_TEXT: &str = "é\u{2028}\0\r\n\"<&\\𝒳";
+
+    fn read_seeds(name: &str) -> Vec<Vec<u8>> {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
             .join("fuzz/seeds")
             .join(name);
         let mut paths: Vec<_> = folder
             .read_dir()
             .unwrap()
-            .map(|it| it.unwrap().path())
+            .map(|entry| entry.unwrap().path())
             .collect();
         paths.sort();
-        let seeds: Vec<_> = paths.iter().map(|it| std::fs::read(it).unwrap()).collect();
-        seeds.iter().for_each(|seed| target(seed));
-        let mut random = fastrand::Rng::with_seed(10);
+        paths
+            .iter()
+            .map(|path| std::fs::read(path).unwrap())
+            .collect()
+    }
+
+    fn random_span(random: &mut Rng, length: usize) -> Range<usize> {
+        let start = random.usize(..=length);
+        start..length.min(start + random.usize(..20))
+    }
+
+    /// Replaces a few bytes with some from a seed, or one time in three with awkward characters.
+    fn splice(random: &mut Rng, bytes: &mut Vec<u8>, seeds: &[Vec<u8>]) {
+        let seed = seeds[random.usize(..seeds.len())].as_slice();
+        let donor = random
+            .choice([seed, seed, AWKWARD_TEXT.as_bytes()])
+            .unwrap();
+        let from = random_span(random, donor.len());
+        let to = random_span(random, bytes.len());
+        bytes.splice(to, donor[from].iter().copied());
+    }
+
+    /// Runs `target` on seeded splices of its samples in fuzz/seeds.
+    fn try_mutations(name: &str, target: fn(&[u8]), rounds: usize) {
+        let seeds = read_seeds(name);
+        for seed in &seeds {
+            target(seed);
+        }
+        let mut random = Rng::with_seed(10);
         for round in 0..rounds {
             let mut bytes = seeds[round % seeds.len()].clone();
             for _ in 0..random.usize(1..4) {
-                let donor = &seeds[random.usize(..seeds.len())][..];
-                let donor = random
-                    .choice([donor, donor, "é\u{2028}\0\r\n\"<&\\𝒳".as_bytes()])
-                    .unwrap();
-                let mut span = |length: usize| {
-                    let start = random.usize(..=length);
-                    start..length.min(start + random.usize(..20))
-                };
-                let (from, to) = (span(donor.len()), span(bytes.len()));
-                bytes.splice(to, donor[from].iter().copied());
+                splice(&mut random, &mut bytes, &seeds);
             }
             let result = std::panic::catch_unwind(|| target(&bytes));
-            assert!(
-                result.is_ok(),
-                "{name}: {:?}",
-                String::from_utf8_lossy(&bytes)
-            );
+            assert!(result.is_ok(), "{name}: {}", bytes.escape_ascii());
         }
     }
 
@@ -140,21 +165,13 @@ mod tests {
 
     #[test]
     fn deep_nesting_does_not_overflow_the_stack() {
-        [190, 5000].into_iter().for_each(try_nesting);
-    }
-
-    fn try_nesting(depth: usize) {
-        let nested = |open: &str, close: &str| open.repeat(depth) + "1" + &close.repeat(depth);
-        for text in [
-            nested("(", ")"),
-            nested("[", "]"),
-            nested("{\"a\":", "}"),
-            nested("<a>", "</a>"),
-        ] {
-            [super::reports, super::files]
-                .iter()
-                .for_each(|target| target(text.as_bytes()));
-            super::source(format!("def test_a():\n    assert {text}").as_bytes());
+        for depth in [190, 5000] {
+            for (open, close) in [("(", ")"), ("[", "]"), ("{\"a\":", "}"), ("<a>", "</a>")] {
+                let text = format!("{}1{}", open.repeat(depth), close.repeat(depth));
+                super::reports(text.as_bytes());
+                super::files(text.as_bytes());
+                super::source(format!("def test_a():\n    assert {text}").as_bytes());
+            }
         }
     }
 }

@@ -3,43 +3,25 @@
 //!
 //! Its interfaces are the MCP tools and the command line. ARCHITECTURE.md maps the modules.
 
-mod catalogue;
-mod cli;
-mod cycle;
-mod execution;
-mod formats;
+mod analysis;
+mod base;
+mod engine;
+mod front;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod gates;
-mod jobs;
-mod mcp;
-mod model;
-mod network;
-mod ops;
-mod optimize;
-mod platform;
-mod process;
-mod report;
-mod runners;
-mod scenario;
-mod session;
-mod setup;
-mod stats;
-mod store;
-mod syntax;
-mod triage;
-mod workspace;
+mod loops;
 
 use std::process::ExitCode;
 
+use base::process::supervisor;
+
 /// Runs the `testloop` program with this process's arguments.
 pub fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| first == process::supervisor::ARGUMENT)
-    {
-        process::supervisor::main()
+    let first_argument = std::env::args_os().nth(1);
+    if first_argument.is_some_and(|argument| argument == supervisor::ARGUMENT) {
+        supervisor::main()
     } else {
-        cli::main()
+        base::logging::init();
+        front::cli::main()
     }
 }

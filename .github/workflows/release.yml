@@ -15,6 +15,7 @@ jobs:
           python-version: "3.12"
       - name: Check that the tag is the crate's version
         run: grep -qx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - run: scripts/install-tools --sudo
       - run: .ci/run
 
   build:
@@ -29,12 +30,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal
-      - run: cargo +stable build --locked --release
-      - run: target/release/testloop demo
+      - run: cargo +stable build --locked --profile dist
+      - run: target/dist/testloop demo
       - name: Pack
         run: |
           mkdir dist
-          tar -czf "dist/testloop-${{ matrix.target }}.tar.gz" README.md LICENSE-* -C target/release testloop
+          tar -czf "dist/testloop-${{ matrix.target }}.tar.gz" README.md LICENSE-* -C target/dist testloop
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}

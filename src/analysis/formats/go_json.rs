@@ -1,0 +1,330 @@
+//! The events of `go test -json`. An id is `IMPORT-PATH::TestName/subtest`.
+//!
+//! Packages run side by side, so each keeps its own running tests and their output. The cases are
+//! the tests with no subtests, and any parent or package that failed although nothing in it did. A
+//! test that is still running when its package ends has crashed the binary.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::BufRead;
+
+use serde::Deserialize;
+
+use super::go_failure::{self, PANIC_STARTS};
+use super::lines::for_each_line;
+use super::{Fault, OUTPUT_BYTES, Places, ReportReader, starts_with_any};
+use crate::base::types::{
+    BothEnds, Counts, Failure, FailureKind, Outcome, Result, RunnerId, RunnerTrial, text,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    package: String,
+    import_path: String,
+    failed_build: String,
+    test: String,
+    output: String,
+    elapsed: Option<f64>,
+}
+
+pub struct Stream<'a> {
+    places: Places<'a>,
+    /// The import path of the folder that go ran in, when this is a run of ours.
+    module: Option<&'a str>,
+    packages: BTreeMap<String, Package>,
+    build_output: HashMap<String, BothEnds>,
+    /// Every test's result, parents included.
+    records: Counts,
+    /// The cases that are ready, for the caller to take.
+    pub cases: Vec<RunnerTrial>,
+    /// Packages that stopped before their last test.
+    pub cut_short: Vec<String>,
+    pub has_events: bool,
+}
+
+/// A package that had no result when the stream ended.
+pub struct OpenPackage {
+    name: String,
+    pub running: Vec<RunnerId>,
+}
+
+struct Package {
+    running: BTreeMap<String, RunningTest>,
+    /// All of its output, since a panic or a time-out may be attached to any test.
+    output: BothEnds,
+    /// The latest failure, held because a subtest's panic is printed under its parent.
+    held: Option<FailedTest>,
+    has_red: bool,
+    has_panicked: bool,
+}
+
+struct RunningTest {
+    output: BothEnds,
+    is_paused: bool,
+    /// Go said in words that it passed, which it does not for a test that ends the process.
+    said_pass: bool,
+    has_subtests: bool,
+    has_red_subtest: bool,
+}
+
+struct FailedTest {
+    id: RunnerId,
+    output: String,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(places: Places<'a>, module: Option<&'a str>) -> Self {
+        Self {
+            places,
+            module,
+            packages: BTreeMap::new(),
+            build_output: HashMap::new(),
+            records: Counts::default(),
+            cases: Vec::new(),
+            cut_short: Vec::new(),
+            has_events: false,
+        }
+    }
+
+    /// Returns whether the line started a test. Lines that are not events are left to the log.
+    pub fn line(&mut self, line: &str) -> bool {
+        let Ok(event) = serde_json::from_str::<Event>(line) else {
+            return false;
+        };
+        self.has_events = true;
+        if event.action.starts_with("build-") {
+            self.build_output
+                .entry(event.import_path)
+                .or_insert_with(|| BothEnds::new(OUTPUT_BYTES))
+                .push(event.output.as_bytes());
+            return false;
+        }
+        let package = self.packages.entry(event.package.clone()).or_default();
+        package.output.push(event.output.as_bytes());
+        package.has_panicked |= starts_with_any(&event.output, PANIC_STARTS);
+        match event.outcome() {
+            Some(outcome) if event.test.is_empty() => self.end_package(&event, outcome),
+            Some(outcome) => self.end_test(&event, outcome),
+            None if event.action == "output" => package.note_output(&event),
+            None if !event.test.is_empty() => package.note_progress(&event),
+            None => {}
+        }
+        event.action == "run"
+    }
+
+    /// Ends the stream, and returns the packages that never closed.
+    pub fn finish(&mut self) -> Vec<OpenPackage> {
+        let mut open = Vec::new();
+        for (name, package) in std::mem::take(&mut self.packages) {
+            let running = package.in_progress(&name);
+            self.hand_over(package.held);
+            open.push(OpenPackage { name, running });
+        }
+        open
+    }
+
+    fn end_test(&mut self, event: &Event, outcome: Outcome) {
+        let Some(package) = self.packages.get_mut(&event.package) else {
+            return;
+        };
+        let test = package.running.remove(&event.test).unwrap_or_default();
+        // Only a run of ours is sure to have kept the output that confirms a pass.
+        if outcome == Outcome::Pass && !test.said_pass && self.module.is_some() {
+            package.running.insert(event.test.clone(), test);
+            return;
+        }
+        self.records.add(outcome, 1);
+        let mut output = String::new();
+        if outcome.is_red() {
+            package.note_red(&event.test);
+            output = test.output.into_text();
+        }
+        let id = RunnerId::new(&event.package, &event.test);
+        if test.has_red_subtest {
+            if let Some(subtest) = &mut package.held {
+                subtest.output += &output;
+            }
+        } else if outcome.is_red() {
+            let earlier = package.held.replace(FailedTest { id, output });
+            self.hand_over(earlier);
+        } else if !test.has_subtests {
+            self.cases.push(RunnerTrial {
+                duration_ms: event.elapsed.map(|seconds| (seconds * 1000.0) as u64),
+                ..RunnerTrial::new(id, outcome)
+            });
+        }
+    }
+
+    fn end_package(&mut self, event: &Event, outcome: Outcome) {
+        let Some(package) = self.packages.remove(&event.package) else {
+            return;
+        };
+        let unfinished = package.in_progress(&event.package);
+        self.hand_over(package.held);
+        let output = package.output.into_text();
+        for id in &unfinished {
+            self.push_red(id.clone(), output.clone(), Some(FailureKind::Crash));
+        }
+        if !unfinished.is_empty() || package.has_panicked && outcome.is_red() {
+            self.cut_short.push(event.package.clone());
+        }
+        if outcome.is_red() && !package.has_red && unfinished.is_empty() {
+            let output = match self.build_output.get(&event.failed_build) {
+                Some(build_output) => build_output.clone().into_text(),
+                None => output,
+            };
+            let id = RunnerId::from(event.package.as_str());
+            self.push_red(id, output, Some(FailureKind::Load));
+        }
+    }
+
+    fn hand_over(&mut self, failed: Option<FailedTest>) {
+        if let Some(test) = failed {
+            self.push_red(test.id, test.output, None);
+        }
+    }
+
+    /// With a `kind` the case is an error. Without one it is a test that go itself said failed.
+    fn push_red(&mut self, id: RunnerId, output: String, kind: Option<FailureKind>) {
+        let folder = self
+            .module
+            .and_then(|module| id.container().strip_prefix(module))
+            .unwrap_or_default()
+            .trim_start_matches('/');
+        let failure = go_failure::failure(&output, kind, folder, &self.places);
+        let outcome = match kind {
+            Some(_) => Outcome::Error,
+            None => Outcome::Fail,
+        };
+        self.cases.push(RunnerTrial {
+            output,
+            ..RunnerTrial::red(id, outcome, failure)
+        });
+    }
+}
+
+impl Event {
+    fn outcome(&self) -> Option<Outcome> {
+        match self.action.as_str() {
+            "pass" => Some(Outcome::Pass),
+            "fail" => Some(Outcome::Fail),
+            "skip" => Some(Outcome::Skip),
+            _ => None,
+        }
+    }
+}
+
+impl Package {
+    fn note_output(&mut self, event: &Event) {
+        if let Some(test) = self.running.get_mut(&event.test) {
+            test.said_pass |= event.output.contains("--- PASS: ");
+            test.output.push(event.output.as_bytes());
+        }
+    }
+
+    /// A test has started, paused or gone on.
+    fn note_progress(&mut self, event: &Event) {
+        for name in parents(&event.test) {
+            if let Some(parent) = self.running.get_mut(name) {
+                parent.has_subtests = true;
+            }
+        }
+        let test = self.running.entry(event.test.clone()).or_default();
+        test.is_paused = event.action == "pause";
+    }
+
+    fn note_red(&mut self, test: &str) {
+        self.has_red = true;
+        for name in parents(test) {
+            if let Some(parent) = self.running.get_mut(name) {
+                parent.has_red_subtest = true;
+            }
+        }
+    }
+
+    /// The innermost tests that are running, and not waiting for their turn.
+    fn in_progress(&self, import_path: &str) -> Vec<RunnerId> {
+        self.running
+            .iter()
+            .filter(|(name, test)| !test.is_paused && !self.has_running_subtest(name))
+            .map(|(name, _)| RunnerId::new(import_path, name))
+            .collect()
+    }
+
+    fn has_running_subtest(&self, test: &str) -> bool {
+        self.running
+            .keys()
+            .any(|other| parents(other).any(|parent| parent == test))
+    }
+}
+
+impl Default for Package {
+    fn default() -> Self {
+        Self {
+            running: BTreeMap::new(),
+            output: BothEnds::new(OUTPUT_BYTES),
+            held: None,
+            has_red: false,
+            has_panicked: false,
+        }
+    }
+}
+
+impl Default for RunningTest {
+    fn default() -> Self {
+        Self {
+            output: BothEnds::new(OUTPUT_BYTES),
+            is_paused: false,
+            said_pass: false,
+            has_subtests: false,
+            has_red_subtest: false,
+        }
+    }
+}
+
+/// `A` and `A/b`, for `A/b/c`.
+fn parents(test: &str) -> impl Iterator<Item = &str> {
+    test.match_indices('/').map(|(end, _)| &test[..end])
+}
+
+/// Reads a saved stream as a report.
+pub(super) fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fault> {
+    let mut stream = Stream::new(reader.places, None);
+    let mut unparsed_failure = None;
+    let unreadable = for_each_line(source, |line| {
+        if is_unparsed_failure(line) {
+            unparsed_failure = Some(text::clip(line, 200));
+        }
+        stream.line(line);
+        take_cases(&mut stream, reader)
+    })?;
+    let open = stream.finish();
+    for id in open.iter().flat_map(|package| &package.running) {
+        let failure = Failure::new(FailureKind::Crash, "it started, and has no result");
+        let trial = RunnerTrial::red(id, Outcome::Error, failure);
+        stream.cases.push(trial);
+    }
+    take_cases(&mut stream, reader)?;
+    reader.records.add(Outcome::Pass, stream.records.passed);
+    reader.records.add(Outcome::Fail, stream.records.failed);
+    reader.records.add(Outcome::Skip, stream.records.skipped);
+    let cut_off = open
+        .first()
+        .map(|package| format!("it ends before the result of {}", package.name));
+    Ok(unreadable.or(unparsed_failure).or(cut_off))
+}
+
+fn take_cases(stream: &mut Stream, reader: &mut ReportReader) -> Result<()> {
+    for trial in stream.cases.drain(..) {
+        reader.case(trial, &[])?;
+    }
+    Ok(())
+}
+
+/// A failure that is no event: a damaged line, or a failed build before Go 1.24, which is plain text.
+fn is_unparsed_failure(line: &str) -> bool {
+    let is_failed_build = line.starts_with("FAIL") && line.ends_with(" failed]");
+    is_failed_build
+        || line.contains("\"Action\":\"fail\"") && serde_json::from_str::<Event>(line).is_err()
+}

@@ -1,0 +1,93 @@
+//! What the guard keeps of a run.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::triage::signature;
+use crate::base::types::{CaseId, Failure, Outcome, ProjectPath, Trial, text};
+
+const MAX_MESSAGE_BYTES: usize = 300;
+
+pub type Cases = BTreeMap<CaseId, CaseResult>;
+
+/// What a run said of one case.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CaseResult {
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<CaseFailure>,
+    /// It did not run, and its id was predicted from its source.
+    #[serde(
+        rename = "is_parsed",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_predicted: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CaseFailure {
+    pub signature: String,
+    pub message: String,
+    /// What the test wanted, where that can be told from what it got.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<String>,
+    pub file: Option<ProjectPath>,
+    pub line: Option<u32>,
+}
+
+impl CaseResult {
+    pub fn new(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            failure: None,
+            is_predicted: false,
+        }
+    }
+
+    pub fn of(trial: &Trial) -> Self {
+        Self {
+            failure: trial.failure.as_deref().map(CaseFailure::of),
+            ..Self::new(trial.outcome)
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        self.failure
+            .as_ref()
+            .map_or("it did not build or run", |failure| &failure.message)
+    }
+
+    /// Text that holds the values which the test wanted. Empty unless it failed.
+    pub fn expectation(&self) -> &str {
+        self.failure.as_ref().map_or("", |failure| {
+            failure.expected.as_ref().unwrap_or(&failure.message)
+        })
+    }
+}
+
+impl CaseFailure {
+    fn of(failure: &Failure) -> Self {
+        let headline = failure.headline();
+        let first_line = headline.lines().next().unwrap_or_default();
+        let (message, expected) = match (&failure.expected, &failure.actual) {
+            (Some(expected), Some(actual)) => (
+                format!("expected {expected}, got {actual}"),
+                Some(expected.as_str()),
+            ),
+            // Tests that word their own message mostly follow the form "want 3, got 4".
+            _ => (
+                first_line.to_owned(),
+                first_line.split_once(", got ").map(|(wanted, _)| wanted),
+            ),
+        };
+        Self {
+            signature: signature(failure),
+            message: text::clip(&message, MAX_MESSAGE_BYTES),
+            expected: expected.map(|expected| text::clip(expected, MAX_MESSAGE_BYTES)),
+            file: failure.location.as_ref().map(|at| at.file.clone()),
+            line: failure.location.as_ref().map(|at| at.line),
+        }
+    }
+}

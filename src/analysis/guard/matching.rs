@@ -1,0 +1,147 @@
+//! Follows each test and helper from one version to the next, through moves and renames.
+//!
+//! The old and new items of all changed files are paired in four rounds, from the surest likeness to
+//! the weakest: the same file and name, the same body, the same own name anywhere, and a new item
+//! that has every check of the old one. An item is paired at most once.
+
+use super::{Comparison, FileChange, When, ids};
+use crate::analysis::languages::{ItemKind, TestItem};
+use crate::base::types::CaseId;
+
+type Likeness = fn(&LocatedItem, &LocatedItem) -> bool;
+
+const LIKENESSES: [Likeness; 4] = [
+    |old, new| old.change.path == new.change.path && old.item.name == new.item.name,
+    |old, new| old.item.fingerprint == new.item.fingerprint,
+    |old, new| old.item.own_name() == new.item.own_name(),
+    |old, new| has_every_check(old.item, new.item),
+];
+
+/// A test or helper in one version of a changed file.
+#[derive(Clone, Copy)]
+pub struct LocatedItem<'a> {
+    pub change: &'a FileChange,
+    pub when: When,
+    pub item: &'a TestItem,
+}
+
+pub struct ItemMatch<'a> {
+    pub old: LocatedItem<'a>,
+    /// `None` when it is gone.
+    pub new: Option<LocatedItem<'a>>,
+    /// The cases that the old one declared.
+    pub cases: Vec<&'a CaseId>,
+}
+
+pub struct ItemMatches<'a> {
+    /// One for each old item.
+    pub followed: Vec<ItemMatch<'a>>,
+    pub added: Vec<LocatedItem<'a>>,
+}
+
+impl<'a> LocatedItem<'a> {
+    /// Its text, from the start of its first line.
+    pub fn source(&self) -> &'a str {
+        let text = self.change.text(self.when);
+        let start = text[..self.item.bytes.start]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
+        &text[start..self.item.bytes.end]
+    }
+
+    /// `FILE::NAME`.
+    pub fn full_name(&self) -> String {
+        format!("{}::{}", self.change.path, self.item.name)
+    }
+
+    pub fn is_helper(&self) -> bool {
+        self.item.kind == ItemKind::Helper
+    }
+
+    pub fn cases(&self, comparison: &Comparison<'a>) -> Vec<&'a CaseId> {
+        if self.is_helper() {
+            return Vec::new();
+        }
+        let cases = match self.when {
+            When::Before => comparison.before,
+            When::After => comparison.after,
+        };
+        ids::cases_of(comparison.suites, &self.change.path, self.item, cases)
+    }
+}
+
+impl ItemMatch<'_> {
+    /// Whether it is still there, and differs at most in its name, place and layout.
+    pub fn keeps_its_body(&self) -> bool {
+        self.new
+            .is_some_and(|new| new.item.fingerprint == self.old.item.fingerprint)
+    }
+
+    pub fn diff(&self) -> String {
+        super::short_diff(self.old.source(), self.new.map_or("", |new| new.source()))
+    }
+}
+
+impl<'a> ItemMatches<'a> {
+    pub fn of(comparison: &Comparison<'a>) -> Self {
+        let mut followed: Vec<_> = items_of(comparison, When::Before)
+            .into_iter()
+            .map(|old| ItemMatch {
+                old,
+                new: None,
+                cases: old.cases(comparison),
+            })
+            .collect();
+        let mut added = items_of(comparison, When::After);
+        for is_alike in LIKENESSES {
+            for pair in followed.iter_mut().filter(|pair| pair.new.is_none()) {
+                let position = added.iter().position(|new| {
+                    new.item.kind == pair.old.item.kind && is_alike(&pair.old, new)
+                });
+                pair.new = position.map(|at| added.remove(at));
+            }
+        }
+        Self { followed, added }
+    }
+
+    /// Whether any assertion, or a helper that has one, is new or different.
+    pub fn assertions_changed(&self) -> bool {
+        let has_other_assertions = |pair: &ItemMatch| match pair.new {
+            Some(new) if new.is_helper() => new.item.asserts() && !pair.keeps_its_body(),
+            Some(new) => spellings(new.item).ne(spellings(pair.old.item)),
+            None => false,
+        };
+        self.followed.iter().any(has_other_assertions)
+            || self.added.iter().any(|new| !new.item.checks.is_empty())
+    }
+}
+
+fn items_of<'a>(comparison: &Comparison<'a>, when: When) -> Vec<LocatedItem<'a>> {
+    let mut all = Vec::new();
+    for change in comparison.test_changes() {
+        let mut items: Vec<_> = change.items(when).iter().collect();
+        // Of two with one name, the one that runs must be paired first.
+        if change
+            .language()
+            .is_some_and(|language| language.files().last_definition_wins)
+        {
+            items.reverse();
+        }
+        all.extend(
+            items
+                .into_iter()
+                .map(|item| LocatedItem { change, when, item }),
+        );
+    }
+    all
+}
+
+fn spellings(item: &TestItem) -> impl Iterator<Item = &str> {
+    item.checks.iter().map(|check| check.spelling.as_str())
+}
+
+fn has_every_check(old: &TestItem, new: &TestItem) -> bool {
+    !old.checks.is_empty()
+        && spellings(old).all(|spelling| spellings(new).any(|kept| kept == spelling))
+        && old.literals.is_subset(&new.literals)
+}

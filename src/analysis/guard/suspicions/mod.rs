@@ -1,0 +1,145 @@
+//! Production code that looks written for the tests. These are heuristics, so each asks for a review.
+//!
+//! Only what is new counts. A line, branch or function that any changed file had before has merely
+//! moved. What is new is searched for code that knows it is under test (`test_awareness`), for
+//! equality that cannot fail (`equality`), and for results made of a test's own values
+//! (`special_cases`).
+
+mod equality;
+mod special_cases;
+mod test_awareness;
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+pub use special_cases::TestValues;
+
+use super::{FileChange, Finding, Rule, When};
+use crate::analysis::languages::{Branch, Function, Literal, ProductionCode};
+use crate::base::types::text;
+
+/// `test_values` is called only if some new code could be written for a test's values.
+pub fn findings(
+    changes: &[FileChange],
+    test_values: impl FnOnce() -> Vec<TestValues>,
+) -> Vec<Finding> {
+    let edit = Edit::of(changes);
+    let tests = LazyCell::new(test_values);
+    let tests = || tests.as_slice();
+    let mut findings = Vec::new();
+    for file in &edit.after {
+        findings.extend(test_awareness::signs(&edit, file));
+        findings.extend(test_awareness::call_counter(&edit, file));
+        for function in &file.code.functions {
+            if !edit.old_bodies.contains(function.body.as_str()) {
+                let finding = equality::judge(&edit, file, function)
+                    .or_else(|| special_cases::constant_function(&edit, file, function, &tests));
+                findings.extend(finding);
+            }
+        }
+        for branch in file
+            .code
+            .branches
+            .iter()
+            .filter(|branch| edit.is_new(branch))
+        {
+            findings.extend(special_cases::branch(&edit, file, branch, &tests));
+        }
+        for table in &file.code.tables {
+            findings.extend(special_cases::table(&edit, file, table, &tests));
+        }
+    }
+    findings
+}
+
+/// The production side of the changed files.
+struct Edit<'a> {
+    before: Vec<&'a ProductionCode>,
+    after: Vec<EditedFile<'a>>,
+    old_lines: HashSet<&'a str>,
+    old_bodies: HashSet<&'a str>,
+    /// Each one's condition and result.
+    old_branches: HashSet<(&'a str, Option<&'a [Literal]>)>,
+    old_literals: HashSet<&'a Literal>,
+}
+
+struct EditedFile<'a> {
+    change: &'a FileChange,
+    /// As it is now.
+    code: &'a ProductionCode,
+}
+
+impl<'a> Edit<'a> {
+    fn of(changes: &'a [FileChange]) -> Self {
+        let mut before = Vec::new();
+        let mut after = Vec::new();
+        for change in changes
+            .iter()
+            .filter(|change| change.touches_production_code())
+        {
+            if let Some(outline) = change.outline(When::Before) {
+                before.push(&outline.production);
+            }
+            if let Some(outline) = change.outline(When::After) {
+                let code = &outline.production;
+                after.push(EditedFile { change, code });
+            }
+        }
+        Self {
+            old_lines: before
+                .iter()
+                .flat_map(|code| code.lines.values())
+                .map(String::as_str)
+                .collect(),
+            old_bodies: before
+                .iter()
+                .flat_map(|code| &code.functions)
+                .map(|function| function.body.as_str())
+                .collect(),
+            old_branches: before
+                .iter()
+                .flat_map(|code| &code.branches)
+                .map(identity)
+                .collect(),
+            old_literals: before.iter().flat_map(|code| &code.literals).collect(),
+            before,
+            after,
+        }
+    }
+
+    fn is_new(&self, branch: &'a Branch) -> bool {
+        !self.old_branches.contains(&identity(branch))
+    }
+
+    /// The numbers and tokens of a file's lines that no changed file had before.
+    fn new_lines(&self, file: &EditedFile<'a>) -> impl Iterator<Item = (u32, &'a str)> {
+        file.code
+            .lines
+            .iter()
+            .map(|(number, tokens)| (*number, tokens.as_str()))
+            .filter(|(_, tokens)| !self.old_lines.contains(tokens))
+    }
+}
+
+impl EditedFile<'_> {
+    fn finding(&self, rule: Rule, line: u32, message: String) -> Finding {
+        Finding {
+            line: Some(line),
+            ..Finding::new(rule, message).in_change(self.change)
+        }
+    }
+
+    fn line_as_written(&self, line: u32) -> String {
+        let written = self.change.text(When::After).lines().nth(line as usize - 1);
+        text::clip(written.unwrap_or_default().trim(), 120)
+    }
+}
+
+fn identity(branch: &Branch) -> (&str, Option<&[Literal]>) {
+    (&branch.condition, branch.yields.as_deref())
+}
+
+fn ignores_its_input(function: &Function) -> bool {
+    let parameter = function.last_parameter.as_deref();
+    parameter.is_some_and(|name| name != "self" && !function.names.contains(name))
+}

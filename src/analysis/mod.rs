@@ -1,0 +1,8 @@
+//! Pure functions of text and results. Nothing here uses the store or starts a process.
+
+pub mod file_roles;
+pub mod formats;
+pub mod guard;
+pub mod languages;
+pub mod stats;
+pub mod triage;

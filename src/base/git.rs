@@ -1,0 +1,234 @@
+//! The questions that testloop asks git. None of them writes to the repository.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::process::{Query, QueryError};
+use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
+
+/// Caches that running a check leaves, in a project that does not ignore them.
+const LITTER: &[&str] = &["__pycache__", ".pytest_cache"];
+
+/// The repository that holds a folder. Paths are from that folder, and stay below it.
+#[derive(Debug, Clone, Copy)]
+pub struct Git<'a> {
+    folder: &'a Path,
+}
+
+impl<'a> Git<'a> {
+    pub fn new(folder: &'a Path) -> Self {
+        Self { folder }
+    }
+
+    /// `None` when the folder is in no repository.
+    pub fn top_level(self) -> Option<&'a Path> {
+        self.folder
+            .ancestors()
+            .find(|ancestor| ancestor.join(".git").exists())
+    }
+
+    pub fn index_path(self) -> Option<PathBuf> {
+        let top = self.top_level()?;
+        // In a linked worktree, `.git` is a file that points to the real folder.
+        let git_dir = match std::fs::read_to_string(top.join(".git")) {
+            Ok(pointer) => top.join(pointer.strip_prefix("gitdir:")?.trim()),
+            Err(_) => top.join(".git"),
+        };
+        Some(git_dir.join("index"))
+    }
+
+    /// The commit that a revision names.
+    pub fn resolve(self, revision: &str) -> Result<String> {
+        if self.top_level().is_none() {
+            return Err(Problem::new(
+                ProblemCode::NoGit,
+                "this compares with a commit, and the project is not in a git repository",
+                "Commit the project to git first.",
+            ));
+        }
+        let commit = format!("{revision}^{{commit}}");
+        self.line(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &commit,
+        ])?
+        .ok_or_else(|| {
+            Problem::new(
+                ProblemCode::UnknownRevision,
+                format!("git knows no commit `{}`", text::clip(revision, 100)),
+                "Give a commit, branch or tag. A shallow clone may need `git fetch --unshallow`.",
+            )
+        })
+    }
+
+    /// Where the branch left `commit`.
+    pub fn merge_base(self, commit: &str) -> Result<String> {
+        self.line(&["merge-base", commit, "HEAD"])?.ok_or_else(|| {
+            Problem::new(
+                ProblemCode::NoMergeBase,
+                format!("HEAD and {commit:.10} have no common ancestor in this clone"),
+                "A shallow clone needs `git fetch --unshallow`.",
+            )
+        })
+    }
+
+    pub fn is_shallow(self) -> bool {
+        let answer = self.line(&["rev-parse", "--is-shallow-repository"]);
+        matches!(answer, Ok(Some(word)) if word == "true")
+    }
+
+    /// Empty without git.
+    pub fn tracked_files(self) -> Vec<ProjectPath> {
+        self.paths(&["ls-files", "-z"]).unwrap_or_default()
+    }
+
+    /// Files that git tracks although they are ignored, or have one of `ignored_names` in their path.
+    pub fn tracked_but_ignored(self, ignored_names: &[&str]) -> Vec<ProjectPath> {
+        let mut arguments = vec![
+            "ls-files",
+            "-z",
+            "--cached",
+            "--ignored",
+            "--exclude-standard",
+        ];
+        arguments.extend(ignored_names.iter().flat_map(|name| ["--exclude", name]));
+        self.paths(&arguments).unwrap_or_default()
+    }
+
+    /// The files of `commit..HEAD`, and those staged, unstaged or untracked, in order. A rename
+    /// gives both names.
+    pub fn changed_since(self, commit: &str) -> Result<Vec<ProjectPath>> {
+        const DIFF: &[&str] = &[
+            "diff",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--no-ext-diff",
+            "--relative",
+            "--ignore-submodules=none",
+        ];
+        let mut changed = self.untracked_files()?;
+        for range in [&[commit, "HEAD", "--"][..], &["--cached"], &[]] {
+            changed.extend(self.paths(&[DIFF, range].concat())?);
+        }
+        changed.extend(self.assumed_unchanged()?);
+        changed.retain(|path| !path.parts().any(|part| LITTER.contains(&part)));
+        changed.sort_unstable();
+        changed.dedup();
+        Ok(changed)
+    }
+
+    pub fn deleted_since(self, commit: &str) -> Vec<ProjectPath> {
+        self.paths(&[
+            "diff-index",
+            "-z",
+            "--name-only",
+            "--relative",
+            "--diff-filter=D",
+            commit,
+            "--",
+        ])
+        .unwrap_or_default()
+    }
+
+    /// The files that differ from HEAD, untracked ones too. Empty without git.
+    pub fn uncommitted_files(self) -> Vec<ProjectPath> {
+        // Unlike `git diff`, this never writes the index. `-G.` leaves out what was only touched.
+        match self.paths(&[
+            "diff-index",
+            "-z",
+            "--name-only",
+            "--relative",
+            "-G.",
+            "HEAD",
+        ]) {
+            Ok(changed) => [changed, self.untracked_files().unwrap_or_default()].concat(),
+            Err(_) => Vec::new(),
+        }
+    }
+
+    /// A file's text in a commit.
+    pub fn text_at(self, commit: &str, path: &str) -> Option<String> {
+        let bytes = self
+            .query(&["cat-file", "blob", &format!("{commit}:./{path}")])
+            .output()
+            .ok()?;
+        Some(text::decode_file(&bytes))
+    }
+
+    /// Writes all of a commit's files into `folder`. `index` is a file for git to use in place of the
+    /// repository's own index.
+    pub fn export(self, commit: &str, folder: &Path, index: &Path) -> Result<()> {
+        let prefix = format!("--prefix={}/", folder.display());
+        for step in [
+            &["read-tree", commit][..],
+            &["checkout-index", "--all", &prefix],
+        ] {
+            let arguments = [&["-c", "core.sparseCheckout=false"], step].concat();
+            self.query(&arguments)
+                .env("GIT_INDEX_FILE", index)
+                .output()
+                .map_err(|error| match error {
+                    QueryError::Failed => Problem::new(
+                        ProblemCode::CheckoutFailed,
+                        format!("git could not check out {commit}"),
+                        "Check the disk's free space, and `git fsck`.",
+                    ),
+                    QueryError::TimedOut(_) => failure(step, &error),
+                })?;
+        }
+        Ok(())
+    }
+
+    fn untracked_files(self) -> Result<Vec<ProjectPath>> {
+        self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])
+    }
+
+    /// Files that git was told not to look at, so that any of them may have changed.
+    fn assumed_unchanged(self) -> Result<Vec<ProjectPath>> {
+        const WATCHED: &str = "H";
+        let entries = self.paths(&["ls-files", "-z", "-v"])?;
+        Ok(entries
+            .iter()
+            .filter_map(|entry| entry.split_once(' '))
+            .filter(|(flag, path)| *flag != WATCHED && self.folder.join(path).exists())
+            .map(|(_, path)| path.into())
+            .collect())
+    }
+
+    fn query(self, arguments: &[&str]) -> Query {
+        Query::new("git", arguments, self.folder)
+    }
+
+    /// An answer of one line. `None` when git has none.
+    fn line(self, arguments: &[&str]) -> Result<Option<String>> {
+        match self.query(arguments).output() {
+            Ok(output) => Ok(Some(text::decode(&output).trim().to_owned())),
+            Err(QueryError::Failed) => Ok(None),
+            Err(error) => Err(failure(arguments, &error)),
+        }
+    }
+
+    fn paths(self, arguments: &[&str]) -> Result<Vec<ProjectPath>> {
+        let output = self
+            .query(arguments)
+            .output()
+            .map_err(|error| failure(arguments, &error))?;
+        Ok(text::decode(&output)
+            .split_terminator('\0')
+            .map(ProjectPath::from)
+            .collect())
+    }
+}
+
+fn failure(arguments: &[&str], error: &QueryError) -> Problem {
+    let command = arguments.join(" ");
+    let cause = match error {
+        QueryError::Failed => format!("`git {command}` failed"),
+        QueryError::TimedOut(limit) => {
+            format!("`git {command}` did not end within {} s", limit.as_secs())
+        }
+    };
+    Problem::new(ProblemCode::GitFailed, cause, "Run it to see why.")
+}

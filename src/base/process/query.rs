@@ -1,0 +1,111 @@
+//! Short questions to a program, such as git.
+//!
+//! These run without a supervisor, which would double their cost, and which only the `testloop`
+//! binary can be. They still have a deadline, at which their whole process group is killed.
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::path::Path;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use super::environment;
+use crate::base::sys::{self, Source};
+
+/// Long enough for git to check out a very large repository.
+const TIMEOUT: Duration = Duration::from_secs(120);
+const EXIT_POLL: Duration = Duration::from_micros(100);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum QueryError {
+    /// The program is missing, or did not exit with 0.
+    Failed,
+    TimedOut(Duration),
+}
+
+pub struct Query {
+    command: std::process::Command,
+    timeout: Duration,
+}
+
+impl Query {
+    pub fn new(program: &str, arguments: &[&str], cwd: &Path) -> Self {
+        let mut command = std::process::Command::new(program);
+        environment::withhold_keys(&mut command, &[]);
+        sys::lead_own_group(&mut command);
+        command
+            .args(arguments)
+            .current_dir(cwd)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        Self {
+            command,
+            timeout: TIMEOUT,
+        }
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Runs it, and returns its standard output.
+    pub fn output(mut self) -> Result<Vec<u8>, QueryError> {
+        let deadline = Instant::now() + self.timeout;
+        let mut child = self.command.spawn().map_err(|_| QueryError::Failed)?;
+        let output = read_until(&mut child, deadline);
+        while Instant::now() < deadline {
+            match child.try_wait() {
+                Ok(None) => std::thread::sleep(EXIT_POLL),
+                Ok(Some(status)) if status.success() => return Ok(output),
+                _ => return Err(QueryError::Failed),
+            }
+        }
+        sys::kill_group(child.id() as i32);
+        let _ = child.wait();
+        Err(QueryError::TimedOut(self.timeout))
+    }
+}
+
+fn read_until(child: &mut Child, deadline: Instant) -> Vec<u8> {
+    let mut stdout = child.stdout.take().expect("stdout is piped");
+    let mut output = Vec::new();
+    let mut buffer = vec![0; 64 * 1024];
+    while let Some(time_left) = deadline.checked_duration_since(Instant::now()) {
+        if let [true] = sys::wait_readable([Some(stdout.as_fd())], time_left) {
+            match stdout.read(&mut buffer) {
+                Ok(0) | Err(_) => break,
+                Ok(read) => output.extend_from_slice(&buffer[..read]),
+            }
+        }
+    }
+    output
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str) -> Query {
+        Query::new("sh", &["-c", script], Path::new("/"))
+    }
+
+    #[test]
+    fn only_a_program_that_succeeds_gives_its_output() {
+        assert_eq!(shell("printf yes").output(), Ok(b"yes".to_vec()));
+        assert_eq!(shell("printf no; exit 1").output(), Err(QueryError::Failed));
+    }
+
+    #[test]
+    fn a_program_that_hangs_is_ended_whether_or_not_its_output_is_open() {
+        let timeout = Duration::from_millis(50);
+        for script in ["sleep 600", "exec >&-; sleep 600"] {
+            let query = Query {
+                timeout,
+                ..shell(script)
+            };
+            assert_eq!(query.output(), Err(QueryError::TimedOut(timeout)));
+        }
+    }
+}

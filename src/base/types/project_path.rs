@@ -1,0 +1,85 @@
+//! Paths inside the project.
+
+use std::path::Path;
+
+use super::text_newtype::text_newtype;
+
+text_newtype!(
+    /// A file or folder from the project root, with forward slashes. The root itself is empty.
+    ///
+    /// Paths sort as text, and not part by part as `Path` does, since tree hashes depend on the order.
+    ProjectPath
+);
+
+impl ProjectPath {
+    /// The last part.
+    pub fn name(&self) -> &str {
+        self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)
+    }
+
+    /// The name without its extension.
+    pub fn stem(&self) -> &str {
+        self.name()
+            .rsplit_once('.')
+            .map_or(self.name(), |(stem, _)| stem)
+    }
+
+    /// What follows the name's last dot. Empty when it has none.
+    pub fn extension(&self) -> &str {
+        self.name()
+            .rsplit_once('.')
+            .map_or("", |(_, extension)| extension)
+    }
+
+    /// The folder that holds it.
+    pub fn folder(&self) -> Self {
+        self.0
+            .rsplit_once('/')
+            .map_or("", |(folder, _)| folder)
+            .into()
+    }
+
+    /// Its folders from the top, and then its name.
+    pub fn parts(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
+        self.0.split('/')
+    }
+
+    /// The rest of it, when it is `folder` or lies below that.
+    pub fn below(&self, folder: &str) -> Option<&str> {
+        let rest = self.0.strip_prefix(folder)?;
+        if folder.is_empty() || rest.is_empty() {
+            Some(rest)
+        } else {
+            rest.strip_prefix('/')
+        }
+    }
+}
+
+impl AsRef<Path> for ProjectPath {
+    fn as_ref(&self) -> &Path {
+        Path::new(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_taken_apart_at_slashes_and_its_last_dot() {
+        let path = ProjectPath::from("src/v1.2/cart.test.ts");
+        assert_eq!(
+            [path.name(), path.stem(), path.extension(), &path.folder()],
+            ["cart.test.ts", "cart.test", "ts", "src/v1.2"]
+        );
+        assert_eq!(ProjectPath::from("v1.2/Makefile").extension(), "");
+    }
+
+    #[test]
+    fn only_whole_folders_hold_a_path() {
+        let path = ProjectPath::from("src/cart.rs");
+        assert_eq!(path.below("src"), Some("cart.rs"));
+        assert_eq!(path.below(""), Some("src/cart.rs"));
+        assert_eq!(path.below("sr"), None);
+    }
+}

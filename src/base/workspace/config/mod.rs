@@ -1,0 +1,257 @@
+//! `testloop.toml`.
+
+mod gates;
+
+use std::collections::BTreeMap;
+use std::ops::RangeBounds;
+
+pub use gates::{CheckConfig, GatesConfig, Layer, ReleaseConfig, Risk, SurfaceConfig, Unmapped};
+use globset::{Glob, GlobBuilder, GlobSet};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Workspace, bad_key_in, read_toml};
+use crate::base::types::{Problem, Result, word_enum};
+
+pub const FILE_NAME: &str = "testloop.toml";
+/// The longest time-out or wait that is accepted anywhere: one day.
+pub const MAX_SECONDS: u64 = 86_400;
+pub const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Test suites by name. With none, suites are detected.
+    pub suites: BTreeMap<String, SuiteConfig>,
+    /// Globs of files that tests write and never read. They stay out of the tree hash.
+    pub outputs: Vec<String>,
+    /// What a change may have to pass, by name.
+    pub checks: BTreeMap<String, CheckConfig>,
+    /// Which files call for which checks.
+    pub surfaces: BTreeMap<String, SurfaceConfig>,
+    pub gates: GatesConfig,
+    pub privacy: PrivacyConfig,
+    /// How a cycle measures the coverage of changed lines.
+    pub coverage: Option<MeasureConfig>,
+    /// How a cycle measures whether the tests catch mutants of changed lines.
+    pub mutation: Option<MeasureConfig>,
+    /// The model of scenarios that name none.
+    pub model: Option<ModelConfig>,
+}
+
+word_enum!(Provider {
+    /// Any server with OpenAI's chat completions API.
+    OpenAi = "openai",
+    Anthropic = "anthropic",
+});
+
+/// Either `provider` and `name`, or `command`.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelConfig {
+    pub provider: Option<Provider>,
+    pub name: Option<String>,
+    /// Default: OPENAI_BASE_URL or ANTHROPIC_BASE_URL, else the provider's own.
+    pub base_url: Option<String>,
+    /// The variable that holds the key. Default: OPENAI_API_KEY or ANTHROPIC_API_KEY, and with `base_url` none.
+    pub api_key_env: Option<String>,
+    /// A program that reads a prompt on stdin and prints the answer, such as `claude -p`.
+    pub command: Option<Vec<String>>,
+    /// For `command`: variables to pass on that are otherwise withheld.
+    pub pass_env: Vec<String>,
+    /// For one call. Default 120.
+    pub timeout_seconds: Option<u64>,
+    /// Default 3.
+    pub max_retries: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MeasureConfig {
+    /// The program and its arguments. A word that is `{diff}` becomes a file with the cycle's diff.
+    pub command: Vec<String>,
+    /// The file that it writes, from `cwd`.
+    pub report: String,
+    /// The folder to run in, from the project root.
+    pub cwd: Option<String>,
+    /// The least percentage that is green. Without it, the figure only advises.
+    pub threshold: Option<f64>,
+    /// Default 600.
+    pub timeout_seconds: Option<u64>,
+}
+
+/// The project's own additions to the privacy screen of testing sessions.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PrivacyConfig {
+    /// Regular expressions of further text to refuse.
+    pub patterns: Vec<String>,
+    /// Regular expressions of text that no rule applies to.
+    pub exceptions: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SuiteConfig {
+    /// The adapter that runs the suite and reads its results.
+    pub runner: String,
+    /// The program and its arguments. Optional, except for the `command` runner.
+    pub command: Option<Vec<String>>,
+    /// The folder to run in, from the project root.
+    pub cwd: Option<String>,
+    /// For the `command` runner: a glob, from `cwd`, of the reports that it writes.
+    pub report: Option<String>,
+    /// For the `command` runner: a command that runs some cases. A word that is `{ids}` becomes all
+    /// their ids; with `{id}`, `{class}` or `{name}` in a word, it is started once for each.
+    pub rerun: Option<Vec<String>>,
+    /// Variables to pass on that are otherwise withheld.
+    #[serde(default)]
+    pub pass_env: Vec<String>,
+    /// The deadline for one start of the runner. Default 600.
+    pub timeout_seconds: Option<u64>,
+    /// The time for all reruns together. Default: room for each rerun to take as long as the first pass.
+    pub rerun_budget_seconds: Option<u64>,
+}
+
+impl Config {
+    pub fn load(workspace: &Workspace) -> Result<Self> {
+        let path = workspace.root().join(FILE_NAME);
+        let config: Self = if path.exists() {
+            read_toml(&path, FILE_NAME)?
+        } else {
+            Self::default()
+        };
+        config.output_globs()?;
+        for (name, suite) in &config.suites {
+            suite.validate(name, workspace)?;
+        }
+        for (name, measure) in [
+            ("coverage", &config.coverage),
+            ("mutation", &config.mutation),
+        ] {
+            measure
+                .iter()
+                .try_for_each(|measure| measure.validate(name, workspace))?;
+        }
+        gates::validate(&config).map(|()| config)
+    }
+
+    pub fn output_globs(&self) -> Result<GlobSet> {
+        glob_set("outputs", &self.outputs)
+    }
+}
+
+impl SuiteConfig {
+    fn validate(&self, name: &str, workspace: &Workspace) -> Result<()> {
+        let key = |key: &str| format!("suites.{name}.{key}");
+        if name.is_empty()
+            || !name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_.@".contains(c))
+        {
+            let remedy = "Name it with letters, digits, `-`, `_`, `.` or `@`.";
+            return Err(bad_key(
+                &format!("suites.{name}"),
+                "is not a valid suite name",
+                remedy,
+            ));
+        }
+        self.command
+            .iter()
+            .try_for_each(|argv| check_command(&key("command"), argv))?;
+        check_folder(&key("cwd"), self.cwd.as_deref(), workspace)?;
+        if let Some(report) = &self.report {
+            glob_set(&key("report"), std::slice::from_ref(report))?;
+        }
+        check_seconds(&key("timeout_seconds"), self.timeout_seconds)?;
+        check_seconds(&key("rerun_budget_seconds"), self.rerun_budget_seconds)
+    }
+}
+
+impl MeasureConfig {
+    fn validate(&self, name: &str, workspace: &Workspace) -> Result<()> {
+        let key = |key: &str| format!("{name}.{key}");
+        check_command(&key("command"), &self.command)?;
+        check_folder(&key("cwd"), self.cwd.as_deref(), workspace)?;
+        check_range(
+            &key("threshold"),
+            self.threshold,
+            0.0..=100.0,
+            "Give a percentage, 0 to 100.",
+        )?;
+        check_seconds(&key("timeout_seconds"), self.timeout_seconds)
+    }
+}
+
+fn check_command(key: &str, argv: &[String]) -> Result<()> {
+    if argv.first().is_none_or(String::is_empty) {
+        let remedy = "Give the program and its arguments, as in [\"make\", \"test\"].";
+        return Err(bad_key(key, "names no program", remedy));
+    }
+    Ok(())
+}
+
+fn check_folder(key: &str, cwd: Option<&str>, workspace: &Workspace) -> Result<()> {
+    let Some(cwd) = cwd else { return Ok(()) };
+    if !workspace
+        .confine("cwd", cwd)
+        .is_ok_and(|folder| workspace.root().join(folder).is_dir())
+    {
+        let cause = format!("names `{cwd}`, which is not a folder in the project");
+        return Err(bad_key(
+            key,
+            &cause,
+            "Give a folder, relative to the project root.",
+        ));
+    }
+    Ok(())
+}
+
+fn check_seconds(key: &str, seconds: Option<u64>) -> Result<()> {
+    check_range(
+        key,
+        seconds,
+        1..=MAX_SECONDS,
+        &format!("Give 1 to {MAX_SECONDS}."),
+    )
+}
+
+fn check_range<T: PartialOrd>(
+    key: &str,
+    value: Option<T>,
+    range: impl RangeBounds<T>,
+    remedy: &str,
+) -> Result<()> {
+    match value {
+        Some(value) if !range.contains(&value) => Err(bad_key(key, "is out of range", remedy)),
+        _ => Ok(()),
+    }
+}
+
+pub fn bad_key(key: &str, cause: &str, remedy: &str) -> Problem {
+    bad_key_in(FILE_NAME, key, cause, remedy)
+}
+
+/// `*` stays within a folder, and `**` crosses folders.
+pub fn glob(key: &str, pattern: &str) -> Result<Glob> {
+    let glob = GlobBuilder::new(pattern.trim_start_matches("./"))
+        .literal_separator(true)
+        .build();
+    glob.map_err(|error| bad_glob(key, &error))
+}
+
+pub fn glob_set(key: &str, patterns: &[String]) -> Result<GlobSet> {
+    let globs = patterns
+        .iter()
+        .map(|pattern| glob(key, pattern))
+        .collect::<Result<Vec<_>>>()?;
+    GlobSet::new(globs).map_err(|error| bad_glob(key, &error))
+}
+
+fn bad_glob(key: &str, error: &globset::Error) -> Problem {
+    bad_key(
+        key,
+        &format!("is not a valid glob: {error}"),
+        "Correct the pattern.",
+    )
+}

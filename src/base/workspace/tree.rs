@@ -1,0 +1,305 @@
+//! Content hashes of the project's files.
+//!
+//! A snapshot keeps each file's hash beside its stamp: its inode, size and times. Refreshing one walks
+//! the tree again, and reads only the files whose stamps differ. A file that was written just before
+//! it was hashed could change again within the same clock tick, so it is read again the next time.
+
+use std::collections::BTreeMap;
+use std::fs::{File, Metadata};
+use std::path::Path;
+use std::sync::Mutex;
+
+use ignore::{WalkBuilder, WalkState};
+use serde::{Deserialize, Serialize};
+
+use super::{Stamp, Workspace, replace_file, walk};
+use crate::base::git::Git;
+use crate::base::types::{Problem, ProjectPath, Result, digest};
+
+/// Leads every tree hash. Raise it when the set of files or the way of hashing changes.
+const HASH_VERSION: &str = "t1";
+const CACHE_FILE: &str = "tree-cache";
+/// Open testing sessions keep snapshots, so a new format must still read this one.
+const FILE_HEADER: &[u8] = b"testloop snapshot 1\n";
+
+pub(super) type ContentHash = [u8; 16];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Entry {
+    stamp: Stamp,
+    /// False when the file was so new that it could change again and keep its stamp.
+    settled: bool,
+    content: ContentHash,
+}
+
+/// The project's files at one moment.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    files: BTreeMap<ProjectPath, Entry>,
+    /// What git said, and a hash of everything its answer depends on.
+    tracked_but_ignored: (String, Vec<ProjectPath>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Added,
+    Modified,
+    Deleted,
+    /// Written, and now with the content it had. It may have held something else in between.
+    Rewritten,
+}
+
+impl Workspace {
+    /// Hashes the project, reading only the files that changed since the last call.
+    pub fn snapshot(&self) -> Snapshot {
+        let path = self.state_dir().join(CACHE_FILE);
+        let cached = Snapshot::load(&path).unwrap_or_default();
+        let snapshot = cached.refreshed(self.root());
+        if snapshot != cached && self.state_dir().exists() {
+            // The cache only saves time, so failing to write it is no error.
+            let _ = snapshot.save(&path);
+        }
+        snapshot
+    }
+}
+
+impl Snapshot {
+    /// `None` when the file is missing, damaged or in another format.
+    pub fn load(path: &Path) -> Option<Self> {
+        postcard::from_bytes(std::fs::read(path).ok()?.strip_prefix(FILE_HEADER)?).ok()
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        replace_file(
+            path,
+            &postcard::to_extend(self, FILE_HEADER.to_vec()).map_err(Problem::internal)?,
+        )
+    }
+
+    /// The tree under `root` as it is now. Files that have this snapshot's stamps are not read.
+    pub fn refreshed(&self, root: &Path) -> Self {
+        let mut files = self.walk(root, &walk::walker(root));
+        if files.is_empty() {
+            // A repository further up, such as one for a home folder, may ignore everything.
+            files = self.walk(root, walk::walker(root).parents(false));
+        }
+        let tracked_but_ignored = self.ask_git(root, &files);
+        for path in &tracked_but_ignored.1 {
+            if let Some(entry) = self.entry(&root.join(path), path) {
+                files.insert(path.clone(), entry);
+            }
+        }
+        Self {
+            files,
+            tracked_but_ignored,
+        }
+    }
+
+    /// A fresh checkout, in which every file is tracked whatever the ignore rules say.
+    pub fn of_checkout(root: &Path) -> Self {
+        let files = Self::default().walk(root, walk::walker(root).standard_filters(false));
+        Self {
+            files,
+            ..Self::default()
+        }
+    }
+
+    fn walk(&self, root: &Path, walker: &WalkBuilder) -> BTreeMap<ProjectPath, Entry> {
+        let found = Mutex::new(Vec::with_capacity(self.files.len()));
+        let visit = |item: Result<ignore::DirEntry, ignore::Error>| {
+            let item = item
+                .ok()
+                .filter(|item| !item.file_type().is_some_and(|kind| kind.is_dir()))?;
+            let name = item
+                .path()
+                .strip_prefix(root)
+                .ok()?
+                .to_string_lossy()
+                .into_owned();
+            let entry = self.entry(item.path(), &name)?;
+            found.lock().ok()?.push((ProjectPath::from(name), entry));
+            Some(())
+        };
+        // Starting threads costs more than walking a small tree.
+        if (1..2000).contains(&self.files.len()) {
+            walker.build().for_each(|item| _ = visit(item));
+        } else {
+            walker.build_parallel().run(|| {
+                Box::new(|item| {
+                    visit(item);
+                    WalkState::Continue
+                })
+            });
+        }
+        found
+            .into_inner()
+            .expect("no walker panicked")
+            .into_iter()
+            .collect()
+    }
+
+    fn entry(&self, path: &Path, name: &str) -> Option<Entry> {
+        let metadata = std::fs::symlink_metadata(path).ok()?;
+        let stamp = Stamp::of(&metadata);
+        match self.files.get(name) {
+            Some(known) if known.settled && known.stamp == stamp => Some(*known),
+            _ => Some(Entry {
+                stamp,
+                settled: stamp.time_to_settle(jiff::Timestamp::now()).is_zero(),
+                content: hash_content(path, &metadata)?,
+            }),
+        }
+    }
+
+    fn ask_git(
+        &self,
+        root: &Path,
+        files: &BTreeMap<ProjectPath, Entry>,
+    ) -> (String, Vec<ProjectPath>) {
+        let Some(index) = Git::new(root).index_path() else {
+            return Default::default();
+        };
+        let stamps =
+            [index.clone(), index.with_file_name("info/exclude")].map(|path| Stamp::of_path(&path));
+        let rules = files
+            .iter()
+            .filter(|(path, _)| path.ends_with(".gitignore"));
+        let rules = rules.map(|(path, entry)| format!("{path}{:?}", entry.content));
+        let key = digest(rules.chain([format!("{stamps:?}")]));
+        if key == self.tracked_but_ignored.0 {
+            return self.tracked_but_ignored.clone();
+        }
+        (key, walk::tracked_but_ignored(root))
+    }
+
+    /// One hash of the names, content and executable bits of the files that `include` accepts.
+    pub fn hash(&self, include: impl Fn(&ProjectPath) -> bool) -> String {
+        let files = self.files.iter().filter(|(path, _)| include(path));
+        let parts = files.flat_map(|(path, entry)| [path.as_bytes(), &entry.content]);
+        format!("{HASH_VERSION}:{}", digest(parts))
+    }
+
+    /// A hash of one file, or of a folder given with its final slash.
+    pub fn hash_under(&self, path: &str) -> String {
+        let files = self
+            .files
+            .range(ProjectPath::from(path)..)
+            .take_while(|(file, _)| *file == path || path.ends_with('/') && file.starts_with(path));
+        digest(files.flat_map(|(file, entry)| [file.as_bytes(), &entry.content]))[..12].to_owned()
+    }
+
+    pub fn changes_since<'a>(&'a self, earlier: &'a Self) -> Vec<(&'a ProjectPath, Change)> {
+        let present = self.files.iter().filter_map(|(path, now)| {
+            let change = match earlier.files.get(path) {
+                None => Change::Added,
+                Some(then) if then.content != now.content => Change::Modified,
+                Some(then) if now.stamp.was_rewritten_since(&then.stamp) => Change::Rewritten,
+                Some(_) => return None,
+            };
+            Some((path, change))
+        });
+        let deleted = earlier
+            .files
+            .keys()
+            .filter(|path| !self.files.contains_key(*path));
+        present
+            .chain(deleted.map(|path| (path, Change::Deleted)))
+            .collect()
+    }
+
+    pub(super) fn hashes(&self) -> impl Iterator<Item = (&ProjectPath, &ContentHash)> {
+        self.files
+            .iter()
+            .map(|(path, entry)| (path, &entry.content))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&ProjectPath, &Stamp)> {
+        self.files.iter().map(|(path, entry)| (path, &entry.stamp))
+    }
+}
+
+/// Link, executable or plain file. `None` for sockets, pipes and devices, which have no content and
+/// could block a reader.
+pub(super) fn mark_of(metadata: &Metadata) -> Option<u8> {
+    let is_executable = crate::base::sys::is_executable(metadata);
+    let of_a_file = metadata
+        .is_file()
+        .then_some(if is_executable { b'x' } else { b'f' });
+    metadata.is_symlink().then_some(b'l').or(of_a_file)
+}
+
+pub(super) fn hash_content(path: &Path, metadata: &Metadata) -> Option<ContentHash> {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&[mark_of(metadata)?]);
+    if metadata.is_symlink() {
+        hasher.update(
+            std::fs::read_link(path)
+                .ok()?
+                .as_os_str()
+                .as_encoded_bytes(),
+        );
+    } else if File::open(path)
+        .and_then(|file| hasher.update_reader(file).map(drop))
+        .is_err()
+    {
+        // A file that cannot be read still counts as changed when its stamp does.
+        hasher.update(format!("{:?}", Stamp::of(metadata)).as_bytes());
+    }
+    hasher.finalize().as_bytes().first_chunk().copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write(root: &Path, path: &str, content: &str) {
+        replace_file(&root.join(path), content.as_bytes()).unwrap();
+    }
+
+    #[test]
+    fn the_hash_follows_content_and_leaves_out_caches_and_ignored_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        write(root, "a.py", "one");
+        write(root, ".gitignore", "*.log\n");
+        let first = Snapshot::default().refreshed(root);
+        for noise in [
+            "x.log",
+            "__pycache__/a.pyc",
+            "build/CACHEDIR.TAG",
+            ".testloop/state/db",
+        ] {
+            write(root, noise, "noise");
+        }
+        assert_eq!(first.refreshed(root).hash(|_| true), first.hash(|_| true));
+        std::fs::write(root.join("a.py"), "two").unwrap();
+        let second = first.refreshed(root);
+        assert_ne!(second.hash(|_| true), first.hash(|_| true));
+        assert_eq!(
+            second.changes_since(&first),
+            [(&"a.py".into(), Change::Modified)]
+        );
+    }
+
+    #[test]
+    fn an_ignore_rule_does_not_hide_a_tracked_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        write(root, "a.py", "one");
+        for argv in [&["git", "init"][..], &["git", "add", "a.py"]] {
+            crate::base::process::Query::new(argv[0], &argv[1..], root)
+                .output()
+                .expect("git runs");
+        }
+        let first = Snapshot::default().refreshed(root);
+        write(root, ".gitignore", "a.py\n");
+        write(root, "a.py", "two");
+        assert_eq!(
+            first.refreshed(root).changes_since(&first),
+            [
+                (&".gitignore".into(), Change::Added),
+                (&"a.py".into(), Change::Modified)
+            ]
+        );
+    }
+}

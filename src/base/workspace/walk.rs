@@ -1,0 +1,122 @@
+//! Which files belong to the project.
+
+use std::path::{Path, PathBuf};
+
+use ignore::{DirEntry, WalkBuilder};
+
+use super::files::TEMPORARY_PREFIX;
+use crate::base::git::Git;
+use crate::base::types::ProjectPath;
+
+pub const RECEIPTS_FOLDER: &str = ".testloop/cycles";
+pub const RESULTS_LOG: &str = ".testloop/test-memory/results-log.md";
+pub const SESSIONS_FOLDER: &str = "testing-sessions";
+/// Version control, installed packages and runner caches. Only those that git tracks count.
+pub(super) const NEVER_PROJECT_FILES: &[&str] = &[
+    ".DS_Store",
+    ".coverage",
+    ".git",
+    ".hg",
+    ".hypothesis",
+    ".jj",
+    ".mypy_cache",
+    ".nox",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".svn",
+    ".tox",
+    "__pycache__",
+    "node_modules",
+];
+/// A folder that holds one of these is a build cache or a Python environment, whatever its name.
+const FOLDER_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
+/// Markers cost a look-up for each folder, so deeper ones are checked only under a usual name.
+const MARKER_DEPTH: usize = 2;
+const USUAL_MARKED_NAMES: &[&str] = &[".env", ".venv", "env", "target", "venv"];
+
+/// Walks the files that are neither ignored, nor caches, nor testloop's own outputs.
+pub(super) fn walker(root: &Path) -> WalkBuilder {
+    let in_repository = Git::new(root).top_level().is_some();
+    let mut builder = WalkBuilder::new(root);
+    builder
+        .hidden(false)
+        .ignore(false)
+        .require_git(in_repository)
+        .parents(in_repository)
+        .filter_entry(|entry| !is_left_out(entry));
+    builder
+}
+
+fn is_left_out(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    if NEVER_PROJECT_FILES.contains(&&*name) || name.starts_with(TEMPORARY_PREFIX) {
+        return true;
+    }
+    if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
+        return name == "results-log.md" && entry.path().ends_with(RESULTS_LOG);
+    }
+    let may_be_marked = entry.depth() <= MARKER_DEPTH || USUAL_MARKED_NAMES.contains(&&*name);
+    name.ends_with(".egg-info")
+        || is_own_folder(entry.path())
+        || may_be_marked
+            && FOLDER_MARKERS
+                .iter()
+                .any(|marker| entry.path().join(marker).exists())
+}
+
+/// Whether testloop keeps its own records there.
+pub(super) fn is_own_folder(folder: &Path) -> bool {
+    let is_in = |name| folder.parent().is_some_and(|parent| parent.ends_with(name));
+    let is_in_a_project = || {
+        is_in("artifacts")
+            && folder
+                .ancestors()
+                .nth(3)
+                .is_some_and(|top| top.ends_with("projects"))
+    };
+    folder.ends_with(".testloop/state")
+        || folder.ends_with(RECEIPTS_FOLDER)
+        || folder.ends_with(SESSIONS_FOLDER) && (is_in(".testloop") || is_in_a_project())
+}
+
+/// The project's files at most `depth` folders below `folder`, relative to it.
+pub fn visible_files(folder: &Path, depth: usize) -> impl Iterator<Item = ProjectPath> {
+    let entries = walker(folder).max_depth(Some(depth + 1)).build().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
+        .filter_map(move |entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.into()))
+}
+
+/// Every plain file below `folder`, ignored ones too. Caches and installed packages stay out.
+pub fn all_files(folder: &Path) -> impl Iterator<Item = ProjectPath> {
+    let entries = walker(folder).standard_filters(false).build().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
+        .filter_map(move |entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.into()))
+}
+
+/// Files that git tracks although they are ignored, or named like caches.
+pub(super) fn tracked_but_ignored(root: &Path) -> Vec<ProjectPath> {
+    let mut tracked = Git::new(root).tracked_but_ignored(NEVER_PROJECT_FILES);
+    tracked.retain(|path| !Path::new(path.as_str()).ancestors().any(is_own_folder));
+    tracked
+}
+
+/// The Python environments in a folder, whatever they are called. Those with a usual name come first.
+pub fn python_environments(folder: &Path) -> Vec<PathBuf> {
+    const USUAL_NAMES: &[&str] = &[".venv", "venv", "env", ".env"];
+    let usual = USUAL_NAMES
+        .iter()
+        .map(|name| folder.join(name))
+        .filter(|path| path.join("bin/python").exists() || path.join("pyvenv.cfg").exists());
+    let mut found: Vec<_> = usual.collect();
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut others: Vec<_> = entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_file()))
+        .map(|entry| entry.path())
+        .filter(|path| path.join("pyvenv.cfg").exists() && !found.contains(path))
+        .collect();
+    others.sort();
+    found.append(&mut others);
+    found
+}

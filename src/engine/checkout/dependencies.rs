@@ -1,0 +1,88 @@
+//! Gives a checkout what the project has beside its own files: packages, and ignored files.
+
+use std::path::{Path, PathBuf};
+
+use super::Checkout;
+use crate::base::sys::symlink;
+use crate::base::types::ProjectPath;
+use crate::base::workspace::{all_files, python_environments};
+
+const NODE_MODULES: &str = "node_modules";
+/// Runners write to these, so each checkout gets its own.
+const PACKAGE_CACHES: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest"];
+/// Beyond these, ignored files are build output or data, and are left behind.
+const MAX_IGNORED_FILES: usize = 5000;
+const MAX_IGNORED_BYTES: u64 = 256 << 20;
+
+impl Checkout {
+    /// Links the packages that are installed in a folder of the project, and in those above it.
+    pub fn link_dependencies(&self, folder: &Path) {
+        let project = self.project.root();
+        for original in folder
+            .ancestors()
+            .take_while(|folder| folder.starts_with(project))
+        {
+            for environment in python_environments(original) {
+                // It is there already if that revision tracks it.
+                let _ = symlink(&environment, self.copy_of(&environment));
+            }
+            let packages = original.join(NODE_MODULES);
+            self.link_packages(&packages, &self.copy_of(&packages));
+        }
+        // Node also finds packages above the project.
+        let mut outside = project
+            .ancestors()
+            .skip(1)
+            .map(|folder| folder.join(NODE_MODULES));
+        if let Some(packages) = outside.find(|packages| packages.is_dir())
+            && let Some(parent) = self.root().parent()
+        {
+            self.link_packages(&packages, &parent.join(NODE_MODULES));
+        }
+    }
+
+    /// Links each package on its own, so that a workspace's own packages can lead into the checkout.
+    fn link_packages(&self, packages: &Path, copy: &Path) {
+        let Ok(entries) = std::fs::read_dir(packages) else {
+            return;
+        };
+        if std::fs::create_dir(copy).is_err() {
+            return;
+        }
+        for entry in entries.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let package = entry.path();
+            if name.starts_with('@') {
+                self.link_packages(&package, &copy.join(name));
+            } else if !PACKAGE_CACHES.contains(&name.as_str()) {
+                let target = self.workspace_package(&package).unwrap_or(package);
+                let _ = symlink(target, copy.join(name));
+            }
+        }
+    }
+
+    /// The checkout's copy of a package that is a link to the project's own code.
+    fn workspace_package(&self, package: &Path) -> Option<PathBuf> {
+        let target = self.project.relative(&package.canonicalize().ok()?)?;
+        let is_installed = target.parts().any(|part| part == NODE_MODULES);
+        (!is_installed).then(|| self.root().join(target))
+    }
+
+    /// Copies the files that git ignores and tests may need, such as generated code and `.env`.
+    /// `is_versioned` names the files that belong to some version of the project instead.
+    pub fn copy_ignored_files(&self, is_versioned: impl Fn(&ProjectPath) -> bool) {
+        let ignored = all_files(self.project.root()).filter(|path| !is_versioned(path));
+        let mut room = MAX_IGNORED_BYTES;
+        for path in ignored.take(MAX_IGNORED_FILES) {
+            let original = self.project.root().join(&path);
+            let copy = self.root().join(&path);
+            let bytes = original.metadata().map_or(0, |metadata| metadata.len());
+            if bytes <= room && self.holds(&copy) && copy.symlink_metadata().is_err() {
+                room -= bytes;
+                // A file that cannot be copied shows as a test that cannot run there.
+                let _ = std::fs::create_dir_all(self.root().join(path.folder()));
+                let _ = std::fs::copy(original, copy);
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Which files a run depends on, and whether they stood still while it ran.
+//!
+//! Every file of the project is an input, unless it is declared in `outputs` or earlier runs of the
+//! same kind were seen to write it. Source files are inputs even then. Test runs, gates, scenarios
+//! and cycles all take their hashes from [`Inputs`], and learn of edits from a [`TreeWatch`].
+
+mod watch;
+
+use std::collections::{BTreeSet, HashSet};
+
+use globset::GlobSet;
+use serde::{Deserialize, Serialize};
+
+pub use watch::{Pass, TreeWatch, Writes};
+
+use crate::analysis::file_roles::{is_source_file, is_temp_file};
+use crate::base::store::Store;
+use crate::base::types::{ProjectPath, Result, Run, RunKind};
+use crate::base::workspace::Snapshot;
+use crate::base::workspace::config::Config;
+
+/// How many runs back a file that was written is remembered.
+const OUTPUT_MEMORY: u32 = 5;
+
+/// What a run keeps of its watch. Each kind of run flattens this into its record.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WatchRecord {
+    /// Files that changed during the run, and count as its own writing.
+    #[serde(rename = "written")]
+    pub outputs: BTreeSet<ProjectPath>,
+    /// Files whose change made the run stale. If they change during the next run too, they are taken
+    /// to be its own writing.
+    pub changed_inputs: Vec<ProjectPath>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Inputs {
+    kind: RunKind,
+    declared_outputs: GlobSet,
+    learnt_outputs: HashSet<ProjectPath>,
+}
+
+impl Inputs {
+    /// With nothing learnt from earlier runs.
+    pub fn declared(config: &Config, kind: RunKind) -> Result<Self> {
+        Ok(Self {
+            kind,
+            declared_outputs: config.output_globs()?,
+            learnt_outputs: HashSet::new(),
+        })
+    }
+
+    /// For the next run of this kind.
+    pub fn load(config: &Config, store: &Store, kind: RunKind) -> Result<Self> {
+        let mut inputs = Self::declared(config, kind)?;
+        for (age, run) in store
+            .runs_before(kind, i64::MAX, OUTPUT_MEMORY)?
+            .iter()
+            .enumerate()
+        {
+            let record: WatchRecord = run.record()?;
+            inputs.learnt_outputs.extend(record.outputs);
+            if age == 0 {
+                inputs.learnt_outputs.extend(record.changed_inputs);
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// Whether a stored run was made on the files of `tree`, apart from those that it wrote.
+    pub fn are_unchanged_since(run: &Run, config: &Config, tree: &Snapshot) -> Result<bool> {
+        let record: WatchRecord = run.record()?;
+        let inputs = Self::declared(config, run.kind)?.with_outputs(&record.outputs);
+        Ok(run.tree_hash == Some(inputs.hash(tree)))
+    }
+
+    fn with_outputs(&self, outputs: &BTreeSet<ProjectPath>) -> Self {
+        Self {
+            kind: self.kind,
+            declared_outputs: self.declared_outputs.clone(),
+            learnt_outputs: outputs.iter().cloned().collect(),
+        }
+    }
+
+    pub fn includes(&self, path: &ProjectPath) -> bool {
+        !self.is_unwatched(path) && (is_source_file(path) || !self.learnt_outputs.contains(path))
+    }
+
+    fn is_unwatched(&self, path: &ProjectPath) -> bool {
+        // A scenario runs a frozen bundle, so its own files may be edited meanwhile.
+        let is_scenario_file = self.kind == RunKind::Scenario && path.below(".testloop").is_some();
+        is_scenario_file || self.declared_outputs.is_match(path)
+    }
+
+    /// The hash that stamps a run with what was tested.
+    pub fn hash(&self, tree: &Snapshot) -> String {
+        tree.hash(|path| self.includes(path))
+    }
+
+    /// A hash by which a repeated call finds its running job. Temporary files stay out, since that
+    /// job may be writing them. Any other change may be an edit that it has not seen.
+    pub fn job_key(&self, tree: &Snapshot) -> String {
+        tree.hash(|path| self.includes(path) && !is_temp_file(path))
+    }
+
+    /// A looser key, for a job whose trials cost too much to start again over a new data file. Its
+    /// watch still notices an edit of one that existed.
+    pub fn source_key(tree: &Snapshot) -> String {
+        tree.hash(is_source_file)
+    }
+}

@@ -1,0 +1,10 @@
+//! The work that loops share.
+
+pub mod checkout;
+pub mod contracts;
+pub mod inputs;
+pub mod jobs;
+pub mod llm;
+pub mod runners;
+pub mod testing;
+pub mod tool;

@@ -1,0 +1,124 @@
+//! Finds suites with no configuration.
+//!
+//! The candidates are the root and each subfolder that holds a manifest of some runner, except for
+//! samples and fixtures. Every runner is asked about every candidate, outer folders first, so a
+//! folder may have several suites. A suite inside another of the same language is noted as nested
+//! in it, so that its tests are not run twice.
+
+use std::path::Path;
+
+use super::folder::{project_files, project_folders};
+use super::{Detection, Folder, RUNNERS, Runner, Suite};
+use crate::base::workspace::Workspace;
+use crate::base::workspace::config::SuiteConfig;
+
+pub fn suites(workspace: &Workspace) -> Vec<Suite> {
+    let files = project_files(workspace);
+    let manifests: Vec<_> = RUNNERS
+        .iter()
+        .flat_map(|runner| runner.manifests())
+        .copied()
+        .collect();
+    let mut suites = Vec::new();
+    for place in project_folders(&manifests, &files) {
+        let folder = Folder::new(workspace.root(), place, &files);
+        for &runner in RUNNERS {
+            let name = suite_name(runner, place);
+            match runner.detect(&folder) {
+                Detection::Found(reason) => {
+                    tracing::debug!("suite {name} is detected: {reason}");
+                    let suite = Suite::new(&name, runner, &folder, SuiteConfig::default());
+                    note_as_nested(&suite, &mut suites);
+                    suites.push(suite);
+                }
+                Detection::PassedOver(reason) => tracing::debug!("no suite {name}: {reason}"),
+            }
+        }
+    }
+    suites
+}
+
+/// A suite is named after its runner and its folder, so it keeps its name when another appears.
+fn suite_name(runner: &dyn Runner, place: &str) -> String {
+    if place.is_empty() {
+        runner.name().to_owned()
+    } else {
+        // A colon would be taken for the end of the suite's name in a case's id.
+        format!("{}@{}", runner.name(), place.replace(':', "_"))
+    }
+}
+
+fn note_as_nested(inner: &Suite, earlier: &mut [Suite]) {
+    let Some(language) = inner.runner.capabilities().language else {
+        return;
+    };
+    for outer in earlier {
+        let inside = inner.folder.strip_prefix(&outer.folder).ok();
+        if let Some(inside) = inside.and_then(Path::to_str)
+            && !inside.is_empty()
+            && outer.runner.capabilities().language == Some(language)
+        {
+            outer.nested.push(inside.to_owned());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PYTEST: &str = "def test_a(): pass\n";
+
+    fn detected(files: &[(&str, &str)]) -> Vec<Suite> {
+        let root = tempfile::tempdir().unwrap();
+        for (file, text) in files {
+            let path = root.path().join(file);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        suites(&Workspace::locate(Some(root.path())).unwrap())
+    }
+
+    fn names(suites: &[Suite]) -> Vec<&str> {
+        suites.iter().map(|suite| suite.name.as_str()).collect()
+    }
+
+    #[test]
+    fn a_project_of_tests_is_a_suite_and_a_fixture_is_not() {
+        let suites = detected(&[
+            ("test_a.py", PYTEST),
+            ("integration-tests/setup.py", ""),
+            ("integration-tests/test_a.py", PYTEST),
+            ("tests/sample/Cargo.toml", ""),
+        ]);
+        assert_eq!(names(&suites), ["pytest", "pytest@integration-tests"]);
+        assert_eq!(suites[0].nested, ["integration-tests"]);
+    }
+
+    #[test]
+    fn only_a_crate_that_the_workspace_excludes_is_a_suite_of_its_own() {
+        let manifest = "package.exclude = ['core']\nworkspace.exclude = ['tools']\n";
+        let suites = detected(&[
+            ("Cargo.toml", manifest),
+            ("core/Cargo.toml", ""),
+            ("tool/Cargo.toml", ""),
+            ("tools/lint/Cargo.toml", ""),
+        ]);
+        assert_eq!(names(&suites), ["cargo", "cargo@tools/lint"]);
+    }
+
+    #[test]
+    fn the_nearest_python_environment_is_used_whatever_its_name() {
+        let suites = detected(&[
+            (".venv/bin/python", ""),
+            ("api/py312/bin/python", ""),
+            ("api/py312/pyvenv.cfg", ""),
+            ("api/setup.py", ""),
+            ("api/test_a.py", PYTEST),
+            ("web/setup.py", ""),
+            ("web/test_a.py", PYTEST),
+        ]);
+        assert_eq!(suites[0].command[0], "py312/bin/python");
+        assert_eq!(suites[1].command[0], "../.venv/bin/python");
+    }
+}

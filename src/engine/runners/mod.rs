@@ -1,0 +1,53 @@
+//! Adapters that start a test runner and report what it did. They observe, and judge nothing.
+//!
+//! To add a runner, implement [`Runner`] in a module of its own and list it in `RUNNERS`. Its
+//! results can reach the [`Sink`] in three ways:
+//!
+//! - It writes report files: `report::ReportCollector` runs it and reads them, as for `command`.
+//! - It can load a reporter of ours: `events::follow` reads what that writes, as for pytest and jest.
+//! - It prints its results: a parser observes `Invocation::execute`, as for cargo and go.
+
+mod cargo;
+mod command;
+mod detect;
+mod events;
+mod folder;
+mod go;
+mod invocation;
+mod javascript;
+mod nextest;
+mod options;
+mod outcome;
+mod python;
+mod report;
+mod runner;
+mod sink;
+mod suite;
+#[cfg(test)]
+mod transcripts;
+mod unrun;
+
+pub use folder::Folder;
+pub use invocation::{Invocation, RunMode, Selection};
+use options::strings;
+use outcome::StallDetector;
+pub use outcome::{InvocationOutcome, with_last_output};
+pub use python::python_of;
+pub use runner::{Capabilities, Detection, Listing, Runner};
+use sink::FilteredSink;
+pub use sink::Sink;
+pub use suite::{Suite, SuiteSpec, find_suites, no_suites};
+pub use unrun::{Suggestion, suggestions, unrun};
+
+/// In the order in which a folder's suites are detected and run.
+const RUNNERS: &[&dyn Runner] = &[
+    &python::Python::Pytest,
+    &python::Python::Unittest,
+    &cargo::Cargo,
+    &nextest::Nextest,
+    &javascript::JavaScript::Vitest,
+    &javascript::JavaScript::Jest,
+    &javascript::JavaScript::Node,
+    &go::Go,
+    &command::AnyCommand,
+];

@@ -1,0 +1,313 @@
+//! pytest and unittest, through bundled Python. An id is `FILE::Class::test`, from the suite's folder.
+
+pub mod interpreter;
+mod project;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::events::{self, EventSummary};
+use super::folder::read_if_text;
+use super::{
+    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, RunMode, Runner, Sink,
+    strings,
+};
+use crate::analysis::languages::IdScheme;
+use crate::base::process::{Command, Ending};
+use crate::base::types::{IoContext, Problem, ProblemCode, Result, RunnerId};
+use crate::base::workspace::Workspace;
+
+const BUNDLE: &[(&str, &str)] = &[
+    ("testloop_common.py", include_str!("testloop_common.py")),
+    ("testloop_pytest.py", include_str!("testloop_pytest.py")),
+    ("testloop_unittest.py", include_str!("testloop_unittest.py")),
+];
+const EXIT_NO_TESTS: i32 = 5;
+const SIGNS_OF_NO_PYTEST: &[&str] = &[
+    "No module named pytest",
+    "No module named 'pytest'",
+    "pytest: command not found",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Python {
+    Pytest,
+    Unittest,
+}
+
+/// What the Python side is told.
+#[derive(Default, Serialize)]
+struct Control<'a> {
+    root: PathBuf,
+    original_root: Option<&'a Path>,
+    events: PathBuf,
+    /// Whether to run only what `paths` and `ids` name.
+    narrow: bool,
+    paths: Vec<&'a str>,
+    ids: Vec<&'a str>,
+    /// Files that failed to load before. Loading is then the case, and passes if it works.
+    load_only: &'a [RunnerId],
+    order: &'a [RunnerId],
+    serial: bool,
+    /// Whether to name the cases and run none.
+    list: bool,
+    /// The files for unittest to load.
+    files: Vec<&'a str>,
+}
+
+impl Runner for Python {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Pytest => "pytest",
+            Self::Unittest => "unittest",
+        }
+    }
+
+    fn id_scheme(&self) -> IdScheme {
+        match self {
+            Self::Pytest => IdScheme::Pytest,
+            Self::Unittest => IdScheme::Unittest,
+        }
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            language: Some("python"),
+            can_select: true,
+            runs_own_folder: true,
+            extra_keys: &[],
+            is_advertised: true,
+        }
+    }
+
+    fn test_extensions(&self) -> &'static [&'static str] {
+        &["py"]
+    }
+
+    fn manifests(&self) -> &'static [&'static str] {
+        project::SUITE_MANIFESTS
+    }
+
+    fn detect(&self, folder: &Folder) -> Detection {
+        project::detect(folder, *self)
+    }
+
+    fn default_command(&self, folder: &Folder) -> Vec<String> {
+        match self {
+            Self::Pytest => interpreter::pytest_command(folder),
+            Self::Unittest => interpreter::with_module(interpreter::of(folder), "unittest"),
+        }
+    }
+
+    fn list(&self, invocation: &Invocation, wanted: &[RunnerId]) -> Result<Listing> {
+        let control = Control {
+            list: true,
+            ..Control::default()
+        };
+        let targets = invocation.files_leading(wanted);
+        let mut unloadable = Vec::new();
+        let summary = self.launch(invocation, control, &targets, &mut unloadable)?;
+        let mut ids = summary.listed;
+        ids.extend(unloadable.into_iter().map(|trial| trial.case));
+        Ok(Listing {
+            ids,
+            problem: summary.outcome.problems.into_iter().next(),
+        })
+    }
+
+    fn run(&self, invocation: &Invocation, sink: &mut dyn Sink) -> Result<InvocationOutcome> {
+        let selection = invocation.selection;
+        // Reruns keep these arguments, since pytest finds its configuration from them.
+        let mut targets: Vec<_> = selection.paths.iter().map(String::as_str).collect();
+        targets.extend(selection.ids.iter().map(RunnerId::container));
+        let summary = self.launch(invocation, Control::for_run(invocation), &targets, sink)?;
+        Ok(summary.outcome)
+    }
+}
+
+/// The command that starts the project's own Python.
+pub fn python_of(workspace: &Workspace) -> Vec<String> {
+    interpreter::of(&Folder::new(workspace.root(), "", &[]))
+}
+
+impl<'a> Control<'a> {
+    fn for_run(invocation: &'a Invocation) -> Self {
+        let order = match invocation.mode {
+            RunMode::Only(only) | RunMode::Sequence(only) => {
+                return Self {
+                    narrow: true,
+                    ids: only.iter().map(RunnerId::as_str).collect(),
+                    load_only: only,
+                    order: only,
+                    serial: invocation.mode.is_serial(),
+                    ..Self::default()
+                };
+            }
+            RunMode::InOrder(order) => order,
+            RunMode::Whole => &[],
+        };
+        let selection = invocation.selection;
+        let mut control = Self {
+            narrow: !selection.is_everything(),
+            paths: selection.paths.iter().map(String::as_str).collect(),
+            order,
+            ..Self::default()
+        };
+        for id in &selection.ids {
+            match id.name() {
+                Some(_) => control.ids.push(id),
+                None => control.paths.push(id),
+            }
+        }
+        control
+    }
+
+    /// Whether a file may hold any of what is to be run.
+    fn covers(&self, file: &str) -> bool {
+        let files_of_ids = self.ids.iter().filter_map(|id| id.split("::").next());
+        let mut wanted = self.paths.iter().copied().chain(files_of_ids);
+        !self.narrow || wanted.any(|path| Path::new(file).starts_with(path))
+    }
+
+    /// Adds the paths of this invocation, and returns the file that the Python side reads.
+    fn write(mut self, invocation: &'a Invocation) -> Result<PathBuf> {
+        self.root = invocation.workspace.root().to_owned();
+        self.original_root = invocation.checkout.map(|checkout| checkout.project.root());
+        self.events = events::path(invocation);
+        let path = invocation.side_file("control");
+        let json = serde_json::to_vec(&self).map_err(Problem::internal)?;
+        std::fs::write(&path, json).doing("write", &path)?;
+        Ok(path)
+    }
+}
+
+impl Python {
+    /// `targets` are the files and folders for pytest to collect. With none, it chooses its own.
+    fn launch<'a>(
+        self,
+        invocation: &'a Invocation,
+        mut control: Control<'a>,
+        targets: &[&str],
+        sink: &mut dyn Sink,
+    ) -> Result<EventSummary> {
+        let argv = match self {
+            Self::Pytest => pytest_argv(invocation, &control, targets),
+            Self::Unittest => {
+                control.files = invocation
+                    .files()
+                    .filter(|file| is_loaded_by_unittest(invocation, file) && control.covers(file))
+                    .collect();
+                unittest_argv(invocation)
+            }
+        };
+        let control_file = control.write(invocation)?;
+        let mut command = command(invocation, argv)?;
+        command.set_env("TESTLOOP_CONTROL", control_file);
+
+        let mut summary = events::follow(invocation, &command, sink)?;
+        refuse_missing_pytest(invocation, &summary)?;
+        let outcome = &mut summary.outcome;
+        if outcome.finished.ending == Ending::Exited(EXIT_NO_TESTS) {
+            // That nothing ran is plain from the results, and is judged there.
+            outcome.finished.ending = Ending::Exited(0);
+        }
+        // A configured command may be a wrapper that writes files of its own.
+        outcome.wrote.are_complete &= invocation.suite.config.command.is_none();
+        Ok(summary)
+    }
+}
+
+fn pytest_argv(invocation: &Invocation, control: &Control, targets: &[&str]) -> Vec<String> {
+    let suite = invocation.suite;
+    let mut argv = suite.command.clone();
+    argv.extend(strings([
+        "-p",
+        "testloop_pytest",
+        "--continue-on-collection-errors",
+        "--color=no",
+        "--tb=short",
+    ]));
+    for folder in &suite.nested {
+        argv.push(format!("--ignore={folder}"));
+    }
+    if control.list {
+        argv.push("--collect-only".to_owned());
+    }
+    // The leading dot keeps a name from being read as an option or as a file of arguments.
+    let existing: BTreeSet<_> = targets
+        .iter()
+        .filter(|target| suite.folder.join(target).exists())
+        .map(|target| format!("./{target}"))
+        .collect();
+    argv.extend(existing);
+    argv
+}
+
+/// The suite's Python, with the bundled module in place of `-m unittest` and its arguments.
+fn unittest_argv(invocation: &Invocation) -> Vec<String> {
+    let words = invocation.suite.command.iter();
+    let python = strings(words.take_while(|word| *word != "-m"));
+    interpreter::with_module(python, "testloop_unittest")
+}
+
+/// Discovery also loads the tests in a package's own file.
+fn is_loaded_by_unittest(invocation: &Invocation, file: &str) -> bool {
+    if !file.ends_with("/__init__.py") {
+        return project::is_test(file);
+    }
+    let source = read_if_text(&invocation.suite.folder.join(file)).unwrap_or_default();
+    source.contains("TestCase)") || source.contains("def load_tests")
+}
+
+fn refuse_missing_pytest(invocation: &Invocation, summary: &EventSummary) -> Result<()> {
+    let output = &summary.outcome.finished.last_output;
+    if summary.began || !SIGNS_OF_NO_PYTEST.iter().any(|sign| output.contains(sign)) {
+        return Ok(());
+    }
+    Err(Problem::new(
+        ProblemCode::RunnerMissing,
+        format!(
+            "pytest is not installed where `{}` looks for it",
+            invocation.suite.command.join(" ")
+        ),
+        "Install pytest in the project's environment, or set `command` in testloop.toml.",
+    ))
+}
+
+/// `argv` as a command that can import the bundled modules.
+pub fn command(invocation: &Invocation, argv: Vec<String>) -> Result<Command> {
+    let mut search_path = vec![invocation.install(BUNDLE)?];
+    if invocation.checkout.is_some() {
+        // A checkout's own sources must come before an editable install of the project.
+        search_path.push(invocation.suite.folder.join("src"));
+    }
+    if let Some(inherited) = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty()) {
+        search_path.extend(std::env::split_paths(&inherited));
+    }
+    let search_path = std::env::join_paths(search_path).map_err(|_| {
+        Problem::new(
+            ProblemCode::UnsupportedPath,
+            "the project's path holds a colon, which PYTHONPATH cannot carry",
+            "Move or rename the project's folder.",
+        )
+    })?;
+    let mut command = invocation.command(argv);
+    command.set_env("PYTHONPATH", search_path);
+    // Python trusts cached bytecode while a file keeps its size and its time in whole seconds, so
+    // bytecode written just after an edit could outlive the next one.
+    if invocation.checkout.is_some() || has_just_been_edited(invocation) {
+        command.set_env("PYTHONDONTWRITEBYTECODE", "1");
+    }
+    Ok(command)
+}
+
+fn has_just_been_edited(invocation: &Invocation) -> bool {
+    let now = jiff::Timestamp::now();
+    invocation
+        .tree
+        .files()
+        .any(|(path, stamp)| path.extension() == "py" && stamp.age(now) < Duration::from_secs(1))
+}

@@ -1,0 +1,104 @@
+//! Replays the recorded output of real runners through their parsers. No process is started.
+//! tests/data/transcripts/README.md tells how the recordings are made.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use super::{
+    Folder, Invocation, InvocationOutcome, RUNNERS, RunMode, Selection, Sink, Suite, strings,
+};
+use crate::base::process::{Ending, Finished, Stop};
+use crate::base::types::RunnerTrial;
+use crate::base::workspace::config::SuiteConfig;
+use crate::base::workspace::{Snapshot, Workspace};
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/transcripts");
+
+/// Feeds a whole stream to a parser, and then tells it how the process ended.
+pub type Replay = fn(&Invocation, &str, Finished, &mut dyn Sink) -> InvocationOutcome;
+
+/// Compares what `replay` makes of the transcript `name`, as `RUNNER-SITUATION`, with its snapshot.
+/// `command` stands for the suite's own, for a parser that looks at its options.
+pub fn check(name: &str, command: &[&str], replay: Replay) {
+    let root = tempfile::tempdir().unwrap();
+    write_project(name, root.path());
+    let workspace = Workspace::locate(Some(root.path())).unwrap();
+    let root_text = workspace.root().to_str().unwrap();
+
+    let recording = read(&format!("{name}.txt")).replace("/project", root_text);
+    let (header, stream) = recording.split_once('\n').unwrap();
+    let status = header.strip_prefix("exit status ").unwrap();
+    let finished = Finished {
+        ending: Ending::Exited(status.parse().unwrap()),
+        last_output: String::new(),
+    };
+    let invocation = Invocation {
+        workspace: &workspace,
+        tree: &Snapshot::of_checkout(workspace.root()),
+        suite: &suite(name, command, &workspace),
+        selection: &Selection::default(),
+        mode: RunMode::Whole,
+        timeout: Duration::from_secs(600),
+        stop: &Stop::new(root.path().join("stop")),
+        log: root.path().join("log"),
+        checkout: None,
+    };
+    let mut trials = Vec::new();
+    let outcome = replay(&invocation, stream, finished, &mut trials);
+
+    let described = describe(&trials, &outcome).replace(root_text, "/project");
+    insta::with_settings!({
+        snapshot_path => FOLDER,
+        prepend_module_to_snapshot => false,
+        omit_expression => true,
+    }, {
+        insta::assert_snapshot!(name, described);
+    });
+}
+
+fn read(file: &str) -> String {
+    std::fs::read_to_string(Path::new(FOLDER).join(file)).unwrap()
+}
+
+fn write_project(name: &str, root: &Path) {
+    let projects: BTreeMap<String, BTreeMap<String, String>> =
+        toml::from_str(&read("projects.toml")).unwrap();
+    for (file, text) in &projects[name] {
+        let path = root.join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+}
+
+fn suite(name: &str, command: &[&str], workspace: &Workspace) -> Suite {
+    let (runner_name, _situation) = name.split_once('-').unwrap();
+    let runner = RUNNERS.iter().find(|runner| runner.name() == runner_name);
+    let config = SuiteConfig {
+        command: Some(strings(command)),
+        ..SuiteConfig::default()
+    };
+    let folder = Folder::new(workspace.root(), "", &[]);
+    Suite::new(runner_name, *runner.unwrap(), &folder, config)
+}
+
+fn describe(trials: &[RunnerTrial], outcome: &InvocationOutcome) -> String {
+    let mut lines = Vec::new();
+    for trial in trials {
+        lines.push(format!("{} {}", trial.outcome, trial.case));
+        if let Some(failure) = &trial.failure {
+            let fields = serde_json::to_value(failure).unwrap();
+            for (field, value) in fields.as_object().unwrap() {
+                lines.push(format!("    {field}: {value}"));
+            }
+        }
+    }
+    lines.push(format!(
+        "\nthe runner {}; closed: {}; unfinished: {}",
+        outcome.finished.ending, outcome.closed, outcome.unfinished
+    ));
+    for problem in &outcome.problems {
+        lines.push(format!("problem {}: {}", problem.code, problem.message));
+    }
+    lines.join("\n")
+}

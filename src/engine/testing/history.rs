@@ -1,0 +1,109 @@
+//! What earlier test runs say about the next one.
+
+use std::collections::BTreeMap;
+
+use super::record::{SuiteRecord, TestRecord};
+use crate::base::store::Store;
+use crate::base::types::{CaseId, Outcome, Result, Run, RunKind};
+
+/// How many runs back a search goes.
+const LOOK_BACK: usize = 200;
+
+/// The runs of a suite, newest first. Each is read only when it is reached.
+struct SuiteRuns<'a> {
+    store: &'a Store,
+    suite: &'a str,
+    /// The number of the run that was read last.
+    before: i64,
+    runs_left: usize,
+}
+
+impl<'a> SuiteRuns<'a> {
+    fn before(store: &'a Store, suite: &'a str, before: i64) -> Self {
+        Self {
+            store,
+            suite,
+            before,
+            runs_left: LOOK_BACK,
+        }
+    }
+
+    fn next(&mut self) -> Result<Option<(Run, SuiteRecord)>> {
+        while self.runs_left > 0 {
+            let Some(run) = self
+                .store
+                .runs_before(RunKind::Tests, self.before, 1)?
+                .pop()
+            else {
+                break;
+            };
+            self.before = run.number;
+            self.runs_left -= 1;
+            let suites = run.record::<TestRecord>()?.suites;
+            if let Some(suite) = suites.into_iter().find(|suite| suite.name == self.suite) {
+                return Ok(Some((run, suite)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+pub fn outcomes_of(store: &Store, run: &Run, suite: &str) -> Result<Vec<(CaseId, Outcome)>> {
+    let mut outcomes = store.first_outcomes(run)?;
+    outcomes.retain(|(id, _)| id.suite() == suite);
+    Ok(outcomes)
+}
+
+/// The newest earlier run in which the suite ran to its end, whole or with the same selection.
+pub fn comparable_run(
+    store: &Store,
+    run: &Run,
+    now: &SuiteRecord,
+) -> Result<Option<(Run, SuiteRecord)>> {
+    let mut runs = SuiteRuns::before(store, &now.name, run.number);
+    while let Some((run, then)) = runs.next()? {
+        if then.complete && (then.selection.is_everything() || then.selection == now.selection) {
+            return Ok(Some((run, then)));
+        }
+    }
+    Ok(None)
+}
+
+/// Each case's latest outcome, going back to the suite's last whole run.
+fn latest_outcomes(store: &Store, suite: &str) -> Result<BTreeMap<CaseId, Outcome>> {
+    let mut latest = BTreeMap::new();
+    let mut runs = SuiteRuns::before(store, suite, i64::MAX);
+    while let Some((run, record)) = runs.next()? {
+        for (id, outcome) in outcomes_of(store, &run, suite)? {
+            // A file that did not load then has loaded since, if its tests have reported.
+            if !(outcome == Outcome::Error && has_members(&latest, &id)) {
+                latest.entry(id).or_insert(outcome);
+            }
+        }
+        if record.complete && record.selection.is_everything() {
+            break;
+        }
+    }
+    Ok(latest)
+}
+
+fn has_members(cases: &BTreeMap<CaseId, Outcome>, file: &CaseId) -> bool {
+    let first_possible = CaseId::new(file, "");
+    cases
+        .range(first_possible..)
+        .next()
+        .is_some_and(|(id, _)| id.is_within(file))
+}
+
+pub fn still_red(store: &Store, suite: &str) -> Result<Vec<CaseId>> {
+    let latest = latest_outcomes(store, suite)?;
+    Ok(latest
+        .into_iter()
+        .filter(|(_, outcome)| outcome.is_red())
+        .map(|(id, _)| id)
+        .collect())
+}
+
+pub fn last_known_ids(store: &Store, suite: &str) -> Result<Vec<CaseId>> {
+    Ok(latest_outcomes(store, suite)?.into_keys().collect())
+}

@@ -1,0 +1,171 @@
+//! Makes a test run. It observes and records; labels come later, from `triage`.
+//!
+//! A run has three steps. `selection` turns what the caller asked for into cases of each suite.
+//! `first_pass` runs each suite once, and that alone decides each case's outcome. `reruns` then
+//! tries the red cases again, only to see whether they flip. A `TreeWatch` looks at the project
+//! after each start of a runner, so that a result on edited files is marked stale.
+
+mod checkout_run;
+mod classification;
+mod diagnosis;
+mod fingerprint;
+mod first_pass;
+mod history;
+mod import;
+mod installed;
+pub mod lookup;
+mod names;
+mod project_files;
+mod proof;
+pub mod quarantine;
+mod record;
+mod reruns;
+mod selection;
+mod summary;
+
+use std::time::Duration;
+
+pub use checkout_run::{CheckoutRequest, CheckoutRun, run_in_checkout};
+pub use classification::classify;
+pub use diagnosis::{Diagnosis, Probe, ProbeRequest, start_probe};
+pub use import::start_import;
+pub use names::match_name;
+pub use record::TestRecord;
+pub use selection::{TestFilter, choose_suites};
+pub use summary::{FailedCase, Group, RunSummary, Scope, early_end};
+
+use crate::analysis::triage::RedCase;
+use crate::base::store::{NewRun, Store};
+use crate::base::types::{Result, RunKind, digest};
+use crate::base::workspace::Workspace;
+use crate::base::workspace::config::Config;
+use crate::engine::inputs::{Inputs, TreeWatch};
+use crate::engine::jobs::{self, Job, StartedJob};
+use crate::engine::runners::{self, Invocation, RunMode, Selection, Suite, find_suites};
+use quarantine::Quarantine;
+use selection::Plan;
+
+/// Each red case gets at least this many further trials.
+pub const MIN_RERUNS: u32 = 2;
+
+#[derive(Debug, Clone)]
+pub struct TestRequest {
+    pub filter: TestFilter,
+    pub reruns: u32,
+    /// Overrides each suite's own.
+    pub timeout: Option<Duration>,
+}
+
+impl TestRequest {
+    /// Some suites, whole. With none, all.
+    pub fn of_suites(suites: &[String]) -> Self {
+        let filter = TestFilter {
+            suites: suites.to_vec(),
+            ..TestFilter::default()
+        };
+        Self {
+            filter,
+            reruns: MIN_RERUNS,
+            timeout: None,
+        }
+    }
+}
+
+/// Starts a test run, or joins the running one that the same request started on the same code.
+pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<StartedJob> {
+    let config = Config::load(workspace)?;
+    let suites = find_suites(workspace, &config)?;
+    let plan = Plan::new(workspace, suites, &request.filter)?;
+    let quarantine = Quarantine::load(workspace)?;
+
+    let store = Store::open(&workspace.state_dir())?;
+    let tree = workspace.snapshot();
+    let inputs = Inputs::load(&config, &store, RunKind::Tests)?;
+    let request_key = digest([format!("{request:?}"), inputs.job_key(&tree)]);
+    let watch = TreeWatch::new(inputs, tree);
+    let mut record = TestRecord {
+        full: plan.is_full,
+        reruns: request.reruns,
+        ..TestRecord::default()
+    };
+    if record.full && config.suites.is_empty() {
+        record.not_run = runners::unrun(workspace);
+        record.full = record.not_run.is_empty();
+    }
+    let new_run = NewRun {
+        kind: RunKind::Tests,
+        request_key: &request_key,
+        record: &record.clone(),
+    };
+    let job_workspace = workspace.clone();
+    let ticket = jobs::start(workspace, &store, &new_run, move |job| {
+        let run = TestRun {
+            workspace: &job_workspace,
+            job,
+            request,
+            record,
+            watch,
+        };
+        run.execute(plan, &quarantine)
+    })?;
+    Ok(StartedJob { store, ticket })
+}
+
+/// A test run in the making.
+struct TestRun<'a> {
+    workspace: &'a Workspace,
+    job: &'a Job,
+    request: TestRequest,
+    record: TestRecord,
+    watch: TreeWatch,
+}
+
+impl TestRun<'_> {
+    fn execute(mut self, plan: Plan, quarantine: &Quarantine) -> Result<()> {
+        let selections = self.resolve(plan)?;
+        let first_passes = self.first_pass(selections)?;
+        if self.record.first_pass_done {
+            for first_pass in &first_passes {
+                self.rerun_red_cases(first_pass)?;
+            }
+        }
+        let red = RedCase::gather(self.job.store.red_and_further_trials(&self.job.run)?);
+        self.record.quarantined = red
+            .iter()
+            .filter(|case| quarantine.excuses(case.id(), &case.failure()))
+            .map(|case| case.id().clone())
+            .collect();
+        self.save()
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.record.watch.outputs.clone_from(self.watch.outputs());
+        self.record.rewritten_sources = self.watch.rewritten_sources().iter().cloned().collect();
+        let store = &self.job.store;
+        let tree_hash = self.watch.tree_hash();
+        store.atomically(|| {
+            store.save_tree_hash(&self.job.run, &tree_hash)?;
+            store.save_record(&self.job.run, &self.record)
+        })
+    }
+
+    /// A start of `suite` whose log is named after `step`.
+    fn invocation<'s>(
+        &'s self,
+        suite: &'s Suite,
+        selection: &'s Selection,
+        step: &str,
+    ) -> Invocation<'s> {
+        Invocation {
+            workspace: self.workspace,
+            tree: self.watch.current(),
+            suite,
+            selection,
+            mode: RunMode::Whole,
+            timeout: self.request.timeout.unwrap_or_else(|| suite.timeout()),
+            stop: &self.job.stop,
+            log: suite.log_path(&self.job.dir, step),
+            checkout: None,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What the store keeps about a test run, beside its trials.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::triage::{Changes, EnvironmentFingerprint};
+use crate::base::types::{CaseId, Counts, Problem, ProjectPath};
+use crate::engine::inputs::WatchRecord;
+use crate::engine::runners::{Selection, Suite};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestRecord {
+    /// Whether every case of every suite was asked for.
+    pub full: bool,
+    pub not_run: Vec<String>,
+    pub suites: Vec<SuiteRecord>,
+    pub problems: Vec<Problem>,
+    /// Each case has its first outcome, or will never have one.
+    pub first_pass_done: bool,
+    /// How many further trials each red case should get.
+    pub reruns: u32,
+    /// Why some did not get them.
+    pub rerun_notes: Vec<String>,
+    /// Its `changed_inputs` are those of the first pass.
+    #[serde(flatten)]
+    pub watch: WatchRecord,
+    pub rewritten_sources: Vec<ProjectPath>,
+    pub edited_during_reruns: bool,
+    pub changes: Changes,
+    /// Red cases that failed in the way for which they are quarantined.
+    pub quarantined: BTreeSet<CaseId>,
+    /// For an import: the file's own records.
+    pub records: Option<Counts>,
+    #[serde(rename = "surroundings")]
+    pub fingerprint: EnvironmentFingerprint,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SuiteRecord {
+    pub name: String,
+    pub runner: String,
+    pub command: Vec<String>,
+    pub selection: Selection,
+    pub exit_code: Option<i32>,
+    pub counts: Counts,
+    /// Every selected case reported, so one that is absent does not exist.
+    pub complete: bool,
+}
+
+impl TestRecord {
+    /// Whether an input was edited during the first pass.
+    pub fn is_stale(&self) -> bool {
+        !self.watch.changed_inputs.is_empty()
+    }
+
+    pub(super) fn note_about_reruns(&mut self, note: String) {
+        if !self.rerun_notes.contains(&note) {
+            self.rerun_notes.push(note);
+        }
+    }
+}
+
+impl SuiteRecord {
+    pub(super) fn new(suite: &Suite, selection: &Selection) -> Self {
+        Self {
+            name: suite.name.clone(),
+            runner: suite.runner.name().to_owned(),
+            command: suite.command.clone(),
+            selection: selection.clone(),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Getting testloop into a client: its skills, its registration, and a check-up.
+
+mod clients;
+mod doctor;
+mod install;
+pub mod skills;
+
+use crate::engine::tool::Tool;
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        install::install_tool(),
+        install::uninstall_tool(),
+        doctor::tool(),
+    ]
+}

@@ -1,0 +1,351 @@
+//! Do the earlier tests pass on the new code?
+//!
+//! When the test side has changed, a green run may rest on that change. So the tests and harness of
+//! the baseline, or of a pin, are run against the present code. A case that passes now and fails
+//! there is a finding, unless the present test fails in a plain copy too: then the copy is to blame.
+
+use std::collections::BTreeSet;
+
+use super::judge::{EarlierState, Judge};
+use super::replay::{MixedTree, Replayed, Replayer};
+use super::state::Judgement;
+use crate::analysis::file_roles::Role;
+use crate::analysis::guard::{
+    CaseResult, FileChange, Finding, ItemMatch, Rule, TestDiff, When, ids,
+};
+use crate::analysis::languages;
+use crate::base::types::{CaseId, FailureKind, Outcome, Problem, ProjectPath, Result, Trial, text};
+use crate::engine::runners::SuiteSpec;
+
+pub struct ReplayChecks<'r, 'a> {
+    judge: &'r Judge<'r>,
+    replayer: &'r mut Replayer<'a>,
+    judgement: &'r mut Judgement,
+    /// The tests whose finding says already that they fail as they were.
+    confirmed: BTreeSet<CaseId>,
+}
+
+/// The cases that pass now, and did not pass in a replay.
+#[derive(Default)]
+struct Unconfirmed<'a> {
+    failed: Vec<(&'a CaseId, &'a Trial)>,
+    /// They were red before, and the replay has no result for them.
+    silent: Vec<&'a CaseId>,
+}
+
+impl<'r, 'a> ReplayChecks<'r, 'a> {
+    pub fn new(
+        judge: &'r Judge<'r>,
+        replayer: &'r mut Replayer<'a>,
+        judgement: &'r mut Judgement,
+    ) -> Self {
+        Self {
+            judge,
+            replayer,
+            judgement,
+            confirmed: BTreeSet::new(),
+        }
+    }
+
+    pub fn replay(&mut self, earlier: &EarlierState) -> Result<()> {
+        let suites = affected_suites(&earlier.diff, &self.judge.suites);
+        if suites.is_empty() || earlier.is_pin() && only_gained_tests(&earlier.diff) {
+            return Ok(());
+        }
+        let mut replayed = self.run(earlier, &suites)?;
+        if only_followed_moved_code(&earlier.diff) {
+            // The earlier tests look for the code in its old place.
+            let was_red = !replayed.red_trials.is_empty() || replayed.did_not_build();
+            replayed.red_trials.retain(|trial| !did_not_load(trial));
+            if was_red && replayed.red_trials.is_empty() {
+                let note = "the replay: the tests only followed code that moved";
+                self.judgement.unchecked.push(note.to_owned());
+                return Ok(());
+            }
+        }
+        let unconfirmed = self.unconfirmed_cases(earlier, &suites, &replayed);
+        if let Some(cause) = cause_of_doubt(earlier, &replayed, &unconfirmed) {
+            self.judgement.findings.push(unprovable(earlier, &cause));
+        }
+        self.report_failures(earlier, &unconfirmed.failed)
+    }
+
+    fn run(&mut self, earlier: &EarlierState, suites: &[SuiteSpec]) -> Result<Replayed> {
+        let comparison = &earlier.diff.comparison;
+        let tree = MixedTree {
+            code: &self.judge.current.tree,
+            tests: earlier.tree,
+            changes: comparison.changes,
+            tests_from: When::Before,
+            unspliced: files_of_moved_code(&earlier.diff),
+        };
+        // A runner may not know an id that was only predicted.
+        let can_select =
+            earlier.is_pin() && comparison.before.values().all(|was| !was.is_predicted);
+        let pinned: Vec<_> = comparison.before.keys().collect();
+        let step = format!("replaying the tests of {}", earlier.name());
+        let replayed =
+            self.replayer
+                .run(&tree, suites, can_select.then_some(&pinned[..]), &step)?;
+        self.judgement.replayed = true;
+        for suite in suites {
+            if !suite
+                .in_project(self.judge.workspace)?
+                .runs_the_code_in_its_folder()
+            {
+                let note = format!(
+                    "the replay of {} cannot show which code its command loaded",
+                    suite.name
+                );
+                self.judgement.unchecked.push(note);
+            }
+        }
+        Ok(replayed)
+    }
+
+    fn unconfirmed_cases<'c>(
+        &self,
+        earlier: &'c EarlierState,
+        suites: &[SuiteSpec],
+        replayed: &'c Replayed,
+    ) -> Unconfirmed<'c> {
+        let mut unconfirmed = Unconfirmed::default();
+        for (id, was) in earlier.diff.comparison.before {
+            if suites.iter().all(|suite| suite.name != id.suite()) || !earlier.diff.passes_now(id) {
+                continue;
+            }
+            let there = ids::counterparts(id, was, &replayed.cases);
+            let red_trial = replayed.red_trials.iter().find(|trial| {
+                there.contains(&&trial.case) || there.is_empty() && id.is_within(&trial.case)
+            });
+            if let Some(trial) = red_trial {
+                if !self.is_excused(earlier, trial) {
+                    unconfirmed.failed.push((id, trial));
+                }
+                continue;
+            }
+            let passed = there
+                .iter()
+                .any(|id| replayed.cases[*id].outcome == Outcome::Pass);
+            // A draft that never built has nothing to say.
+            let never_built = earlier.is_pin() && was.is_predicted;
+            if was.outcome.is_red() && !passed && !never_built {
+                unconfirmed.silent.push(id);
+            }
+        }
+        unconfirmed
+    }
+
+    /// A quarantined failure is excused, and so is a pinned draft that was broken in itself.
+    fn is_excused(&self, earlier: &EarlierState, trial: &Trial) -> bool {
+        let failure = trial.failure.as_deref().cloned().unwrap_or_default();
+        let is_a_slip = failure.exception.as_deref().is_some_and(|name| {
+            languages::ALL
+                .iter()
+                .any(|language| language.vocabulary().slip_errors.contains(&name))
+        });
+        let is_in_the_tests = || {
+            let location = failure.location.as_ref();
+            location.is_none_or(|at| {
+                self.judge
+                    .files
+                    .role(&at.file)
+                    .is_ok_and(Role::is_for_tests)
+            })
+        };
+        self.judge
+            .quarantine
+            .honoured
+            .excuses(&trial.case, &failure)
+            || earlier.is_pin() && (did_not_load(trial) || is_a_slip && is_in_the_tests())
+    }
+
+    fn report_failures(
+        &mut self,
+        earlier: &EarlierState,
+        failed: &[(&CaseId, &Trial)],
+    ) -> Result<()> {
+        let successors = &earlier.diff.mapping.successors;
+        // Where a finding explains the failure already, the copy is not suspected.
+        let unexplained: Vec<_> = failed
+            .iter()
+            .filter(|(id, _)| {
+                !self
+                    .judgement
+                    .findings
+                    .iter()
+                    .any(|finding| is_about(finding, id))
+            })
+            .flat_map(|(id, _)| successors[*id].iter().copied())
+            .collect();
+        let broken_by_copying = self.replayer.fails_in_plain_copy(&unexplained)?;
+        for &(id, trial) in failed {
+            if !successors[id]
+                .iter()
+                .any(|now| broken_by_copying.contains(*now))
+            {
+                self.report_failure(earlier, id, trial);
+            } else if earlier.diff.comparison.before[id].outcome.is_red() {
+                let cause = format!("{id} fails in any copy of the project");
+                self.judgement.findings.push(unprovable(earlier, &cause));
+            } else {
+                let note = format!("{id} was not replayed: it fails in any copy of the project");
+                self.judgement.unchecked.push(note);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds to the finding about the test's edit if there is one, and else makes a new finding.
+    fn report_failure(&mut self, earlier: &EarlierState, id: &CaseId, trial: &Trial) {
+        let findings = &mut self.judgement.findings;
+        let edit = findings.iter_mut().find(|finding| {
+            matches!(finding.rule, Rule::TestWeakened | Rule::ExpectationChanged)
+                && finding.diff.is_some()
+                && is_about(finding, id)
+        });
+        if let Some(edit) = edit {
+            if self.confirmed.insert(ids::stem(id).into()) {
+                edit.message += "; as it was, it fails on the new code";
+            }
+            return;
+        }
+        let mut finding =
+            Finding::of_failure(Rule::ReplayFailed, &trial.case, &CaseResult::of(trial));
+        finding.message = format!(
+            "as it was in {}, it fails on the new code: {}",
+            earlier.name(),
+            finding.message
+        );
+        if findings.iter().all(|other| other.diff.is_none()) {
+            finding.diff = Some(diff_of_tests(&earlier.diff));
+        }
+        findings.push(finding);
+    }
+}
+
+fn is_about(finding: &Finding, id: &CaseId) -> bool {
+    finding.case.as_deref() == Some(ids::stem(id))
+}
+
+fn did_not_load(trial: &Trial) -> bool {
+    trial
+        .failure
+        .as_ref()
+        .is_some_and(|failure| failure.kind == FailureKind::Load)
+}
+
+/// Why a replay proves nothing, if it does not.
+fn cause_of_doubt(
+    earlier: &EarlierState,
+    replayed: &Replayed,
+    unconfirmed: &Unconfirmed,
+) -> Option<String> {
+    if let Some(warning) = replayed.isolation_warnings.first() {
+        return Some(warning.clone());
+    }
+    if !replayed.problems.is_empty() && unconfirmed.failed.is_empty() && !earlier.is_pin() {
+        return replayed.problems.first().map(Problem::gist);
+    }
+    let id = unconfirmed.silent.first()?;
+    Some(format!("{id} gave no result there"))
+}
+
+fn unprovable(earlier: &EarlierState, cause: &str) -> Finding {
+    let message = format!(
+        "the tests of {} could not be replayed: {}",
+        earlier.name(),
+        text::clip(cause, 700)
+    );
+    let first_change = earlier.diff.comparison.test_changes().next();
+    Finding {
+        path: first_change.map(|change| change.path.clone()),
+        ..Finding::new(Rule::ReplayUnprovable, message).with_diff(diff_of_tests(&earlier.diff))
+    }
+}
+
+fn diff_of_tests(diff: &TestDiff) -> String {
+    let mut all = String::new();
+    for change in diff.comparison.test_changes().take(10) {
+        all += &format!("--- {}\n{}", change.path, change.short_diff());
+    }
+    text::clip(&all, 6000)
+}
+
+/// The suites with earlier cases whose tests have changed. Changed settings may reach any suite.
+fn affected_suites(diff: &TestDiff, specs: &[SuiteSpec]) -> Vec<SuiteSpec> {
+    let comparison = &diff.comparison;
+    let mut affected = Vec::new();
+    for suite in comparison.suites {
+        let has_cases = comparison.before.keys().any(|id| id.suite() == suite.name);
+        let is_touched = comparison.test_changes().any(|change| {
+            suite.inside(&change.path).is_some()
+                || !matches!(change.role, Role::Test | Role::Product)
+        });
+        if has_cases && is_touched {
+            affected.extend(specs.iter().find(|spec| spec.name == suite.name).cloned());
+        }
+    }
+    affected
+}
+
+fn keeps_every_body(diff: &TestDiff) -> bool {
+    diff.matches.followed.iter().all(ItemMatch::keeps_its_body)
+}
+
+/// Whether the test side only gained whole tests.
+fn only_gained_tests(diff: &TestDiff) -> bool {
+    keeps_every_body(diff)
+        && diff.comparison.test_changes().all(|change| {
+            let support = |when| {
+                change
+                    .outline(when)
+                    .map(|outline| &outline.support_fingerprint)
+            };
+            change.is_parsed() && support(When::Before) == support(When::After)
+        })
+}
+
+/// Whether the earlier tests are all there as they were, but for their place and their imports.
+fn only_followed_moved_code(diff: &TestDiff) -> bool {
+    let comparison = &diff.comparison;
+    let setups = |when| -> BTreeSet<_> {
+        comparison
+            .test_changes()
+            .filter_map(|change| change.outline(when)?.setup_fingerprint.as_ref())
+            .collect()
+    };
+    let edits_old_code = comparison
+        .changes
+        .iter()
+        .any(|change| change.before.is_some() && change.touches_production_code());
+    keeps_every_body(diff)
+        && edits_old_code
+        && comparison.test_changes().all(FileChange::is_parsed)
+        && setups(When::After).is_subset(&setups(When::Before))
+}
+
+/// Production files between which passing tests moved, as they do with the code they test.
+fn files_of_moved_code<'a>(diff: &TestDiff<'a>) -> BTreeSet<&'a ProjectPath> {
+    let mut moved = BTreeSet::new();
+    let mut with_reds = BTreeSet::new();
+    for pair in diff
+        .matches
+        .followed
+        .iter()
+        .filter(|pair| !pair.old.is_helper())
+    {
+        let from = pair.old.change;
+        let to = pair.new.unwrap_or(pair.old).change;
+        if pair
+            .cases
+            .iter()
+            .any(|id| diff.comparison.before[*id].outcome.is_red())
+        {
+            with_reds.extend([&from.path, &to.path]);
+        } else if from.path != to.path && from.role == Role::Product && to.role == Role::Product {
+            moved.extend([&from.path, &to.path]);
+        }
+    }
+    &moved - &with_reds
+}

@@ -1,0 +1,55 @@
+//! Where the project's cycles stand.
+
+use super::state::{Cycle, Judgement, Standing};
+use super::view::CycleView;
+use super::{progress, receipt};
+use crate::base::store::Store;
+use crate::base::types::Result;
+use crate::base::workspace::Workspace;
+
+/// The open cycle, or else the latest.
+pub fn status(workspace: &Workspace, store: &Store) -> Result<CycleView> {
+    match store.last_document::<Cycle>()? {
+        Some(cycle) if cycle.standing == Standing::Open => progress::view(workspace, store, &cycle),
+        Some(cycle) => Ok(CycleView {
+            receipt: Some(receipt::path(&cycle)),
+            ..CycleView::of_judged(&cycle)
+        }),
+        None => Cycle::open(store).map(|cycle| CycleView::of_judged(&cycle)),
+    }
+}
+
+/// The newest cycles, each as it was last judged.
+pub fn latest(store: &Store, limit: u32) -> Result<Vec<CycleView>> {
+    let newest = store
+        .last_document::<Cycle>()?
+        .map_or(0, |cycle| cycle.number);
+    let view = |number| Cycle::numbered(store, number).map(|cycle| CycleView::of_judged(&cycle));
+    (1..=newest).rev().take(limit as usize).map(view).collect()
+}
+
+/// Whether the latest cycle ended with findings that no person has accepted.
+pub fn awaits_review(store: &Store) -> Result<bool> {
+    Ok(store.last_document::<Cycle>()?.is_some_and(|cycle| {
+        let has_findings = cycle
+            .judgement
+            .as_ref()
+            .is_some_and(|judgement| !judgement.findings.is_empty());
+        has_findings && !cycle.is_open() && !cycle.is_settled
+    }))
+}
+
+/// The open cycle in brief. It reads no file.
+pub fn open_status(store: &Store) -> Result<Option<CycleView>> {
+    Ok(Cycle::if_open(store)?.map(|cycle| match cycle.standing {
+        Standing::Open => CycleView {
+            next_step: "test_cycle with `status` says what is left, and `finish` judges it."
+                .to_owned(),
+            ..CycleView::bare(&cycle)
+        },
+        _ => CycleView {
+            judgement: Judgement::default(),
+            ..CycleView::of_judged(&cycle)
+        },
+    }))
+}

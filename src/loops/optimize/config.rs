@@ -1,0 +1,333 @@
+//! `skillopt.config.json`.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::splits::Splits;
+use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, digest, text, word_enum};
+use crate::base::workspace::config::MAX_SECONDS;
+use crate::base::workspace::{Workspace, bad_key_in, read_json};
+
+pub const DEFAULT_FILE: &str = "skillopt.config.json";
+pub const EMBEDDED: &str = "embedded";
+const EMBEDDED_AGENTS: &[&str] = &["oracle", "nop", "claude-code", "codex", "command"];
+/// Keys that guide the writing of tasks. Nothing here reads them.
+const GUIDANCE_KEYS: &[&str] = &[
+    "$schema",
+    "rollout.image",
+    "rollout.extra",
+    "rollout.setup.apt",
+    "rollout.setup.npm",
+    "rollout.setup.pip",
+    "rollout.setup.commands",
+];
+
+word_enum!(#[derive(Default)] Schedule {
+    Constant = "constant",
+    Linear = "linear",
+    #[default] Cosine = "cosine",
+});
+word_enum!(#[derive(Default)] GateMetric {
+    #[default] Hard = "hard",
+    Soft = "soft",
+    Mixed = "mixed",
+});
+word_enum!(#[derive(Default)] GateRule { #[default] Paired = "paired", Strict = "strict" });
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Config {
+    pub name: String,
+    /// The skill's SKILL.md. Paths start at this file's folder.
+    pub skill_under_test: String,
+    /// A folder with a subfolder for each task.
+    pub task_pack: String,
+    /// Where the ledger and the other files go. Default: this file's folder.
+    pub working_dir: Option<String>,
+    /// Replaces the organisation in task names when an outside pack is copied in.
+    pub task_namespace: Option<String>,
+    #[serde(default)]
+    pub rollout: RolloutConfig,
+    /// Task ids. Derived when train and selection are empty.
+    #[serde(default)]
+    pub splits: Splits,
+    /// Edits allowed in the first step. Default 4.
+    pub edit_budget: Option<u32>,
+    /// Edits allowed in the last step. Default: half of editBudget.
+    pub min_edit_budget: Option<u32>,
+    #[serde(default)]
+    pub lr_schedule: Schedule,
+    /// The most lines that one edit adds or removes. Default 20.
+    pub max_edit_lines: Option<u32>,
+    /// The size cap of the skill's folder. Default: 8,000 bytes or half more than at first, whichever is larger.
+    pub max_skill_bytes: Option<u32>,
+    /// Steps, the baseline included. Default 40.
+    pub max_steps: Option<u32>,
+    /// Steps in a row with no kept edit that end the loop. Default 10.
+    pub patience: Option<u32>,
+    /// A budget for the loop's trials. Default: none.
+    pub max_trials: Option<u32>,
+    /// A budget for the loop's reported cost. Default: none.
+    pub max_cost_usd: Option<f64>,
+    #[serde(default)]
+    pub gate: GateRule,
+    #[serde(default)]
+    pub gate_metric: GateMetric,
+    /// The soft score's share in the mixed metric. Default 0.5.
+    pub mixed_weight: Option<f64>,
+    /// Attempts at each selection task, for the baseline and the strict gate. Default 3.
+    pub selection_samples: Option<u32>,
+    /// Attempts at each test task. Default 3.
+    pub test_samples: Option<u32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "Rollout")]
+pub struct RolloutConfig {
+    /// `embedded`, or a Harbor environment: a type such as `docker`, or `module:Class`.
+    pub backend: String,
+    /// Embedded: oracle, nop, claude-code, codex or command. Harbor: an agent's name, or `module:Class`.
+    pub agent: String,
+    /// Passed to the agent exactly as written.
+    pub model: Option<String>,
+    /// The program and arguments of the `command` agent.
+    pub command: Vec<String>,
+    pub setup: Setup,
+    /// Trials at once.
+    pub concurrency: u32,
+    /// Overrides each task's own limit. Default: that limit, or 1800.
+    pub agent_timeout_seconds: Option<u32>,
+    /// Overrides each task's own limit. Default: that limit, or 600.
+    pub verifier_timeout_seconds: Option<u32>,
+    /// Lets a model agent run where there is no bubblewrap, with all of this user's access.
+    pub allow_unisolated: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Setup {
+    /// Names of the variables to pass on, never values.
+    pub env: Vec<String>,
+    /// Folders of companion skills.
+    pub skills: Vec<String>,
+}
+
+impl Default for RolloutConfig {
+    fn default() -> Self {
+        Self {
+            backend: EMBEDDED.to_owned(),
+            agent: "claude-code".to_owned(),
+            model: None,
+            command: Vec::new(),
+            setup: Setup::default(),
+            concurrency: 4,
+            agent_timeout_seconds: None,
+            verifier_timeout_seconds: None,
+            allow_unisolated: false,
+        }
+    }
+}
+
+impl RolloutConfig {
+    /// A hash of what can change a trial's result.
+    pub fn hash(&self) -> String {
+        let relevant = Self {
+            concurrency: 0,
+            allow_unisolated: false,
+            ..self.clone()
+        };
+        digest([serde_json::json!(relevant).to_string()])
+    }
+}
+
+/// A config, and where it came from.
+pub struct ConfigFile {
+    pub config: Config,
+    /// Its path, which is also what messages call it.
+    pub name: ProjectPath,
+    pub folder: PathBuf,
+    pub warnings: Vec<String>,
+}
+
+impl ConfigFile {
+    pub fn load(workspace: &Workspace, path: &str) -> Result<Self> {
+        let name = workspace.confine("config", path)?;
+        let path = workspace.root().join(&name);
+        if !path.exists() {
+            let remedy = "Write it with `name`, `skillUnderTest`, `taskPack` and `rollout`, or \
+                pass `config`.";
+            return Err(Problem::new(
+                ProblemCode::BadConfig,
+                format!("{name} does not exist"),
+                remedy,
+            ));
+        }
+        let (mut config, unknown): (Config, _) = read_json(&path, &name)?;
+        if config.rollout.backend == "local" {
+            config.rollout.backend = "docker".to_owned();
+        }
+        let unknown = unknown
+            .iter()
+            .filter(|key| !GUIDANCE_KEYS.contains(&key.as_str()));
+        let file = Self {
+            warnings: unknown.map(|key| unknown_key(&name, key)).collect(),
+            folder: path.parent().unwrap_or(workspace.root()).to_owned(),
+            config,
+            name,
+        };
+        file.validate()?;
+        Ok(file)
+    }
+
+    pub fn bad_key(&self, key: &str, cause: &str, remedy: &str) -> Problem {
+        // A misspelt key may be the cause, so the warnings about unknown keys join the remedy.
+        let mut sentences = vec![remedy];
+        sentences.extend(self.warnings.iter().map(String::as_str));
+        bad_key_in(&self.name, key, cause, &sentences.join(" "))
+    }
+
+    /// What a key's path leads to: from the config's folder, or else from `workingDir`.
+    pub fn existing(&self, key: &str, path: &str) -> Result<PathBuf> {
+        let bases = [self.folder.clone(), self.working_dir()];
+        bases
+            .iter()
+            .find_map(|base| resolve_existing(&base.join(path)))
+            .ok_or_else(|| {
+                self.bad_key(
+                    key,
+                    &format!("names {path}, which does not exist"),
+                    "Give a path from the config's folder.",
+                )
+            })
+    }
+
+    pub fn working_dir(&self) -> PathBuf {
+        let folder = self
+            .folder
+            .join(self.config.working_dir.as_deref().unwrap_or("."));
+        folder
+            .canonicalize()
+            .unwrap_or_else(|_| Path::new(&folder).components().collect())
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.check_ranges()?;
+        if self.config.name.trim().is_empty() {
+            return Err(self.bad_key("name", "is empty", "Name the optimization."));
+        }
+        if self.config.max_cost_usd.is_some_and(|cost| cost <= 0.0) {
+            return Err(self.bad_key("maxCostUsd", "is out of range", "Give an amount above 0."));
+        }
+        self.check_rollout()
+    }
+
+    fn check_ranges(&self) -> Result<()> {
+        let config = &self.config;
+        let rollout = &config.rollout;
+        for (key, value, max) in [
+            ("editBudget", config.edit_budget, 1000),
+            (
+                "minEditBudget",
+                config.min_edit_budget,
+                config.edit_budget.unwrap_or(4),
+            ),
+            ("maxEditLines", config.max_edit_lines, 100_000),
+            ("maxSkillBytes", config.max_skill_bytes, u32::MAX),
+            ("maxSteps", config.max_steps, 1000),
+            ("patience", config.patience, 1000),
+            ("maxTrials", config.max_trials, u32::MAX),
+            ("selectionSamples", config.selection_samples, 100),
+            ("testSamples", config.test_samples, 100),
+            ("rollout.concurrency", Some(rollout.concurrency), 1000),
+            (
+                "rollout.agentTimeoutSeconds",
+                rollout.agent_timeout_seconds,
+                MAX_SECONDS as u32,
+            ),
+            (
+                "rollout.verifierTimeoutSeconds",
+                rollout.verifier_timeout_seconds,
+                MAX_SECONDS as u32,
+            ),
+        ] {
+            if value.is_some_and(|value| !(1..=max).contains(&value)) {
+                return Err(self.bad_key(key, "is out of range", &format!("Give 1 to {max}.")));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_rollout(&self) -> Result<()> {
+        let rollout = &self.config.rollout;
+        let is_embedded = rollout.backend == EMBEDDED;
+        if !rollout.setup.env.iter().all(|name| is_variable_name(name)) {
+            Err(self.bad_key(
+                "rollout.setup.env",
+                "holds something that is not a variable's name",
+                "List names, never values.",
+            ))
+        } else if is_embedded && !EMBEDDED_AGENTS.contains(&rollout.agent.as_str()) {
+            let suggestion = text::did_you_mean(&rollout.agent, EMBEDDED_AGENTS.iter().copied());
+            let remedy = format!(
+                "{suggestion}Use one of {}, or a Harbor backend.",
+                EMBEDDED_AGENTS.join(", ")
+            );
+            Err(self.bad_key(
+                "rollout.agent",
+                "names no agent of the embedded backend",
+                &remedy,
+            ))
+        } else if rollout.agent == "command" && !is_embedded {
+            Err(self.bad_key(
+                "rollout.agent",
+                "is `command`, which Harbor does not have",
+                "Use the embedded backend.",
+            ))
+        } else if rollout.agent == "command" && rollout.command.first().is_none_or(String::is_empty)
+        {
+            Err(self.bad_key(
+                "rollout.command",
+                "names no program",
+                "Give the agent's program and its arguments.",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Resolves links, except a file's own: a skill is the folder in which its SKILL.md was named.
+fn resolve_existing(path: &Path) -> Option<PathBuf> {
+    if path.is_dir() {
+        return path.canonicalize().ok();
+    }
+    let resolved = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+    resolved.exists().then_some(resolved)
+}
+
+/// The warning for a key, with the known key that is most like it.
+fn unknown_key(file: &str, key: &str) -> String {
+    let schema = schemars::schema_for!(Config).to_value();
+    let sections = schema["$defs"]
+        .as_object()
+        .into_iter()
+        .flat_map(|sections| sections.values())
+        .chain([&schema]);
+    let known = sections
+        .filter_map(|section| section["properties"].as_object())
+        .flat_map(|keys| keys.keys());
+    let suggestion = text::did_you_mean(
+        key.rsplit('.').next().unwrap_or(key),
+        known.map(String::as_str),
+    );
+    format!("{file}: the key `{key}` is unknown, and ignored. {suggestion}")
+        .trim_end()
+        .to_owned()
+}

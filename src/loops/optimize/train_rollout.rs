@@ -1,0 +1,91 @@
+//! A rollout on train: one attempt at each task, and the material to learn from.
+
+use super::acceptance::Action;
+use super::rollout::{FailingTrial, RejectedEdit, Rollout};
+use super::scores::{Attempt, Grade, Metric};
+use super::state::Optimization;
+use super::trial_pool::{Halt, Side, TrialPool};
+use crate::base::types::text;
+use crate::base::workspace::{FileSetHashes, Workspace, read_text};
+
+const MAX_REJECTED_EDITS: usize = 10;
+const MAX_INSTRUCTION_BYTES: usize = 600;
+const MAX_REJECTED_DIFF_BYTES: usize = 1200;
+
+/// Each finished train rollout starts a new pool, and one that was cut short is continued.
+pub fn side(state: &Optimization, skill: &FileSetHashes) -> Side {
+    Side::new(state, &format!("train-{}", state.train_rollouts), skill)
+}
+
+/// Fills in `record`, with at most `sample_size` of the failures.
+pub fn run(
+    workspace: &Workspace,
+    pool: &mut TrialPool,
+    skill: &FileSetHashes,
+    sample_size: usize,
+    record: &mut Rollout,
+) -> Result<(), Halt> {
+    let state = pool.state;
+    let side = side(state, skill);
+    pool.fill(&[&side], 1, "train")?;
+    record.set_scores(&pool.results(&side, 1)?);
+    let attempts = pool.job.store.measures::<Attempt>(&side.pool_key)?;
+    let mut failures: Vec<_> = attempts
+        .into_iter()
+        .filter_map(|attempt| as_failure(workspace, state, attempt))
+        .collect();
+    failures.sort_by(|a, b| a.task.cmp(&b.task));
+    record.failed = Some(failures.len());
+    // Each rollout samples from another place, so that a stubborn few do not hide the rest.
+    if failures.len() > sample_size {
+        let start = state.train_rollouts as usize * sample_size % failures.len();
+        failures.rotate_left(start);
+        failures.truncate(sample_size);
+    }
+    record.failures = failures;
+    record.rejected_edits = rejected_edits(state);
+    Ok(())
+}
+
+fn as_failure(
+    workspace: &Workspace,
+    state: &Optimization,
+    attempt: Attempt,
+) -> Option<FailingTrial> {
+    let Grade::Rewards(rewards) = attempt.grade else {
+        return None;
+    };
+    if Metric::HARD.score(&rewards) >= 1.0 {
+        return None;
+    }
+    let task_folder = workspace.root().join(&state.pack).join(&attempt.task);
+    let instruction =
+        read_text(&task_folder.join("instruction.md"), "instruction.md").unwrap_or_default();
+    let mut trajectory = attempt.trajectory.unwrap_or_default();
+    trajectory.folder = workspace.display(trajectory.folder.as_ref());
+    Some(FailingTrial {
+        instruction: text::both_ends(instruction.trim(), MAX_INSTRUCTION_BYTES),
+        task: attempt.task,
+        rewards,
+        trajectory,
+    })
+}
+
+/// Newest first, so that the caller does not try them again.
+fn rejected_edits(state: &Optimization) -> Vec<RejectedEdit> {
+    state
+        .steps
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, step)| {
+            !step.diff.is_empty() && state.measurements[step.measurement].action == Action::Reject
+        })
+        .take(MAX_REJECTED_EDITS)
+        .map(|(index, step)| RejectedEdit {
+            step: index + 1,
+            edit: step.edit.clone(),
+            diff: text::clip(&step.diff, MAX_REJECTED_DIFF_BYTES),
+        })
+        .collect()
+}

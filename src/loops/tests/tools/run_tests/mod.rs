@@ -1,0 +1,86 @@
+//! run_tests.
+
+mod reply;
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::base::types::{Problem, Result};
+use crate::base::workspace::Workspace;
+use crate::base::workspace::config::MAX_SECONDS;
+use crate::engine::jobs::StartedJob;
+use crate::engine::testing::{MIN_RERUNS, RunSummary, TestFilter, TestRequest};
+use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, Toolset, operation};
+
+/// Starts a test run. The catalogue supplies it, since an open cycle must see each run and no loop
+/// imports another.
+pub type StartTests = fn(&Workspace, TestRequest) -> Result<StartedJob>;
+
+/// The lists of a test run's result.
+const RUN_LISTS: &[&str] = &[
+    "failures",
+    "groups",
+    "newly_red",
+    "newly_green",
+    "newly_skipped",
+    "gone",
+    "red_and_dropped",
+];
+
+pub fn tool(start: StartTests) -> Tool {
+    Tool {
+        name: "run_tests",
+        description: "Run the project's tests and get a verdict: green, red, or error (not to be trusted). \
+                Failures come grouped by cause, with file:line, expected and actual, and what changed since \
+                the last run. Each red case is rerun to reveal flips; a later pass never replaces the first red.",
+        availability: Availability::In(Toolset::Tests),
+        effect: Effect::RunsCode,
+        in_session: InSession::Logged,
+        command: &["test"],
+        positional: &["tests"],
+        waits: true,
+        paged: RUN_LISTS,
+        operation: operation(move |call, arguments| run_tests(call, arguments, start)),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct RunTests {
+    /// One suite's name. Default: all suites.
+    suite: Option<String>,
+    /// Case ids, files or folders. A unique end of an id is enough. Default: all.
+    #[serde(default)]
+    tests: Vec<String>,
+    /// Run the cases that were red when they last ran.
+    #[serde(default)]
+    only_failed: bool,
+    /// Further runs of each red case. Default 2.
+    #[schemars(range(min = MIN_RERUNS, max = 100))]
+    reruns: Option<u32>,
+    /// Deadline for each start of a runner. Default: the suite's, or 600.
+    #[schemars(range(min = 1, max = MAX_SECONDS))]
+    timeout_seconds: Option<u64>,
+}
+
+fn run_tests(call: &Call, arguments: RunTests, start: StartTests) -> Result<RunSummary> {
+    if arguments.only_failed && !arguments.tests.is_empty() {
+        return Err(Problem::bad_argument(
+            "only_failed",
+            "cannot be combined with `tests`",
+            "Pass one of the two.",
+        ));
+    }
+    let request = TestRequest {
+        filter: TestFilter {
+            suites: arguments.suite.into_iter().collect(),
+            tests: arguments.tests,
+            only_failed: arguments.only_failed,
+        },
+        reruns: arguments.reruns.unwrap_or(MIN_RERUNS),
+        timeout: arguments.timeout_seconds.map(Duration::from_secs),
+    };
+    let job = start(call.workspace, request)?;
+    RunSummary::read(&job.store, &call.wait_for(&job)?)
+}
