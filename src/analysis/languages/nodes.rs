@@ -134,7 +134,8 @@ impl<'a> Source<'a> {
     /// `top` and all below it in source order, without comments and what `leave_out` names.
     /// A string is one node. It does not recurse, since a file may nest to any depth.
     pub fn walk<'t>(self, top: Node<'t>, leave_out: impl Fn(Node<'t>) -> bool) -> Vec<Node<'t>> {
-        let (mut nodes, mut cursor) = (Vec::new(), top.walk());
+        let mut nodes = Vec::new();
+        let mut cursor = top.walk();
         loop {
             let node = cursor.node();
             if !(is_comment(node) || self.language.is_docstring(node) || leave_out(node)) {

@@ -32,7 +32,7 @@ pub use import::start_import;
 pub use names::match_name;
 pub use record::TestRecord;
 pub use selection::{TestFilter, choose_suites};
-pub use summary::{FailedCase, Group, RunSummary, Scope, early_end};
+pub use summary::{FailedCase, RunSummary, Scope, early_end};
 
 use crate::analysis::triage::RedCase;
 use crate::base::store::{NewRun, Store};

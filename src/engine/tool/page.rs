@@ -43,11 +43,6 @@ impl Page {
         self.text.len()
     }
 
-    /// Takes back what was written after the text had `bytes`.
-    pub fn truncate(&mut self, bytes: usize) {
-        self.text.truncate(bytes);
-    }
-
     pub fn finish(self) -> String {
         text::clip(Secrets::own().mask(&self.text).trim_end(), REPLY_BYTES)
     }

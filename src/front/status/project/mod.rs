@@ -220,7 +220,8 @@ impl LatestRun {
             verdict: summary.verdict,
             scope: summary.scope,
             counts: summary.counts,
-            stale: !Inputs::are_unchanged_since(run, config, &workspace.snapshot())?,
+            stale: summary.stale
+                || !Inputs::are_unchanged_since(run, config, &workspace.snapshot())?,
         })
     }
 
