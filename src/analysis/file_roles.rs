@@ -31,27 +31,34 @@ const TEMP_ENDINGS: &[&str] = &[".log", ".pid", ".profraw", ".swp", ".tmp", "~"]
 
 /// `test` or `tests` is a word of its own in each of these, so `contest` is no test folder.
 static TEST_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?x)^(
-          __tests__ | spec | [tT]ests?
-        | .+\.\w*(Tests?|Specs)                   # .NET: Shop.Tests, Shop.UnitTests
-        | .+\.\w*Tests\..+                        # .NET: Shop.Tests.Unit
-        | [A-Z]\w*Tests                           # Xcode: ShopTests, ShopUITests
-        | (android|common|functional|integration|jvm|unit)Test | testFixtures   # Gradle
-        | (acceptance|e2e|functional|integration|unit)[-_]?tests?
-        )$",
-    )
+    pattern(r"^(__tests__|spec|[tT]ests?|(acceptance|e2e|functional|integration|unit)[-_]?tests?)$")
 });
 static TEST_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x)
           ^test_ | (_test|\.test|\.spec)(\.[^.]*)?$ | ^(conftest|tests)(\.[^.]*)?$
-        | _spec\.(rb|lua)$ | _unittest\.(c|cc|cpp)$
-        # A class named after what it tests: CartTest.java, CartTests.cs
-        | [A-Za-z0-9]Tests?\.(cs|fs|java|kt|m|php|scala|swift)$
+        | _spec\.(rb|lua)$ | _unittest\.(c|cc|cpp)$",
+    )
+});
+/// Where names are in camel case, tests are named after what they test.
+static CAMEL_CASE_TEST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x)
+          (^|/)(
+              [^/]+\.\w*(Tests?|Specs)                # .NET: Shop.Tests, Shop.UnitTests
+            | [^/]+\.\w*Tests\.[^/]+                  # .NET: Shop.Tests.Unit
+            | [A-Z]\w*Tests                           # Xcode: ShopTests, ShopUITests
+            | (android|common|functional|integration|jvm|unit)Test | testFixtures   # Gradle
+          )/
+        | [A-Za-z0-9]Tests?\.(cs|fs|java|kt|m|php|scala|swift)$   # CartTest.java, CartTests.cs
         | [a-z0-9]IT\.(java|kt)$ | [a-z0-9]Spec\.scala$",
     )
 });
+/// The languages of those ecosystems. In any other, `ABTests/` is about A/B tests.
+const CAMEL_CASE_EXTENSIONS: &[&str] = &[
+    "c", "cc", "cpp", "cs", "csproj", "fs", "gradle", "h", "hpp", "java", "kt", "kts", "m", "php",
+    "scala", "swift",
+];
 static TEST_SUPPORT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x)
@@ -164,6 +171,20 @@ pub fn is_test_file(path: &ProjectPath) -> bool {
     path.folder().parts().any(is_test_folder)
         || ["spec", "test", "tests"].contains(&path.name())
         || TEST_NAME.is_match(path.name())
+        || is_camel_case_test(path)
+}
+
+fn is_camel_case_test(path: &ProjectPath) -> bool {
+    let is_another_language =
+        is_source_file(path) && !CAMEL_CASE_EXTENSIONS.contains(&path.extension());
+    // Maven and Gradle keep production code there, whatever it is called.
+    let is_main_source = path.starts_with("src/main/") || path.contains("/src/main/");
+    !is_another_language && !is_main_source && CAMEL_CASE_TEST.is_match(path)
+}
+
+/// Text that people write for a reader or for a model.
+pub fn is_prose_or_prompt(path: &ProjectPath) -> bool {
+    PROSE.is_match(path) || path.contains("prompt")
 }
 
 pub fn is_test_folder(name: &str) -> bool {
@@ -270,6 +291,8 @@ mod tests {
                     "attest.py",
                     "api_spec.py",
                     "AUDIT.java",
+                    "ABTests/pick.js",
+                    "app/src/main/java/ABTest.java",
                 ],
             ),
             (

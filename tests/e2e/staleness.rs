@@ -180,3 +180,65 @@ fn a_test_that_rewrites_source_code_is_called_out() {
         .run_tests()
         .says("Warning: the tests changed app.py");
 }
+
+#[test]
+fn a_check_that_often_rewrites_a_tracked_file_may_still_not_change_it() {
+    let project = Project::new(&[
+        (".gitignore", "source.json"),
+        ("source.json", "1"),
+        ("golden.json", "1"),
+        (
+            "testloop.toml",
+            "[checks.generate]\ncommand = ['cp', 'source.json', 'golden.json']\n",
+        ),
+    ]);
+    project.commit();
+    let client = project.serve();
+    client
+        .call("run_gates", json!({}))
+        .has("problems/0/code", "tree-changed");
+    client.call("run_gates", json!({})).has("verdict", "passed");
+    for content in ["2", "3"] {
+        project.write("source.json", content);
+        client
+            .call("run_gates", json!({}))
+            .has("problems/0/code", "tree-changed");
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_suite_check_whose_tests_change_the_code_does_not_pass() {
+    let project = Project::pytest(&[
+        ("app.py", ""),
+        (
+            "test_a.py",
+            "import os\ndef test_a(): open('app.py', 'w').write(str(os.getpid()))",
+        ),
+        ("testloop.toml", "[checks.tests]\nsuite = 'pytest'\n"),
+    ]);
+    let client = project.serve();
+    for _ in 0..2 {
+        client
+            .call("run_gates", json!({}))
+            .has("verdict", "incomplete")
+            .says("app.py changed");
+    }
+}
+
+#[test]
+fn a_prompt_that_changes_during_each_scenario_run_makes_each_stale() {
+    let scenario = "goal: g\ntarget: { command: [sh, -c, 'echo $$ > prompt.txt; echo hi'] }\n\
+        inputs: [{ id: a, input: hello }]\ncontracts: [{ type: must, contains: hi }]\n";
+    let project = Project::new(&[
+        ("prompt.txt", ""),
+        (".testloop/scenarios/s/scenario.yaml", scenario),
+    ]);
+    let client = project.serve();
+    client.call("scenario", json!({"action": "publish"}));
+    for _ in 0..2 {
+        client
+            .call("run_scenario", json!({}))
+            .has("problems/0/code", "stale");
+    }
+}

@@ -62,7 +62,9 @@ impl CaseResult {
     /// Text that holds the values which the test wanted. Empty unless it failed.
     pub fn expectation(&self) -> &str {
         self.failure.as_ref().map_or("", |failure| {
-            failure.expected.as_ref().unwrap_or(&failure.message)
+            // A failure that an earlier release stored has its expectation only at the start of its message.
+            let lead = failure.message.split(", got ").next();
+            failure.expected.as_deref().or(lead).unwrap_or_default()
         })
     }
 }

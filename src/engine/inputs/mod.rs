@@ -87,6 +87,12 @@ impl Inputs {
         !self.is_unwatched(path) && (is_source_file(path) || !self.learnt_outputs.contains(path))
     }
 
+    /// A check that reformats the code, or an agent that edits its prompt, has changed what was
+    /// tested. Only `outputs` excuses that, however often it happens.
+    fn protects_authored_files(&self) -> bool {
+        matches!(self.kind, RunKind::Gates | RunKind::Scenario)
+    }
+
     fn is_unwatched(&self, path: &ProjectPath) -> bool {
         // A scenario runs a frozen bundle, so its own files may be edited meanwhile.
         let is_scenario_file = self.kind == RunKind::Scenario && path.below(".testloop").is_some();

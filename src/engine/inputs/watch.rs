@@ -4,14 +4,17 @@
 //! reported writing it, or else when it looks so: a temporary file, a new data file, or a file that
 //! earlier runs wrote. In doubt it is an edit. A file that was edited and then restored counts too,
 //! since the run may have read the other content.
+//!
+//! Checks and agents are held to more: new content in a file that people write is always an edit.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use tracing::debug;
 
 use super::{Inputs, WatchRecord};
-use crate::analysis::file_roles::{is_source_file, is_temp_file};
+use crate::analysis::file_roles::{is_prose_or_prompt, is_source_file, is_temp_file};
 use crate::base::git::Git;
 use crate::base::types::ProjectPath;
 use crate::base::workspace::{Change, Snapshot};
@@ -42,7 +45,7 @@ pub struct TreeWatch {
     /// `None` while nothing has been looked at since the start.
     latest: Option<Snapshot>,
     outputs: BTreeSet<ProjectPath>,
-    edits: Vec<(ProjectPath, Change)>,
+    edits: Vec<ProjectPath>,
     rewritten_sources: BTreeSet<ProjectPath>,
 }
 
@@ -86,25 +89,10 @@ impl TreeWatch {
         self.inputs.includes(path) && !self.outputs.contains(path)
     }
 
-    /// For a run with no runner to report its writes, such as a check or an agent. A new content in a
-    /// versioned file is never passed on as a possible output: only `outputs` excuses that.
-    pub fn record_of_unreported_run(&self, git: Git) -> WatchRecord {
-        let tracked =
-            (!self.edits.is_empty() && git.top_level().is_some()).then(|| git.tracked_files());
-        let may_be_output = |(path, change): &&(ProjectPath, Change)| {
-            matches!(change, Change::Added | Change::Rewritten)
-                || tracked
-                    .as_ref()
-                    .is_some_and(|tracked| !tracked.contains(path))
-        };
+    pub fn record(&self) -> WatchRecord {
         WatchRecord {
             outputs: self.outputs.clone(),
-            changed_inputs: self
-                .edits
-                .iter()
-                .filter(may_be_output)
-                .map(|(path, _)| path.clone())
-                .collect(),
+            changed_inputs: self.edits.clone(),
         }
     }
 
@@ -113,10 +101,19 @@ impl TreeWatch {
         let now = self.current().refreshed(root);
         let reported: HashSet<&Path> = writes.paths.iter().map(AsRef::as_ref).collect();
         let output_kinds: HashSet<_> = self.outputs.iter().map(kind_of).collect();
+        let tracked = LazyCell::new(|| HashSet::from_iter(Git::new(root).tracked_files()));
         let mut outputs = Vec::new();
         let mut edits = Vec::new();
         for (path, change) in now.changes_since(self.current()) {
             if self.inputs.is_unwatched(path) {
+                continue;
+            }
+            if self.inputs.protects_authored_files()
+                && matches!(change, Change::Modified | Change::Deleted)
+                && is_authored(path, &tracked)
+            {
+                debug!(%path, ?change, is_authored = true, "counted as an edit of an input");
+                edits.push(path.clone());
                 continue;
             }
             let seen_before =
@@ -136,7 +133,7 @@ impl TreeWatch {
                 outputs.push((path.clone(), change));
             } else {
                 debug!(%path, ?change, would_be_reported, is_source = is_source_file(path), "counted as an edit of an input");
-                edits.push((path.clone(), change));
+                edits.push(path.clone());
             }
         }
         for (path, change) in outputs {
@@ -147,8 +144,14 @@ impl TreeWatch {
         }
         self.latest = Some(now);
         self.edits.extend(edits.iter().cloned());
-        edits.into_iter().map(|(path, _)| path).collect()
+        edits
     }
+}
+
+/// Whether people write this file: code, prose, a prompt, or anything else that git tracks.
+fn is_authored(path: &ProjectPath, tracked: &HashSet<ProjectPath>) -> bool {
+    !is_temp_file(path)
+        && (is_source_file(path) || is_prose_or_prompt(path) || tracked.contains(path))
 }
 
 fn looks_written(

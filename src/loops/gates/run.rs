@@ -179,7 +179,7 @@ impl Execution<'_> {
             .collect();
         let watch = self.watch.lock();
         let tree_hash = watch.tree_hash();
-        self.record.watch = watch.record_of_unreported_run(self.planned.workspace.git());
+        self.record.watch = watch.record();
         drop(watch);
         self.record.tree_hash = Some(tree_hash.clone());
 

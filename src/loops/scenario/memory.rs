@@ -187,7 +187,8 @@ fn log_entry(run: &ScenarioRun, duration: Duration) -> String {
 /// Inserts before the first entry, or at the end. People write their notes in the log, so it is
 /// edited as bytes, and every byte that it had stays, a byte-order mark included.
 fn insert_entry(log: &mut Vec<u8>, entry: &str) {
-    let start = encoding_rs::Encoding::for_bom(log).map_or(0, |(_, length)| length);
+    const BOM: &[u8] = "\u{feff}".as_bytes();
+    let start = if log.starts_with(BOM) { BOM.len() } else { 0 };
     let position = if log[start..].starts_with(b"## ") {
         start
     } else {

@@ -248,7 +248,7 @@ impl<'a> Execution<'a> {
 
     /// The tree hash leaves out what the record lists as written, so the two are stored in one step.
     fn save_record(&mut self) -> Result<()> {
-        self.record.watch = self.watch.record_of_unreported_run(self.workspace.git());
+        self.record.watch = self.watch.record();
         let tree_hash = self.watch.tree_hash();
         let Job { store, run, .. } = self.job;
         store.atomically(|| {
