@@ -187,7 +187,7 @@ pub fn is_prose_or_prompt(path: &ProjectPath) -> bool {
     PROSE.is_match(path) || path.contains("prompt")
 }
 
-pub fn is_test_folder(name: &str) -> bool {
+fn is_test_folder(name: &str) -> bool {
     TEST_FOLDER.is_match(name)
 }
 

@@ -7,7 +7,7 @@
 //!
 //! Checks and agents are held to more: new content in a file that people write is always an edit.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
@@ -99,41 +99,29 @@ impl TreeWatch {
     /// Looks at the project, and returns the inputs that were edited since the last look.
     pub fn changed_inputs(&mut self, root: &Path, writes: &Writes, pass: Pass) -> Vec<ProjectPath> {
         let now = self.current().refreshed(root);
-        let reported: HashSet<&Path> = writes.paths.iter().map(AsRef::as_ref).collect();
-        let output_kinds: HashSet<_> = self.outputs.iter().map(kind_of).collect();
-        let tracked = LazyCell::new(|| HashSet::from_iter(Git::new(root).tracked_files()));
+        let evidence = Evidence {
+            reported: writes.paths.iter().map(AsRef::as_ref).collect(),
+            reports_are_complete: writes.are_complete,
+            output_kinds: self.outputs.iter().map(kind_of).collect(),
+            pass,
+            git: Git::new(root),
+            tracked: OnceCell::new(),
+        };
         let mut outputs = Vec::new();
         let mut edits = Vec::new();
         for (path, change) in now.changes_since(self.current()) {
             if self.inputs.is_unwatched(path) {
                 continue;
             }
-            if self.inputs.protects_authored_files()
-                && matches!(change, Change::Modified | Change::Deleted)
-                && is_authored(path, &tracked)
-            {
-                debug!(%path, ?change, is_authored = true, "counted as an edit of an input");
-                edits.push(path.clone());
-                continue;
-            }
-            let seen_before =
-                self.inputs.learnt_outputs.contains(path) || self.outputs.contains(path);
-            let may_be_new_output = pass == Pass::First || output_kinds.contains(&kind_of(path));
-            // A folder is reported when it is renamed, and its files are not when it is removed.
-            let is_reported = Path::new(path.as_str())
-                .ancestors()
-                .any(|part| reported.contains(part));
-            let would_be_reported = writes.are_complete
-                && change != Change::Deleted
-                && TEXT_DATA_EXTENSIONS.contains(&path.extension());
-            if is_reported
-                || !would_be_reported && looks_written(path, change, seen_before, may_be_new_output)
-            {
-                debug!(%path, ?change, is_reported, seen_before, "counted as the run's own output");
-                outputs.push((path.clone(), change));
-            } else {
-                debug!(%path, ?change, would_be_reported, is_source = is_source_file(path), "counted as an edit of an input");
-                edits.push(path.clone());
+            match self.writer_of(path, change, &evidence) {
+                Writer::TheRun(reason) => {
+                    debug!(%path, ?change, "counted as the run's own output: {reason}");
+                    outputs.push((path.clone(), change));
+                }
+                Writer::SomeoneElse(reason) => {
+                    debug!(%path, ?change, "counted as an edit of an input: {reason}");
+                    edits.push(path.clone());
+                }
             }
         }
         for (path, change) in outputs {
@@ -146,12 +134,72 @@ impl TreeWatch {
         self.edits.extend(edits.iter().cloned());
         edits
     }
+
+    fn writer_of(&self, path: &ProjectPath, change: Change, evidence: &Evidence) -> Writer {
+        let has_new_content = matches!(change, Change::Modified | Change::Deleted);
+        let seen_before = self.inputs.learnt_outputs.contains(path) || self.outputs.contains(path);
+        if has_new_content && self.inputs.protects_authored_files() && evidence.is_authored(path) {
+            Writer::SomeoneElse("it is a file that people write")
+        } else if evidence.is_reported(path) {
+            Writer::TheRun("the runner reported it")
+        } else if evidence.would_be_reported(path, change) {
+            Writer::SomeoneElse("the runner reports such files, and did not report this one")
+        } else if looks_written(path, change, seen_before, evidence.may_be_new_output(path)) {
+            Writer::TheRun("it is temporary, new, or was written by earlier runs")
+        } else if is_source_file(path) {
+            Writer::SomeoneElse("it is source code")
+        } else {
+            Writer::SomeoneElse("no run is known to write it")
+        }
+    }
 }
 
-/// Whether people write this file: code, prose, a prompt, or anything else that git tracks.
-fn is_authored(path: &ProjectPath, tracked: &HashSet<ProjectPath>) -> bool {
-    !is_temp_file(path)
-        && (is_source_file(path) || is_prose_or_prompt(path) || tracked.contains(path))
+/// Who changed a file, and why that is thought.
+enum Writer {
+    TheRun(&'static str),
+    SomeoneElse(&'static str),
+}
+
+/// What is known at one look about the files that the run wrote.
+struct Evidence<'a> {
+    reported: HashSet<&'a Path>,
+    reports_are_complete: bool,
+    output_kinds: HashSet<(&'a str, &'a str)>,
+    pass: Pass,
+    git: Git<'a>,
+    /// Git is asked only when the answer matters.
+    tracked: OnceCell<HashSet<ProjectPath>>,
+}
+
+impl Evidence<'_> {
+    /// A folder is reported when it is renamed, and its files are not when it is removed.
+    fn is_reported(&self, path: &ProjectPath) -> bool {
+        Path::new(path.as_str())
+            .ancestors()
+            .any(|part| self.reported.contains(part))
+    }
+
+    fn would_be_reported(&self, path: &ProjectPath, change: Change) -> bool {
+        self.reports_are_complete
+            && change != Change::Deleted
+            && TEXT_DATA_EXTENSIONS.contains(&path.extension())
+    }
+
+    fn may_be_new_output(&self, path: &ProjectPath) -> bool {
+        self.pass == Pass::First || self.output_kinds.contains(&kind_of(path))
+    }
+
+    /// Whether people write this file: code, prose, a prompt, or anything else that git tracks.
+    fn is_authored(&self, path: &ProjectPath) -> bool {
+        !is_temp_file(path)
+            && (is_source_file(path) || is_prose_or_prompt(path) || self.is_tracked(path))
+    }
+
+    fn is_tracked(&self, path: &ProjectPath) -> bool {
+        self.tracked
+            .get_or_init(|| HashSet::from_iter(self.git.tracked_files()))
+            .contains(path)
+    }
 }
 
 fn looks_written(

@@ -6,6 +6,8 @@
 
 use std::collections::BTreeSet;
 
+use tracing::debug;
+
 use super::evidence;
 use super::files::{Files, layouts_of};
 use super::history::History;
@@ -147,6 +149,7 @@ impl<'a> Judge<'a> {
         };
         self.check_against_baseline(&start, &mut judgement)?;
 
+        // A new test that was seen red must pass as it was then, so each such run is a baseline too.
         let pins = self.history.pins(&self.files, self.baseline, &suites)?;
         let changes_since_pins = pins
             .iter()
@@ -304,6 +307,16 @@ impl<'a> Judge<'a> {
         }
         remove_repeats(findings);
         findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.rule));
+        for Finding {
+            rule,
+            case,
+            path,
+            line,
+            ..
+        } in findings.iter()
+        {
+            debug!(%rule, case = case.as_deref(), path = path.as_deref(), line, "a finding stands");
+        }
         // A test that was bent to pass shows no fix.
         let bent: BTreeSet<_> = findings
             .iter()

@@ -241,7 +241,7 @@ fn counts_and_passes_now(judge: &Judge, case: &RedCase, after: &Cases) -> bool {
         && !judge.quarantine.honoured.excuses(id, &case.failure())
 }
 
-/// A new data file that no code names does not, so it cannot wash a red away.
+/// A new data file that no code names could not, so adding one does not excuse an earlier red.
 fn could_change_a_result(judge: &Judge, change: &FileChange) -> bool {
     if change.role == Role::Data && change.before.is_none() {
         let tree = &judge.current.tree;

@@ -128,3 +128,22 @@ fn log_step_may_be_killed_at_any_write() {
         assert!(kills >= 10, "only {kills} kills landed");
     }
 }
+
+#[test]
+fn a_running_scenario_of_the_same_name_does_not_make_an_optimization_busy() {
+    let project = Lab::project(json!({"selectionSamples": 1}));
+    project.write(
+        ".testloop/scenarios/demo/scenario.yaml",
+        "goal: g\ntarget: { command: [sleep, '60'] }\n\
+         inputs: [{ id: a, input: hello }]\ncontracts: [{ type: must, contains: hi }]\n",
+    );
+    let lab = Lab::on(project);
+    lab.client.call("scenario", json!({"action": "publish"}));
+    let scenario = lab.client.call("run_scenario", json!({"wait_seconds": 0}));
+    scenario.has("status", "running");
+    lab.client
+        .call("run_rollout", json!({"split": "selection"}))
+        .has("status", "finished");
+    lab.client
+        .call("cancel_run", json!({"run_id": scenario["run_id"]}));
+}
