@@ -32,6 +32,8 @@ impl Runner for AnyCommand {
         Capabilities {
             language: None,
             can_select: false,
+            ids_start_with_file: false,
+            updates_snapshots: false,
             runs_own_folder: false,
             extra_keys: &["report", "rerun"],
             is_advertised: false,

@@ -1,5 +1,6 @@
 //! One start of a runner: what it is asked to run, where, and for how long.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,25 +16,38 @@ use crate::engine::checkout::Checkout;
 
 const MAX_LOGGED_COMMAND_BYTES: usize = 4000;
 
-/// The cases that a call asked for: those under any path, and those with any id. Empty means all.
+/// The cases that a call asked for: those under any path, and those with any id. With neither, all.
+/// A keyword then narrows them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Selection {
     /// Files and folders, relative to the suite's folder.
     pub paths: Vec<String>,
     pub ids: Vec<RunnerId>,
+    /// Text that a case's id must hold, in any letter case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keyword: Option<String>,
 }
 
 impl Selection {
     pub fn of_ids(ids: Vec<RunnerId>) -> Self {
         Self {
-            paths: Vec::new(),
             ids,
+            ..Self::default()
         }
     }
 
     pub fn is_everything(&self) -> bool {
-        self.paths.is_empty() && self.ids.is_empty()
+        self.paths.is_empty() && self.ids.is_empty() && self.keyword.is_none()
     }
+}
+
+/// What a caller can switch on for the first pass. Reruns have none of it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Switches {
+    /// Stop soon after the first red case. The cases that are then left are no problem.
+    pub fail_fast: bool,
+    /// Rewrite snapshots, where [`super::Capabilities::updates_snapshots`] says that it can.
+    pub update_snapshots: bool,
 }
 
 /// What one invocation does with the selection.
@@ -60,6 +74,7 @@ pub struct Invocation<'a> {
     pub suite: &'a Suite,
     pub selection: &'a Selection,
     pub mode: RunMode<'a>,
+    pub switches: Switches,
     pub timeout: Duration,
     pub stop: &'a Stop,
     /// Where the output goes. Side files are named after it, so no invocation sees another's.
@@ -73,6 +88,9 @@ impl Invocation<'_> {
     pub(super) fn command(&self, argv: Vec<String>) -> Command {
         let mut command = Command::new(argv, &self.suite.folder, self.timeout);
         command.pass_env.clone_from(&self.suite.config.pass_env);
+        for (name, value) in &self.suite.config.env {
+            command.set_env(name, value);
+        }
         if let Some(checkout) = self.checkout {
             checkout.isolate(&mut command);
         }
@@ -108,6 +126,21 @@ impl Invocation<'_> {
             RunMode::Only(ids) | RunMode::Sequence(ids) => ids,
             RunMode::Whole | RunMode::InOrder(_) => &self.selection.ids,
         }
+    }
+
+    /// Text that the ids of the wanted cases hold, in any letter case. A runner uses it to run less,
+    /// and may still run too much: the engine drops the results that do not match.
+    pub(super) fn wanted_keyword(&self) -> Option<&str> {
+        match self.mode {
+            RunMode::Only(_) | RunMode::Sequence(_) => None,
+            RunMode::Whole | RunMode::InOrder(_) => self.selection.keyword.as_deref(),
+        }
+    }
+
+    /// A variable as the runner will get it: from the suite's `env`, or else from this process.
+    pub(super) fn variable(&self, name: &str) -> Option<OsString> {
+        let configured = self.suite.config.env.get(name);
+        configured.map(OsString::from).or(std::env::var_os(name))
     }
 
     /// Whether a file, given from the project root, is at or under one of `wanted_paths`.

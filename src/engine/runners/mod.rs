@@ -28,10 +28,10 @@ mod transcripts;
 mod unrun;
 
 pub use folder::Folder;
-pub use invocation::{Invocation, RunMode, Selection};
+pub use invocation::{Invocation, RunMode, Selection, Switches};
 use options::strings;
 use outcome::StallDetector;
-pub use outcome::{InvocationOutcome, with_last_output};
+pub use outcome::{InvocationOutcome, SilentPath, with_last_output};
 pub use python::python_of;
 pub use runner::{Capabilities, Detection, Listing, Runner};
 use sink::FilteredSink;

@@ -27,6 +27,23 @@ pub struct InvocationOutcome {
     pub wrote: Writes,
     /// In a checkout: files of the real project that were loaded instead of its own.
     pub foreign_code: Vec<ProjectPath>,
+    /// Tests that were asked for and were not reached, each as a short phrase. The run is partial.
+    pub not_run: Vec<String>,
+    /// Short sentences for the reply that do not change the verdict or the scope: what the project's
+    /// own command leaves out, or how coarse the result is.
+    pub notes: Vec<String>,
+    /// Selected paths that gave no result. Where [`super::Capabilities::ids_start_with_file`] holds,
+    /// the engine finds them itself, and a runner lists one only to give the reason.
+    pub silent_paths: Vec<SilentPath>,
+}
+
+/// A selected file or folder from which no result came.
+#[derive(Debug, Clone)]
+pub struct SilentPath {
+    /// As the selection has it.
+    pub path: String,
+    /// As in "it is behind the build tag `integration`".
+    pub reason: Option<String>,
 }
 
 impl InvocationOutcome {
@@ -41,6 +58,9 @@ impl InvocationOutcome {
             cut_short: Vec::new(),
             wrote: Writes::default(),
             foreign_code: Vec::new(),
+            not_run: Vec::new(),
+            notes: Vec::new(),
+            silent_paths: Vec::new(),
         }
     }
 

@@ -49,6 +49,10 @@ pub struct Capabilities {
     pub language: Option<&'static str>,
     /// It can run some of a suite's cases, and so rerun a failure alone.
     pub can_select: bool,
+    /// Each id starts with its test's file, from the suite's folder.
+    pub ids_start_with_file: bool,
+    /// It honours [`super::Switches::update_snapshots`].
+    pub updates_snapshots: bool,
     /// Started in a copy of the project, it tests that copy, or reports that it did not.
     pub runs_own_folder: bool,
     /// Which of the keys `report` and `rerun` it reads from testloop.toml.

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{
-    Folder, Invocation, InvocationOutcome, RUNNERS, RunMode, Selection, Sink, Suite, strings,
+    Folder, Invocation, InvocationOutcome, RUNNERS, RunMode, Selection, Sink, Suite, Switches,
+    strings,
 };
 use crate::base::process::{Ending, Finished, Stop};
 use crate::base::types::RunnerTrial;
@@ -39,6 +40,7 @@ pub fn check(name: &str, command: &[&str], replay: Replay) {
         suite: &suite(name, command, &workspace),
         selection: &Selection::default(),
         mode: RunMode::Whole,
+        switches: Switches::default(),
         timeout: Duration::from_secs(600),
         stop: &Stop::new(root.path().join("stop")),
         log: root.path().join("log"),

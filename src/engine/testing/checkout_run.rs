@@ -7,7 +7,7 @@ use super::proof::{self, SuiteResults};
 use crate::base::types::{Counts, Problem, ProblemCode, Purpose, Result, RunnerTrial, Trial};
 use crate::engine::checkout::Checkout;
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Invocation, RunMode, Selection, Suite};
+use crate::engine::runners::{Invocation, RunMode, Selection, Suite, Switches};
 
 pub struct CheckoutRequest<'a> {
     /// As it is in the real project.
@@ -48,6 +48,7 @@ pub fn run_in_checkout(
         suite: &suite,
         selection: request.selection,
         mode: RunMode::Whole,
+        switches: Switches::default(),
         timeout: request.timeout.unwrap_or_else(|| suite.timeout()),
         stop: &job.stop,
         log: suite.log_path(&job.dir, request.step),

@@ -82,12 +82,16 @@ impl TestRun<'_> {
         let record = &mut self.record.suites[index];
         record.exit_code = outcome.finished.ending.exit_code();
         record.counts = sink.counts;
-        record.complete = problems.is_empty() && record.exit_code.is_some();
+        record.complete =
+            problems.is_empty() && record.exit_code.is_some() && outcome.not_run.is_empty();
         // A detected suite may be empty beside another. A configured one was meant to have tests.
         if record.complete && suite.is_configured() && selected.selection.is_everything() {
             problems.extend(proof::nothing_ran(&suite.name, &sink.counts));
         }
         self.record.problems.extend(problems);
+        self.record.full &= outcome.not_run.is_empty();
+        self.record.not_run.extend(outcome.not_run);
+        self.record.notes.extend(outcome.notes);
         Ok(FirstPassResult {
             order: sink.order,
             red: sink.red,

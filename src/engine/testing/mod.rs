@@ -41,7 +41,7 @@ use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
 use crate::engine::inputs::{Inputs, TreeWatch};
 use crate::engine::jobs::{self, Job, StartedJob};
-use crate::engine::runners::{self, Invocation, RunMode, Selection, Suite, find_suites};
+use crate::engine::runners::{self, Invocation, RunMode, Selection, Suite, Switches, find_suites};
 use quarantine::Quarantine;
 use selection::Plan;
 
@@ -162,6 +162,7 @@ impl TestRun<'_> {
             suite,
             selection,
             mode: RunMode::Whole,
+            switches: Switches::default(),
             timeout: self.request.timeout.unwrap_or_else(|| suite.timeout()),
             stop: &self.job.stop,
             log: suite.log_path(&self.job.dir, step),

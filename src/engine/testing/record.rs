@@ -15,6 +15,7 @@ pub struct TestRecord {
     /// Whether every case of every suite was asked for.
     pub full: bool,
     pub not_run: Vec<String>,
+    pub notes: Vec<String>,
     pub suites: Vec<SuiteRecord>,
     pub problems: Vec<Problem>,
     /// Each case has its first outcome, or will never have one.

@@ -26,6 +26,8 @@ pub struct RunSummary {
     pub scope: Scope,
     /// Tests that were seen in the project, and that no detected suite runs.
     pub not_run: Vec<String>,
+    /// What the project's own command leaves out, and which results are coarse.
+    pub notes: Vec<String>,
     pub counts: Counts,
     /// Why the run is not to be trusted as a whole.
     pub problems: Vec<Problem>,
@@ -138,6 +140,7 @@ impl RunSummary {
             },
             counts,
             not_run: record.not_run,
+            notes: record.notes,
             problems: record.problems,
             failures: red.iter().map(failed).collect(),
             groups,

@@ -104,6 +104,9 @@ pub struct SuiteConfig {
     /// For the `command` runner: a command that runs some cases. A word that is `{ids}` becomes all
     /// their ids; with `{id}`, `{class}` or `{name}` in a word, it is started once for each.
     pub rerun: Option<Vec<String>>,
+    /// Variables to set for the runner.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
     /// Variables to pass on that are otherwise withheld.
     #[serde(default)]
     pub pass_env: Vec<String>,

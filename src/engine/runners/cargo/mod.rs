@@ -42,6 +42,8 @@ impl Runner for Cargo {
         Capabilities {
             language: Some("rust"),
             can_select: true,
+            ids_start_with_file: false,
+            updates_snapshots: false,
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,

@@ -46,6 +46,8 @@ impl Runner for Go {
         Capabilities {
             language: Some("go"),
             can_select: true,
+            ids_start_with_file: false,
+            updates_snapshots: false,
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,

@@ -54,6 +54,8 @@ impl Runner for JavaScript {
         Capabilities {
             language: Some("javascript"),
             can_select: true,
+            ids_start_with_file: true,
+            updates_snapshots: false,
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,

@@ -44,6 +44,8 @@ impl Runner for Nextest {
         Capabilities {
             language: Some("rust"),
             can_select: true,
+            ids_start_with_file: false,
+            updates_snapshots: false,
             runs_own_folder: true,
             extra_keys: &[],
             // It is found only in cargo's projects, and cargo is named.

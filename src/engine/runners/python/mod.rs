@@ -77,6 +77,8 @@ impl Runner for Python {
         Capabilities {
             language: Some("python"),
             can_select: true,
+            ids_start_with_file: true,
+            updates_snapshots: false,
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,

@@ -11,7 +11,7 @@ use crate::base::workspace::Workspace;
 use crate::engine::checkout::Checkout;
 use crate::engine::inputs::{Pass, TreeWatch};
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Invocation, RunMode, Selection, Suite};
+use crate::engine::runners::{Invocation, RunMode, Selection, Suite, Switches};
 use crate::engine::testing::{CheckoutRequest, proof, run_in_checkout};
 
 pub struct Prober<'a> {
@@ -143,6 +143,7 @@ impl Prober<'_> {
             suite: &self.suite,
             selection: &selection,
             mode: RunMode::Sequence(&selection.ids),
+            switches: Switches::default(),
             timeout: self.request.timeout.unwrap_or_else(|| self.suite.timeout()),
             stop: &self.job.stop,
             log: self.job.dir.join(format!("start{starts}.log")),

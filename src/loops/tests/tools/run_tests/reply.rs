@@ -207,6 +207,9 @@ fn write_warnings(page: &mut Page, run: &RunSummary) {
             "Warning: not run: {not_run}. Describe the suites in testloop.toml to include it."
         ));
     }
+    for note in run.notes.iter().take(3) {
+        page.line(format!("Note: {}", text::clip(note, 300)));
+    }
     if !run.rewritten_sources.is_empty() {
         let files = text::clip(&text::some_of(&run.rewritten_sources, 3), 300);
         page.line(format!(
