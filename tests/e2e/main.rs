@@ -26,6 +26,7 @@ mod pytest_runner;
 mod replies;
 mod reruns;
 mod scenario;
+mod selection;
 mod session;
 mod setup;
 mod staleness;

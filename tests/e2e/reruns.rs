@@ -72,10 +72,10 @@ fn a_case_that_fails_only_after_another_never_becomes_a_flake() {
 
 #[test]
 #[ignore = "needs pytest"]
-fn a_rerun_counts_only_if_that_exact_id_reported() {
+fn a_rerun_counts_only_if_that_case_reported() {
     let project = Project::pytest(&[(
         "test_a.py",
-        "import os, pytest\n@pytest.mark.parametrize('n', [os.getpid()])\ndef test_a(n): assert 0",
+        "import os\ndef test_b(): pass\nif not os.path.exists('seen'):\n    open('seen', 'w')\n    def test_a(): assert 0",
     )]);
     let run = project.serve().run_tests();
     run.has("failures/0/outcomes", vec!["fail"])

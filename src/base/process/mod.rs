@@ -204,8 +204,12 @@ pub fn run(
 }
 
 pub fn require_program(argv: &[String], cwd: &Path) -> Result<()> {
+    require_program_on(std::env::var_os("PATH"), argv, cwd)
+}
+
+pub fn require_program_on(path: Option<OsString>, argv: &[String], cwd: &Path) -> Result<()> {
     let program = argv.first().map_or("", String::as_str);
-    let found = which::which_in(program, std::env::var_os("PATH"), cwd);
+    let found = which::which_in(program, path, cwd);
     found
         .map(drop)
         .map_err(|_| cannot_start(program, "no such program"))

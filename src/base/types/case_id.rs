@@ -67,6 +67,14 @@ impl RunnerId {
     pub fn is_within(&self, parent: &str) -> bool {
         is_within(self, parent)
     }
+
+    /// Each start of it of which it is a member, nearest first.
+    pub fn parents(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .rmatch_indices([':', '[', '/', ' '])
+            .map(|(end, _)| &self.0[..end])
+            .filter(|parent| self.is_within(parent))
+    }
 }
 
 /// Whether `id` is a member of `parent`. For parts of ids, which have no type of their own.

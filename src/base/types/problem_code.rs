@@ -55,6 +55,7 @@ word_enum!(
         NoModel = "no-model",
         NoOpenCycle = "no-open-cycle",
         NoRunner = "no-runner",
+        NoSnapshots = "no-snapshots",
         NoVerdict = "no-verdict",
         NotAFlake = "not-a-flake",
         NotARegressionCase = "not-a-regression-case",
@@ -118,5 +119,6 @@ word_enum!(
         UnmappedFiles = "unmapped-files",
         UnsoundTask = "unsound-task",
         UnsupportedPath = "unsupported-path",
+        UnsupportedVersion = "unsupported-version",
     }
 );

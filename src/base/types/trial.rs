@@ -83,6 +83,12 @@ impl<Id> Trial<Id> {
             ..Self::new(case, outcome)
         }
     }
+
+    /// The default kind, for a trial that has no failure.
+    pub fn failure_kind(&self) -> FailureKind {
+        let kind = self.failure.as_ref().map(|failure| failure.kind);
+        kind.unwrap_or_default()
+    }
 }
 
 word_enum!(

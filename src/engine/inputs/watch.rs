@@ -135,6 +135,21 @@ impl TreeWatch {
         edits
     }
 
+    /// Looks at the project after a run that was meant to change it, and returns what it changed.
+    /// Those files stay inputs.
+    pub fn files_with_new_content(&mut self, root: &Path) -> Vec<ProjectPath> {
+        let now = self.current().refreshed(root);
+        let changed = now
+            .changes_since(self.current())
+            .into_iter()
+            .filter(|(path, change)| *change != Change::Rewritten && !is_temp_file(path))
+            .map(|(path, _)| path.clone())
+            .filter(|path| !self.inputs.is_unwatched(path))
+            .collect();
+        self.latest = Some(now);
+        changed
+    }
+
     fn writer_of(&self, path: &ProjectPath, change: Change, evidence: &Evidence) -> Writer {
         let has_new_content = matches!(change, Change::Modified | Change::Deleted);
         let seen_before = self.inputs.learnt_outputs.contains(path) || self.outputs.contains(path);

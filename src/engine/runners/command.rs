@@ -17,6 +17,10 @@ const ALL_IDS: &str = "{ids}";
 /// Stands for one id or a part of it, anywhere in a word of `rerun`.
 static ONE_ID: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\{(id|class|name)\}"));
 
+/// The most that the ids on one command line take. A wrapper may join them into one argument, which
+/// Linux caps at 128 KiB.
+const MAX_IDS_BYTES: usize = 100_000;
+
 pub struct AnyCommand;
 
 impl Runner for AnyCommand {
@@ -66,7 +70,8 @@ impl Runner for AnyCommand {
         let ids = invocation.wanted_ids();
         match &config.rerun {
             Some(template) if !ids.is_empty() => {
-                collector.run_selected(rerun_commands(template, ids), sink)
+                let whole = || vec![invocation.suite.command.clone()];
+                collector.run_selected(rerun_commands(template, ids).unwrap_or_else(whole), sink)
             }
             _ => collector.run(invocation.suite.command.clone(), sink),
         }
@@ -120,21 +125,44 @@ fn puts_a_name_into_shell_text(template: &[String]) -> bool {
         })
 }
 
-/// The commands that run some ids. An id that would be read as an option is left out, and so gets
-/// no result.
-fn rerun_commands(template: &[String], ids: &[RunnerId]) -> Vec<Vec<String>> {
-    let ids: Vec<_> = ids
-        .iter()
-        .filter(|id| !id.starts_with('-') && !id.contains("::-"))
-        .collect();
-    if template.iter().any(|word| word == ALL_IDS) {
-        vec![command_for_all(template, &ids)]
+/// The commands that run some ids. `None` when one of them cannot be an argument.
+fn rerun_commands(template: &[String], ids: &[RunnerId]) -> Option<Vec<Vec<String>>> {
+    if !ids.iter().all(can_be_an_argument) {
+        return None;
+    }
+    let commands = if template.iter().any(|word| word == ALL_IDS) {
+        in_portions(ids)
+            .into_iter()
+            .map(|portion| command_for_all(template, portion))
+            .collect()
     } else {
         ids.iter().map(|id| command_for_one(template, id)).collect()
-    }
+    };
+    Some(commands)
 }
 
-fn command_for_all(template: &[String], ids: &[&RunnerId]) -> Vec<String> {
+fn can_be_an_argument(id: &RunnerId) -> bool {
+    let reads_as_an_option = id.starts_with('-') || id.contains("::-");
+    !reads_as_an_option && !id.contains('\0') && id.len() <= MAX_IDS_BYTES
+}
+
+/// As few runs of consecutive ids as fit on a command line each.
+fn in_portions(mut ids: &[RunnerId]) -> Vec<&[RunnerId]> {
+    let mut portions = Vec::new();
+    while !ids.is_empty() {
+        let mut bytes = 0;
+        let fitting = ids.iter().take_while(|id| {
+            bytes += id.len() + 1;
+            bytes <= MAX_IDS_BYTES
+        });
+        let (portion, rest) = ids.split_at(fitting.count().max(1));
+        portions.push(portion);
+        ids = rest;
+    }
+    portions
+}
+
+fn command_for_all(template: &[String], ids: &[RunnerId]) -> Vec<String> {
     let mut argv = Vec::new();
     for word in template {
         if word == ALL_IDS {

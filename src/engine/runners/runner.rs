@@ -1,6 +1,6 @@
 //! What a runner must state and do.
 
-use super::{Folder, Invocation, InvocationOutcome, Sink};
+use super::{Folder, Invocation, InvocationOutcome, Sink, Suite};
 use crate::analysis::languages::IdScheme;
 use crate::base::types::{Problem, Result, RunnerId};
 use crate::base::workspace::config::SuiteConfig;
@@ -33,6 +33,12 @@ pub trait Runner: Sync {
     fn list(&self, invocation: &Invocation, wanted: &[RunnerId]) -> Result<Listing>;
 
     fn run(&self, invocation: &Invocation, sink: &mut dyn Sink) -> Result<InvocationOutcome>;
+
+    /// Why the suite cannot start, as when its program is missing or is of a version that is refused.
+    /// `doctor`, `project_status` and `run_tests` all ask, so it reads files and starts nothing.
+    fn obstacle(&self, suite: &Suite) -> Option<Problem> {
+        suite.missing_program()
+    }
 
     /// Further rules for its table in testloop.toml. Most runners have none: a key that a runner
     /// does not read is refused by its [`Capabilities::extra_keys`].

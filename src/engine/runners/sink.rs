@@ -60,9 +60,7 @@ impl<'a> FilteredSink<'a> {
 
     /// Looks up each start of the id, which is quicker than comparing it with all that is wanted.
     fn wants_a_parent_of(&self, id: &RunnerId) -> bool {
-        id.match_indices([':', '/', ' '])
-            .map(|(end, _)| &id[..end])
-            .any(|parent| self.wanted.contains(parent) && id.is_within(parent))
+        id.parents().any(|parent| self.wanted.contains(parent))
     }
 
     fn wants_a_member_of(&self, id: &RunnerId) -> bool {

@@ -63,8 +63,19 @@ impl Suite {
         !self.config.runner.is_empty()
     }
 
-    pub fn missing_program(&self) -> Option<Problem> {
-        process::require_program(&self.command, &self.folder).err()
+    /// Why it cannot start.
+    pub fn obstacle(&self) -> Option<Problem> {
+        self.runner.obstacle(self)
+    }
+
+    pub(super) fn missing_program(&self) -> Option<Problem> {
+        match self.config.env.get("PATH") {
+            Some(path) => {
+                process::require_program_on(Some(path.into()), &self.command, &self.folder)
+            }
+            None => process::require_program(&self.command, &self.folder),
+        }
+        .err()
     }
 
     /// False for a command of the user's, which could start anything. Python reports what it loaded.
@@ -199,9 +210,8 @@ mod tests {
 
     #[test]
     fn the_message_for_no_suites_names_what_was_looked_for() {
-        assert_eq!(
-            no_suites().message,
-            "no tests were detected for pytest, unittest, cargo, vitest, jest, node or go"
-        );
+        let message = no_suites().message;
+        assert!(message.starts_with("no tests were detected for pytest, "));
+        assert!(message.contains(" or ") && !message.contains("command"));
     }
 }

@@ -64,7 +64,12 @@ pub fn unrun(workspace: &Workspace) -> Vec<String> {
     let files = project_files(workspace);
     suggestions_for(workspace, &files)
         .iter()
-        .map(|suggestion| format!("the {} project", suggestion.tool))
+        .map(|suggestion| {
+            format!(
+                "the {} project, for which project_status suggests a suite",
+                suggestion.tool
+            )
+        })
         .chain(javascript::unrun_steps(workspace.root(), &files))
         .collect()
 }

@@ -74,12 +74,7 @@ pub fn run_in_checkout(
     for trial in &trials {
         counts.add(trial.outcome, 1);
     }
-    let results = SuiteResults {
-        suite: &suite.name,
-        counts,
-        has_culprit: false,
-        missing: &[],
-    };
+    let results = SuiteResults::of_counts(&suite.name, counts);
     let mut isolation_warnings = checkout.warnings.clone();
     if let Some(file) = outcome.foreign_code.first() {
         isolation_warnings.push(format!(

@@ -1,24 +1,19 @@
 //! Runs each suite once, storing results as they arrive.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use super::keyword::KeywordSink;
 use super::proof::{self, SuiteResults};
 use super::record::SuiteRecord;
 use super::selection::SuiteSelection;
+use super::silent_paths::SilentPaths;
+use super::store_sink::StoreSink;
 use super::{TestRun, fingerprint, history};
 use crate::base::process::Ending;
-use crate::base::types::{
-    CaseId, Counts, FailureKind, ProblemCode, Progress, Purpose, Result, RunnerId, RunnerTrial,
-    Trial,
-};
+use crate::base::types::{Counts, FailureKind, Problem, Result, RunnerId, text};
 use crate::engine::inputs::Pass;
 use crate::engine::jobs::Job;
-use crate::engine::runners::Sink;
-
-/// Results wait at most this long before they are stored, or until there are `STORE_BATCH`.
-const STORE_INTERVAL: Duration = Duration::from_millis(40);
-const STORE_BATCH: usize = 500;
+use crate::engine::runners::{Invocation, InvocationOutcome, Selection, Sink, Suite, Switches};
 
 /// A suite's first pass, as the reruns need it.
 pub struct FirstPassResult {
@@ -40,58 +35,90 @@ impl TestRun<'_> {
             .map(|selected| SuiteRecord::new(&selected.suite, &selected.selection))
             .collect();
         self.save()?;
-        let mut results = Vec::new();
+        let mut results: Vec<FirstPassResult> = Vec::new();
+        let mut silent_paths = SilentPaths::default();
         let last = selections.len().saturating_sub(1);
         for (index, selected) in selections.into_iter().enumerate() {
-            // With no runner at all the call is refused. With some, their results still count.
+            let has_red = results.iter().any(|result| !result.red.is_empty());
+            if self.request.switches.fail_fast && has_red {
+                self.leave_out_suites_from(index);
+                break;
+            }
+            // When no suite can start, the call is refused. When some can, their results still count.
             let another_may_run = index < last || !results.is_empty();
-            match self.run_suite(index, selected) {
+            match self.run_suite(index, selected, &mut silent_paths) {
                 Ok(result) => results.push(result),
-                Err(problem) if problem.code == ProblemCode::RunnerMissing && another_may_run => {
-                    self.record.problems.push(problem);
-                }
+                Err(problem) if another_may_run => self.record.problems.push(problem),
                 Err(problem) => return Err(problem),
             }
         }
         if !self.job.is_stopped() {
+            self.record.problems.extend(silent_paths.problem());
             self.close_first_pass()?;
         }
         Ok(results)
     }
 
-    fn run_suite(&mut self, index: usize, selected: SuiteSelection) -> Result<FirstPassResult> {
+    fn leave_out_suites_from(&mut self, index: usize) {
+        let left = self.record.suites.split_off(index);
+        let names: Vec<_> = left.iter().map(|suite| &suite.name).collect();
+        self.record.leave_out(format!(
+            "{}, since `fail_fast` ended the run",
+            text::some_of(&names, 5)
+        ));
+    }
+
+    fn run_suite(
+        &mut self,
+        index: usize,
+        selected: SuiteSelection,
+        silent_paths: &mut SilentPaths,
+    ) -> Result<FirstPassResult> {
         let suite = &selected.suite;
+        if let Some(obstacle) = suite.obstacle() {
+            return Err(obstacle);
+        }
         let began = Instant::now();
-        let mut sink = StoreSink::new(self.job, &suite.name);
+        let switches = self.switches_for(suite);
+        let mut sink = StoreSink::new(self.job, &suite.name, switches);
         sink.store()?;
-        let invocation = self.invocation(suite, &selected.selection, "first");
-        let outcome = suite.runner.run(&invocation, &mut sink)?;
+        let mut outcome = self.start(suite, &selected.selection, switches, "first", &mut sink)?;
+        let missing = self.seek_missing_ids(&selected, &mut outcome, &mut sink)?;
         sink.store()?;
-        let changed = self
-            .watch
-            .changed_inputs(self.workspace.root(), &outcome.wrote, Pass::First);
-        self.record.watch.changed_inputs.extend(changed);
 
         let results = SuiteResults {
             suite: &suite.name,
             counts: sink.counts,
-            has_culprit: sink.red.iter().any(|(_, kind)| kind.ends_the_process()),
-            missing: &missing_ids(&selected, &sink.order),
+            has_culprit: sink.has_culprit(),
+            fail_fast: switches.fail_fast,
+            missing: &missing,
         };
         let mut problems = proof::problems(&outcome, &results);
-        let record = &mut self.record.suites[index];
-        record.exit_code = outcome.finished.ending.exit_code();
-        record.counts = sink.counts;
-        record.complete =
-            problems.is_empty() && record.exit_code.is_some() && outcome.not_run.is_empty();
+        if sink.has_failed_fast() {
+            let left = left_by_fail_fast(&suite.name, &outcome, &sink);
+            outcome.not_run.extend(left);
+        }
+        let exit_code = outcome.finished.ending.exit_code();
+        let ran_to_its_end = problems.is_empty() && exit_code.is_some();
+        let is_complete = ran_to_its_end && outcome.not_run.is_empty();
+        if ran_to_its_end && !sink.has_failed_fast() {
+            silent_paths.add(&selected, &sink.order, &outcome.silent_paths);
+        } else {
+            silent_paths.excuse(&selected);
+        }
         // A detected suite may be empty beside another. A configured one was meant to have tests.
-        if record.complete && suite.is_configured() && selected.selection.is_everything() {
+        if is_complete && suite.is_configured() && selected.selection.is_everything() {
             problems.extend(proof::nothing_ran(&suite.name, &sink.counts));
         }
+        let record = &mut self.record.suites[index];
+        record.exit_code = exit_code;
+        record.counts = sink.counts;
+        record.complete = is_complete && !self.request.switches.update_snapshots;
         self.record.problems.extend(problems);
-        self.record.full &= outcome.not_run.is_empty();
-        self.record.not_run.extend(outcome.not_run);
         self.record.notes.extend(outcome.notes);
+        for phrase in outcome.not_run {
+            self.record.leave_out(phrase);
+        }
         Ok(FirstPassResult {
             order: sink.order,
             red: sink.red,
@@ -101,19 +128,56 @@ impl TestRun<'_> {
         })
     }
 
+    /// A runner that cannot be told what to run cannot be told when to stop either.
+    fn switches_for(&self, suite: &Suite) -> Switches {
+        Switches {
+            fail_fast: self.request.switches.fail_fast && suite.runner.capabilities().can_select,
+            ..self.request.switches
+        }
+    }
+
+    /// Starts the runner once, and then looks at what changed in the project.
+    pub(super) fn start(
+        &mut self,
+        suite: &Suite,
+        selection: &Selection,
+        switches: Switches,
+        step: &str,
+        sink: &mut dyn Sink,
+    ) -> Result<InvocationOutcome> {
+        let known = match selection.keyword {
+            Some(_) => Vec::from_iter(history::known_runner_ids(&self.job.store, &suite.name)?),
+            None => Vec::new(),
+        };
+        let mut sink = KeywordSink::new(selection.keyword.as_deref(), &known, sink);
+        let invocation = Invocation {
+            switches,
+            ..self.invocation(suite, selection, step)
+        };
+        let mut outcome = suite.runner.run(&invocation, &mut sink)?;
+        outcome.red_outside_selection |= sink.dropped_red;
+        let root = self.workspace.root();
+        if self.request.switches.update_snapshots {
+            let written = self.watch.files_with_new_content(root);
+            self.record.snapshots_written.extend(written);
+        } else {
+            let changed = self.watch.changed_inputs(root, &outcome.wrote, Pass::First);
+            self.record.watch.changed_inputs.extend(changed);
+        }
+        Ok(outcome)
+    }
+
     fn close_first_pass(&mut self) -> Result<()> {
         let Job { store, run, .. } = self.job;
         if self.record.problems.is_empty() {
-            let place = if self.record.full {
-                "the project"
-            } else {
-                "the selection"
-            };
-            self.record
-                .problems
-                .extend(proof::nothing_ran(place, &store.counts(run)?));
+            let nothing_ran = self.nothing_ran(&store.counts(run)?);
+            self.record.problems.extend(nothing_ran);
         }
-        if self.record.is_stale() {
+        if self.request.switches.update_snapshots {
+            let written = Vec::from_iter(&self.record.snapshots_written);
+            let problem = proof::snapshots_written(&written);
+            self.record.problems.insert(0, problem);
+        } else if self.record.is_stale() {
             store.mark_trials_stale(run)?;
             self.record
                 .problems
@@ -127,6 +191,14 @@ impl TestRun<'_> {
         self.record.first_pass_done = true;
         self.record.fingerprint = fingerprint::capture(self.workspace, &self.watch);
         self.save()
+    }
+
+    fn nothing_ran(&self, counts: &Counts) -> Option<Problem> {
+        match &self.request.filter.keyword {
+            Some(keyword) if counts.total == 0 => Some(proof::no_match(keyword)),
+            _ if self.record.full => proof::nothing_ran("the project", counts),
+            _ => proof::nothing_ran("the selection", counts),
+        }
     }
 
     fn compare_with_earlier_runs(&mut self) -> Result<()> {
@@ -145,90 +217,15 @@ impl TestRun<'_> {
     }
 }
 
-/// Selected ids that neither reported, nor have members or a file that did.
-fn missing_ids(selected: &SuiteSelection, reported: &[RunnerId]) -> Vec<CaseId> {
-    let exact: HashSet<_> = reported.iter().collect();
-    selected
-        .selection
-        .ids
-        .iter()
-        .filter(|id| !exact.contains(id))
-        .filter(|id| {
-            !reported
-                .iter()
-                .any(|other| other.is_within(id) || id.is_within(other))
-        })
-        .map(|id| CaseId::new(&selected.suite.name, id))
-        .collect()
-}
-
-/// Stores trials in batches, so that they outlive this process.
-struct StoreSink<'a> {
-    job: &'a Job,
-    suite: &'a str,
-    waiting: Vec<Trial>,
-    stored_at: Instant,
-    planned: Option<usize>,
-    counts: Counts,
-    order: Vec<RunnerId>,
-    red: Vec<(RunnerId, FailureKind)>,
-}
-
-impl<'a> StoreSink<'a> {
-    fn new(job: &'a Job, suite: &'a str) -> Self {
-        Self {
-            job,
-            suite,
-            waiting: Vec::new(),
-            stored_at: Instant::now(),
-            planned: None,
-            counts: Counts::default(),
-            order: Vec::new(),
-            red: Vec::new(),
-        }
-    }
-
-    fn store(&mut self) -> Result<()> {
-        self.job.store.atomically(|| {
-            self.job.store.add_trials(&self.job.run, &self.waiting)?;
-            self.job.report(Progress {
-                step: format!("running {}", self.suite),
-                done: self.counts.total,
-                total: self.planned.map(|planned| planned.max(self.counts.total)),
-            })
-        })?;
-        self.waiting.clear();
-        self.stored_at = Instant::now();
-        Ok(())
-    }
-}
-
-impl Sink for StoreSink<'_> {
-    fn planned(&mut self, cases: usize) {
-        self.planned = (cases > 0).then_some(cases);
-    }
-
-    fn trial(&mut self, trial: RunnerTrial) {
-        // The others are retries that the runner made of its own accord.
-        if trial.purpose == Purpose::First {
-            self.counts.add(trial.outcome, 1);
-            self.order.push(trial.case.clone());
-            if trial.outcome.is_red() {
-                let kind = trial.failure.as_ref().map(|failure| failure.kind);
-                self.red
-                    .push((trial.case.clone(), kind.unwrap_or_default()));
-            }
-        }
-        self.waiting.push(trial.in_suite(self.suite));
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let is_due =
-            self.stored_at.elapsed() >= STORE_INTERVAL || self.waiting.len() >= STORE_BATCH;
-        if is_due && !self.waiting.is_empty() {
-            self.store()
-        } else {
-            Ok(())
-        }
-    }
+/// What a suite did not reach after its first red case. Only a plan can show that it reached all.
+fn left_by_fail_fast(suite: &str, outcome: &InvocationOutcome, sink: &StoreSink) -> Option<String> {
+    let unreported = sink
+        .planned
+        .map(|planned| planned.saturating_sub(sink.counts.total));
+    let cases = match unreported.unwrap_or(0).max(outcome.unfinished) {
+        0 if unreported.is_some() && outcome.closed => return None,
+        0 => "any further cases".to_owned(),
+        count => text::counted(count, "case"),
+    };
+    Some(format!("{cases} of {suite}, since `fail_fast` stopped it"))
 }

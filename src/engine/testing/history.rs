@@ -1,10 +1,10 @@
 //! What earlier test runs say about the next one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::record::{SuiteRecord, TestRecord};
 use crate::base::store::Store;
-use crate::base::types::{CaseId, Outcome, Result, Run, RunKind};
+use crate::base::types::{CaseId, Outcome, Result, Run, RunKind, RunnerId};
 
 /// How many runs back a search goes.
 const LOOK_BACK: usize = 200;
@@ -39,8 +39,11 @@ impl<'a> SuiteRuns<'a> {
             };
             self.before = run.number;
             self.runs_left -= 1;
-            let suites = run.record::<TestRecord>()?.suites;
-            if let Some(suite) = suites.into_iter().find(|suite| suite.name == self.suite) {
+            let record: TestRecord = run.record()?;
+            let mut suites = record.suites.into_iter();
+            if let Some(suite) = suites.find(|suite| suite.name == self.suite)
+                && !record.updates_snapshots
+            {
                 return Ok(Some((run, suite)));
             }
         }
@@ -69,22 +72,39 @@ pub fn comparable_run(
     Ok(None)
 }
 
-/// Each case's latest outcome, going back to the suite's last whole run.
+/// Each case's latest outcome, going back to the suite's last whole run. A case that a later run
+/// should have had, and did not, is gone and left out.
 fn latest_outcomes(store: &Store, suite: &str) -> Result<BTreeMap<CaseId, Outcome>> {
     let mut latest = BTreeMap::new();
+    // The ids and paths of which later runs have had every case.
+    let mut covered: HashSet<String> = HashSet::new();
     let mut runs = SuiteRuns::before(store, suite, i64::MAX);
     while let Some((run, record)) = runs.next()? {
         for (id, outcome) in outcomes_of(store, &run, suite)? {
             // A file that did not load then has loaded since, if its tests have reported.
-            if !(outcome == Outcome::Error && has_members(&latest, &id)) {
+            let has_loaded_since = outcome == Outcome::Error && has_members(&latest, &id);
+            if !has_loaded_since && !is_covered(&covered, &id) {
                 latest.entry(id).or_insert(outcome);
             }
         }
         if record.complete && record.selection.is_everything() {
             break;
         }
+        // What ends in an error may not have got as far as its members.
+        if record.complete && record.selection.keyword.is_none() && record.counts.errored == 0 {
+            covered.extend(record.selection.paths);
+            covered.extend(record.selection.ids.into_iter().map(String::from));
+        }
     }
     Ok(latest)
+}
+
+fn is_covered(covered: &HashSet<String>, id: &CaseId) -> bool {
+    if covered.is_empty() {
+        return false;
+    }
+    let id = id.runner_id();
+    covered.contains(id.as_str()) || id.parents().any(|parent| covered.contains(parent))
 }
 
 fn has_members(cases: &BTreeMap<CaseId, Outcome>, file: &CaseId) -> bool {
@@ -106,4 +126,9 @@ pub fn still_red(store: &Store, suite: &str) -> Result<Vec<CaseId>> {
 
 pub fn last_known_ids(store: &Store, suite: &str) -> Result<Vec<CaseId>> {
     Ok(latest_outcomes(store, suite)?.into_keys().collect())
+}
+
+pub fn known_runner_ids(store: &Store, suite: &str) -> Result<HashSet<RunnerId>> {
+    let latest = latest_outcomes(store, suite)?;
+    Ok(latest.keys().map(CaseId::runner_id).collect())
 }

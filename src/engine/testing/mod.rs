@@ -5,15 +5,19 @@
 //! tries the red cases again, only to see whether they flip. A `TreeWatch` looks at the project
 //! after each start of a runner, so that a result on edited files is marked stale.
 
+mod changing_ids;
 mod checkout_run;
 mod classification;
 mod diagnosis;
 mod fingerprint;
 mod first_pass;
+mod globs;
 mod history;
 mod import;
 mod installed;
+mod keyword;
 pub mod lookup;
+mod missing_ids;
 mod names;
 mod project_files;
 mod proof;
@@ -21,6 +25,8 @@ pub mod quarantine;
 mod record;
 mod reruns;
 mod selection;
+mod silent_paths;
+mod store_sink;
 mod summary;
 
 use std::time::Duration;
@@ -51,6 +57,7 @@ pub const MIN_RERUNS: u32 = 2;
 #[derive(Debug, Clone)]
 pub struct TestRequest {
     pub filter: TestFilter,
+    pub switches: Switches,
     pub reruns: u32,
     /// Overrides each suite's own.
     pub timeout: Option<Duration>,
@@ -65,6 +72,7 @@ impl TestRequest {
         };
         Self {
             filter,
+            switches: Switches::default(),
             reruns: MIN_RERUNS,
             timeout: None,
         }
@@ -75,7 +83,7 @@ impl TestRequest {
 pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<StartedJob> {
     let config = Config::load(workspace)?;
     let suites = find_suites(workspace, &config)?;
-    let plan = Plan::new(workspace, suites, &request.filter)?;
+    let plan = Plan::new(workspace, suites, &request)?;
     let quarantine = Quarantine::load(workspace)?;
 
     let store = Store::open(&workspace.state_dir())?;
@@ -83,9 +91,11 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<Starte
     let inputs = Inputs::load(&config, &store, RunKind::Tests)?;
     let request_key = digest([format!("{request:?}"), inputs.job_key(&tree)]);
     let watch = TreeWatch::new(inputs, tree);
+    let updates_snapshots = request.switches.update_snapshots;
     let mut record = TestRecord {
         full: plan.is_full,
-        reruns: request.reruns,
+        reruns: if updates_snapshots { 0 } else { request.reruns },
+        updates_snapshots,
         ..TestRecord::default()
     };
     if record.full && config.suites.is_empty() {
@@ -124,7 +134,7 @@ impl TestRun<'_> {
     fn execute(mut self, plan: Plan, quarantine: &Quarantine) -> Result<()> {
         let selections = self.resolve(plan)?;
         let first_passes = self.first_pass(selections)?;
-        if self.record.first_pass_done {
+        if self.record.first_pass_done && self.record.reruns > 0 {
             for first_pass in &first_passes {
                 self.rerun_red_cases(first_pass)?;
             }

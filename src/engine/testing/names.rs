@@ -55,9 +55,14 @@ fn unknown_case(name: &str, known: &[CaseId]) -> Problem {
         .first()
         .map(|id| format!(", such as `{}`", text::clip(id, 200)))
         .unwrap_or_default();
+    let or_matches = if name.contains('*') {
+        " or matches"
+    } else {
+        ""
+    };
     Problem::new(
         ProblemCode::UnknownCase,
-        format!("no case, file or folder is named `{name}`"),
+        format!("no case, file or folder is named{or_matches} `{name}`"),
         format!(
             "{suggestion}Give an id as replies print it{example}, or a path from the project root."
         ),

@@ -14,8 +14,23 @@ pub struct SuiteResults<'a> {
     pub counts: Counts,
     /// A case was found running when the process ended, so the reply already names the cause.
     pub has_culprit: bool,
+    /// The runner was told to stop at its first red case.
+    pub fail_fast: bool,
     /// Ids that were asked for and did not report.
     pub missing: &'a [CaseId],
+}
+
+impl<'a> SuiteResults<'a> {
+    /// Of a start about which nothing else is known.
+    pub fn of_counts(suite: &'a str, counts: Counts) -> Self {
+        Self {
+            suite,
+            counts,
+            has_culprit: false,
+            fail_fast: false,
+            missing: &[],
+        }
+    }
 }
 
 pub fn problems(outcome: &InvocationOutcome, results: &SuiteResults) -> Vec<Problem> {
@@ -48,6 +63,12 @@ pub fn problems(outcome: &InvocationOutcome, results: &SuiteResults) -> Vec<Prob
             "Fix what hangs, or raise `timeout_seconds` if the suite is only slow.",
         )),
         _ if !outcome.problems.is_empty() => None,
+        _ if results.fail_fast && results.counts.red() > 0 => None,
+        _ if results.fail_fast && outcome.red_outside_selection => Some(Problem::new(
+            ProblemCode::EndedEarly,
+            format!("{suite} stopped at a red case outside the selection"),
+            "Run again without `fail_fast`.",
+        )),
         _ if !outcome.closed || outcome.unfinished > 0 => Some(Problem::new(
             ProblemCode::EndedEarly,
             explained(format!(
@@ -86,6 +107,36 @@ pub fn nothing_ran(place: &str, counts: &Counts) -> Option<Problem> {
         cause,
         "Green needs at least one test that runs.",
     ))
+}
+
+pub fn no_match(keyword: &str) -> Problem {
+    Problem::new(
+        ProblemCode::NothingRan,
+        format!(
+            "no selected case has `{}` in its id",
+            text::clip(keyword, 100)
+        ),
+        "`keyword` is plain text, with no operators or wildcards. Shorten it, or leave it out.",
+    )
+}
+
+pub fn snapshots_written(written: &[&ProjectPath]) -> Problem {
+    let (cause, remedy) = match written {
+        [] => (
+            "no snapshot needed an update".to_owned(),
+            "Run without `update_snapshots` for a verdict.",
+        ),
+        _ => (
+            format!("the run wrote {}", text::some_of(written, 20)),
+            "Review the new content, since it is now what the tests expect.",
+        ),
+    };
+    Problem::new(ProblemCode::SnapshotsWritten, cause, remedy)
+}
+
+pub fn has_failed_to_build(outcome: &InvocationOutcome) -> bool {
+    let mut problems = outcome.problems.iter();
+    problems.any(|problem| problem.code == ProblemCode::BuildFailed)
 }
 
 pub fn stale(changed: &[ProjectPath]) -> Problem {

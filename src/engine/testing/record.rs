@@ -29,6 +29,9 @@ pub struct TestRecord {
     pub watch: WatchRecord,
     pub rewritten_sources: Vec<ProjectPath>,
     pub edited_during_reruns: bool,
+    /// Its cases were compared with what they had just written, so their results are no evidence.
+    pub updates_snapshots: bool,
+    pub snapshots_written: BTreeSet<ProjectPath>,
     pub changes: Changes,
     /// Red cases that failed in the way for which they are quarantined.
     pub quarantined: BTreeSet<CaseId>,
@@ -55,6 +58,12 @@ impl TestRecord {
     /// Whether an input was edited during the first pass.
     pub fn is_stale(&self) -> bool {
         !self.watch.changed_inputs.is_empty()
+    }
+
+    /// Names tests that were not run, which makes the run partial.
+    pub(super) fn leave_out(&mut self, phrase: String) {
+        self.full = false;
+        self.not_run.push(phrase);
     }
 
     pub(super) fn note_about_reruns(&mut self, note: String) {

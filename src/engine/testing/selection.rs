@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use super::names::match_name;
-use super::{TestRun, history};
+use super::{TestRequest, TestRun, globs, history};
 use crate::base::store::Store;
-use crate::base::types::{CaseId, Problem, ProblemCode, Progress, Result, RunnerId, text};
+use crate::base::types::{
+    CaseId, Problem, ProblemCode, Progress, ProjectPath, Result, RunnerId, text,
+};
 use crate::base::workspace::Workspace;
 use crate::engine::runners::{Selection, Suite};
 
@@ -13,14 +15,24 @@ use crate::engine::runners::{Selection, Suite};
 #[derive(Debug, Clone, Default)]
 pub struct TestFilter {
     pub suites: Vec<String>,
-    /// Ids, files and folders.
+    /// Ids, files, folders and globs.
     pub tests: Vec<String>,
+    /// Text that the ids must hold.
+    pub keyword: Option<String>,
     pub only_failed: bool,
 }
 
 pub struct SuiteSelection {
     pub suite: Suite,
     pub selection: Selection,
+    pub required_paths: Vec<RequiredPath>,
+}
+
+/// A selected file or folder from which a result must come, in this suite or another.
+pub struct RequiredPath {
+    pub path: ProjectPath,
+    /// As the suite's selection has it.
+    pub in_suite: String,
 }
 
 /// A filter, resolved as far as is possible without starting a runner.
@@ -34,16 +46,22 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(workspace: &Workspace, mut suites: Vec<Suite>, filter: &TestFilter) -> Result<Self> {
+    pub fn new(
+        workspace: &Workspace,
+        mut suites: Vec<Suite>,
+        request: &TestRequest,
+    ) -> Result<Self> {
+        let filter = &request.filter;
         let suite_count = suites.len();
         choose_suites(&mut suites, &filter.suites)?;
         let whole_suites = filter.tests.is_empty() && !filter.only_failed;
         let suites = suites.into_iter().map(|suite| SuiteSelection {
             suite,
             selection: Selection::default(),
+            required_paths: Vec::new(),
         });
         let mut plan = Self {
-            is_full: whole_suites && suites.len() == suite_count,
+            is_full: whole_suites && filter.keyword.is_none() && suites.len() == suite_count,
             suites: suites.collect(),
             names: Vec::new(),
             whole_suites,
@@ -57,7 +75,18 @@ impl Plan {
                 plan.add_failed(&store)?;
             }
         }
+        if plan.names.is_empty() {
+            plan.keep_suites_with_work();
+        }
+        if request.switches.update_snapshots {
+            require_snapshots(&plan.suites)?;
+        }
         Ok(plan)
+    }
+
+    fn keep_suites_with_work(&mut self) {
+        self.suites
+            .retain(|chosen| self.whole_suites || !chosen.selection.is_everything());
     }
 
     fn add_selector(&mut self, workspace: &Workspace, store: &Store, selector: &str) -> Result<()> {
@@ -65,13 +94,18 @@ impl Plan {
             return Err(Problem::bad_argument(
                 "tests",
                 "has an empty entry",
-                "Give ids, files or folders.",
+                "Give ids, files, folders or globs.",
             ));
         }
-        if !selector.contains("::") {
-            let path = workspace.root().join(workspace.confine("tests", selector)?);
-            if path.exists() {
-                return self.add_path(selector, &path);
+        // A name may hold NUL, which no path can.
+        if !selector.contains("::") && !selector.contains('\0') {
+            let path = workspace.confine("tests", selector)?;
+            if workspace.root().join(&path).exists() {
+                let is_taken = self.add_path(workspace, &path, true);
+                return is_taken.then_some(()).ok_or_else(|| no_suite_for(selector));
+            }
+            if globs::is_glob(selector) && self.add_glob(workspace, selector)? {
+                return Ok(());
             }
         }
         if !(store.has_seen_case(selector)? && self.add_id(&selector.into())) {
@@ -80,36 +114,29 @@ impl Plan {
         Ok(())
     }
 
-    fn add_path(&mut self, selector: &str, path: &Path) -> Result<()> {
-        let extension = path
-            .extension()
-            .and_then(|extension| extension.to_str())
-            .unwrap_or_default();
-        let mut taken = false;
-        for SuiteSelection { suite, selection } in &mut self.suites {
-            let holds_its_tests = suite.runner.test_extensions().contains(&extension)
-                || path.is_dir() && !suite.runner.test_extensions().is_empty();
-            let inside = match path.strip_prefix(&suite.folder) {
-                _ if suite.folder.starts_with(path) => Path::new("."),
-                Ok(inside)
-                    if holds_its_tests
-                        && !suite.nested.iter().any(|nested| inside.starts_with(nested)) =>
-                {
-                    inside
-                }
-                _ => continue,
-            };
-            selection.paths.push(inside.to_string_lossy().into_owned());
-            taken = true;
+    /// Returns whether it matches anything. If not, it may be a name, such as `test_rows[1]`.
+    fn add_glob(&mut self, workspace: &Workspace, selector: &str) -> Result<bool> {
+        let matches = globs::expand(workspace, selector)?;
+        let mut is_taken = false;
+        for found in &matches {
+            is_taken |= self.add_path(workspace, &found.path, found.holds_tests);
         }
-        if taken {
-            return Ok(());
+        if !matches.is_empty() && !is_taken {
+            return Err(no_suite_for(selector));
         }
-        Err(Problem::new(
-            ProblemCode::UnknownCase,
-            format!("no suite can run `{selector}` by its path"),
-            "Give a test file or folder inside a suite's folder, or leave `tests` out to run everything.",
-        ))
+        Ok(is_taken)
+    }
+
+    /// Gives a path to each suite that may have tests there, and returns whether any has.
+    fn add_path(&mut self, workspace: &Workspace, path: &ProjectPath, is_required: bool) -> bool {
+        let mut is_taken = false;
+        for chosen in &mut self.suites {
+            if let Some(in_suite) = path_in_suite(workspace, path, &chosen.suite) {
+                chosen.add_path(path, in_suite, is_required);
+                is_taken = true;
+            }
+        }
+        is_taken
     }
 
     /// Returns whether the id's suite is among those chosen.
@@ -141,6 +168,57 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+impl SuiteSelection {
+    fn add_path(&mut self, path: &ProjectPath, in_suite: String, is_required: bool) {
+        self.selection.paths.push(in_suite.clone());
+        if is_required {
+            let path = path.clone();
+            self.required_paths.push(RequiredPath { path, in_suite });
+        }
+    }
+}
+
+/// A path from the suite's folder, if the suite may have tests there. `.` is all of the suite.
+fn path_in_suite(workspace: &Workspace, path: &ProjectPath, suite: &Suite) -> Option<String> {
+    let absolute = workspace.root().join(path);
+    if suite.folder.starts_with(&absolute) {
+        return Some(".".to_owned());
+    }
+    let inside: &Path = absolute.strip_prefix(&suite.folder).ok()?;
+    let extensions = suite.runner.test_extensions();
+    let may_hold_its_tests =
+        extensions.contains(&path.extension()) || absolute.is_dir() && !extensions.is_empty();
+    let is_nested = suite.nested.iter().any(|nested| inside.starts_with(nested));
+    (may_hold_its_tests && !is_nested).then(|| inside.to_string_lossy().into_owned())
+}
+
+fn no_suite_for(selector: &str) -> Problem {
+    Problem::new(
+        ProblemCode::UnknownCase,
+        format!("no suite can run `{selector}` by its path"),
+        "Give a test file or folder inside a suite's folder, or leave `tests` out to run everything.",
+    )
+}
+
+fn updates_snapshots(chosen: &SuiteSelection) -> bool {
+    chosen.suite.runner.capabilities().updates_snapshots
+}
+
+fn require_snapshots(suites: &[SuiteSelection]) -> Result<()> {
+    if suites.iter().any(updates_snapshots) {
+        return Ok(());
+    }
+    let names: Vec<_> = suites.iter().map(|chosen| &chosen.suite.name).collect();
+    Err(Problem::new(
+        ProblemCode::NoSnapshots,
+        format!(
+            "testloop cannot update the snapshots of {}",
+            text::some_of(&names, 5)
+        ),
+        "Update them with the project's own command, then run without `update_snapshots`.",
+    ))
 }
 
 /// Keeps the suites that are wanted. With none wanted, all are.
@@ -184,14 +262,30 @@ impl TestRun<'_> {
                 }
             }
         }
-        plan.suites
-            .retain(|chosen| plan.whole_suites || !chosen.selection.is_everything());
-        for SuiteSelection { suite, selection } in &mut plan.suites {
+        plan.keep_suites_with_work();
+        if self.request.switches.update_snapshots {
+            require_snapshots(&plan.suites)?;
+            for chosen in plan
+                .suites
+                .extract_if(.., |chosen| !updates_snapshots(chosen))
+            {
+                let name = chosen.suite.name;
+                self.record
+                    .leave_out(format!("{name}, which cannot update snapshots"));
+            }
+        }
+        for SuiteSelection {
+            suite, selection, ..
+        } in &mut plan.suites
+        {
+            selection.paths.sort();
+            selection.paths.dedup();
             selection.ids.sort();
             selection.ids.dedup();
             if !suite.can_select() || selection.paths.iter().any(|path| path == ".") {
                 *selection = Selection::default();
             }
+            selection.keyword.clone_from(&self.request.filter.keyword);
         }
         Ok(plan.suites)
     }

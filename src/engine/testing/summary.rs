@@ -24,7 +24,7 @@ pub struct RunSummary {
     /// Null while it is undecided. It is `red` as soon as the first pass is, while reruns go on.
     pub verdict: Option<Verdict>,
     pub scope: Scope,
-    /// Tests that were seen in the project, and that no detected suite runs.
+    /// Tests that no suite runs, or that the run did not reach, each with the reason.
     pub not_run: Vec<String>,
     /// What the project's own command leaves out, and which results are coarse.
     pub notes: Vec<String>,
@@ -40,6 +40,8 @@ pub struct RunSummary {
     pub stale: bool,
     /// Source files that the tests themselves changed. The verdict is about their earlier content.
     pub rewritten_sources: Vec<ProjectPath>,
+    /// With `update_snapshots`: the files that were written or removed.
+    pub snapshots_written: Vec<ProjectPath>,
     /// How many further trials each red case should get.
     pub reruns: u32,
     /// Further trials that were not made, or were stale.
@@ -147,6 +149,7 @@ impl RunSummary {
             changes: record.changes,
             stale: record.edited_during_reruns || !record.watch.changed_inputs.is_empty(),
             rewritten_sources: record.rewritten_sources,
+            snapshots_written: Vec::from_iter(record.snapshots_written),
             reruns: record.reruns,
             reruns_not_made: if is_running { 0 } else { not_made.sum() },
             rerun_notes: record.rerun_notes,

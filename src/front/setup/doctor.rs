@@ -138,7 +138,7 @@ fn check_suites(workspace: &Workspace) -> Vec<Item> {
 
 /// The suite's command, if it starts.
 fn check_runner(suite: &Suite) -> Result<String> {
-    if let Some(problem) = suite.missing_program() {
+    if let Some(problem) = suite.obstacle() {
         return Err(problem);
     }
     let words = &suite.command;

@@ -136,7 +136,8 @@ fn sample_of_tests(store: &Store, run: &Run) -> Result<Sample> {
             .insert(format!("the command of {}", suite.name), command);
         let paths = suite.selection.paths.iter().map(|path| path.as_str());
         let ids = suite.selection.ids.iter().map(|id| id.as_str());
-        let selection: Vec<_> = paths.chain(ids).collect();
+        let keyword = suite.selection.keyword.as_deref();
+        let selection: Vec<_> = paths.chain(ids).chain(keyword).collect();
         if !selection.is_empty() {
             sample.basis.insert(
                 format!("the selection of {}", suite.name),

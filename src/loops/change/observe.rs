@@ -23,7 +23,9 @@ use crate::engine::testing::{self, RunSummary, TestRecord, TestRequest};
 
 /// Starts a test run. An open cycle keeps the files as they are, to pin what turns out red.
 pub fn start_watched_tests(workspace: &Workspace, request: TestRequest) -> Result<StartedJob> {
-    let Some(cycle) = Cycle::if_open(&Store::open_to_read(&workspace.state_dir())?)? else {
+    let cycle = Cycle::if_open(&Store::open_to_read(&workspace.state_dir())?)?;
+    // A run that rewrites snapshots is no evidence.
+    let Some(cycle) = cycle.filter(|_| !request.switches.update_snapshots) else {
         return testing::start_tests(workspace, request);
     };
     let store = Store::open(&workspace.state_dir())?;

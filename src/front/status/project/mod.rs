@@ -109,7 +109,7 @@ fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     };
     let mut status = Status {
         root: workspace.root().display().to_string(),
-        problems: suites.iter().filter_map(Suite::missing_program).collect(),
+        problems: suites.iter().filter_map(Suite::obstacle).collect(),
         suites: suites
             .into_iter()
             .map(|suite| SuiteStatus::new(workspace, suite))

@@ -11,6 +11,7 @@ use crate::base::types::{Problem, Result};
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::MAX_SECONDS;
 use crate::engine::jobs::StartedJob;
+use crate::engine::runners::Switches;
 use crate::engine::testing::{MIN_RERUNS, RunSummary, TestFilter, TestRequest};
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, Toolset, operation};
 
@@ -50,12 +51,20 @@ pub fn tool(start: StartTests) -> Tool {
 struct RunTests {
     /// One suite's name. Default: all suites.
     suite: Option<String>,
-    /// Case ids, files or folders. A unique end of an id is enough. Default: all.
+    /// Case ids, files, folders or globs. A unique end of an id is enough. Default: all.
     #[serde(default)]
     tests: Vec<String>,
+    /// Only ids with this text, in any case.
+    keyword: Option<String>,
     /// Run the cases that were red when they last ran.
     #[serde(default)]
     only_failed: bool,
+    /// Stop at the first red.
+    #[serde(default)]
+    fail_fast: bool,
+    /// Rewrite snapshots. Never green.
+    #[serde(default)]
+    update_snapshots: bool,
     /// Further runs of each red case. Default 2.
     #[schemars(range(min = MIN_RERUNS, max = 100))]
     reruns: Option<u32>,
@@ -72,11 +81,28 @@ fn run_tests(call: &Call, arguments: RunTests, start: StartTests) -> Result<RunS
             "Pass one of the two.",
         ));
     }
+    if arguments
+        .keyword
+        .as_ref()
+        .is_some_and(|keyword| keyword.contains('\0'))
+    {
+        return Err(Problem::bad_argument(
+            "keyword",
+            "holds a NUL, which a runner cannot be given",
+            "Use the text before or after it.",
+        ));
+    }
     let request = TestRequest {
         filter: TestFilter {
             suites: arguments.suite.into_iter().collect(),
             tests: arguments.tests,
+            // Some clients send an empty text for an argument that they leave out.
+            keyword: arguments.keyword.filter(|keyword| !keyword.is_empty()),
             only_failed: arguments.only_failed,
+        },
+        switches: Switches {
+            fail_fast: arguments.fail_fast,
+            update_snapshots: arguments.update_snapshots,
         },
         reruns: arguments.reruns.unwrap_or(MIN_RERUNS),
         timeout: arguments.timeout_seconds.map(Duration::from_secs),

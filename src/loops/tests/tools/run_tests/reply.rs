@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::analysis::triage::Changes;
-use crate::base::types::{CaseId, Outcome, RunStatus, Verdict, text};
+use crate::base::types::{CaseId, Outcome, ProblemCode, RunStatus, Verdict, text};
 use crate::engine::testing::{FailedCase, RunSummary, Scope};
 use crate::engine::tool::{Exit, Page, Reply, counts_in_words, verdict_word};
 use crate::loops::tests::failure_text::write_failure;
@@ -202,10 +202,13 @@ fn write_missing_reruns(page: &mut Page, run: &RunSummary) {
 
 fn write_warnings(page: &mut Page, run: &RunSummary) {
     if !run.not_run.is_empty() {
-        let not_run = text::clip(&text::some_of(&run.not_run, 3), 400);
-        page.line(format!(
-            "Warning: not run: {not_run}. Describe the suites in testloop.toml to include it."
-        ));
+        // Each phrase may hold a comma.
+        let (shown, rest) = run.not_run.split_at(run.not_run.len().min(3));
+        let mut not_run = text::clip(&shown.join("; "), 500);
+        if !rest.is_empty() {
+            not_run += &format!("; and {} more", rest.len());
+        }
+        page.line(format!("Warning: not run: {not_run}."));
     }
     for note in run.notes.iter().take(3) {
         page.line(format!("Note: {}", text::clip(note, 300)));
@@ -223,7 +226,15 @@ fn next_step(run: &RunSummary, page: &Page) -> Option<String> {
         let get_run = page.call("get_run", json!({"run_id": run.run_id}));
         return Some(format!("{get_run} waits for the rest."));
     }
+    let has_updated_snapshots = run
+        .problems
+        .iter()
+        .any(|problem| problem.code == ProblemCode::SnapshotsWritten);
     match run.verdict? {
+        _ if has_updated_snapshots => {
+            let run_all = page.call("run_tests", json!({}));
+            Some(format!("{run_all} gives the verdict."))
+        }
         Verdict::Green if run.scope == Scope::Partial && run.not_run.is_empty() => {
             let run_all = page.call("run_tests", json!({}));
             Some(format!("confirm with a full run: {run_all}."))
