@@ -90,7 +90,7 @@ static NAMED_AS_A_HELPER: LazyLock<Regex> =
 
 /// testloop's own configuration, of which these sections decide what is tested and how.
 const OWN_CONFIG: &str = "testloop.toml";
-const OWN_TEST_SECTIONS: &[&str] = &["/suites", "/outputs", "/coverage", "/mutation"];
+const OWN_TEST_SECTIONS: &[&str] = &["/detect", "/suites", "/outputs", "/coverage", "/mutation"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {

@@ -6,6 +6,7 @@ mod cargo_runner;
 mod catalogue;
 mod cli;
 mod command_runner;
+mod configuration;
 mod corpus;
 mod cycle;
 mod diagnose;

@@ -242,3 +242,18 @@ fn a_prompt_that_changes_during_each_scenario_run_makes_each_stale() {
             .has("problems/0/code", "stale");
     }
 }
+
+#[test]
+fn a_data_file_is_watched_again_after_a_run_that_leaves_it_alone() {
+    let project = Project::scripted("sh edit; report '<testcase name=\"a\"/>'");
+    project.write("config.json", "0");
+    let client = project.serve();
+    let run_with = |edit: &str| {
+        project.write("edit", edit);
+        client.run_tests()
+    };
+    run_with("echo 1 > config.json").has("stale", true);
+    run_with("echo 2 > config.json").has("stale", false);
+    run_with("").has("verdict", "green");
+    run_with("echo 3 > config.json").has("problems/0/code", "stale");
+}

@@ -51,6 +51,9 @@ async def exercise(client, version):
     assert any("running pytest" in message for _, message in progress)
     counts = [done for done, _ in progress]
     assert counts == sorted(set(counts))
+    for signed in [result, await client.list_tools(), await client.list_prompts()]:
+        server = (signed.meta or {}).get("io.modelcontextprotocol/serverInfo", {})
+        assert server.get("name") == ("testloop" if version >= "2026-07-28" else None)
 
 
 @pytest.mark.parametrize(("mode", "version"), ERAS)

@@ -25,6 +25,7 @@ static LOOSENING: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)(continue-on-error|allow_failure):\s*true",
         // Something is left out.
         r"(?i)--skip|--ignore",
+        r"^(detect|suites\..+\.enabled) = false$",
         r"(?i)^(\S*[./])?(omit|ignore|exclude|outputs)\w*\s*[=:]",
     ];
     any_pattern(&of_any_language, |language| language.settings().loosenings)
@@ -270,12 +271,20 @@ pub fn changed_commands(before: &[SuiteLayout], after: &[SuiteLayout]) -> Vec<Fi
             format!("{} ran {old_command}, and now runs {new_command}", old.name)
         } else if old.runner != new.runner || old.folder != new.folder || old.report != new.report {
             format!("{} has another runner, folder or report", old.name)
+        } else if let Some(variable) = changed_variable(old, new) {
+            format!("{} runs with another value of {variable}", old.name)
         } else {
             continue;
         };
         findings.push(Finding::new(Rule::CommandChanged, message));
     }
     findings
+}
+
+/// A variable can give a runner options, or tell the tests to do less.
+fn changed_variable<'a>(old: &'a SuiteLayout, new: &'a SuiteLayout) -> Option<&'a String> {
+    let mut variables = old.env.keys().chain(new.env.keys());
+    variables.find(|variable| old.env.get(*variable) != new.env.get(*variable))
 }
 
 /// A copy of the project may find the same program by another way up, so `../` is left out.

@@ -28,7 +28,7 @@ pub mod splice;
 pub mod suspicions;
 pub mod weakening;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use case_result::{CaseResult, Cases};
 pub use file_change::{FileChange, Version, When, short_diff};
@@ -48,9 +48,10 @@ pub struct SuiteLayout {
     pub runner: String,
     pub id_scheme: IdScheme,
     pub folder: ProjectPath,
-    /// Subfolders that are suites of their own.
+    /// Subfolders from which it collects nothing.
     pub nested: Vec<String>,
     pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
     pub report: Option<String>,
 }
 

@@ -52,14 +52,42 @@ impl Query {
 
     /// Runs it, and returns its standard output.
     pub fn output(mut self) -> Result<Vec<u8>, QueryError> {
-        let deadline = Instant::now() + self.timeout;
         let mut child = self.command.spawn().map_err(|_| QueryError::Failed)?;
-        let output = read_until(&mut child, deadline);
+        let stdout = child.stdout.take().expect("stdout is piped");
+        match self.finish(child, stdout)? {
+            (true, output) => Ok(output),
+            (false, _) => Err(QueryError::Failed),
+        }
+    }
+
+    /// Runs it, and returns why it failed: its standard error, or why it did not start or end.
+    pub fn complaint(mut self) -> Option<String> {
+        self.command.stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut child = match self.command.spawn() {
+            Ok(child) => child,
+            Err(error) => return Some(format!("it does not start ({error})")),
+        };
+        let stderr = child.stderr.take().expect("stderr is piped");
+        match self.finish(child, stderr) {
+            Ok((true, _)) => None,
+            Ok((false, output)) => Some(String::from_utf8_lossy(&output).into_owned()),
+            Err(_) => Some("it does not end".to_owned()),
+        }
+    }
+
+    /// Whether the child succeeded, and what it wrote to `pipe`.
+    fn finish(
+        &self,
+        mut child: Child,
+        pipe: impl Read + Source,
+    ) -> Result<(bool, Vec<u8>), QueryError> {
+        let deadline = Instant::now() + self.timeout;
+        let output = read_until(pipe, deadline);
         while Instant::now() < deadline {
             match child.try_wait() {
                 Ok(None) => std::thread::sleep(EXIT_POLL),
-                Ok(Some(status)) if status.success() => return Ok(output),
-                _ => return Err(QueryError::Failed),
+                Ok(Some(status)) => return Ok((status.success(), output)),
+                Err(_) => return Err(QueryError::Failed),
             }
         }
         sys::kill_group(child.id() as i32);
@@ -68,13 +96,12 @@ impl Query {
     }
 }
 
-fn read_until(child: &mut Child, deadline: Instant) -> Vec<u8> {
-    let mut stdout = child.stdout.take().expect("stdout is piped");
+fn read_until(mut pipe: impl Read + Source, deadline: Instant) -> Vec<u8> {
     let mut output = Vec::new();
     let mut buffer = vec![0; 64 * 1024];
     while let Some(time_left) = deadline.checked_duration_since(Instant::now()) {
-        if let [true] = sys::wait_readable([Some(stdout.as_fd())], time_left) {
-            match stdout.read(&mut buffer) {
+        if let [true] = sys::wait_readable([Some(pipe.as_fd())], time_left) {
+            match pipe.read(&mut buffer) {
                 Ok(0) | Err(_) => break,
                 Ok(read) => output.extend_from_slice(&buffer[..read]),
             }

@@ -34,6 +34,17 @@ impl CaseId {
         self.split().1.into()
     }
 
+    /// How `outer` spells an id of a package that it covers: `vitest@web::a.test.js::sums` becomes
+    /// `vitest::web/a.test.js::sums`. `None` when its suite's name has no folder below that of `outer`.
+    pub fn in_covering_suite(&self, outer: &str) -> Option<Self> {
+        let (_, package) = self.suite().split_once('@')?;
+        let inside = match outer.split_once('@') {
+            Some((_, folder)) => package.strip_prefix(folder)?.strip_prefix('/')?,
+            None => package,
+        };
+        Some(Self::new(outer, &format!("{inside}/{}", self.runner_id())))
+    }
+
     /// Suite names hold no colon, so the first split is right.
     fn split(&self) -> (&str, &str) {
         self.0.split_once(SEPARATOR).unwrap_or(("", &self.0))

@@ -24,6 +24,7 @@ word_enum!(
         CycleOpen = "cycle-open",
         DeadGlob = "dead-glob",
         DemoFailed = "demo-failed",
+        DubiousOwnership = "dubious-ownership",
         Duplicate = "duplicate",
         DuplicateId = "duplicate-id",
         EditBudgetExceeded = "edit-budget-exceeded",

@@ -169,7 +169,13 @@ impl Snapshot {
         if key == self.tracked_but_ignored.0 {
             return self.tracked_but_ignored.clone();
         }
-        (key, walk::tracked_but_ignored(root))
+        // A failure is not kept, so that git is asked again.
+        walk::tracked_but_ignored(root).map_or_else(Default::default, |tracked| (key, tracked))
+    }
+
+    /// False outside a repository, and when git failed.
+    pub fn has_answer_from_git(&self) -> bool {
+        !self.tracked_but_ignored.0.is_empty()
     }
 
     /// One hash of the names, content and executable bits of the files that `include` accepts.

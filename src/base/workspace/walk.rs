@@ -34,16 +34,21 @@ const FOLDER_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
 const MARKER_DEPTH: usize = 2;
 const USUAL_MARKED_NAMES: &[&str] = &[".env", ".venv", "env", "target", "venv"];
 
-/// Walks the files that are neither ignored, nor caches, nor testloop's own outputs.
+/// Walks the files that are neither ignored, nor caches, nor testloop's own outputs, nor in another
+/// worktree.
 pub(super) fn walker(root: &Path) -> WalkBuilder {
     let in_repository = Git::new(root).top_level().is_some();
+    let worktrees = Git::new(root).nested_worktrees();
+    let worktrees: Vec<_> = worktrees.iter().map(|path| root.join(path)).collect();
     let mut builder = WalkBuilder::new(root);
     builder
         .hidden(false)
         .ignore(false)
         .require_git(in_repository)
         .parents(in_repository)
-        .filter_entry(|entry| !is_left_out(entry));
+        .filter_entry(move |entry| {
+            !is_left_out(entry) && !worktrees.iter().any(|top| top == entry.path())
+        });
     builder
 }
 
@@ -95,11 +100,11 @@ pub fn all_files(folder: &Path) -> impl Iterator<Item = ProjectPath> {
         .filter_map(move |entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.into()))
 }
 
-/// Files that git tracks although they are ignored, or named like caches.
-pub(super) fn tracked_but_ignored(root: &Path) -> Vec<ProjectPath> {
-    let mut tracked = Git::new(root).tracked_but_ignored(NEVER_PROJECT_FILES);
+/// Files that git tracks although they are ignored, or named like caches. `None` when git fails.
+pub(super) fn tracked_but_ignored(root: &Path) -> Option<Vec<ProjectPath>> {
+    let mut tracked = Git::new(root).tracked_but_ignored(NEVER_PROJECT_FILES).ok()?;
     tracked.retain(|path| !Path::new(path.as_str()).ancestors().any(is_own_folder));
-    tracked
+    Some(tracked)
 }
 
 /// The Python environments in a folder, whatever they are called. Those with a usual name come first.

@@ -4,6 +4,7 @@
 //! same kind were seen to write it. Source files are inputs even then. Test runs, gates, scenarios
 //! and cycles all take their hashes from [`Inputs`], and learn of edits from a [`TreeWatch`].
 
+mod memory;
 mod watch;
 
 use std::collections::{BTreeSet, HashSet};
@@ -11,6 +12,7 @@ use std::collections::{BTreeSet, HashSet};
 use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
+pub use memory::Extent;
 pub use watch::{Pass, TreeWatch, Writes};
 
 use crate::analysis::file_roles::{is_source_file, is_temp_file};
@@ -32,6 +34,9 @@ pub struct WatchRecord {
     /// Files whose change made the run stale. If they change during the next run too, they are taken
     /// to be its own writing.
     pub changed_inputs: Vec<ProjectPath>,
+    /// Only test runs have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extent: Option<Extent>,
 }
 
 #[derive(Debug, Clone)]
@@ -53,19 +58,12 @@ impl Inputs {
 
     /// For the next run of this kind.
     pub fn load(config: &Config, store: &Store, kind: RunKind) -> Result<Self> {
-        let mut inputs = Self::declared(config, kind)?;
-        for (age, run) in store
-            .runs_before(kind, i64::MAX, OUTPUT_MEMORY)?
-            .iter()
-            .enumerate()
-        {
-            let record: WatchRecord = run.record()?;
-            inputs.learnt_outputs.extend(record.outputs);
-            if age == 0 {
-                inputs.learnt_outputs.extend(record.changed_inputs);
-            }
-        }
-        Ok(inputs)
+        let runs = store.runs_before(kind, i64::MAX, OUTPUT_MEMORY)?;
+        let records = runs.iter().map(Run::record).collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            learnt_outputs: memory::learnt_outputs(&records),
+            ..Self::declared(config, kind)?
+        })
     }
 
     /// Whether a stored run was made on the files of `tree`, apart from those that it wrote.

@@ -93,6 +93,7 @@ impl TreeWatch {
         WatchRecord {
             outputs: self.outputs.clone(),
             changed_inputs: self.edits.clone(),
+            extent: None,
         }
     }
 

@@ -87,10 +87,7 @@ impl Invocation<'_> {
     /// `argv` as a command in the suite's folder, with the suite's environment and deadline.
     pub(super) fn command(&self, argv: Vec<String>) -> Command {
         let mut command = Command::new(argv, &self.suite.folder, self.timeout);
-        command.pass_env.clone_from(&self.suite.config.pass_env);
-        for (name, value) in &self.suite.config.env {
-            command.set_env(name, value);
-        }
+        self.suite.give_environment(&mut command);
         if let Some(checkout) = self.checkout {
             checkout.isolate(&mut command);
         }

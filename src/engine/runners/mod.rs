@@ -7,6 +7,7 @@
 //! - It can load a reporter of ours: `events::follow` reads what that writes, as for pytest and jest.
 //! - It prints its results: a parser observes `Invocation::execute`, as for cargo and go.
 
+mod alias;
 mod cargo;
 mod command;
 mod detect;
@@ -23,10 +24,12 @@ mod report;
 mod runner;
 mod sink;
 mod suite;
+mod survey;
 #[cfg(test)]
 mod transcripts;
 mod unrun;
 
+pub use alias::Alias;
 pub use folder::Folder;
 pub use invocation::{Invocation, RunMode, Selection, Switches};
 use options::strings;
@@ -36,7 +39,8 @@ pub use python::python_of;
 pub use runner::{Capabilities, Detection, Listing, Runner};
 use sink::FilteredSink;
 pub use sink::Sink;
-pub use suite::{Suite, SuiteSpec, find_suites, no_suites};
+pub use suite::{Suite, SuiteSpec};
+pub use survey::{Survey, find_suites, no_suites};
 pub use unrun::{Suggestion, suggestions, unrun};
 
 /// In the order in which a folder's suites are detected and run.

@@ -1,17 +1,16 @@
-//! The project's suites: those of testloop.toml, or else those detected.
+//! A suite: one runner, with its command, in one folder.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::project_files;
-use super::{Folder, RUNNERS, Runner, detect};
+use super::{Folder, RUNNERS, Runner};
 use crate::analysis::languages::IdScheme;
 use crate::base::process;
-use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
+use crate::base::types::{Problem, ProjectPath, Result, text};
 use crate::base::workspace::Workspace;
-use crate::base::workspace::config::{Config, DEFAULT_TIMEOUT_SECONDS, SuiteConfig, bad_key};
+use crate::base::workspace::config::{DEFAULT_TIMEOUT_SECONDS, SuiteConfig, bad_key};
 
 #[derive(Clone)]
 pub struct Suite {
@@ -19,7 +18,8 @@ pub struct Suite {
     pub runner: &'static dyn Runner,
     /// Absolute.
     pub folder: PathBuf,
-    /// Subfolders that are suites of their own, in the same language, relative to `folder`.
+    /// Subfolders from which it must collect nothing, relative to `folder`: suites of their own in the
+    /// same language, and other git worktrees.
     pub nested: Vec<String>,
     pub command: Vec<String>,
     pub config: SuiteConfig,
@@ -58,9 +58,16 @@ impl Suite {
         job_dir.join(format!("{}.{step}.log", self.name.replace('/', "+")))
     }
 
-    /// Whether testloop.toml describes it. A detected suite has an empty configuration.
+    /// Whether testloop.toml describes it. A table that only adjusts a detected suite does not.
     pub fn is_configured(&self) -> bool {
-        !self.config.runner.is_empty()
+        !self.config.is_adjustment()
+    }
+
+    pub fn give_environment(&self, command: &mut process::Command) {
+        command.pass_env.clone_from(&self.config.pass_env);
+        for (name, value) in &self.config.env {
+            command.set_env(name, value);
+        }
     }
 
     /// Why it cannot start.
@@ -128,50 +135,7 @@ impl SuiteSpec {
     }
 }
 
-pub fn find_suites(workspace: &Workspace, config: &Config) -> Result<Vec<Suite>> {
-    if config.suites.is_empty() {
-        return Ok(detect::suites(workspace));
-    }
-    tracing::debug!("testloop.toml describes the suites, so none is detected");
-    config
-        .suites
-        .iter()
-        .map(|(name, suite)| configured_suite(workspace, name, suite))
-        .collect()
-}
-
-fn configured_suite(workspace: &Workspace, name: &str, config: &SuiteConfig) -> Result<Suite> {
-    let runner = runner_named(name, &config.runner)?;
-    refuse_unread_keys(runner, name, config)?;
-    runner.validate(name, config)?;
-    let place = workspace.confine("cwd", config.cwd.as_deref().unwrap_or("."))?;
-    // Only a default command depends on the files, and listing them walks the project.
-    let files = if config.command.is_some() {
-        Vec::new()
-    } else {
-        project_files(workspace)
-    };
-    let folder = Folder::new(workspace.root(), &place, &files);
-    Ok(Suite::new(name, runner, &folder, config.clone()))
-}
-
-pub fn no_suites() -> Problem {
-    let mut names: Vec<_> = RUNNERS
-        .iter()
-        .filter(|runner| runner.capabilities().is_advertised)
-        .map(|runner| runner.name())
-        .collect();
-    let last = names.pop().unwrap_or_default();
-    Problem::new(
-        ProblemCode::NoRunner,
-        format!("no tests were detected for {} or {last}", names.join(", ")),
-        "Start testloop with `--root` on the project, or describe a suite in testloop.toml: \
-         `[suites.NAME]` with `runner` and, as needed, `cwd`, `command` and `report`. \
-         project_status suggests one for Maven, Gradle and dotnet.",
-    )
-}
-
-fn runner_named(suite: &str, name: &str) -> Result<&'static dyn Runner> {
+pub(super) fn runner_named(suite: &str, name: &str) -> Result<&'static dyn Runner> {
     if let Some(&runner) = RUNNERS.iter().find(|runner| runner.name() == name) {
         return Ok(runner);
     }
@@ -185,33 +149,4 @@ fn runner_named(suite: &str, name: &str) -> Result<&'static dyn Runner> {
             names.join(", ")
         ),
     ))
-}
-
-fn refuse_unread_keys(runner: &dyn Runner, suite: &str, config: &SuiteConfig) -> Result<()> {
-    let keys = [
-        ("report", config.report.is_some()),
-        ("rerun", config.rerun.is_some()),
-    ];
-    for (key, is_set) in keys {
-        if is_set && !runner.capabilities().extra_keys.contains(&key) {
-            return Err(bad_key(
-                &format!("suites.{suite}.{key}"),
-                &format!("is not read by the {} runner", runner.name()),
-                "Remove it, or set `runner = \"command\"`.",
-            ));
-        }
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_message_for_no_suites_names_what_was_looked_for() {
-        let message = no_suites().message;
-        assert!(message.starts_with("no tests were detected for pytest, "));
-        assert!(message.contains(" or ") && !message.contains("command"));
-    }
 }

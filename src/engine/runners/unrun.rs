@@ -7,6 +7,7 @@ use super::folder::{is_sample, project_files};
 use super::javascript;
 use crate::base::types::ProjectPath;
 use crate::base::workspace::Workspace;
+use crate::base::workspace::config::Config;
 
 /// A build tool that has no runner, and whose reports the `command` runner can read.
 struct BuildTool {
@@ -60,9 +61,12 @@ pub struct Suggestion {
 }
 
 /// Describes each group of tests that is not run, so that a green does not hide it.
-pub fn unrun(workspace: &Workspace) -> Vec<String> {
+pub fn unrun(workspace: &Workspace, config: &Config) -> Vec<String> {
+    if !config.detects_suites() {
+        return Vec::new();
+    }
     let files = project_files(workspace);
-    suggestions_for(workspace, &files)
+    suggestions_for(workspace, config, &files)
         .iter()
         .map(|suggestion| {
             format!(
@@ -74,13 +78,17 @@ pub fn unrun(workspace: &Workspace) -> Vec<String> {
         .collect()
 }
 
-pub fn suggestions(workspace: &Workspace) -> Vec<Suggestion> {
-    suggestions_for(workspace, &project_files(workspace))
+pub fn suggestions(workspace: &Workspace, config: &Config) -> Vec<Suggestion> {
+    if !config.detects_suites() {
+        return Vec::new();
+    }
+    suggestions_for(workspace, config, &project_files(workspace))
 }
 
-fn suggestions_for(workspace: &Workspace, files: &[ProjectPath]) -> Vec<Suggestion> {
+fn suggestions_for(workspace: &Workspace, config: &Config, files: &[ProjectPath]) -> Vec<Suggestion> {
     BUILD_TOOLS
         .iter()
+        .filter(|tool| !tool.has_a_table(config))
         .filter_map(|tool| {
             let folder = tool.outermost_folder(files)?;
             Some(Suggestion {
@@ -92,6 +100,12 @@ fn suggestions_for(workspace: &Workspace, files: &[ProjectPath]) -> Vec<Suggesti
 }
 
 impl BuildTool {
+    fn has_a_table(&self, config: &Config) -> bool {
+        let mut commands = config.suites.values().flat_map(|table| &table.command);
+        config.suites.contains_key(self.name)
+            || commands.any(|command| command.iter().any(|word| word == self.program))
+    }
+
     fn outermost_folder(&self, files: &[ProjectPath]) -> Option<ProjectPath> {
         files
             .iter()
@@ -127,7 +141,7 @@ mod tests {
         let workspace = Workspace::locate(Some(root.path())).unwrap();
         let files = ["api/Cart/Cart.csproj".into(), "api/Shop.sln".into()];
         assert_eq!(
-            suggestions_for(&workspace, &files)[0].config,
+            suggestions_for(&workspace, &Config::default(), &files)[0].config,
             "[suites.dotnet]\nrunner = \"command\"\ncwd = \"api\"\n\
              command = [\"dotnet\", \"test\", \"--logger\", \"trx\"]\n\
              report = \"**/TestResults/*.trx\"\n"

@@ -11,7 +11,7 @@ use super::store_sink::StoreSink;
 use super::{TestRun, fingerprint, history};
 use crate::base::process::Ending;
 use crate::base::types::{Counts, FailureKind, Problem, Result, RunnerId, text};
-use crate::engine::inputs::Pass;
+use crate::engine::inputs::{Extent, Pass};
 use crate::engine::jobs::Job;
 use crate::engine::runners::{Invocation, InvocationOutcome, Selection, Sink, Suite, Switches};
 
@@ -169,6 +169,10 @@ impl TestRun<'_> {
 
     fn close_first_pass(&mut self) -> Result<()> {
         let Job { store, run, .. } = self.job;
+        self.record.watch.extent = Some(Extent {
+            selection: self.request.filter.key(),
+            is_complete: self.has_run_every_case(),
+        });
         if self.record.problems.is_empty() {
             let nothing_ran = self.nothing_ran(&store.counts(run)?);
             self.record.problems.extend(nothing_ran);
@@ -191,6 +195,13 @@ impl TestRun<'_> {
         self.record.first_pass_done = true;
         self.record.fingerprint = fingerprint::capture(self.workspace, &self.watch);
         self.save()
+    }
+
+    /// An error may be a file that did not load, and `fail_fast` drops the suites that it leaves.
+    fn has_run_every_case(&self) -> bool {
+        let suites = &self.record.suites;
+        let is_complete = |suite: &SuiteRecord| suite.complete && suite.counts.errored == 0;
+        !self.request.switches.fail_fast && !suites.is_empty() && suites.iter().all(is_complete)
     }
 
     fn nothing_ran(&self, counts: &Counts) -> Option<Problem> {

@@ -42,12 +42,12 @@ pub use summary::{FailedCase, RunSummary, Scope, early_end};
 
 use crate::analysis::triage::RedCase;
 use crate::base::store::{NewRun, Store};
-use crate::base::types::{Result, RunKind, digest};
-use crate::base::workspace::Workspace;
+use crate::base::types::{ProblemCode, Result, RunKind, digest};
 use crate::base::workspace::config::Config;
+use crate::base::workspace::{Snapshot, Workspace};
 use crate::engine::inputs::{Inputs, TreeWatch};
 use crate::engine::jobs::{self, Job, StartedJob};
-use crate::engine::runners::{self, Invocation, RunMode, Selection, Suite, Switches, find_suites};
+use crate::engine::runners::{self, Invocation, RunMode, Selection, Suite, Survey, Switches};
 use quarantine::Quarantine;
 use selection::Plan;
 
@@ -82,8 +82,10 @@ impl TestRequest {
 /// Starts a test run, or joins the running one that the same request started on the same code.
 pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<StartedJob> {
     let config = Config::load(workspace)?;
-    let suites = find_suites(workspace, &config)?;
-    let plan = Plan::new(workspace, suites, &request)?;
+    let survey = Survey::of(workspace, &config)?;
+    survey.require(workspace, &request.filter.suites, &request.filter.tests)?;
+    let set_aside = survey.not_run();
+    let plan = Plan::new(workspace, survey.suites, &request)?;
     let quarantine = Quarantine::load(workspace)?;
 
     let store = Store::open(&workspace.state_dir())?;
@@ -98,10 +100,14 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<Starte
         updates_snapshots,
         ..TestRecord::default()
     };
-    if record.full && config.suites.is_empty() {
-        record.not_run = runners::unrun(workspace);
+    if request.filter.suites.is_empty() && request.filter.tests.is_empty() {
+        record.not_run = set_aside;
+    }
+    if record.full {
+        record.not_run.extend(runners::unrun(workspace, &config));
         record.full = record.not_run.is_empty();
     }
+    record.notes.extend(note_about_git(workspace, watch.at_start()));
     let new_run = NewRun {
         kind: RunKind::Tests,
         request_key: &request_key,
@@ -119,6 +125,15 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<Starte
         run.execute(plan, &quarantine)
     })?;
     Ok(StartedJob { store, ticket })
+}
+
+/// Tests need no git, but without it the files that are tracked although ignored go unwatched.
+fn note_about_git(workspace: &Workspace, tree: &Snapshot) -> Option<String> {
+    if tree.has_answer_from_git() {
+        return None;
+    }
+    let obstacle = workspace.git().obstacle()?;
+    (obstacle.code == ProblemCode::DubiousOwnership).then(|| obstacle.to_string())
 }
 
 /// A test run in the making.

@@ -32,13 +32,24 @@ pub fn match_name<'a>(name: &str, known: &'a [CaseId]) -> Result<Vec<&'a CaseId>
     let full_names: Vec<_> = by_full_name.keys().copied().collect();
     match full_names[..] {
         [only] => Ok(by_full_name.remove(only).unwrap_or_default()),
-        [] => Err(unknown_case(name, known)),
+        [] => in_a_covering_suite(name, known).ok_or_else(|| unknown_case(name, known)),
         _ => Err(Problem::new(
             ProblemCode::AmbiguousCase,
             format!("`{name}` could be {}", text::some_of(&full_names, 5)),
             "Give the full id.",
         )),
     }
+}
+
+/// For an id that starts with the alias of a package.
+fn in_a_covering_suite<'a>(name: &str, known: &'a [CaseId]) -> Option<Vec<&'a CaseId>> {
+    let id = CaseId::from(name);
+    let suites: BTreeSet<_> = known.iter().map(CaseId::suite).collect();
+    if suites.contains(id.suite()) {
+        return None;
+    }
+    let mut spellings = suites.iter().filter_map(|suite| id.in_covering_suite(suite));
+    spellings.find_map(|spelling| match_name(&spelling, known).ok())
 }
 
 fn unknown_case(name: &str, known: &[CaseId]) -> Problem {
@@ -81,6 +92,7 @@ mod tests {
             "s::a.py::rows[x::y]",
             "s::b.py::same",
             "s::broken.py",
+            "s@web::cart/c.py::own",
         ]
         .map(CaseId::from);
         let found = |name| match match_name(name, &known) {
@@ -97,6 +109,8 @@ mod tests {
         assert_eq!(found("rows"), "s::a.py::rows[1] s::a.py::rows[x::y]");
         assert_eq!(found("rows[x::y]"), "s::a.py::rows[x::y]");
         assert_eq!(found("broken.py::new"), "s::broken.py");
+        assert_eq!(found("t@web/cart::c.py"), "s@web::cart/c.py::own");
+        assert_eq!(found("t@webcart::c.py"), "unknown-case");
         assert_eq!(found("same"), "ambiguous-case");
         assert_eq!(found("row"), "unknown-case");
         assert_eq!(found("rows[2]"), "unknown-case");

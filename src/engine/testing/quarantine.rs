@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::triage::signature;
-use crate::base::types::{Failure, Problem, Result, digest};
+use crate::base::types::{CaseId, Failure, Problem, Result, digest};
 use crate::base::workspace::{Workspace, parse_toml, read_text, replace_file, require_version};
 
 pub const FILE: &str = ".testloop/quarantine.toml";
@@ -36,6 +36,12 @@ pub struct Entry {
 impl Entry {
     pub fn signature_of(failure: &Failure) -> String {
         digest([signature(failure)])[..16].to_owned()
+    }
+
+    /// An entry outlasts the move of its package into a suite further out.
+    fn is_about(&self, id: &str) -> bool {
+        let moved = CaseId::from(self.id.as_str()).in_covering_suite(CaseId::from(id).suite());
+        self.id == id || moved.is_some_and(|moved| moved == id)
     }
 
     /// A date that cannot be read has passed.
@@ -79,7 +85,7 @@ impl Quarantine {
         let mut entries = self
             .entries
             .iter()
-            .filter(|entry| entry.id == id && !entry.has_expired());
+            .filter(|entry| entry.is_about(id) && !entry.has_expired());
         entries.any(|entry| entry.signature == Entry::signature_of(failure))
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams,
-    GetPromptResponse, GetSkillRequestParams, GetSkillResult, Implementation, ListPromptsResult,
+    GetPromptResponse, GetSkillRequestParams, GetSkillResult, ListPromptsResult, ListResourceTemplatesResult,
     ListResourcesResult, ListSkillsResult, ListToolsResult, PaginatedRequestParams,
     ProgressNotificationParam, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
     ServerConfig, ToolAnnotations,
@@ -15,6 +15,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::identity::{Signed, server_info};
 use super::skills;
 use crate::base::types::{Problem, Progress, Result, text};
 use crate::base::workspace::Workspace;
@@ -74,69 +75,72 @@ impl ServerHandler for Server {
                 .enable_skills()
                 .build(),
         )
-        .with_server_info(Implementation::new(
-            env!("CARGO_PKG_NAME"),
-            env!("CARGO_PKG_VERSION"),
-        ))
+        .with_server_info(server_info())
         .with_instructions(INSTRUCTIONS)
     }
 
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            self.tools.iter().map(describe).collect(),
-        ))
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(describe).collect()).signed(&context))
     }
 
     async fn list_prompts(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        Ok(ListPromptsResult::with_all_items(skills::prompts()))
+        Ok(ListPromptsResult::with_all_items(skills::prompts()).signed(&context))
     }
 
     async fn get_prompt(
         &self,
         request: GetPromptRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        skills::prompt(&request.name).map(Into::into)
+        Ok(skills::prompt(&request.name)?.signed(&context).into())
     }
 
     async fn list_resources(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::with_all_items(skills::resources()))
+        Ok(ListResourcesResult::with_all_items(skills::resources()).signed(&context))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::default().signed(&context))
     }
 
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        skills::resource(&request.uri).map(Into::into)
+        Ok(skills::resource(&request.uri)?.signed(&context).into())
     }
 
     async fn list_skills(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListSkillsResult, ErrorData> {
-        Ok(ListSkillsResult::with_all_items(skills::manifests()))
+        Ok(ListSkillsResult::with_all_items(skills::manifests()).signed(&context))
     }
 
     async fn get_skill(
         &self,
         request: GetSkillRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<GetSkillResult, ErrorData> {
-        skills::manifest(&request.uri).map(GetSkillResult::new)
+        Ok(GetSkillResult::new(skills::manifest(&request.uri)?).signed(&context))
     }
 
     async fn call_tool(
@@ -165,7 +169,7 @@ impl ServerHandler for Server {
             answer = work => answer.unwrap_or_else(|error| Err(Problem::internal(error))),
             never = send_progress(&context, watched) => match never {},
         };
-        Ok(to_result(answer).into())
+        Ok(to_result(answer).signed(&context).into())
     }
 }
 

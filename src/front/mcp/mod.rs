@@ -2,6 +2,7 @@
 
 mod handler;
 mod http;
+mod identity;
 mod skills;
 mod stdio;
 

@@ -11,10 +11,11 @@ use crate::base::store::Store;
 use crate::base::types::{Problem, ProblemCode, Result, text, word_enum};
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
-use crate::engine::runners::{Suite, find_suites};
+use crate::engine::runners::{Suite, Survey, no_suites};
 use crate::engine::tool::{
     Availability, Call, Effect, Exit, InSession, Page, Reply, Tool, operation,
 };
+use crate::front::status::project::needs_a_suite;
 use crate::loops::optimize;
 
 /// A version query loads the project's own code, and may install packages first.
@@ -89,11 +90,7 @@ fn doctor(call: &Call, _: Doctor) -> Result<Checkup> {
     let mut checks = check_suites(workspace);
     checks.extend([
         Item::required("store", check_store(workspace)),
-        Item::optional(
-            "git",
-            version_of("git", &[], workspace.root()),
-            "guard, premerge and release need it",
-        ),
+        check_git(workspace),
         Item::optional(
             "bubblewrap",
             optimize::working_bubblewrap(),
@@ -101,7 +98,7 @@ fn doctor(call: &Call, _: Doctor) -> Result<Checkup> {
         ),
         Item::optional(
             "harbor",
-            version_of("harbor", &[], workspace.root()),
+            version_of(version_query(&["harbor"], workspace.root())),
             "only its rollout backends need it",
         ),
     ]);
@@ -121,18 +118,38 @@ fn check_store(workspace: &Workspace) -> Result<String> {
     Ok(format!("sound, with {}", text::counted(runs, "run")))
 }
 
+fn check_git(workspace: &Workspace) -> Item {
+    let Some(version) = version_of(version_query(&["git"], workspace.root())) else {
+        return Item::new("git", Health::Absent, "guard, premerge and release need it");
+    };
+    Item::required("git", workspace.git().obstacle().map_or(Ok(version), Err))
+}
+
 fn check_suites(workspace: &Workspace) -> Vec<Item> {
-    let suites = match Config::load(workspace).and_then(|config| find_suites(workspace, &config)) {
-        Ok(suites) => suites,
+    let surveyed = Config::load(workspace)
+        .and_then(|config| Ok((Survey::of(workspace, &config)?, config)));
+    let (survey, config) = match surveyed {
+        Ok(surveyed) => surveyed,
         Err(problem) => return vec![Item::required("testloop.toml", Err(problem))],
     };
-    if suites.is_empty() {
-        let detail = "none was found, and run_tests needs one";
-        return vec![Item::new("suites", Health::Absent, detail)];
+    if survey.suites.is_empty() {
+        let is_needed = Store::open_to_read(&workspace.state_dir())
+            .and_then(|store| needs_a_suite(workspace, &config, &store));
+        let health = match is_needed {
+            Ok(false) => Health::Absent,
+            _ => Health::Broken,
+        };
+        return vec![Item::new("suites", health, no_suites().to_string())];
     }
-    suites
+    let name = |suite: &Suite| format!("suite {}", suite.name);
+    let set_aside = survey.set_aside.iter().map(|(suite, obstacle)| {
+        Item::new(&name(suite), Health::Absent, format!("not run. {obstacle}"))
+    });
+    survey
+        .suites
         .iter()
-        .map(|suite| Item::required(&format!("suite {}", suite.name), check_runner(suite)))
+        .map(|suite| Item::required(&name(suite), check_runner(suite)))
+        .chain(set_aside)
         .collect()
 }
 
@@ -149,15 +166,9 @@ fn check_runner(suite: &Suite) -> Result<String> {
     else {
         return Ok(shown);
     };
-    let program =
-        which::which_in(&words[0], std::env::var_os("PATH"), &suite.folder).unwrap_or_default();
-    if version_of(
-        &program.to_string_lossy(),
-        &words[1..=add_on],
-        &suite.folder,
-    )
-    .is_none()
-    {
+    let mut query = version_query(&words[..=add_on], &suite.folder);
+    suite.give_environment(&mut query);
+    if version_of(query).is_none() {
         return Err(Problem::new(
             ProblemCode::RunnerMissing,
             format!("{shown} does not start"),
@@ -167,12 +178,13 @@ fn check_runner(suite: &Suite) -> Result<String> {
     Ok(shown)
 }
 
-/// The first line that a command prints for `--version`, if it succeeds.
-fn version_of(program: &str, arguments: &[String], folder: &Path) -> Option<String> {
-    let mut argv = vec![program.to_owned()];
-    argv.extend_from_slice(arguments);
-    argv.push("--version".to_owned());
-    let command = Command::new(argv, folder, VERSION_TIMEOUT);
+fn version_query(words: &[impl AsRef<str>], folder: &Path) -> Command {
+    let words = words.iter().map(AsRef::as_ref).chain(["--version"]);
+    Command::new(words.map(str::to_owned).collect(), folder, VERSION_TIMEOUT)
+}
+
+/// The first line that a version query prints, if it succeeds.
+fn version_of(command: Command) -> Option<String> {
     let temp = tempfile::tempdir().ok()?;
     let stop = Stop::new(temp.path().join("stop"));
     let finished = process::run(&command, &temp.path().join("log"), &stop, &mut ()).ok()?;
@@ -197,7 +209,7 @@ impl Reply for Checkup {
         ));
         for check in &self.checks {
             let lead = format!("{:7}{}: ", check.status.as_str(), check.name);
-            page.block(&lead, &text::clip(&check.detail, 400));
+            page.block(&lead, &text::clip(&check.detail, 600));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::base::workspace::config::Config;
 use crate::base::workspace::{Snapshot, StoredTree, Workspace};
 use crate::engine::checkout::Checkout;
 use crate::engine::jobs::{self, Job, StartedJob};
-use crate::engine::runners::{Selection, SuiteSpec, find_suites};
+use crate::engine::runners::{Selection, SuiteSpec, Survey};
 use crate::engine::testing::{CheckoutRequest, CheckoutRun, run_in_checkout};
 
 pub fn start_guard(workspace: &Workspace, base: &str) -> Result<StartedJob> {
@@ -84,15 +84,22 @@ fn baseline_at(workspace: &Workspace, job: &Job, commit: &str) -> Result<(Baseli
     let current = current_tree(workspace, &workspace.snapshot());
     checkout.copy_ignored_files(|path| current.has(path));
     // Detection looks for the installed packages.
-    for suite in find_suites(workspace, &Config::load(workspace)?)? {
+    let today = Survey::of(workspace, &Config::load(workspace)?)?;
+    for suite in &today.suites {
         checkout.link_dependencies(&suite.folder);
     }
     let config = Config::load(&checkout.workspace).map_err(|problem| Problem {
         message: format!("in {commit:.10}, {}", problem.message),
         ..problem
     })?;
-    let suites: Vec<_> = find_suites(&checkout.workspace, &config)?
+    let survey = Survey::of(&checkout.workspace, &config)?;
+    // A suite that starts today and not in the checkout must leave a doubt, and not a gap.
+    let only_unstartable_there = survey.set_aside.iter().map(|(suite, _)| suite)
+        .filter(|suite| !today.has_set_aside(&suite.name));
+    let suites: Vec<_> = survey
+        .suites
         .iter()
+        .chain(only_unstartable_there)
         .map(|suite| SuiteSpec::of(&checkout.workspace, suite))
         .collect();
     let mut baseline = Baseline {

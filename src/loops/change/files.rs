@@ -60,6 +60,7 @@ pub fn layout_of(suite: &SuiteSpec) -> Result<SuiteLayout> {
         folder: suite.folder.clone(),
         nested: suite.nested.clone(),
         command: suite.command.clone(),
+        env: suite.config.env.clone(),
         report: suite.config.report.clone(),
     })
 }

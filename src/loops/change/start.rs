@@ -16,7 +16,7 @@ use crate::base::types::{
 use crate::base::workspace::config::Config;
 use crate::base::workspace::{StoredTree, Workspace};
 use crate::engine::jobs::{self, Job, StartedJob};
-use crate::engine::runners::{find_suites, no_suites};
+use crate::engine::runners::{Survey, no_suites};
 use crate::engine::testing::{choose_suites, match_name};
 
 /// With one of these, a run says nothing of the project as it is.
@@ -25,6 +25,7 @@ const NO_BASELINE: &[ProblemCode] = &[
     ProblemCode::Interrupted,
     ProblemCode::RunnerMissing,
     ProblemCode::Stale,
+    ProblemCode::UnsupportedVersion,
 ];
 /// Each one costs a call of git.
 const MAX_UNCOMMITTED_FILES: usize = 500;
@@ -37,10 +38,15 @@ pub struct StartRequest {
     pub suites: Vec<String>,
 }
 
-pub fn start(workspace: &Workspace, request: StartRequest) -> Result<StartedJob> {
+pub fn start(workspace: &Workspace, mut request: StartRequest) -> Result<StartedJob> {
     refuse_if_open(&Store::open_to_read(&workspace.state_dir())?)?;
-    let mut suites = find_suites(workspace, &Config::load(workspace)?)?;
-    choose_suites(&mut suites, &request.suites)?;
+    let mut survey = Survey::of(workspace, &Config::load(workspace)?)?;
+    survey.require(workspace, &request.suites, &request.tests)?;
+    choose_suites(workspace, &mut survey.suites, &request.suites)?;
+    if !request.suites.is_empty() {
+        // An alias stands for the whole suite that covers its package.
+        request.suites = survey.suites.into_iter().map(|suite| suite.name).collect();
+    }
     for name in request.tests.iter().filter(|name| !name.contains("::")) {
         workspace.confine("tests", name)?;
     }

@@ -5,14 +5,14 @@ use super::result::{GateRun, GateVerdict, Stage};
 use crate::base::types::{Problem, ProblemCode, Result};
 use crate::base::workspace::config::Config;
 use crate::base::workspace::{PathIndex, Snapshot, Workspace};
-use crate::engine::runners::{Suite, find_suites};
+use crate::engine::runners::{Alias, Survey};
 
 pub fn audit(workspace: &Workspace, stage: Stage) -> Result<GateRun> {
     let config = Config::load(workspace)?;
-    let suites = find_suites(workspace, &config)?;
+    let survey = Survey::of(workspace, &config)?;
     let mut problems = dead_globs(&config, &workspace.snapshot());
     problems.extend(surface_problems(&config));
-    problems.extend(unknown_suites(&config, &suites));
+    problems.extend(unknown_suites(workspace, &config, &survey));
     if config.checks.is_empty() {
         problems.push(Problem::new(
             ProblemCode::NoChecks,
@@ -82,11 +82,13 @@ fn surface_problems(config: &Config) -> Vec<Problem> {
     problems
 }
 
-fn unknown_suites(config: &Config, suites: &[Suite]) -> Vec<Problem> {
+fn unknown_suites(workspace: &Workspace, config: &Config, survey: &Survey) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (name, check) in &config.checks {
         if let Some(wanted) = &check.suite
-            && !suites.iter().any(|suite| suite.name == *wanted)
+            && !survey.suites.iter().any(|suite| suite.name == *wanted)
+            && !survey.has_set_aside(wanted)
+            && Alias::find(workspace, &survey.suites, wanted).is_none()
         {
             problems.push(Problem::new(
                 ProblemCode::UnknownSuite,

@@ -79,11 +79,8 @@ pub fn named_parts(path: &str) -> impl Iterator<Item = &str> {
 
 /// A hash of what a check demands. Its cost, tags and time-out are left out.
 pub fn settings_hash(config: &Config, check: &CheckConfig) -> String {
-    let suite = check
-        .suite
-        .as_ref()
-        .and_then(|name| config.suites.get(name))
-        .map(|suite| (&suite.runner, &suite.command, &suite.cwd, &suite.report));
+    let table = check.suite.as_ref().and_then(|name| config.suites.get(name));
+    let suite = table.map(|suite| (&suite.runner, &suite.command, &suite.cwd, &suite.report));
     let check = CheckConfig {
         cost: None,
         tags: Vec::new(),
@@ -91,5 +88,9 @@ pub fn settings_hash(config: &Config, check: &CheckConfig) -> String {
         timeout_seconds: None,
         ..check.clone()
     };
-    digest([json!([check, suite]).to_string()])[..12].to_owned()
+    let mut settings = vec![json!(check), json!(suite)];
+    // Without variables, the hash stays as stored runs have it.
+    let variables = table.map(|suite| &suite.env).filter(|env| !env.is_empty());
+    settings.extend(variables.map(|env| json!(env)));
+    digest([json!(settings).to_string()])[..12].to_owned()
 }

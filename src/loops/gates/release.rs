@@ -19,7 +19,7 @@ use crate::base::workspace::config::{Config, Layer, ReleaseConfig};
 use crate::base::workspace::{Change, PathIndex, Snapshot};
 use crate::engine::checkout::Checkout;
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Selection, find_suites, no_suites};
+use crate::engine::runners::{Alias, Selection, find_suites, no_suites};
 use crate::engine::testing::{self, CheckoutRequest, TestRecord, TestRequest, run_in_checkout};
 
 /// A file in a command is the check's own, and not the code under test, if its path has one of these.
@@ -193,13 +193,21 @@ impl Release<'_> {
     }
 
     fn run_base_suite(&self, name: &str, checkout: &Checkout) -> Result<Measurement> {
-        let suite = find_suites(self.runner.workspace, self.config)?
+        let workspace = self.runner.workspace;
+        let suites = find_suites(workspace, self.config)?;
+        let alias = Alias::find(workspace, &suites, name);
+        let name = alias.as_ref().map_or(name, |alias| &alias.suite);
+        let suite = suites
             .into_iter()
             .find(|suite| suite.name == name)
             .ok_or_else(no_suites)?;
+        let selection = Selection {
+            paths: alias.iter().map(|alias| alias.in_suite.clone()).collect(),
+            ..Selection::default()
+        };
         let request = CheckoutRequest {
             suite: &suite,
-            selection: &Selection::default(),
+            selection: &selection,
             timeout: None,
             step: "base",
         };

@@ -26,6 +26,7 @@ fn suite(id_scheme: IdScheme) -> SuiteLayout {
         folder: ProjectPath::default(),
         nested: Vec::new(),
         command: Vec::new(),
+        env: Default::default(),
         report: None,
     }
 }

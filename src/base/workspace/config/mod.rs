@@ -1,6 +1,7 @@
 //! `testloop.toml`.
 
 mod gates;
+mod suite;
 
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
@@ -9,6 +10,7 @@ pub use gates::{CheckConfig, GatesConfig, Layer, ReleaseConfig, Risk, SurfaceCon
 use globset::{Glob, GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use suite::SuiteConfig;
 
 use super::{Workspace, bad_key_in, read_toml};
 use crate::base::types::{Problem, Result, word_enum};
@@ -21,7 +23,10 @@ pub const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// Test suites by name. With none, suites are detected.
+    /// Whether suites are detected beside those described here. Default: yes, unless `suites` has
+    /// tables and each has a `runner`.
+    pub detect: Option<bool>,
+    /// Test suites by name.
     pub suites: BTreeMap<String, SuiteConfig>,
     /// Globs of files that tests write and never read. They stay out of the tree hash.
     pub outputs: Vec<String>,
@@ -90,32 +95,6 @@ pub struct PrivacyConfig {
     pub exceptions: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct SuiteConfig {
-    /// The adapter that runs the suite and reads its results.
-    pub runner: String,
-    /// The program and its arguments. Optional, except for the `command` runner.
-    pub command: Option<Vec<String>>,
-    /// The folder to run in, from the project root.
-    pub cwd: Option<String>,
-    /// For the `command` runner: a glob, from `cwd`, of the reports that it writes.
-    pub report: Option<String>,
-    /// For the `command` runner: a command that runs some cases. A word that is `{ids}` becomes all
-    /// their ids; with `{id}`, `{class}` or `{name}` in a word, it is started once for each.
-    pub rerun: Option<Vec<String>>,
-    /// Variables to set for the runner.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub env: BTreeMap<String, String>,
-    /// Variables to pass on that are otherwise withheld.
-    #[serde(default)]
-    pub pass_env: Vec<String>,
-    /// The deadline for one start of the runner. Default 600.
-    pub timeout_seconds: Option<u64>,
-    /// The time for all reruns together. Default: room for each rerun to take as long as the first pass.
-    pub rerun_budget_seconds: Option<u64>,
-}
-
 impl Config {
     pub fn load(workspace: &Workspace) -> Result<Self> {
         let path = workspace.root().join(FILE_NAME);
@@ -126,6 +105,13 @@ impl Config {
         };
         config.output_globs()?;
         for (name, suite) in &config.suites {
+            if suite.is_adjustment() && !config.detects_suites() {
+                return Err(bad_key(
+                    &format!("suites.{name}"),
+                    "has no `runner`, and `detect = false` leaves no suite for it to adjust",
+                    "Add `runner`, or remove `detect`.",
+                ));
+            }
             suite.validate(name, workspace)?;
         }
         for (name, measure) in [
@@ -139,35 +125,13 @@ impl Config {
         gates::validate(&config).map(|()| config)
     }
 
+    pub fn detects_suites(&self) -> bool {
+        let adjusts_one = self.suites.values().any(SuiteConfig::is_adjustment);
+        self.detect.unwrap_or(self.suites.is_empty() || adjusts_one)
+    }
+
     pub fn output_globs(&self) -> Result<GlobSet> {
         glob_set("outputs", &self.outputs)
-    }
-}
-
-impl SuiteConfig {
-    fn validate(&self, name: &str, workspace: &Workspace) -> Result<()> {
-        let key = |key: &str| format!("suites.{name}.{key}");
-        if name.is_empty()
-            || !name
-                .chars()
-                .all(|c| c.is_alphanumeric() || "-_.@".contains(c))
-        {
-            let remedy = "Name it with letters, digits, `-`, `_`, `.` or `@`.";
-            return Err(bad_key(
-                &format!("suites.{name}"),
-                "is not a valid suite name",
-                remedy,
-            ));
-        }
-        self.command
-            .iter()
-            .try_for_each(|argv| check_command(&key("command"), argv))?;
-        check_folder(&key("cwd"), self.cwd.as_deref(), workspace)?;
-        if let Some(report) = &self.report {
-            glob_set(&key("report"), std::slice::from_ref(report))?;
-        }
-        check_seconds(&key("timeout_seconds"), self.timeout_seconds)?;
-        check_seconds(&key("rerun_budget_seconds"), self.rerun_budget_seconds)
     }
 }
 

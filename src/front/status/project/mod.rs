@@ -13,7 +13,7 @@ use crate::base::types::{Counts, Problem, Progress, Result, Run, RunKind, RunSta
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
 use crate::engine::inputs::Inputs;
-use crate::engine::runners::{self, Suggestion, Suite};
+use crate::engine::runners::{self, Suggestion, Suite, Survey};
 use crate::engine::testing::{RunSummary, Scope};
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, operation};
 use crate::loops::change::{self, CycleView};
@@ -43,6 +43,8 @@ pub struct ProjectStatus {}
 pub struct Status {
     pub root: String,
     pub suites: Vec<SuiteStatus>,
+    /// Detected suites that are left out since they cannot start here, each with the reason.
+    pub not_run: Vec<String>,
     /// Suites to add to testloop.toml, for build tools whose tests are not detected.
     pub suggested: Vec<Suggestion>,
     pub problems: Vec<Problem>,
@@ -91,7 +93,7 @@ pub struct LatestRun {
 fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     let workspace = call.workspace;
     let config = Config::load(workspace)?;
-    let suites = runners::find_suites(workspace, &config)?;
+    let survey = Survey::of(workspace, &config)?;
     let store = call.read_store()?;
     let running = store.running_runs()?;
     let latest_run = match store.latest_run(RunKind::Tests)? {
@@ -102,19 +104,16 @@ fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     };
     let mut sessions = Sessions::new(workspace, None)?.list();
     sessions.retain(|session| session.status.is_open());
-    let suggested = if config.suites.is_empty() {
-        runners::suggestions(workspace)
-    } else {
-        Vec::new()
-    };
     let mut status = Status {
         root: workspace.root().display().to_string(),
-        problems: suites.iter().filter_map(Suite::obstacle).collect(),
-        suites: suites
+        problems: survey.suites.iter().filter_map(Suite::obstacle).collect(),
+        not_run: survey.not_run(),
+        suites: survey
+            .suites
             .into_iter()
             .map(|suite| SuiteStatus::new(workspace, suite))
             .collect(),
-        suggested,
+        suggested: runners::suggestions(workspace, &config),
         running: running.into_iter().map(RunningJob::new).collect(),
         latest_run,
         cycle: change::open_status(&store)?,
@@ -124,22 +123,46 @@ fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         sessions,
         next_step: String::new(),
     };
-    let has_nothing_to_run = status.suites.is_empty()
-        && status.optimizations.is_empty()
-        && status.first_tool_of_another_loop(workspace).is_none();
-    if has_nothing_to_run {
+    if status.suites.is_empty() && needs_a_suite(workspace, &config, &store)? {
         status.problems.push(runners::no_suites());
     }
-    status.next_step = status.choose_next_step(workspace, &store)?;
+    status.next_step = status.choose_next_step(workspace, &config, &store)?;
+    // Tests run without git, so this is not the next step.
+    status.problems.extend(git_problem(workspace));
     Ok(status)
 }
 
+/// False for a project that has work for another loop.
+pub fn needs_a_suite(workspace: &Workspace, config: &Config, store: &Store) -> Result<bool> {
+    Ok(first_tool_of_another_loop(workspace, config).is_none()
+        && optimize::statuses(store)?.is_empty())
+}
+
+/// Git is optional, so that it is not installed is no problem.
+fn git_problem(workspace: &Workspace) -> Option<Problem> {
+    which::which("git").ok()?;
+    workspace.git().obstacle()
+}
+
+/// Where to begin in a project that has no test suite.
+fn first_tool_of_another_loop(workspace: &Workspace, config: &Config) -> Option<&'static str> {
+    if workspace.root().join("skillopt.config.json").exists() {
+        Some("init_optimization")
+    } else if !scenario::names(workspace).is_empty() {
+        Some("run_scenario")
+    } else if !config.checks.is_empty() {
+        Some("run_gates")
+    } else {
+        None
+    }
+}
+
 impl Status {
-    fn choose_next_step(&self, workspace: &Workspace, store: &Store) -> Result<String> {
+    fn choose_next_step(&self, workspace: &Workspace, config: &Config, store: &Store) -> Result<String> {
         if let Some(job) = self.running.last() {
             return Ok(format!("get_run waits for {}.", job.run_id));
         }
-        if let Some(step) = self.step_of_another_loop(workspace) {
+        if let Some(step) = self.step_of_another_loop(workspace, config) {
             return Ok(format!("{step}."));
         }
         let latest = self.latest_run.as_ref();
@@ -154,7 +177,7 @@ impl Status {
         Ok(step.to_owned())
     }
 
-    fn step_of_another_loop(&self, workspace: &Workspace) -> Option<&str> {
+    fn step_of_another_loop(&self, workspace: &Workspace, config: &Config) -> Option<&str> {
         if let Some(cycle) = &self.cycle {
             return Some(cycle.next_step.trim_end_matches('.'));
         }
@@ -167,20 +190,7 @@ impl Status {
         }
         match self.optimizations.first() {
             Some(optimization) => Some(optimization.next_step),
-            None => self.first_tool_of_another_loop(workspace),
-        }
-    }
-
-    /// Where to begin in a project that has no test suite.
-    fn first_tool_of_another_loop(&self, workspace: &Workspace) -> Option<&'static str> {
-        if workspace.root().join("skillopt.config.json").exists() {
-            Some("init_optimization")
-        } else if !self.scenarios.is_empty() {
-            Some("run_scenario")
-        } else if self.checks > 0 {
-            Some("run_gates")
-        } else {
-            None
+            None => first_tool_of_another_loop(workspace, config),
         }
     }
 }

@@ -10,10 +10,19 @@ const OPTIMIZATIONS_SHOWN: usize = 5;
 impl Reply for Status {
     fn write(&self, page: &mut Page) {
         write_suites(page, self);
+        if !self.not_run.is_empty() {
+            let not_run = text::clip(&self.not_run.join("; "), 500);
+            page.line(format!("Not run: {not_run}."));
+        }
         page.problems(&self.problems);
+        let detection = if self.suites.iter().all(|suite| suite.configured) {
+            ""
+        } else {
+            ", under `detect = true`"
+        };
         for suggestion in &self.suggested {
             page.line(format!(
-                "To run the {} tests, put this in testloop.toml:",
+                "To run the {} tests, put this in testloop.toml{detection}:",
                 suggestion.tool
             ));
             for line in suggestion.config.lines() {

@@ -53,23 +53,21 @@ fn init(call: &Call, _: Init) -> Result<Initialized> {
         ));
     }
     let detected = runners::find_suites(workspace, &Config::default())?;
-    let suggested = runners::suggestions(workspace);
+    let suggested = runners::suggestions(workspace, &Config::default());
     let has_suggestions = !suggested.is_empty();
     if detected.is_empty() && !has_suggestions {
         return Err(runners::no_suites());
     }
 
-    let mut sections = vec![GATES_SECTION.to_owned()];
+    let mut sections = Vec::new();
+    if has_suggestions {
+        sections.push("detect = true\n".to_owned());
+    }
+    sections.push(GATES_SECTION.to_owned());
     let mut folders_by_suite = Vec::new();
     for suite in &detected {
         let folder = workspace.relative(&suite.folder).unwrap_or_default();
-        let mut name = suite.name.clone();
-        // Once one suite is configured, none is detected. A configured name has no slash.
-        if has_suggestions {
-            name = name.replace('/', ".");
-            sections.push(suite_section(&name, suite.runner.name(), &folder));
-        }
-        folders_by_suite.push((name, folder));
+        folders_by_suite.push((suite.name.clone(), folder));
     }
     for suggestion in &suggested {
         sections.push(suggestion.config.to_string());
@@ -129,12 +127,6 @@ fn is_build_file(file: &ProjectPath, has_suggestions: bool) -> bool {
 
 fn all_below(folder: &str) -> String {
     format!("{}/**", globset::escape(folder))
-}
-
-fn suite_section(name: &str, runner: &str, folder: &ProjectPath) -> String {
-    let name = quoted(name);
-    let cwd = quoted(&format!("./{folder}"));
-    format!("[suites.{name}]\nrunner = \"{runner}\"\ncwd = {cwd}\n")
 }
 
 fn check_and_surface(name: &str, globs: &BTreeSet<String>) -> String {

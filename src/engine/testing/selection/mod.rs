@@ -1,15 +1,16 @@
 //! Turns what a caller asked for into a selection for each suite.
 
+mod resolve;
+
 use std::path::Path;
 
-use super::names::match_name;
-use super::{TestRequest, TestRun, globs, history};
+use super::{TestRequest, globs, history};
 use crate::base::store::Store;
 use crate::base::types::{
-    CaseId, Problem, ProblemCode, Progress, ProjectPath, Result, RunnerId, text,
+    CaseId, Problem, ProblemCode, ProjectPath, Result, digest, text,
 };
 use crate::base::workspace::Workspace;
-use crate::engine::runners::{Selection, Suite};
+use crate::engine::runners::{Alias, Selection, Suite};
 
 /// What a caller asked for. The default is everything.
 #[derive(Debug, Clone, Default)]
@@ -20,6 +21,17 @@ pub struct TestFilter {
     /// Text that the ids must hold.
     pub keyword: Option<String>,
     pub only_failed: bool,
+}
+
+impl TestFilter {
+    /// Equal for filters that select the same cases, and `None` for everything.
+    pub(super) fn key(&self) -> Option<String> {
+        let is_everything = self.suites.is_empty()
+            && self.tests.is_empty()
+            && self.keyword.is_none()
+            && !self.only_failed;
+        (!is_everything).then(|| digest([format!("{self:?}")]))
+    }
 }
 
 pub struct SuiteSelection {
@@ -53,8 +65,12 @@ impl Plan {
     ) -> Result<Self> {
         let filter = &request.filter;
         let suite_count = suites.len();
-        choose_suites(&mut suites, &filter.suites)?;
-        let whole_suites = filter.tests.is_empty() && !filter.only_failed;
+        let package = match &filter.suites[..] {
+            [name] => Alias::find(workspace, &suites, name),
+            _ => None,
+        };
+        choose_suites(workspace, &mut suites, &filter.suites)?;
+        let whole_suites = filter.tests.is_empty() && !filter.only_failed && package.is_none();
         let suites = suites.into_iter().map(|suite| SuiteSelection {
             suite,
             selection: Selection::default(),
@@ -72,7 +88,9 @@ impl Plan {
                 plan.add_selector(workspace, &store, selector)?;
             }
             if filter.only_failed {
-                plan.add_failed(&store)?;
+                plan.add_failed(&store, package.as_ref())?;
+            } else if let Some(package) = package.filter(|_| filter.tests.is_empty()) {
+                plan.add_selector(workspace, &store, &package.folder)?;
             }
         }
         if plan.names.is_empty() {
@@ -101,6 +119,7 @@ impl Plan {
         if !selector.contains("::") && !selector.contains('\0') {
             let path = workspace.confine("tests", selector)?;
             if workspace.root().join(&path).exists() {
+                refuse_another_worktree(workspace, &path)?;
                 let is_taken = self.add_path(workspace, &path, true);
                 return is_taken.then_some(()).ok_or_else(|| no_suite_for(selector));
             }
@@ -150,10 +169,21 @@ impl Plan {
             .is_some()
     }
 
-    fn add_failed(&mut self, store: &Store) -> Result<()> {
+    /// With a `package`, only those of its cases, where ids show that.
+    fn add_failed(
+        &mut self,
+        store: &Store,
+        package: Option<&Alias>,
+    ) -> Result<()> {
         let mut failed = Vec::new();
-        for chosen in &self.suites {
-            failed.extend(history::still_red(store, &chosen.suite.name)?);
+        for SuiteSelection { suite, .. } in &self.suites {
+            let mut red = history::still_red(store, &suite.name)?;
+            if let Some(package) = package
+                && suite.runner.capabilities().ids_start_with_file
+            {
+                red.retain(|id| id.runner_id().is_within(&package.in_suite));
+            }
+            failed.extend(red);
         }
         if failed.is_empty() {
             let remedy = "Leave `only_failed` out to run everything.";
@@ -194,6 +224,18 @@ fn path_in_suite(workspace: &Workspace, path: &ProjectPath, suite: &Suite) -> Op
     (may_hold_its_tests && !is_nested).then(|| inside.to_string_lossy().into_owned())
 }
 
+fn refuse_another_worktree(workspace: &Workspace, path: &ProjectPath) -> Result<()> {
+    let worktrees = workspace.git().nested_worktrees();
+    match worktrees.iter().find(|top| path.below(top).is_some()) {
+        Some(top) => Err(Problem::new(
+            ProblemCode::PathOutsideRoot,
+            format!("`tests` names {path}, which belongs to another git worktree"),
+            format!("Start testloop in {top}, or with `--root` on it."),
+        )),
+        None => Ok(()),
+    }
+}
+
 fn no_suite_for(selector: &str) -> Problem {
     Problem::new(
         ProblemCode::UnknownCase,
@@ -221,11 +263,15 @@ fn require_snapshots(suites: &[SuiteSelection]) -> Result<()> {
     ))
 }
 
-/// Keeps the suites that are wanted. With none wanted, all are.
-pub fn choose_suites(suites: &mut Vec<Suite>, wanted: &[String]) -> Result<()> {
+/// Keeps the suites that are wanted, by their name or an alias. With none wanted, all are.
+pub fn choose_suites(workspace: &Workspace, suites: &mut Vec<Suite>, wanted: &[String]) -> Result<()> {
     if suites.is_empty() {
         return Err(crate::engine::runners::no_suites());
     }
+    let wanted: Vec<_> = wanted
+        .iter()
+        .map(|name| Alias::resolve(workspace, suites, name))
+        .collect();
     let names: Vec<_> = suites.iter().map(|suite| suite.name.clone()).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(name)) {
         let suggestion = text::did_you_mean(unknown, names.iter().map(String::as_str));
@@ -237,98 +283,4 @@ pub fn choose_suites(suites: &mut Vec<Suite>, wanted: &[String]) -> Result<()> {
     }
     suites.retain(|suite| wanted.is_empty() || wanted.contains(&suite.name));
     Ok(())
-}
-
-impl TestRun<'_> {
-    /// Completes the plan, and returns the suites that have something to run.
-    pub(super) fn resolve(&mut self, mut plan: Plan) -> Result<Vec<SuiteSelection>> {
-        let names = std::mem::take(&mut plan.names);
-        if !names.is_empty() {
-            let (known, problems) = self.list(&plan.suites, &names)?;
-            for name in &names {
-                match match_name(name, &known) {
-                    Ok(ids) => {
-                        for id in ids {
-                            plan.add_id(id);
-                        }
-                    }
-                    Err(_) if self.job.is_stopped() => return Ok(Vec::new()),
-                    Err(unknown) if problems.is_empty() => return Err(unknown),
-                    // The case may well exist, in code that does not build.
-                    Err(_) => {
-                        self.record.problems = problems;
-                        return Ok(Vec::new());
-                    }
-                }
-            }
-        }
-        plan.keep_suites_with_work();
-        if self.request.switches.update_snapshots {
-            require_snapshots(&plan.suites)?;
-            for chosen in plan
-                .suites
-                .extract_if(.., |chosen| !updates_snapshots(chosen))
-            {
-                let name = chosen.suite.name;
-                self.record
-                    .leave_out(format!("{name}, which cannot update snapshots"));
-            }
-        }
-        for SuiteSelection {
-            suite, selection, ..
-        } in &mut plan.suites
-        {
-            selection.paths.sort();
-            selection.paths.dedup();
-            selection.ids.sort();
-            selection.ids.dedup();
-            if !suite.can_select() || selection.paths.iter().any(|path| path == ".") {
-                *selection = Selection::default();
-            }
-            selection.keyword.clone_from(&self.request.filter.keyword);
-        }
-        Ok(plan.suites)
-    }
-
-    /// The ids of the suites that `names` could mean, and why the list may be short.
-    fn list(
-        &self,
-        suites: &[SuiteSelection],
-        names: &[String],
-    ) -> Result<(Vec<CaseId>, Vec<Problem>)> {
-        let mut known = Vec::new();
-        let mut problems = Vec::new();
-        for SuiteSelection { suite, .. } in suites {
-            let wanted: Vec<_> = names
-                .iter()
-                .filter_map(|name| name_in_suite(name, suite, suites))
-                .collect();
-            if wanted.is_empty() {
-                continue;
-            }
-            self.job
-                .report(Progress::at(format!("listing the tests of {}", suite.name)))?;
-            let listing = suite.runner.list(
-                &self.invocation(suite, &Selection::default(), "list"),
-                &wanted,
-            )?;
-            if listing.ids.is_empty() {
-                // Some runners cannot list.
-                known.extend(history::last_known_ids(&self.job.store, &suite.name)?);
-            }
-            known.extend(listing.ids.iter().map(|id| CaseId::new(&suite.name, id)));
-            problems.extend(listing.problem);
-        }
-        Ok((known, problems))
-    }
-}
-
-/// What to look for in `suite`'s list. `None` when the name starts with another of the suites.
-fn name_in_suite(name: &str, suite: &Suite, all: &[SuiteSelection]) -> Option<RunnerId> {
-    let id = CaseId::from(name);
-    if id.suite() == suite.name {
-        return Some(id.runner_id());
-    }
-    let names_another = all.iter().any(|other| other.suite.name == id.suite());
-    (!names_another).then(|| name.into())
 }

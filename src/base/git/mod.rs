@@ -1,5 +1,7 @@
 //! The questions that testloop asks git. None of them writes to the repository.
 
+mod worktrees;
+
 use std::path::{Path, PathBuf};
 
 use crate::base::process::{Query, QueryError};
@@ -27,13 +29,32 @@ impl<'a> Git<'a> {
     }
 
     pub fn index_path(self) -> Option<PathBuf> {
+        Some(self.git_dir()?.join("index"))
+    }
+
+    /// Why git answers no question about this repository. `None` also where there is no repository.
+    pub fn obstacle(self) -> Option<Problem> {
         let top = self.top_level()?;
-        // In a linked worktree, `.git` is a file that points to the real folder.
-        let git_dir = match std::fs::read_to_string(top.join(".git")) {
-            Ok(pointer) => top.join(pointer.strip_prefix("gitdir:")?.trim()),
-            Err(_) => top.join(".git"),
-        };
-        Some(git_dir.join("index"))
+        let complaint = self.query(&["rev-parse", "--git-dir"]).complaint()?;
+        // Git has no exit status for this. It names the setting in every language.
+        if complaint.contains("safe.directory") {
+            return Some(Problem::new(
+                ProblemCode::DubiousOwnership,
+                format!(
+                    "git refuses the repository at {} for dubious ownership: another user owns it",
+                    top.display()
+                ),
+                format!(
+                    "Run as its owner, or if you trust it: `git config --global --add safe.directory '{}'`.",
+                    top.display().to_string().replace('\'', r"'\''")
+                ),
+            ));
+        }
+        Some(Problem::new(
+            ProblemCode::GitFailed,
+            format!("git cannot read the repository: {}", text::clip(complaint.trim(), 200)),
+            "Check that git is installed, and that `git status` works there.",
+        ))
     }
 
     /// The commit that a revision names.
@@ -54,11 +75,11 @@ impl<'a> Git<'a> {
             &commit,
         ])?
         .ok_or_else(|| {
-            Problem::new(
+            self.obstacle().unwrap_or_else(|| Problem::new(
                 ProblemCode::UnknownRevision,
                 format!("git knows no commit `{}`", text::clip(revision, 100)),
                 "Give a commit, branch or tag. A shallow clone may need `git fetch --unshallow`.",
-            )
+            ))
         })
     }
 
@@ -84,7 +105,7 @@ impl<'a> Git<'a> {
     }
 
     /// Files that git tracks although they are ignored, or have one of `ignored_names` in their path.
-    pub fn tracked_but_ignored(self, ignored_names: &[&str]) -> Vec<ProjectPath> {
+    pub fn tracked_but_ignored(self, ignored_names: &[&str]) -> Result<Vec<ProjectPath>> {
         let mut arguments = vec![
             "ls-files",
             "-z",
@@ -93,7 +114,7 @@ impl<'a> Git<'a> {
             "--exclude-standard",
         ];
         arguments.extend(ignored_names.iter().flat_map(|name| ["--exclude", name]));
-        self.paths(&arguments).unwrap_or_default()
+        self.paths(&arguments)
     }
 
     /// The files of `commit..HEAD`, and those staged, unstaged or untracked, in order. A rename
@@ -114,6 +135,7 @@ impl<'a> Git<'a> {
         }
         changed.extend(self.assumed_unchanged()?);
         changed.retain(|path| !path.parts().any(|part| LITTER.contains(&part)));
+        self.leave_out_worktrees(&mut changed);
         changed.sort_unstable();
         changed.dedup();
         Ok(changed)
@@ -143,7 +165,11 @@ impl<'a> Git<'a> {
             "-G.",
             "HEAD",
         ]) {
-            Ok(changed) => [changed, self.untracked_files().unwrap_or_default()].concat(),
+            Ok(mut changed) => {
+                changed.extend(self.untracked_files().unwrap_or_default());
+                self.leave_out_worktrees(&mut changed);
+                changed
+            }
             Err(_) => Vec::new(),
         }
     }
@@ -179,6 +205,12 @@ impl<'a> Git<'a> {
                 })?;
         }
         Ok(())
+    }
+
+    /// Git lists a nested worktree as one entry: an untracked folder, or a link to a commit.
+    fn leave_out_worktrees(self, paths: &mut Vec<ProjectPath>) {
+        let worktrees = self.nested_worktrees();
+        paths.retain(|path| worktrees.iter().all(|top| path.below(top).is_none()));
     }
 
     fn untracked_files(self) -> Result<Vec<ProjectPath>> {

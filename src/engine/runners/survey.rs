@@ -1,0 +1,214 @@
+//! Decides which suites a project has, from what is detected and what testloop.toml says.
+//!
+//! A table with a `runner` describes a suite, and takes the place of a detected one of its name. A
+//! table with none adjusts the detected suite of its name. Last, a detected suite that may be a stray
+//! one is set aside if it cannot start while another can.
+
+use std::path::Path;
+
+use super::folder::project_files;
+use super::suite::runner_named;
+use super::{Folder, RUNNERS, Runner, Suite, detect};
+use crate::base::types::{Problem, ProblemCode, Result, text};
+use crate::base::workspace::Workspace;
+use crate::base::workspace::config::{Config, SuiteConfig, bad_key};
+
+/// Where one of these is detected, a missing program is a broken environment. The signs of the
+/// others also come with bindings, sample apps and tooling, which a checkout may never build.
+const NEVER_STRAY: &[&str] = &[
+    "cargo", "go", "jest", "nextest", "node", "pytest", "unittest", "vitest",
+];
+
+pub struct Survey {
+    pub suites: Vec<Suite>,
+    /// Detected suites that are not run, each with the reason why it cannot start.
+    pub set_aside: Vec<(Suite, Problem)>,
+}
+
+/// The suites that a full run starts.
+pub fn find_suites(workspace: &Workspace, config: &Config) -> Result<Vec<Suite>> {
+    Ok(Survey::of(workspace, config)?.suites)
+}
+
+impl Survey {
+    pub fn of(workspace: &Workspace, config: &Config) -> Result<Self> {
+        let mut suites = if config.detects_suites() {
+            detect::suites(workspace)
+        } else {
+            tracing::debug!("testloop.toml describes the suites, so none is detected");
+            Vec::new()
+        };
+        for (name, table) in &config.suites {
+            if table.is_adjustment() {
+                adjust(&mut suites, name, table)?;
+            } else {
+                add(&mut suites, configured_suite(workspace, name, table)?);
+            }
+        }
+        suites.retain(|suite| suite.config.is_enabled());
+        keep_out_of_worktrees(workspace, &mut suites);
+        Ok(Self::without_strays(suites, config))
+    }
+
+    fn without_strays(suites: Vec<Suite>, config: &Config) -> Self {
+        let another_can_start = || suites.iter().any(|suite| suite.obstacle().is_none());
+        let mut survey = Self {
+            suites: Vec::new(),
+            set_aside: Vec::new(),
+        };
+        for suite in &suites {
+            let may_be_stray = !NEVER_STRAY.contains(&suite.runner.name())
+                && !config.suites.contains_key(&suite.name);
+            match may_be_stray.then(|| suite.obstacle()).flatten() {
+                Some(obstacle) if another_can_start() => {
+                    tracing::debug!("suite {} is set aside: {}", suite.name, obstacle.message);
+                    survey.set_aside.push((suite.clone(), obstacle));
+                }
+                _ => survey.suites.push(suite.clone()),
+            }
+        }
+        survey
+    }
+
+    /// A phrase for each suite that is set aside.
+    pub fn not_run(&self) -> Vec<String> {
+        self.set_aside
+            .iter()
+            .map(|(suite, obstacle)| format!("{} ({})", suite.name, obstacle.gist()))
+            .collect()
+    }
+
+    pub fn has_set_aside(&self, name: &str) -> bool {
+        self.set_aside.iter().any(|(suite, _)| suite.name == name)
+    }
+
+    /// Refuses a call that asks for a suite which is set aside, by its name, an id or a test file.
+    pub fn require(&self, workspace: &Workspace, suites: &[String], tests: &[String]) -> Result<()> {
+        for (suite, obstacle) in &self.set_aside {
+            let is_its_test = |selector: &String| match selector.split_once("::") {
+                Some((lead, _)) => lead == suite.name,
+                None => {
+                    let file = workspace.root().join(selector);
+                    let could_run = |suite: &Suite| may_hold_tests_of(suite, &file);
+                    could_run(suite) && !self.suites.iter().any(could_run)
+                }
+            };
+            if suites.contains(&suite.name) || tests.iter().any(is_its_test) {
+                return Err(obstacle.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn may_hold_tests_of(suite: &Suite, file: &Path) -> bool {
+    let extension = file.extension().and_then(|extension| extension.to_str());
+    let extensions = suite.runner.test_extensions();
+    file.starts_with(&suite.folder) && extensions.contains(&extension.unwrap_or_default())
+}
+
+fn adjust(suites: &mut [Suite], name: &str, table: &SuiteConfig) -> Result<()> {
+    let Some(index) = suites.iter().position(|suite| suite.name == name) else {
+        let names: Vec<_> = suites.iter().map(|suite| suite.name.as_str()).collect();
+        let known = match names[..] {
+            [] => String::new(),
+            _ => format!(", or name one of: {}", text::some_of(&names, 20)),
+        };
+        return Err(bad_key(
+            &format!("suites.{name}"),
+            "has no `runner`, and no suite of that name is detected",
+            &format!(
+                "{}Add `runner`{known}.",
+                text::did_you_mean(name, names.iter().copied())
+            ),
+        ));
+    };
+    let suite = &mut suites[index];
+    validate(suite.runner, name, table)?;
+    if let Some(command) = &table.command {
+        suite.command.clone_from(command);
+    }
+    suite.config = table.clone();
+    Ok(())
+}
+
+fn add(suites: &mut Vec<Suite>, mut suite: Suite) {
+    match suites.iter_mut().find(|other| other.name == suite.name) {
+        Some(detected) => {
+            if detected.folder == suite.folder {
+                suite.nested.append(&mut detected.nested);
+            }
+            *detected = suite;
+        }
+        None => suites.push(suite),
+    }
+}
+
+fn configured_suite(workspace: &Workspace, name: &str, table: &SuiteConfig) -> Result<Suite> {
+    let runner = runner_named(name, &table.runner)?;
+    validate(runner, name, table)?;
+    let place = workspace.confine("cwd", table.cwd.as_deref().unwrap_or("."))?;
+    // Only a default command depends on the files, and listing them walks the project.
+    let files = if table.command.is_some() {
+        Vec::new()
+    } else {
+        project_files(workspace)
+    };
+    let folder = Folder::new(workspace.root(), &place, &files);
+    Ok(Suite::new(name, runner, &folder, table.clone()))
+}
+
+fn validate(runner: &dyn Runner, suite: &str, table: &SuiteConfig) -> Result<()> {
+    let keys = [
+        ("report", table.report.is_some()),
+        ("rerun", table.rerun.is_some()),
+    ];
+    for (key, is_set) in keys {
+        if is_set && !runner.capabilities().extra_keys.contains(&key) {
+            return Err(bad_key(
+                &format!("suites.{suite}.{key}"),
+                &format!("is not read by the {} runner", runner.name()),
+                "Remove it, or set `runner = \"command\"`.",
+            ));
+        }
+    }
+    runner.validate(suite, table)
+}
+
+fn keep_out_of_worktrees(workspace: &Workspace, suites: &mut [Suite]) {
+    let worktrees = workspace.git().nested_worktrees();
+    for suite in suites {
+        let folder = workspace.relative(&suite.folder).unwrap_or_default();
+        let inside = worktrees.iter().filter_map(|path| path.below(&folder));
+        let inside = inside.filter(|path| !path.is_empty());
+        suite.nested.extend(inside.map(str::to_owned));
+    }
+}
+
+pub fn no_suites() -> Problem {
+    let mut names: Vec<_> = RUNNERS
+        .iter()
+        .filter(|runner| runner.capabilities().is_advertised)
+        .map(|runner| runner.name())
+        .collect();
+    let last = names.pop().unwrap_or_default();
+    Problem::new(
+        ProblemCode::NoRunner,
+        format!("no tests were detected for {} or {last}", names.join(", ")),
+        "Start testloop with `--root` on the project, or describe a suite in testloop.toml: \
+         `[suites.NAME]` with `runner` and, as needed, `cwd`, `command` and `report`. \
+         project_status suggests one for Maven, Gradle and dotnet.",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_message_for_no_suites_names_what_was_looked_for() {
+        let message = no_suites().message;
+        assert!(message.starts_with("no tests were detected for pytest, "));
+        assert!(message.contains(" or ") && !message.contains("command"));
+    }
+}
