@@ -2,8 +2,8 @@
 //!
 //! The candidates are the root and each subfolder that holds a manifest of some runner, except for
 //! samples and fixtures. Every runner is asked about every candidate, outer folders first, so a
-//! folder may have several suites. A suite inside another of the same language is noted as nested
-//! in it, so that its tests are not run twice.
+//! folder may have several suites. A suite inside another of the same language is dropped if the
+//! outer one covers it, and is otherwise noted as nested in it, so that no test runs twice.
 
 use std::path::Path;
 
@@ -26,8 +26,12 @@ pub fn suites(workspace: &Workspace) -> Vec<Suite> {
             let name = suite_name(runner, place);
             match runner.detect(&folder) {
                 Detection::Found(reason) => {
-                    tracing::debug!("suite {name} is detected: {reason}");
                     let suite = Suite::new(&name, runner, &folder, SuiteConfig::default());
+                    if let Some(outer) = covering_suite(&suite, &suites) {
+                        tracing::debug!("no suite {name}: {} runs its tests", outer.name);
+                        continue;
+                    }
+                    tracing::debug!("suite {name} is detected: {reason}");
                     note_as_nested(&suite, &mut suites);
                     suites.push(suite);
                 }
@@ -48,19 +52,30 @@ fn suite_name(runner: &dyn Runner, place: &str) -> String {
     }
 }
 
+fn covering_suite<'a>(inner: &Suite, earlier: &'a [Suite]) -> Option<&'a Suite> {
+    earlier.iter().find(|outer| {
+        let is_left_out = |place| {
+            let mut nested = outer.nested.iter();
+            nested.any(|folder| Path::new(place).starts_with(folder))
+        };
+        place_within(outer, inner).is_some_and(|place| !is_left_out(place))
+            && outer.runner.covers(outer, inner)
+    })
+}
+
 fn note_as_nested(inner: &Suite, earlier: &mut [Suite]) {
-    let Some(language) = inner.runner.capabilities().language else {
-        return;
-    };
     for outer in earlier {
-        let inside = inner.folder.strip_prefix(&outer.folder).ok();
-        if let Some(inside) = inside.and_then(Path::to_str)
-            && !inside.is_empty()
-            && outer.runner.capabilities().language == Some(language)
-        {
-            outer.nested.push(inside.to_owned());
+        if let Some(place) = place_within(outer, inner) {
+            outer.nested.push(place.to_owned());
         }
     }
+}
+
+/// The folder of `inner` from that of `outer`, if it lies below it and they are of one language.
+fn place_within<'a>(outer: &Suite, inner: &'a Suite) -> Option<&'a str> {
+    let language = inner.runner.capabilities().language?;
+    let place = inner.folder.strip_prefix(&outer.folder).ok()?.to_str()?;
+    (!place.is_empty() && outer.runner.capabilities().language == Some(language)).then_some(place)
 }
 
 #[cfg(test)]

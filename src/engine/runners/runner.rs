@@ -26,6 +26,13 @@ pub trait Runner: Sync {
     /// subfolder that has a manifest of any runner.
     fn detect(&self, folder: &Folder) -> Detection;
 
+    /// Whether `outer`, a suite of this runner, already runs the tests of `inner`, which was detected
+    /// in a subfolder and is of the same language. `inner` is then no suite. In doubt it is false,
+    /// since tests that are wrongly thought covered would never run.
+    fn covers(&self, _outer: &Suite, _inner: &Suite) -> bool {
+        false
+    }
+
     /// The command to use when testloop.toml gives none.
     fn default_command(&self, folder: &Folder) -> Vec<String>;
 
