@@ -14,6 +14,7 @@ mod documents;
 mod faults;
 mod gates;
 mod hooks;
+mod javascript;
 mod jobs;
 mod layering;
 mod limits;

@@ -429,30 +429,6 @@ fn a_selected_subtest_is_not_green_under_a_failing_parent() {
 }
 
 #[test]
-#[ignore = "needs node"]
-fn pretest_runs_first_and_steps_that_do_not_run_are_named() {
-    let scripts = json!({"scripts": {"pretest": "cp source.js built.js", "test": "npm run unit && mocha", "unit": "node --test"}});
-    let project = Project::needing(
-        Tool::Node,
-        &[
-            ("package.json", &scripts.to_string()),
-            (".gitignore", "built.js"),
-            ("source.js", ""),
-            (
-                "a.test.js",
-                "require('node:test')('t', () => { require('./built.js') })",
-            ),
-        ],
-    );
-    project
-        .serve()
-        .run_tests()
-        .has("counts/passed", 1)
-        .has("scope", "partial")
-        .says("not run: `mocha` in package.json");
-}
-
-#[test]
 fn a_failed_class_teardown_is_rerun_and_a_mocked_error_is_no_excuse() {
     let source = "import unittest, unittest.mock\nclass C(unittest.TestCase):\n    tearDownClass = classmethod(lambda cls: 1 / 0)\n    def test_a(self): unittest.mock.Mock(side_effect=ConnectionRefusedError(111, 'no'))()";
     let project = Project::new(&[("test_a.py", source)]);

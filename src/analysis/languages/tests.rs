@@ -41,6 +41,19 @@ fn a_fingerprint_ignores_the_name_and_the_layout_but_not_the_structure() {
 }
 
 #[test]
+fn the_suites_of_playwright_and_mocha_hold_their_tests() {
+    for code in [
+        "test.describe('a', () => { test.beforeEach(() => {}); test('b', () => {}) })",
+        "context('a', () => { specify('b', () => {}) })",
+    ] {
+        let mut items = outline("t.js", code).items;
+        items.retain(|item| item.kind == ItemKind::Test);
+        let names: Vec<_> = items.iter().map(|item| item.name.as_str()).collect();
+        assert_eq!(names, ["a > b"], "{code}");
+    }
+}
+
+#[test]
 fn assertions_are_ranked() {
     use Strength::{Bounded, Exact, Loose, Vacuous};
     let frames = |path, code| match path {
@@ -59,6 +72,8 @@ fn assertions_are_ranked() {
         ("t.py", "assert x == x", Vacuous),
         ("t.js", "expect(f(1)).toBe(2)", Exact),
         ("t.js", "assert.deepStrictEqual(f(1), [2])", Exact),
+        ("t.js", "expect(f(1)).to.deep.equal([2])", Exact),
+        ("t.js", "expect(f(1)).to.be.above(1)", Bounded),
         ("t.js", "expect(f(1)).toBeGreaterThan(1)", Bounded),
         ("t.js", "expect(f(1)).not.toBe(3)", Loose),
         ("t.js", "expect(true).toBe(true)", Vacuous),

@@ -52,6 +52,9 @@ const RUNNERS: &[&dyn Runner] = &[
     &javascript::JavaScript::Vitest,
     &javascript::JavaScript::Jest,
     &javascript::JavaScript::Node,
+    &javascript::JavaScript::Mocha,
+    &javascript::JavaScript::Playwright,
+    &javascript::JavaScript::Script,
     &go::Go,
     &command::AnyCommand,
 ];

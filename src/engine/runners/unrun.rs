@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::folder::{is_sample, project_files};
-use super::javascript;
 use crate::base::types::ProjectPath;
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
@@ -74,7 +73,6 @@ pub fn unrun(workspace: &Workspace, config: &Config) -> Vec<String> {
                 suggestion.tool
             )
         })
-        .chain(javascript::unrun_steps(workspace.root(), &files))
         .collect()
 }
 

@@ -13,7 +13,7 @@ HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parents[2]
 TOOLS = Path(os.environ.get("TOOLS", REPOSITORY / "target/tools"))
 RUNNERS = REPOSITORY / "src/engine/runners"
-JS = shlex.quote(str(RUNNERS / "javascript"))
+JS = shlex.quote(str(RUNNERS / "javascript/reporters"))
 
 COMMANDS = {
     "pytest": "python -m pytest -p testloop_pytest --continue-on-collection-errors --tb=short",

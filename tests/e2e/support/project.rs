@@ -38,7 +38,7 @@ impl Project {
         Self::needing(Tool::Pytest, files)
     }
 
-    /// With Node, and a `node_modules` that holds vitest and jest.
+    /// With Node, and a `node_modules` that holds the packages of scripts/package.json.
     #[track_caller]
     pub fn javascript(files: &[(&str, &str)]) -> Self {
         let project = Self::needing(Tool::Node, files);

@@ -10,7 +10,7 @@ use crate::analysis::languages::{
 use crate::base::types::text::pattern;
 
 pub static FRAMEWORK_IMPORT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"['"](vitest|node:test|@jest/globals)['"]"#));
+    LazyLock::new(|| pattern(r#"['"](vitest|node:test|bun:test|@jest/globals|@playwright/test)['"]"#));
 static ASSERTIONS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(t\.)?(ok|equal|strictEqual|deepEqual|deepStrictEqual|notEqual|throws|rejects)$")
 });
@@ -25,8 +25,8 @@ pub static FILES: FileConventions = FileConventions {
         "yarn.lock",
     ],
     harness: &[
-        r"(jest|vitest|vite|babel)\.(config|setup|workspace)\.[^/]+",
-        r"\.babelrc|\.mocharc[^/]*",
+        r"(ava|jest|playwright|vitest|vite|babel)\.(config|setup|workspace)\.[^/]+",
+        r"\.babelrc|\.mocharc[^/]*|\.taprc",
         r"(setup-?[tT]ests?|tests?[-.]?[sS]etup)\.[cm]?[jt]sx?",
     ],
     ci_config: &[
@@ -46,6 +46,9 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
         test_sections: &[
             "/jest",
             "/vitest",
+            "/mocha",
+            "/ava",
+            "/tap",
             "/c8",
             "/nyc",
             "/scripts/test",
@@ -53,10 +56,11 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
         ],
         lint_sections: &["/eslintConfig", "/scripts/lint"],
     }),
-    selection_files: &[r"package\.json|(jest|vitest)\.config\.[^/]+"],
+    selection_files: &[r"package\.json|(jest|playwright|vitest)\.config\.[^/]+|\.mocharc[^/]*"],
     deselections: &[
         r"test(PathIgnorePatterns|NamePattern)",
         r"--test-(name|skip)-pattern",
+        r"testIgnore|grepInvert|--f?grep",
     ],
     loosenings: &[
         r"(?i)passWithNoTests|ignorePatterns|testNamePattern",
@@ -64,7 +68,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
         r#"(?i)\s-u\b|--update|"off""#,
     ],
     requirements: &[r"(?i)max-warnings"],
-    test_commands: &[r"\b(vitest|jest|(npm|pnpm|yarn) (run )?test)\b"],
+    test_commands: &[r"\b(vitest|jest|mocha|playwright test|(npm|pnpm|yarn|bun) (run )?test)\b"],
     measurement_opt_outs: &[
         "Stryker disable",
         "c8 ignore",
@@ -76,7 +80,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
 pub static VOCABULARY: TestVocabulary = TestVocabulary {
     assertions: Some(&ASSERTIONS),
     quoted_lines: 8,
-    skip_calls: &["skip", "todo"],
+    skip_calls: &["fixme", "skip", "todo"],
     handler_calls: &["catch"],
     implicit_checks: &[],
     assertion_free_prefixes: &[],

@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript, with Vitest, Jest and Node's own runner.
+//! JavaScript and TypeScript, with Vitest, Jest, Mocha, Playwright and Node's own runner.
 
 mod conventions;
 mod ids;

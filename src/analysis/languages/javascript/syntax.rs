@@ -9,8 +9,8 @@ use crate::analysis::languages::ItemKind;
 use crate::analysis::languages::nodes::{Source, children};
 use crate::analysis::languages::outline::{Declaration, Declarations, InlineTests};
 
-const TESTS: &[&str] = &["fit", "it", "test", "xit", "xtest"];
-const SUITES: &[&str] = &["describe", "fdescribe", "suite", "xdescribe"];
+const TESTS: &[&str] = &["fit", "it", "specify", "test", "xit", "xspecify", "xtest"];
+const SUITES: &[&str] = &["context", "describe", "fdescribe", "suite", "xcontext", "xdescribe"];
 const HOOKS: &[&str] = &[
     "after",
     "afterAll",
@@ -32,7 +32,7 @@ struct Scope {
 /// A call such as `test.each(rows)("title", body)`.
 struct Call<'s, 't> {
     callee: &'s str,
-    /// The first name in the callee.
+    /// The first name in the callee, or the second of Playwright's `test.describe` and its hooks.
     function: &'s str,
     title: Option<Node<'t>>,
     has_body: bool,
@@ -44,9 +44,14 @@ impl<'s, 't> Call<'s, 't> {
         let arguments = node
             .child_by_field_name("arguments")
             .map_or(Vec::new(), children);
+        let mut names = callee.split(['.', '(', '`', '<']).map(str::trim);
+        let first = names.next()?;
+        let member = names
+            .next()
+            .filter(|name| first == "test" && (*name == "describe" || HOOKS.contains(name)));
         Some(Self {
             callee,
-            function: callee.split(['.', '(', '`', '<']).next()?.trim(),
+            function: member.unwrap_or(first),
             title: arguments.first().copied(),
             has_body: arguments.len() > 1 || callee.ends_with("todo"),
         })

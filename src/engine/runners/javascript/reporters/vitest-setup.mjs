@@ -12,6 +12,8 @@ function namesOf(task) {
 }
 
 beforeEach(({ task, onTestFinished }) => {
+  // Early releases of version 1 have no hook that runs last.
+  if (!onTestFinished) return;
   const id = idOf(task.file.filepath, namesOf(task));
   send("start", { id, location: locationOf(task.file.filepath, task.location?.line) });
   onTestFinished(() => {

@@ -1,21 +1,11 @@
-// Reports a vitest run to testloop.
-import { createRequire } from "node:module";
-import { fileURLToPath } from "node:url";
+// Reports a run of vitest 3 or later to testloop.
+import { addSetupFile, events, plain, reportUnhandled } from "./vitest-common.mjs";
 
-/** @type {typeof import("./events.cjs")} */
-const { attempts, checkSnapshots, idOf, locationOf, numbered, send, thrown } = createRequire(
-  import.meta.url,
-)("./events.cjs");
-const NODE_POOLS = ["forks", "threads", "vmForks", "vmThreads"];
+const { attempts, checkSnapshots, idOf, locationOf, numbered, send } = events;
 
 /** @param {any} entity A test or a suite. @returns {string[]} */
 function namesOf(entity) {
   return entity.type === "module" ? [] : [...namesOf(entity.parent), entity.name];
-}
-
-/** @param {any} error vitest has already printed the values. */
-function plain(error) {
-  return thrown(error, (value) => String(value).replace(/\n\s*/g, " "));
 }
 
 export default class Reporter {
@@ -27,11 +17,7 @@ export default class Reporter {
   /** @param {any} vitest */
   onInit(vitest) {
     this.vitest = vitest;
-    for (const { config } of vitest.projects) {
-      if (NODE_POOLS.includes(config.pool) && !config.browser?.enabled) {
-        config.setupFiles.unshift(fileURLToPath(new URL("vitest-setup.mjs", import.meta.url)));
-      }
-    }
+    addSetupFile(vitest);
   }
 
   /** @param {any} module */
@@ -69,17 +55,7 @@ export default class Reporter {
 
   /** @param {any[]} modules @param {any[]} unhandled @param {string} reason */
   onTestRunEnd(modules, unhandled, reason) {
-    for (const error of unhandled) {
-      const file = error.VITEST_TEST_PATH;
-      if (file) {
-        const names = error.VITEST_TEST_NAME ? [error.VITEST_TEST_NAME] : [];
-        const id = idOf(file, [...names, "(unhandled error)"]);
-        send("result", { id, outcome: "error", thrown: plain(error) });
-      } else {
-        const message = `vitest caught an error outside any test: ${plain(error).message}`;
-        send("problem", { code: "runner-failed", message, remedy: "Fix its cause, then run again." });
-      }
-    }
+    reportUnhandled(unhandled);
     checkSnapshots(this.vitest.snapshot?.summary);
     const isDone = (/** @type {any} */ module) => !["pending", "queued"].includes(module.state());
     if (reason !== "interrupted" && modules.every(isDone)) send("end");

@@ -4,16 +4,31 @@ const path = require("node:path");
 const { inspect } = require("node:util");
 
 // Taken now, because tests may mock the file system or change folder.
-const { writeSync } = fs;
-const { events, folder, root } = JSON.parse(process.env.TESTLOOP_CONTROL ?? "{}");
+const { readFileSync, writeSync } = fs;
+const { events, folder, root, source, entry, orderFile } = JSON.parse(process.env.TESTLOOP_CONTROL ?? "{}");
 const file = fs.openSync(events, "a");
 const MAX_TEXT_LENGTH = 8000;
+const FOCUSED = /(?:^|[{};)]|=>)\s*(?:(?:it|test|describe|suite)(?:\.\w+)?\.only|fit|fdescribe)\s*[(.`]/m;
+
+/** What testloop asked for. @returns {Partial<import("../attach/arguments.cjs").Order>} */
+function readOrder() {
+  return orderFile ? JSON.parse(readFileSync(orderFile, "utf8")) : {};
+}
+
+/** Returns a function that tells whether a file is selected, and belongs to the project.
+ * @param {ReturnType<typeof readOrder>} order */
+function fileSelector({ paths = [], excluded = [] }) {
+  const isUnder = (/** @type {string} */ testFile, /** @type {string[]} */ places) =>
+    places.some((place) => testFile === place || testFile.startsWith(`${place}/`));
+  return (/** @type {string} */ testFile) =>
+    (paths.length === 0 || isUnder(testFile, paths)) && !isUnder(testFile, excluded);
+}
 
 /** @param {string} event @param {object} [fields] */
 function send(event, fields) {
   const wellFormed = (/** @type {string} */ _key, /** @type {unknown} */ value) =>
     typeof value === "string" ? Buffer.from(value).toString() : value;
-  writeSync(file, `${JSON.stringify({ event, ...fields }, wellFormed)}\n`);
+  writeSync(file, `${JSON.stringify({ source, event, ...fields }, wellFormed)}\n`);
 }
 
 /** @param {string} testFile @param {string[]} [names] */
@@ -65,10 +80,39 @@ function attempts(last, retries) {
 
 /** @param {{added?: number, updated?: number} | undefined} summary */
 function checkSnapshots(summary) {
-  if (summary?.added || summary?.updated) {
+  if ((summary?.added || summary?.updated) && !readOrder().update_snapshots) {
     const message = "the run wrote snapshots, so they were compared with nothing";
     send("problem", { code: "snapshots-written", message, remedy: "Review them, then run again." });
   }
 }
 
-module.exports = { attempts, checkSnapshots, idOf, locationOf, numbered, send, thrown };
+/** For a runner that cannot be told to forbid `.only`.
+ * @param {string} testFile @param {RegExp} [otherForm] */
+function checkFocus(testFile, otherForm) {
+  const text = readFileSync(testFile, "utf8");
+  if (FOCUSED.test(text) || otherForm?.test(text)) {
+    const message = `${idOf(testFile)} has a \`.only\`, which keeps other tests from running`;
+    send("problem", { code: "focused-test", message, remedy: "Remove it, then run again." });
+  }
+}
+
+/** @param {string} runner @param {{message: string}} error */
+function failedOutsideTests(runner, error) {
+  const message = `${runner} caught an error outside any test: ${error.message}`;
+  send("problem", { code: "runner-failed", message, remedy: "Fix its cause, then run again." });
+}
+
+module.exports = {
+  attempts,
+  checkFocus,
+  checkSnapshots,
+  entry,
+  failedOutsideTests,
+  fileSelector,
+  idOf,
+  locationOf,
+  numbered,
+  readOrder,
+  send,
+  thrown,
+};

@@ -1,12 +1,18 @@
 // Reports a `node --test` run to testloop.
 const path = require("node:path");
-const { idOf, locationOf, numbered, send, thrown } = require("./events.cjs");
+const { checkFocus, idOf, locationOf, numbered, readOrder, send, thrown } = require("./events.cjs");
 
 const KEPT_STDERR = 8000;
+const ONLY_OPTION = /[{,]\s*only\s*:\s*true\b/;
+// When all files share one process, node honours `.only` unasked, and says nothing of the other tests.
+const honoursOnly = /test-isolation[= ]none/.test(`${process.execArgv.join(" ")} ${process.env.NODE_OPTIONS}`);
 
 /** @param {AsyncIterable<{type: string, data: any}>} source */
 module.exports = async function* report(source) {
   const seen = new Map();
+  const order = readOrder();
+  /** @type {Set<string>} */
+  const files = new Set();
   /** @type {Map<string, string>} */
   const stderr = new Map();
   /** The open tests and suites, outermost first. @type {{name: string, isParent: boolean}[]} */
@@ -28,6 +34,7 @@ module.exports = async function* report(source) {
         if (error) send("result", { id: idOf(data.name), outcome: "error", kind: "load", thrown: thrown(printed) });
         continue;
       }
+      files.add(file);
       const id = idOf(file, open.slice(0, data.nesting + 1).map((test) => test.name));
       const isParent = open[data.nesting]?.isParent || data.details?.type === "suite";
       if (isParent && (!error || error.failureType === "subtestsFailed")) {
@@ -42,7 +49,10 @@ module.exports = async function* report(source) {
         thrown: outcome === "fail" ? thrown(error.cause ?? error) : undefined,
         location: locationOf(file, data.line),
       });
+      // node has no option for it.
+      if (outcome === "fail" && order.fail_fast) process.exit(1);
     }
   }
+  if (honoursOnly) files.forEach((file) => checkFocus(file, ONLY_OPTION));
   send("end");
 };

@@ -1,9 +1,6 @@
 // Reports a jest run to testloop.
-const { readFileSync } = require("node:fs");
-const { attempts, checkSnapshots, idOf, locationOf, numbered, send, thrown } = require("./events.cjs");
+const { attempts, checkFocus, checkSnapshots, idOf, locationOf, numbered, send, thrown } = require("./events.cjs");
 
-// jest reports the tests that `.only` shuts out as skipped, and has no option to forbid it.
-const FOCUSED = /(?:^|[{};)]|=>)\s*(?:(?:it|test|describe)(?:\.\w+)?\.only|fit|fdescribe)\s*[(.`]/m;
 /** @type {Record<string, string>} */
 const OUTCOMES = { passed: "pass", failed: "fail" };
 
@@ -35,8 +32,8 @@ module.exports = class Reporter {
     send("stop", { id: idOfTest(file.path, test), outcome: OUTCOMES[test.status] });
   }
 
-  /** @param {any} file @param {any} result */
-  onTestFileResult(file, result) {
+  /** Newer versions also call this `onTestFileResult`. @param {any} file @param {any} result */
+  onTestResult(file, result) {
     this.filesDone += 1;
     for (const test of result.testResults) {
       const id = numbered(this.seen, idOfTest(file.path, test), result.displayName?.name);
@@ -49,10 +46,8 @@ module.exports = class Reporter {
       const error = thrown({ stack: `${result.failureMessage}\n${result.testExecError.stack ?? ""}` });
       send("result", { id: idOf(file.path), outcome: "error", kind: "load", thrown: error });
     }
-    if (result.numPendingTests > 0 && FOCUSED.test(readFileSync(file.path, "utf8"))) {
-      const message = `${idOf(file.path)} has a \`.only\`, which keeps its other tests from running`;
-      send("problem", { code: "focused-test", message, remedy: "Remove it, then run again." });
-    }
+    // jest reports the tests that `.only` shuts out as skipped.
+    if (result.numPendingTests > 0) checkFocus(file.path);
     if (result.testResults.length > 0) send("file_done", { id: idOf(file.path) });
   }
 

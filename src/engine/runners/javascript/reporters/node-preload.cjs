@@ -6,8 +6,10 @@ if (isTestProcess && require("node:worker_threads").isMainThread) {
   // Processes that a test forks inherit this file.
   process.env.TESTLOOP_PRELOADED = "1";
   const { afterEach, beforeEach } = require("node:test");
-  const { idOf, send } = require("./events.cjs");
+  const { fileSelector, idOf, readOrder, send } = require("./events.cjs");
   const file = process.argv[1];
+  // node cannot be told to leave a folder out of its search.
+  if (!fileSelector({ excluded: readOrder().excluded })(file)) process.exit(0);
   const idOfTest = (/** @type {any} */ test) => idOf(file, [test.fullName ?? test.name]);
 
   beforeEach((test) => send("start", { id: idOfTest(test) }));
