@@ -4,17 +4,15 @@
 //! the tests with no subtests, and any parent or package that failed although nothing in it did. A
 //! test that is still running when its package ends has crashed the binary.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::BufRead;
+use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Deserialize;
 
+use super::go_build::{BuildOutput, unbuilt_package};
 use super::go_failure::{self, PANIC_STARTS};
-use super::lines::for_each_line;
-use super::{Fault, OUTPUT_BYTES, Places, ReportReader, starts_with_any};
-use crate::base::types::{
-    BothEnds, Counts, Failure, FailureKind, Outcome, Result, RunnerId, RunnerTrial, text,
-};
+use super::{OUTPUT_BYTES, Places, starts_with_any};
+use crate::base::types::{BothEnds, Counts, FailureKind, Outcome, RunnerId, RunnerTrial};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -28,14 +26,21 @@ struct Event {
     elapsed: Option<f64>,
 }
 
+/// Where the packages under an import path lie.
+pub struct Module {
+    pub import_path: String,
+    /// From the folder that go ran in.
+    pub folder: String,
+}
+
 pub struct Stream<'a> {
     places: Places<'a>,
-    /// The import path of the folder that go ran in, when this is a run of ours.
-    module: Option<&'a str>,
+    /// Known when this is a run of ours.
+    modules: Option<&'a [Module]>,
     packages: BTreeMap<String, Package>,
-    build_output: HashMap<String, BothEnds>,
-    /// Every test's result, parents included.
-    records: Counts,
+    build_output: BuildOutput,
+    /// Every test's result, parents included. A test that never ended is an error.
+    pub records: Counts,
     /// The cases that are ready, for the caller to take.
     pub cases: Vec<RunnerTrial>,
     /// Packages that stopped before their last test.
@@ -45,8 +50,9 @@ pub struct Stream<'a> {
 
 /// A package that had no result when the stream ended.
 pub struct OpenPackage {
-    name: String,
+    pub name: String,
     pub running: Vec<RunnerId>,
+    output: String,
 }
 
 struct Package {
@@ -57,6 +63,7 @@ struct Package {
     held: Option<FailedTest>,
     has_red: bool,
     has_panicked: bool,
+    is_unbuilt: bool,
 }
 
 struct RunningTest {
@@ -74,12 +81,12 @@ struct FailedTest {
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(places: Places<'a>, module: Option<&'a str>) -> Self {
+    pub fn new(places: Places<'a>, modules: Option<&'a [Module]>) -> Self {
         Self {
             places,
-            module,
+            modules,
             packages: BTreeMap::new(),
-            build_output: HashMap::new(),
+            build_output: BuildOutput::new(),
             records: Counts::default(),
             cases: Vec::new(),
             cut_short: Vec::new(),
@@ -87,22 +94,21 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Returns whether the line started a test. Lines that are not events are left to the log.
+    /// Returns whether the line started a test.
     pub fn line(&mut self, line: &str) -> bool {
         let Ok(event) = serde_json::from_str::<Event>(line) else {
+            self.plain_line(line);
             return false;
         };
         self.has_events = true;
         if event.action.starts_with("build-") {
-            self.build_output
-                .entry(event.import_path)
-                .or_insert_with(|| BothEnds::new(OUTPUT_BYTES))
-                .push(event.output.as_bytes());
+            self.build_output.add(event.import_path, &event.output);
             return false;
         }
         let package = self.packages.entry(event.package.clone()).or_default();
         package.output.push(event.output.as_bytes());
         package.has_panicked |= starts_with_any(&event.output, PANIC_STARTS);
+        package.is_unbuilt |= unbuilt_package(&event.output) == Some(&event.package);
         match event.outcome() {
             Some(outcome) if event.test.is_empty() => self.end_package(&event, outcome),
             Some(outcome) => self.end_test(&event, outcome),
@@ -113,15 +119,42 @@ impl<'a> Stream<'a> {
         event.action == "run"
     }
 
+    fn plain_line(&mut self, line: &str) {
+        let Some(package) = unbuilt_package(line) else {
+            return self.build_output.add_plain(line);
+        };
+        self.has_events = true;
+        self.packages.remove(package);
+        let output = format!("{}{line}", self.build_output.of(package));
+        self.push_red(package.into(), output, Some(FailureKind::Load));
+    }
+
     /// Ends the stream, and returns the packages that never closed.
     pub fn finish(&mut self) -> Vec<OpenPackage> {
         let mut open = Vec::new();
         for (name, package) in std::mem::take(&mut self.packages) {
             let running = package.in_progress(&name);
             self.hand_over(package.held);
-            open.push(OpenPackage { name, running });
+            let output = package.output.into_text();
+            open.push(OpenPackage {
+                name,
+                running,
+                output,
+            });
         }
         open
+    }
+
+    /// Reports the tests that were running when their package's output ended.
+    pub fn blame_running_tests(&mut self, package: &OpenPackage) {
+        self.push_crashes(&package.running, &package.output);
+    }
+
+    fn push_crashes(&mut self, ids: &[RunnerId], output: &str) {
+        self.records.add(Outcome::Error, ids.len());
+        for id in ids {
+            self.push_red(id.clone(), output.to_owned(), Some(FailureKind::Crash));
+        }
     }
 
     fn end_test(&mut self, event: &Event, outcome: Outcome) {
@@ -130,7 +163,7 @@ impl<'a> Stream<'a> {
         };
         let test = package.running.remove(&event.test).unwrap_or_default();
         // Only a run of ours is sure to have kept the output that confirms a pass.
-        if outcome == Outcome::Pass && !test.said_pass && self.module.is_some() {
+        if outcome == Outcome::Pass && !test.said_pass && self.modules.is_some() {
             package.running.insert(event.test.clone(), test);
             return;
         }
@@ -163,16 +196,17 @@ impl<'a> Stream<'a> {
         let unfinished = package.in_progress(&event.package);
         self.hand_over(package.held);
         let output = package.output.into_text();
-        for id in &unfinished {
-            self.push_red(id.clone(), output.clone(), Some(FailureKind::Crash));
-        }
+        self.push_crashes(&unfinished, &output);
         if !unfinished.is_empty() || package.has_panicked && outcome.is_red() {
             self.cut_short.push(event.package.clone());
         }
         if outcome.is_red() && !package.has_red && unfinished.is_empty() {
-            let output = match self.build_output.get(&event.failed_build) {
-                Some(build_output) => build_output.clone().into_text(),
-                None => output,
+            let output = if !event.failed_build.is_empty() {
+                self.build_output.of(&event.failed_build) + &output
+            } else if package.is_unbuilt {
+                self.build_output.of(&event.package) + &output
+            } else {
+                output
             };
             let id = RunnerId::from(event.package.as_str());
             self.push_red(id, output, Some(FailureKind::Load));
@@ -187,12 +221,8 @@ impl<'a> Stream<'a> {
 
     /// With a `kind` the case is an error. Without one it is a test that go itself said failed.
     fn push_red(&mut self, id: RunnerId, output: String, kind: Option<FailureKind>) {
-        let folder = self
-            .module
-            .and_then(|module| id.container().strip_prefix(module))
-            .unwrap_or_default()
-            .trim_start_matches('/');
-        let failure = go_failure::failure(&output, kind, folder, &self.places);
+        let folder = folder_of(id.container(), self.modules.unwrap_or_default());
+        let failure = go_failure::failure(&output, kind, &folder, &self.places);
         let outcome = match kind {
             Some(_) => Outcome::Error,
             None => Outcome::Fail,
@@ -267,6 +297,7 @@ impl Default for Package {
             held: None,
             has_red: false,
             has_panicked: false,
+            is_unbuilt: false,
         }
     }
 }
@@ -283,48 +314,23 @@ impl Default for RunningTest {
     }
 }
 
+pub fn is_event(line: &str) -> bool {
+    serde_json::from_str::<Event>(line).is_ok()
+}
+
+/// A package's folder, by the module with the longest import path that holds it.
+fn folder_of(package: &str, modules: &[Module]) -> String {
+    let within = modules.iter().filter_map(|module| {
+        let inside = Path::new(package).strip_prefix(&module.import_path).ok()?;
+        Some((module, inside))
+    });
+    within
+        .max_by_key(|(module, _)| module.import_path.len())
+        .map(|(module, inside)| Path::new(&module.folder).join(inside).display().to_string())
+        .unwrap_or_default()
+}
+
 /// `A` and `A/b`, for `A/b/c`.
 fn parents(test: &str) -> impl Iterator<Item = &str> {
     test.match_indices('/').map(|(end, _)| &test[..end])
-}
-
-/// Reads a saved stream as a report.
-pub(super) fn read(source: impl BufRead, reader: &mut ReportReader) -> Result<Fault> {
-    let mut stream = Stream::new(reader.places, None);
-    let mut unparsed_failure = None;
-    let unreadable = for_each_line(source, |line| {
-        if is_unparsed_failure(line) {
-            unparsed_failure = Some(text::clip(line, 200));
-        }
-        stream.line(line);
-        take_cases(&mut stream, reader)
-    })?;
-    let open = stream.finish();
-    for id in open.iter().flat_map(|package| &package.running) {
-        let failure = Failure::new(FailureKind::Crash, "it started, and has no result");
-        let trial = RunnerTrial::red(id, Outcome::Error, failure);
-        stream.cases.push(trial);
-    }
-    take_cases(&mut stream, reader)?;
-    reader.records.add(Outcome::Pass, stream.records.passed);
-    reader.records.add(Outcome::Fail, stream.records.failed);
-    reader.records.add(Outcome::Skip, stream.records.skipped);
-    let cut_off = open
-        .first()
-        .map(|package| format!("it ends before the result of {}", package.name));
-    Ok(unreadable.or(unparsed_failure).or(cut_off))
-}
-
-fn take_cases(stream: &mut Stream, reader: &mut ReportReader) -> Result<()> {
-    for trial in stream.cases.drain(..) {
-        reader.case(trial, &[])?;
-    }
-    Ok(())
-}
-
-/// A failure that is no event: a damaged line, or a failed build before Go 1.24, which is plain text.
-fn is_unparsed_failure(line: &str) -> bool {
-    let is_failed_build = line.starts_with("FAIL") && line.ends_with(" failed]");
-    is_failed_build
-        || line.contains("\"Action\":\"fail\"") && serde_json::from_str::<Event>(line).is_err()
 }

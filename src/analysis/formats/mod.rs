@@ -7,8 +7,10 @@
 mod capped_json;
 mod capped_xml;
 pub mod coverage;
+mod go_build;
 mod go_failure;
 pub mod go_json;
+mod go_report;
 pub mod javascript;
 mod jest_json;
 mod junit;
@@ -42,6 +44,8 @@ pub const OUTPUT_BYTES: usize = 8000;
 const VALUE_BYTES: usize = 2000;
 /// How much of a file is looked at to tell its format.
 const SNIFFED_BYTES: u64 = 64 * 1024;
+const XML_STARTS: &[&str] = &["<?xml", "<testsuite", "<TestRun"];
+const NO_KNOWN_FORMAT: &str = "it is in no known report format";
 const NOT_ONE_TEXT: &str = "it is not text in one encoding";
 
 /// Why a report cannot be trusted, if it cannot.
@@ -102,11 +106,10 @@ impl<'a> ReportReader<'a> {
         let source = BufReader::with_capacity(1 << 16, start.as_slice().chain(decoded));
         match format {
             Format::Xml => xml::read(source, self),
-            Format::GoJson => go_json::read(source, self),
+            Format::GoJson => go_report::read(source, self),
             Format::JestJson => jest_json::read(source, self),
             Format::Tap => tap::read(source, self),
             Format::Empty => Ok(Some("it is empty".to_owned())),
-            Format::Unknown => Ok(Some("it is in no known report format".to_owned())),
         }
     }
 
@@ -146,25 +149,31 @@ enum Format {
     JestJson,
     Tap,
     Empty,
-    Unknown,
 }
 
 impl Format {
     fn sniff(start: &str) -> Self {
         let any_line = |test: fn(&str) -> bool| start.lines().any(test);
+        let mut openings = start.lines().filter(|line| {
+            tap::is_version(line) || is_go_event(line) || XML_STARTS.iter().any(|tag| line.contains(tag))
+        });
         match start.trim_start().chars().next() {
             None => Self::Empty,
+            // What a build or a test prints around TAP may look like anything.
+            _ if openings.next().is_some_and(tap::is_version) => Self::Tap,
             Some('<') => Self::Xml,
-            _ if any_line(|line| line.starts_with('{') && line.contains("\"Action\":")) => {
-                Self::GoJson
-            }
+            _ if any_line(is_go_event) => Self::GoJson,
             Some('{') => Self::JestJson,
             // Some runners print a banner first.
             _ if any_line(|line| starts_with_any(line, &["<?xml", "<testsuite"])) => Self::Xml,
-            _ if any_line(tap::is_tap) => Self::Tap,
-            _ => Self::Unknown,
+            // Any amount of a build's output may come before TAP, so it is looked for to the end.
+            _ => Self::Tap,
         }
     }
+}
+
+fn is_go_event(line: &str) -> bool {
+    line.starts_with('{') && line.contains("\"Action\":")
 }
 
 /// Whether what follows the end of a report has no ASCII at all. UTF-8 that was appended to a UTF-16

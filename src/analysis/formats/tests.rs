@@ -2,7 +2,7 @@ use super::*;
 use crate::base::workspace::Workspace;
 
 /// Each trial as `id outcome`, then the fault.
-fn read(report: impl AsRef<[u8]>) -> (Vec<RunnerTrial>, String) {
+pub(super) fn read(report: impl AsRef<[u8]>) -> (Vec<RunnerTrial>, String) {
     let workspace = Workspace::locate(Some(env!("CARGO_MANIFEST_DIR").as_ref())).unwrap();
     let mut trials = Vec::new();
     let mut take = |trial| {
@@ -21,7 +21,7 @@ fn read(report: impl AsRef<[u8]>) -> (Vec<RunnerTrial>, String) {
 }
 
 #[track_caller]
-fn check(report: &str, expected: &str) {
+pub(super) fn check(report: &str, expected: &str) {
     assert_eq!(read(report).1, expected);
 }
 
@@ -172,13 +172,12 @@ fn a_go_package_that_does_not_build_is_red_in_old_and_new_versions() {
         read(new).0[0].failure.as_ref().unwrap().message,
         "undefined: x"
     );
-    check(
-        &format!(
-            "# q\nFAIL\tq [build failed]\n{}",
-            go(&["run A", "pass A", "pass"])
-        ),
-        "p::A pass; ! FAIL\tq [build failed]",
-    );
+    let errors = "# p_test [p.test]\np/a.go:1:1: of p\n# q [q.test]\nq/a.go:1:1: of q\n";
+    let as_events = go(&["output  FAIL\tp [build failed]", "fail"]);
+    let (trials, summary) = read(format!("{errors}FAIL\tq [build failed]\n{as_events}"));
+    assert_eq!(summary, "q error; p error");
+    let messages = trials.into_iter().map(|trial| trial.failure.unwrap().message);
+    assert_eq!(Vec::from_iter(messages), ["of q", "of p"]);
 }
 
 #[test]
@@ -211,22 +210,6 @@ fn a_go_time_out_attached_to_a_passed_test_is_kept() {
             .message
             .contains("timed out")
     );
-}
-
-#[test]
-fn a_tap_bail_out_or_unmet_plan_is_a_fault() {
-    check(
-        "Bail out! no database",
-        "! the runner gave up: Bail out! no database",
-    );
-    check("1..2\nok 1 - a", "a pass; ! it planned 2 tests, and has 1");
-    check("ok 1 - a", "a pass; ! it has no plan, so it may be cut off");
-}
-
-#[test]
-fn tap_subtests_come_before_their_parent_and_plans_may_come_last() {
-    let tap = "    not ok 1 - inner\n    1..1\nok 1 - a\nnot ok 2 - b # TODO later\nok 3 # skip\nnot ok - c\n  ---\n  text: |\n    ok 9\n  ...\n1..4";
-    check(tap, "a fail; b skip; 3 skip; c fail");
 }
 
 #[test]

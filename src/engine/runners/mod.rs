@@ -20,6 +20,7 @@ mod nextest;
 mod options;
 mod outcome;
 mod python;
+mod recording;
 mod report;
 mod runner;
 mod sink;

@@ -33,3 +33,13 @@ pub fn drop_flags(argv: &mut Vec<String>, names: &[&str]) {
 pub fn option_name(word: &str) -> &str {
     word.split_once('=').map_or(word, |(name, _)| name)
 }
+
+/// Whether these names can be a command's arguments. Linux caps one argument at 128 KiB, and a
+/// wrapper may join them all into one.
+pub fn fit_on_a_command_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> bool {
+    let mut bytes = 0;
+    words.into_iter().all(|word| {
+        bytes += word.as_ref().len() + 1;
+        bytes <= 100_000 && !word.as_ref().contains('\0')
+    })
+}

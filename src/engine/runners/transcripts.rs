@@ -9,6 +9,7 @@ use super::{
     Folder, Invocation, InvocationOutcome, RUNNERS, RunMode, Selection, Sink, Suite, Switches,
     strings,
 };
+use crate::analysis::formats::ReportReader;
 use crate::base::process::{Ending, Finished, Stop};
 use crate::base::types::RunnerTrial;
 use crate::base::workspace::config::SuiteConfig;
@@ -103,4 +104,24 @@ fn describe(trials: &[RunnerTrial], outcome: &InvocationOutcome) -> String {
         lines.push(format!("problem {}: {}", problem.code, problem.message));
     }
     lines.join("\n")
+}
+
+/// TAP has no runner of its own: any command may write it.
+#[test]
+fn tap_of_each_real_producer_gives_its_cases_messages_and_places() {
+    let replay: Replay = |invocation, output, finished, sink| {
+        let mut take = |trial| {
+            sink.trial(trial);
+            Ok(())
+        };
+        let mut reader = ReportReader::new(invocation.places(), &mut take);
+        assert_eq!(reader.read_from(output.as_bytes()).unwrap(), None);
+        InvocationOutcome {
+            finished,
+            ..InvocationOutcome::empty()
+        }
+    };
+    for producer in ["ava", "node", "tap", "tape", "vitest"] {
+        check(&format!("command-{producer}"), &[], replay);
+    }
 }

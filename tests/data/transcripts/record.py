@@ -21,6 +21,12 @@ COMMANDS = {
     "vitest": f"vitest --run --includeTaskLocation --reporter={JS}/vitest-reporter.mjs",
     "jest": f"jest --ci --runInBand --testLocationInResults --reporters={JS}/jest-reporter.cjs",
     "node": f"node --test --require={JS}/node-preload.cjs --test-reporter={JS}/node-reporter.cjs",
+    "command-ava": "ava --tap --serial",
+    "command-tap": "tap --reporter=tap --jobs=1 --disable-coverage --allow-empty-coverage",
+    "command-tape": "npm test",
+    "command-node": "node --test --test-reporter=tap",
+    "command-vitest": "vitest run --reporter=tap --no-file-parallelism",
+    "go-old": "/usr/lib/go-1.19/bin/go test ./... -json -count=1 -timeout=0",
     "cargo": "cargo test --no-fail-fast --message-format=json-render-diagnostics"
     " -- --test-threads=1",
     "nextest": "cargo nextest run --no-fail-fast --message-format=libtest-json --test-threads=1"
@@ -45,6 +51,7 @@ def environment(runner: str, root: Path, files: list[str]) -> dict[str, str]:
         (root.parent / "control").write_text(control)
         control = str(root.parent / "control")
     folders = [TOOLS / name for name in ["python/bin", "programs/bin", "node/node_modules/.bin"]]
+    folders.append(root / "node_modules/.bin")
     return os.environ | {
         "PATH": os.pathsep.join([*map(str, folders), os.environ["PATH"]]),
         "TESTLOOP_CONTROL": control,
@@ -63,10 +70,12 @@ def record(name: str, files: dict[str, str], root: Path) -> None:
     for file, text in files.items():
         (root / file).parent.mkdir(parents=True, exist_ok=True)
         (root / file).write_text(text)
-    if runner == "vitest":
+    if "vitest" in name:
         (root.parent / "node_modules").symlink_to(TOOLS / "node/node_modules")
+    elif runner == "command":
+        (root / "node_modules").symlink_to(TOOLS / "tap/node_modules")
     finished = subprocess.run(
-        shlex.split(COMMANDS[runner]),
+        shlex.split(COMMANDS.get(name) or COMMANDS[runner]),
         cwd=root,
         env=environment(runner, root, list(files)),
         stdout=subprocess.PIPE,

@@ -1,13 +1,14 @@
 //! Builds and starts the `cargo test` commands of one invocation.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use super::filters::Filter;
 use super::output::{CargoOutput, OutputParser};
+use super::snapshots;
 use crate::analysis::formats::Places;
 use crate::base::process::{Ending, Finished};
 use crate::base::types::Result;
-use crate::engine::runners::options::option_name;
+use crate::engine::runners::options::{fit_on_a_command_line, option_name};
 use crate::engine::runners::outcome::hide_lines_starting;
 use crate::engine::runners::{Invocation, Sink, strings};
 
@@ -43,17 +44,6 @@ const TARGET_GROUPS: &[&str] = &[
 ];
 const NAMED_TARGETS: &[&str] = &["--bin", "--test", "--example", "--bench"];
 
-/// Which tests one `cargo test` runs. The default is all that the suite's command runs.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    /// Cargo's options for targets.
-    pub targets: BTreeSet<String>,
-    pub names: BTreeSet<String>,
-    /// Whether `names` are whole names, and not parts of them.
-    pub exact: bool,
-    pub one_at_a_time: bool,
-}
-
 /// The commands of one invocation, which share its deadline.
 pub struct CargoCommands<'a> {
     invocation: &'a Invocation<'a>,
@@ -81,10 +71,18 @@ impl<'a> CargoCommands<'a> {
         self.invocation.places()
     }
 
+    pub fn runs_only_doctests(&self) -> bool {
+        self.cargo_part.iter().any(|word| word == "--doc")
+    }
+
+    /// Whether cargo starts no further target after one that failed.
+    pub fn fails_fast(&self) -> bool {
+        self.invocation.switches.fail_fast
+    }
+
     /// Cargo runs doctests when it is asked to, or when it is given no targets.
     pub fn runs_doctests(&self) -> bool {
-        self.cargo_part.iter().any(|word| word == "--doc")
-            || without_targets(&self.cargo_part) == self.cargo_part
+        self.runs_only_doctests() || without_targets(&self.cargo_part) == self.cargo_part
     }
 
     /// How many tests run at once.
@@ -93,41 +91,41 @@ impl<'a> CargoCommands<'a> {
         words
             .find(|word| *word == "--test-threads")
             .and_then(|_| words.next()?.parse().ok())
-            .or_else(|| std::env::var("RUST_TEST_THREADS").ok()?.parse().ok())
+            .or_else(|| self.invocation.variable("RUST_TEST_THREADS")?.to_str()?.parse().ok())
             .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
     }
 
     pub fn test(&self, filter: &Filter, sink: &mut dyn Sink) -> Result<(CargoOutput, Finished)> {
-        let argv = self.argv(filter, "--no-fail-fast");
+        let mode = (!self.fails_fast()).then_some("--no-fail-fast");
+        let argv = self.argv(filter, mode);
         self.execute(argv, self.time_left(), sink)
     }
 
     pub fn build(&self) -> Result<(CargoOutput, Finished)> {
-        let argv = self.argv(&Filter::default(), "--no-run");
+        let argv = self.argv(&Filter::default(), Some("--no-run"));
         self.execute(argv, self.time_left(), &mut Vec::new())
     }
 
-    pub fn list(&self, filter: &Filter) -> Result<CargoOutput> {
-        let mut argv = self.argv(filter, "--no-fail-fast");
+    pub fn list(&self, filter: &Filter) -> Result<(CargoOutput, Finished)> {
+        let mut argv = self.argv(filter, Some("--no-fail-fast"));
         argv.push("--list".to_owned());
         let timeout = self.time_left().max(MIN_LISTING_TIMEOUT);
-        let (output, _) = self.execute(argv, timeout, &mut Vec::new())?;
-        Ok(output)
+        self.execute(argv, timeout, &mut Vec::new())
     }
 
     fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
-    fn argv(&self, filter: &Filter, mode: &str) -> Vec<String> {
+    fn argv(&self, filter: &Filter, mode: Option<&str>) -> Vec<String> {
         let mut argv = if filter.targets.is_empty() {
             self.cargo_part.clone()
         } else {
             without_targets(&self.cargo_part)
         };
         argv.extend(strings(&filter.targets));
+        argv.extend(strings(mode));
         argv.extend(strings([
-            mode,
             "--message-format=json-render-diagnostics",
             "--",
         ]));
@@ -139,8 +137,11 @@ impl<'a> CargoCommands<'a> {
             argv.push("--exact".to_owned());
         }
         // Only a custom harness can have a name that would be read as an option.
-        let names = filter.names.iter().filter(|name| !name.starts_with('-'));
-        argv.extend(strings(names));
+        let has_an_option = filter.names.iter().any(|name| name.starts_with('-'));
+        // With no names the whole targets run, and the results are filtered.
+        if !has_an_option && fit_on_a_command_line(&filter.names) {
+            argv.extend(strings(&filter.names));
+        }
         argv
     }
 
@@ -161,6 +162,7 @@ impl<'a> CargoCommands<'a> {
         for (name, value) in ENVIRONMENT {
             command.set_env(name, value);
         }
+        snapshots::update_if_asked(self.invocation, &mut command);
         let mut parser = OutputParser::new(self.places(), sink);
         let mut finished = self.invocation.execute(&command, &mut parser)?;
         // A reply names the deadline that the user set, and not what was left of it.

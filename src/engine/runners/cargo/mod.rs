@@ -5,27 +5,35 @@
 //! then accounts for the tests that printed no result.
 
 mod commands;
-mod listing;
+mod filters;
+pub mod left_out;
+pub mod listing;
 mod manifest;
+mod members;
 mod output;
 mod reconcile;
+pub mod snapshots;
 mod target;
 
 use std::path::PathBuf;
 
 use super::nextest::Nextest;
+use super::recording::RecordingSink;
 use super::{
     Capabilities, Detection, FilteredSink, Folder, Invocation, InvocationOutcome, Listing, RunMode,
     Runner, Sink, strings,
 };
 use crate::analysis::languages::IdScheme;
+use crate::base::process::Ending;
 use crate::base::types::{ProjectPath, Result, RunnerId};
-use commands::{CargoCommands, Filter};
+use commands::CargoCommands;
+use filters::Filter;
 pub use manifest::Manifest;
-use target::WHOLE_TARGET;
+pub use members::for_the_workspace;
+pub use target::file_of_test;
 
 pub const MANIFEST: &str = "Cargo.toml";
-pub const LOCK_FILE: &str = "Cargo.lock";
+const LOCK_FILE: &str = "Cargo.lock";
 
 pub struct Cargo;
 
@@ -43,7 +51,7 @@ impl Runner for Cargo {
             language: Some("rust"),
             can_select: true,
             ids_start_with_file: false,
-            updates_snapshots: false,
+            updates_snapshots: true,
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
@@ -75,7 +83,7 @@ impl Runner for Cargo {
     }
 
     fn default_command(&self, folder: &Folder) -> Vec<String> {
-        let mut command = strings(["cargo", "test", "--workspace"]);
+        let mut command = for_the_workspace(strings(["cargo", "test"]), folder);
         // A nextest suite that is detected beside this one runs everything else.
         if !folder.has("testloop.toml") && Nextest.detect(folder).is_found() {
             command.push("--doc".to_owned());
@@ -84,10 +92,10 @@ impl Runner for Cargo {
     }
 
     fn list(&self, invocation: &Invocation, _wanted: &[RunnerId]) -> Result<Listing> {
-        let list = listing::list(&CargoCommands::new(invocation))?;
+        let mut list = listing::list(&CargoCommands::new(invocation))?;
         Ok(Listing {
-            ids: list.cases.into_iter().map(|case| case.id).collect(),
-            problem: list.problem,
+            problem: list.problem.take(),
+            ids: list.ids(),
         })
     }
 
@@ -95,28 +103,38 @@ impl Runner for Cargo {
         let cargo = CargoCommands::new(invocation);
         let mut outcome = InvocationOutcome::empty();
         let mut ids = invocation.wanted_ids().to_vec();
-        if !invocation.wanted_paths().is_empty() {
+        let needs_a_list = listing::is_needed(invocation);
+        if needs_a_list {
             let list = listing::list(&cargo)?;
-            let cases = list.cases.into_iter();
-            let selected = cases.filter(|case| invocation.wants_file(&case.file));
-            ids.extend(selected.map(|case| case.id));
+            ids = list.selected(invocation);
+            outcome.silent_paths = left_out::silent_paths(invocation, &list.files());
             outcome.problems.extend(list.problem);
         }
-        let filters = match invocation.mode {
-            RunMode::Whole | RunMode::InOrder(_) if invocation.selection.is_everything() => {
-                vec![Filter::default()]
-            }
-            _ => filters_for(&ids),
+        let filters = if ids.is_empty() && !needs_a_list {
+            vec![Filter::default()]
+        } else {
+            filters::for_ids(&ids)
         };
-        let mut sink = FilteredSink::of_ids(&ids, sink);
+        let mut recording = RecordingSink::new(sink);
+        let mut sink = FilteredSink::of_ids(&ids, &mut recording);
         for mut filter in filters {
-            if outcome.finished.ending.exit_code().is_none() || !outcome.problems.is_empty() {
+            let ending = outcome.finished.ending;
+            let has_failed_fast = cargo.fails_fast() && ending != Ending::Exited(0);
+            if ending.exit_code().is_none() || !outcome.problems.is_empty() || has_failed_fast {
                 break;
             }
             filter.one_at_a_time = invocation.mode.is_serial();
             reconcile::run(&cargo, &filter, &mut sink, &mut outcome)?;
         }
         outcome.red_outside_selection = sink.dropped_red;
+        // Beside nextest, that suite tells what is left out.
+        if !cargo.runs_only_doctests() {
+            outcome.notes = left_out::notes(invocation, &outcome, |package, target| {
+                let label = format!("{package}/test/{target}");
+                recording.reported.accounts_for(&label.into())
+            });
+            outcome.notes.extend(snapshots::unknown_library_note(invocation));
+        }
         if matches!(invocation.mode, RunMode::Whole) {
             outcome.wrote.paths = possible_lock_files(invocation);
         }
@@ -144,40 +162,9 @@ fn workspace_above(folder: &Folder) -> Option<PathBuf> {
 }
 
 /// Cargo brings the lock file up to date before it builds. That of a workspace lies further up.
-fn possible_lock_files(invocation: &Invocation) -> Vec<ProjectPath> {
+pub fn possible_lock_files(invocation: &Invocation) -> Vec<ProjectPath> {
     let folders = invocation.suite.folder.ancestors();
     folders
         .filter_map(|folder| invocation.workspace.relative(&folder.join(LOCK_FILE)))
-        .collect()
-}
-
-/// One filter for each `cargo test` that some ids need. Cargo cannot mix doctests with other
-/// targets, and a target with its own `main` must not be handed names.
-fn filters_for(ids: &[RunnerId]) -> Vec<Filter> {
-    let mut named = Filter {
-        exact: true,
-        ..Filter::default()
-    };
-    let mut whole_targets = Filter::default();
-    let mut doctests = Filter::default();
-    for id in ids {
-        let label = id.name().map_or("", |_| id.container());
-        let name = id.name().unwrap_or(id);
-        let option = target::option_for(label);
-        if name == WHOLE_TARGET {
-            whole_targets.targets.insert(option);
-        } else if target::is_doc(label) {
-            doctests.targets.insert(option);
-            doctests
-                .names
-                .insert(target::doctest_filter(name).to_owned());
-        } else {
-            named.targets.insert(option);
-            named.names.insert(name.to_owned());
-        }
-    }
-    [named, whole_targets, doctests]
-        .into_iter()
-        .filter(|filter| !filter.targets.is_empty())
         .collect()
 }

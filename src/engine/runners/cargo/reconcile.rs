@@ -6,7 +6,8 @@
 //! hung, and the tests that were running are blamed. If several were, they are run again one at a
 //! time to find the one that ends the process.
 
-use super::commands::{CargoCommands, Filter};
+use super::commands::CargoCommands;
+use super::filters::Filter;
 use super::output::{CargoOutput, TargetRun};
 use super::target::{WHOLE_TARGET, option_for};
 use crate::analysis::formats::rust_panic;
@@ -39,7 +40,8 @@ fn reconcile(
     outcome.problems.extend(build_problem(&output, &finished));
     outcome.closed &= output.built && output.waiting.is_empty();
     let was_stopped = matches!(finished.ending, Ending::Stopped(_));
-    if output.built && !output.waiting.is_empty() && !was_stopped {
+    let has_failed_fast = cargo.fails_fast() && output.runs.iter().any(|run| run.failed);
+    if output.built && !output.waiting.is_empty() && !was_stopped && !has_failed_fast {
         outcome.problems.push(targets_not_started(&output));
     }
     let last = output.runs.len().saturating_sub(1);
@@ -165,7 +167,7 @@ impl TargetReconciler<'_> {
             targets: [option_for(label)].into(),
             ..self.filter.clone()
         };
-        let listing = self.cargo.list(&filter)?;
+        let (listing, _) = self.cargo.list(&filter)?;
         Ok(listing
             .runs
             .iter()

@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::Manifest;
+use super::manifest::{Manifest, is_named_kind};
 use crate::analysis::formats::Places;
 use crate::base::types::{Location, ProjectPath, RunnerId};
 
 /// The name of the one case of a target that has its own `main` and prints no results.
 pub const WHOLE_TARGET: &str = "(whole)";
-/// The kinds of target of which a package can have several.
-const NAMED_KINDS: &[&str] = &["bin", "test", "example", "bench"];
 
 #[derive(Debug, Clone)]
 pub struct Target {
@@ -67,7 +65,7 @@ impl Target {
         let package = artifact.package_name(&manifest);
         let name = &artifact.target.name;
         let kind = artifact.target.kind.first().map_or("lib", String::as_str);
-        let label = if NAMED_KINDS.contains(&kind) {
+        let label = if is_named_kind(kind) {
             format!("{package}/{kind}/{name}")
         } else {
             format!("{package}/lib")
@@ -125,20 +123,12 @@ impl Target {
         ids
     }
 
-    /// The file that most likely holds a test, going by its module path.
+    /// The file that most likely holds a test.
     pub fn file_of(&self, name: &str, places: &Places) -> Option<ProjectPath> {
         if self.is_doc() {
             return places.file(name.split(" -").next()?);
         }
-        let folder = self.source.parent().unwrap_or(Path::new(""));
-        let modules: Vec<_> = name.split("::").collect();
-        let candidates = (1..modules.len()).rev().flat_map(|depth| {
-            let module = folder.join(modules[..depth].join("/"));
-            [module.with_extension("rs"), module.join("mod.rs")]
-        });
-        candidates
-            .chain([self.source.clone()])
-            .find_map(|path| places.file(&path.to_string_lossy()))
+        file_of_test(&self.source, name, places)
     }
 
     /// Where a test is defined, for failures that name no place in the project.
@@ -158,6 +148,19 @@ impl Target {
     }
 }
 
+/// The file that most likely holds a test, going by its module path from the target's root file.
+pub fn file_of_test(source: &Path, name: &str, places: &Places) -> Option<ProjectPath> {
+    let folder = source.parent().unwrap_or(Path::new(""));
+    let modules: Vec<_> = name.split("::").map(|module| module.trim_start_matches("r#")).collect();
+    let candidates = (1..modules.len()).rev().flat_map(|depth| {
+        let module = folder.join(modules[..depth].join("/"));
+        [module.with_extension("rs"), module.join("mod.rs")]
+    });
+    candidates
+        .chain([source.to_owned()])
+        .find_map(|path| places.file(&path.to_string_lossy()))
+}
+
 pub fn is_doc(label: &str) -> bool {
     label.split_once('/').is_some_and(|(_, kind)| kind == "doc")
 }
@@ -167,7 +170,7 @@ pub fn is_doc(label: &str) -> bool {
 pub fn option_for(label: &str) -> String {
     match label.splitn(3, '/').collect::<Vec<_>>()[..] {
         [_, "doc"] => "--doc".to_owned(),
-        [_, kind, name] if NAMED_KINDS.contains(&kind) => format!("--{kind}={name}"),
+        [_, kind, name] if is_named_kind(kind) => format!("--{kind}={name}"),
         _ => "--lib".to_owned(),
     }
 }

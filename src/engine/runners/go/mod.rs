@@ -1,35 +1,27 @@
 //! `go test`. An id is `IMPORT-PATH::TestName/subtest`.
 
+mod command;
+mod constraints;
 mod output;
+mod selection;
 mod sources;
 
-use std::collections::BTreeSet;
-
-use super::options::{drop_flags, take_with_values};
+use super::folder::read_if_text;
+use super::recording::RecordingSink;
 use super::{
     Capabilities, Detection, FilteredSink, Folder, Invocation, InvocationOutcome, Listing, Runner,
     Sink, strings,
 };
 use crate::analysis::languages::IdScheme;
-use crate::base::types::{Result, RunnerId, is_within};
+use crate::base::types::{ProjectPath, Result, RunnerId, is_within};
 use output::OutputParser;
-use sources::{declared_tests, module_of};
+use selection::SelectedFiles;
 
 const MANIFEST: &str = "go.mod";
-/// Options whose value may look like a package.
-const OPTIONS_WITH_PATHS: &[&str] = &[
-    "-C",
-    "-coverpkg",
-    "-coverprofile",
-    "-cpuprofile",
-    "-exec",
-    "-memprofile",
-    "-modfile",
-    "-o",
-    "-outputdir",
-    "-overlay",
-    "-trace",
-];
+/// Go adds to it the checksums that no module of a go.work has.
+const WORKSPACE_SUMS: &str = "go.work.sum";
+/// The libraries whose variables `update_snapshots` sets.
+const SNAPSHOT_LIBRARIES: &[&str] = &["/go-snaps", "/cupaloy"];
 
 pub struct Go;
 
@@ -47,7 +39,7 @@ impl Runner for Go {
             language: Some("go"),
             can_select: true,
             ids_start_with_file: false,
-            updates_snapshots: false,
+            updates_snapshots: true,
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
@@ -79,17 +71,17 @@ impl Runner for Go {
 
     /// Subtests are not known until they run, so a wanted one is listed under its parent.
     fn list(&self, invocation: &Invocation, wanted: &[RunnerId]) -> Result<Listing> {
-        let mut ids: Vec<_> = declared_tests(invocation, &module_of(invocation))
-            .into_iter()
-            .map(|test| test.id)
-            .collect();
+        let files = sources::test_files(invocation, &sources::modules(invocation));
+        let tests = files.into_iter().flat_map(|file| file.tests);
+        let mut ids: Vec<_> = tests.map(|test| test.id).collect();
         let mut subtests = Vec::new();
         for name in wanted {
-            let subtest = name.rsplit("::").next().unwrap_or_default();
-            for id in &ids {
-                if id.name().is_some_and(|test| is_within(subtest, test)) {
-                    subtests.push(RunnerId::new(id.container(), subtest));
-                }
+            // The name may lack its package, and a subtest's own may hold `::`.
+            for subtest in [Some(name.as_str()), name.name()].into_iter().flatten() {
+                let parents = ids
+                    .iter()
+                    .filter(|id| id.name().is_some_and(|test| is_within(subtest, test)));
+                subtests.extend(parents.map(|id| RunnerId::new(id.container(), subtest)));
             }
         }
         ids.append(&mut subtests);
@@ -97,79 +89,45 @@ impl Runner for Go {
     }
 
     fn run(&self, invocation: &Invocation, sink: &mut dyn Sink) -> Result<InvocationOutcome> {
-        let module = module_of(invocation);
+        let modules = sources::modules(invocation);
+        let files = sources::test_files(invocation, &modules);
+        let selected = SelectedFiles::new(invocation, &files)?;
         let mut ids = invocation.wanted_ids().to_vec();
-        // Go runs packages and not files, so a path is turned into the tests that it declares.
-        if !invocation.wanted_paths().is_empty() {
-            for test in declared_tests(invocation, &module) {
-                if invocation.wants_file(&test.location.file) {
-                    ids.push(test.id);
-                }
-            }
-            if ids.is_empty() {
-                return Ok(InvocationOutcome::empty());
-            }
+        ids.extend(selected.ids());
+
+        let mut recording = RecordingSink::new(sink);
+        let mut outcome = InvocationOutcome::empty();
+        if !ids.is_empty() || invocation.wanted_paths().is_empty() {
+            let mut sink = FilteredSink::of_ids(&ids, &mut recording);
+            let mut parser = OutputParser::new(invocation, &modules, &files, &mut sink);
+            let finished = invocation.execute(&command::test(invocation, &ids), &mut parser)?;
+            outcome = parser.finish(finished)?;
+            outcome.red_outside_selection = sink.dropped_red;
         }
-        let command = invocation.command(argv(invocation, &ids));
-        let mut sink = FilteredSink::of_ids(&ids, sink);
-        let mut parser = OutputParser::new(invocation, &module, &mut sink);
-        let finished = invocation.execute(&command, &mut parser)?;
-        let mut outcome = parser.finish(finished)?;
-        outcome.red_outside_selection = sink.dropped_red;
+        outcome.silent_paths = selected.silent_paths(&recording.reported);
+        outcome.notes.extend(selected.note(&outcome.silent_paths));
+        outcome.notes.extend(unknown_snapshots_note(invocation));
+        outcome.wrote.paths = possible_workspace_sums(invocation);
         Ok(outcome)
     }
 }
 
-/// The suite's command, narrowed to `ids` when there are any.
-fn argv(invocation: &Invocation, ids: &[RunnerId]) -> Vec<String> {
-    let mut argv = invocation.suite.command.clone();
-    let own_options_end = argv.iter().position(|word| word == "-args");
-    let for_the_tests = argv.split_off(own_options_end.unwrap_or(argv.len()));
-    drop_flags(&mut argv, &["-failfast"]);
-    // A benchmark has no result of its own.
-    take_with_values(&mut argv, &["-bench"]);
-    if !ids.is_empty() {
-        drop_packages(&mut argv);
-        let packages: BTreeSet<_> = ids
-            .iter()
-            .map(RunnerId::container)
-            .filter(|package| !package.starts_with('-'))
-            .collect();
-        argv.extend(strings(packages));
-    }
-    // Without a count, a pass is replayed from the cache. The deadline is ours.
-    argv.extend(strings(["-json", "-count=1", "-timeout=0"]));
-    if invocation.mode.is_serial() {
-        argv.extend(strings(["-p=1", "-parallel=1"]));
-    }
-    if let Some(pattern) = run_pattern(ids) {
-        argv.push(format!("-run={pattern}"));
-    }
-    argv.extend(for_the_tests);
-    argv
+fn possible_workspace_sums(invocation: &Invocation) -> Vec<ProjectPath> {
+    let folders = invocation.suite.folder.ancestors();
+    folders
+        .filter_map(|folder| invocation.workspace.relative(&folder.join(WORKSPACE_SUMS)))
+        .collect()
 }
 
-fn drop_packages(argv: &mut Vec<String>) {
-    let mut is_a_value = false;
-    argv.retain(|word| {
-        let is_package = !is_a_value && (word == "." || word.starts_with("./"));
-        is_a_value = OPTIONS_WITH_PATHS.contains(&word.as_str());
-        !is_package
-    });
-}
-
-/// The `-run` pattern for these tests. `None` with no ids, or when one is a whole package.
-fn run_pattern(ids: &[RunnerId]) -> Option<String> {
-    let mut patterns = BTreeSet::new();
-    for id in ids {
-        // Go matches each level of a subtest's name on its own.
-        let levels: Vec<_> = id
-            .name()
-            .filter(|test| !test.is_empty())?
-            .split('/')
-            .map(|level| format!("^{}$", regex::escape(level)))
-            .collect();
-        patterns.insert(levels.join("/"));
+/// Keeps "no snapshot needed an update" from misleading a project that has golden files of its own.
+fn unknown_snapshots_note(invocation: &Invocation) -> Option<String> {
+    if !invocation.switches.update_snapshots {
+        return None;
     }
-    (!patterns.is_empty()).then(|| Vec::from_iter(patterns).join("|"))
+    let mut folders = invocation.suite.folder.ancestors();
+    let manifest = folders.find_map(|folder| read_if_text(&folder.join(MANIFEST)))?;
+    let is_known = SNAPSHOT_LIBRARIES.iter().any(|name| manifest.contains(name));
+    (!is_known).then(|| {
+        "go.mod has neither go-snaps nor cupaloy, and no other Go snapshots are updated.".to_owned()
+    })
 }

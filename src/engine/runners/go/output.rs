@@ -1,7 +1,7 @@
 //! Follows the output of one `go test -json`, and accounts for what it leaves open.
 
-use super::sources::declared_tests;
-use crate::analysis::formats::go_json::{OpenPackage, Stream};
+use super::sources::TestFile;
+use crate::analysis::formats::go_json::{Module, OpenPackage, Stream};
 use crate::base::process::{Finished, Observer};
 use crate::base::types::{Lines, Problem, ProblemCode, Result, text};
 use crate::engine::runners::outcome::{build_failed, hide_lines_starting};
@@ -12,9 +12,7 @@ use crate::engine::runners::{
 const MAX_LINE_BYTES: usize = 256 * 1024;
 
 pub struct OutputParser<'a> {
-    invocation: &'a Invocation<'a>,
-    /// The import path of the suite's folder.
-    module: &'a str,
+    files: &'a [TestFile],
     lines: Lines,
     stream: Stream<'a>,
     stalls: StallDetector,
@@ -22,12 +20,11 @@ pub struct OutputParser<'a> {
 }
 
 impl<'a> OutputParser<'a> {
-    pub fn new(invocation: &'a Invocation<'a>, module: &'a str, sink: &'a mut dyn Sink) -> Self {
+    pub fn new(invocation: &'a Invocation<'a>, modules: &'a [Module], files: &'a [TestFile], sink: &'a mut dyn Sink) -> Self {
         Self {
-            invocation,
-            module,
+            files,
             lines: Lines::new(MAX_LINE_BYTES),
-            stream: Stream::new(invocation.places(), Some(module)),
+            stream: Stream::new(invocation.places(), Some(modules)),
             stalls: StallDetector::default(),
             sink,
         }
@@ -60,11 +57,9 @@ impl<'a> OutputParser<'a> {
     }
 
     fn blame_running_tests(&mut self, open: &[OpenPackage], outcome: &mut InvocationOutcome) {
-        let declared = declared_tests(self.invocation, self.module);
         for id in open.iter().flat_map(|package| &package.running) {
             if let Some(mut trial) = outcome.cut_off(id, outcome.finished.ending, &self.stalls) {
-                trial.failure.get_or_insert_default().location = declared
-                    .iter()
+                trial.failure.get_or_insert_default().location = self.files.iter().flat_map(|file| &file.tests)
                     .find(|test| test.id == *id || id.is_within(&test.id))
                     .map(|test| test.location.clone());
                 self.stream.cases.push(trial);
@@ -94,7 +89,7 @@ impl Observer for OutputParser<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::runners::go::sources::module_of;
+    use crate::engine::runners::go::sources;
     use crate::engine::runners::transcripts;
 
     fn replay(
@@ -103,8 +98,9 @@ mod tests {
         finished: Finished,
         sink: &mut dyn Sink,
     ) -> InvocationOutcome {
-        let module = module_of(invocation);
-        let mut parser = OutputParser::new(invocation, &module, sink);
+        let modules = sources::modules(invocation);
+        let files = sources::test_files(invocation, &modules);
+        let mut parser = OutputParser::new(invocation, &modules, &files, sink);
         parser.output(output.as_bytes());
         parser.finish(finished).unwrap()
     }
@@ -112,6 +108,11 @@ mod tests {
     #[test]
     fn subtests_are_the_cases_and_a_package_that_does_not_build_is_red() {
         transcripts::check("go-mixed", &[], replay);
+    }
+
+    #[test]
+    fn go_1_19_prints_a_failed_build_as_plain_text() {
+        transcripts::check("go-old", &[], replay);
     }
 
     #[test]

@@ -1,78 +1,48 @@
-//! Turns a selection into nextest's filtersets.
+//! Turns ids into nextest's filtersets.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
-use crate::engine::runners::Invocation;
-use crate::engine::runners::cargo::Manifest;
+use crate::base::types::RunnerId;
+use crate::engine::runners::options::fit_on_a_command_line;
 
-/// The filtersets that run what is both selected and in one of the project's own, which are
-/// `given`. nextest runs each test that any one filterset has.
-pub fn for_invocation(invocation: &Invocation, given: &[String]) -> Vec<String> {
-    let of_ids = invocation.wanted_ids().iter().map(|id| for_id(id));
-    let of_paths = invocation
-        .wanted_paths()
-        .iter()
-        .map(|path| for_path(&invocation.suite.folder.join(path)));
-    let selected: Vec<_> = of_ids.chain(of_paths).collect();
-    let given = given.join(" | ");
-    if given.is_empty() {
-        selected
-    } else if selected.is_empty() {
-        vec![given]
-    } else {
-        selected
-            .iter()
-            .map(|filterset| format!("({given}) & ({filterset})"))
-            .collect()
-    }
+/// The sets that the parts of an id name.
+const SETS: &[&str] = &["package", "binary", "test"];
+
+/// The filtersets that run what has one of `ids`, and is in one of the project's own, which are
+/// `given`. nextest runs each test that any one filterset has. With too many ids for a command line,
+/// their whole binaries or packages are run.
+pub fn for_ids(ids: &[RunnerId], given: &[String]) -> Vec<String> {
+    let with_parts = |parts: usize| -> Vec<String> {
+        let selected: BTreeSet<_> = ids.iter().map(|id| for_id(id, parts)).collect();
+        let within_given = |filterset| match given {
+            [] => filterset,
+            _ => format!("({}) & ({filterset})", given.join(" | ")),
+        };
+        selected.into_iter().map(within_given).collect()
+    };
+    let mut narrowest_first = (1..=SETS.len()).rev().map(with_parts);
+    narrowest_first
+        .find(|filtersets| !filtersets.is_empty() && fit_on_a_command_line(filtersets))
+        .unwrap_or_else(|| given.to_vec())
 }
 
-/// For the id of a test, or its leading package and binary.
-fn for_id(id: &str) -> String {
-    let terms: Vec<_> = ["package", "binary", "test"]
+fn for_id(id: &str, parts: usize) -> String {
+    let terms: Vec<_> = SETS[..parts]
         .iter()
-        .zip(id.splitn(3, "::"))
+        .zip(id.splitn(SETS.len(), "::"))
         .map(|(set, name)| format!("{set}(={})", escape(name)))
         .collect();
     terms.join(" & ")
 }
 
 fn escape(name: &str) -> String {
-    name.replace('\\', "\\\\")
-        .replace(')', "\\)")
-        .replace(',', "\\,")
-}
-
-/// The package that holds a path, narrowed to an integration test or a module where it names one.
-fn for_path(path: &Path) -> String {
-    let Some((package, inside)) = package_holding(path) else {
-        return "all()".to_owned();
-    };
-    let inside = inside.with_extension("");
-    // These files stand for their folder, and add nothing to a module's path.
-    let parts: Vec<_> = inside
-        .iter()
-        .filter_map(|part| part.to_str())
-        .filter(|part| !["lib", "main", "mod"].contains(part))
-        .collect();
-    match &parts[..] {
-        ["tests"] => format!("package(={package}) & kind(test)"),
-        ["src", "bin"] => format!("package(={package}) & kind(bin)"),
-        ["tests", binary, ..] | ["src", "bin", binary, ..] => {
-            for_id(&format!("{package}::{binary}"))
+    let mut escaped = String::new();
+    for character in name.chars() {
+        if character.is_alphanumeric() || "_-:".contains(character) {
+            escaped.push(character);
+        } else {
+            escaped.extend(character.escape_unicode());
         }
-        ["src", modules @ ..] if !modules.is_empty() => {
-            let module = regex::escape(&modules.join("::"));
-            format!("package(={package}) & test(/^{module}::/)")
-        }
-        _ => format!("package(={package})"),
     }
-}
-
-/// The name of the nearest package, and the path from its folder.
-fn package_holding(path: &Path) -> Option<(String, &Path)> {
-    path.ancestors().find_map(|folder| {
-        let name = Manifest::in_folder(folder)?.package?.name?;
-        Some((name, path.strip_prefix(folder).ok()?))
-    })
+    escaped
 }

@@ -105,12 +105,8 @@ impl<'a> OutputParser<'a> {
 
     /// An ignored test is announced as started, selected or not, and often no more is said of it.
     fn report_the_rest_as_ignored(&mut self) {
-        let wanted = self.invocation.wanted_ids();
-        let is_whole = wanted.is_empty() && self.invocation.wanted_paths().is_empty();
         for id in std::mem::take(&mut self.tests.running) {
-            if is_whole || wanted.contains(&id) {
-                self.sink.trial(RunnerTrial::new(id, Outcome::Skip));
-            }
+            self.sink.trial(RunnerTrial::new(id, Outcome::Skip));
         }
     }
 }
@@ -195,9 +191,9 @@ impl TestStates {
             (["running", "1", "test"], Some(printing)) => printing.libtest_began = true,
             (["test", "result:", ..], Some(printing)) => printing.libtest_closed = true,
             (["Summary", "[", ..], _) => {
-                // As in `Summary [ 0.1s] 3 tests run: 2 passed, 1 failed`.
+                // As in `Summary [ 0.1s] 3 tests run: 2 passed, 1 failed`, or `3/8 tests run`.
                 let count = words.windows(2).find(|pair| pair[1].starts_with("test"));
-                self.results_in_summary = count.and_then(|pair| pair[0].parse().ok());
+                self.results_in_summary = count.and_then(|pair| pair[0].split('/').next()?.parse().ok());
                 self.has_summary = true;
             }
             _ => {}
