@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
-use super::languages::{self, FileConventions};
+use super::languages::{self, BuildFile, FileConventions};
 use crate::base::types::ProjectPath;
 use crate::base::types::text::pattern;
 
 /// Beside those of the languages that are parsed.
 const OTHER_SOURCE_EXTENSIONS: &[&str] = &[
     "bash", "c", "cc", "cfg", "cpp", "cs", "csproj", "dart", "ex", "exs", "fs", "gradle", "h",
-    "hpp", "hs", "ini", "java", "kt", "kts", "lua", "m", "php", "pl", "pm", "proto", "pyi", "pyx",
+    "hpp", "hs", "ini", "kt", "kts", "lua", "m", "php", "pl", "pm", "proto", "pyi", "pyx",
     "rb", "scala", "sh", "svelte", "swift", "toml", "vue", "zig",
 ];
 const SOURCE_NAMES: &[&str] = &[
@@ -117,7 +117,8 @@ pub struct Mentions {
 
 impl Role {
     pub fn by_name(path: &ProjectPath) -> Self {
-        if !test_sections(path).is_empty() && !is_test_file(path) {
+        let holds_test_settings = !test_sections(path).is_empty() || build_file(path).is_some();
+        if holds_test_settings && !is_test_file(path) {
             Self::Manifest
         } else if path.starts_with(".testloop/") {
             Self::Prose
@@ -125,7 +126,7 @@ impl Role {
             Self::Harness
         } else if CI_CONFIG.is_match(path) {
             Self::CiConfig
-        } else if is_test_file(path) || TEST_SUPPORT.is_match(path) {
+        } else if is_test_file(path) || TEST_SUPPORT.is_match(&without_main_package(path)) {
             Self::Test
         } else if is_source_file(path) {
             Self::Product
@@ -168,10 +169,18 @@ pub fn is_source_file(path: &ProjectPath) -> bool {
 
 /// Tests and their helpers, by the naming conventions of the common ecosystems.
 pub fn is_test_file(path: &ProjectPath) -> bool {
-    path.folder().parts().any(is_test_folder)
+    without_main_package(path).folder().parts().any(is_test_folder)
         || ["spec", "test", "tests"].contains(&path.name())
         || TEST_NAME.is_match(path.name())
         || is_camel_case_test(path)
+}
+
+/// The folders below `src/main/java` are packages of production code, whatever they are called.
+fn without_main_package(path: &ProjectPath) -> ProjectPath {
+    match path.split_once("src/main/java/") {
+        Some((module, _)) => format!("{module}{}", path.name()).into(),
+        None => path.clone(),
+    }
 }
 
 fn is_camel_case_test(path: &ProjectPath) -> bool {
@@ -217,6 +226,14 @@ pub fn test_sections(path: &ProjectPath) -> &'static [&'static str] {
         .filter_map(|language| language.settings().manifest.as_ref())
         .find(|manifest| manifest.name == path.name())
         .map_or(&[], |manifest| manifest.test_sections)
+}
+
+/// How the test settings are read from a project file that has no sections.
+pub fn build_file(path: &ProjectPath) -> Option<&'static BuildFile> {
+    languages::ALL
+        .iter()
+        .flat_map(|language| language.settings().build_files)
+        .find(|file| file.names.contains(&path.name()))
 }
 
 /// The name by which other code imports a file: `cart` for `cart.test.ts`.
@@ -293,6 +310,7 @@ mod tests {
                     "AUDIT.java",
                     "ABTests/pick.js",
                     "app/src/main/java/ABTest.java",
+                    "src/main/java/shop/spec/snapshots/Cart.java",
                 ],
             ),
             (
@@ -301,7 +319,7 @@ mod tests {
             ),
             (
                 Role::Manifest,
-                &["Cargo.toml", "web/package.json", "testloop.toml"],
+                &["Cargo.toml", "web/package.json", "testloop.toml", "pom.xml", "app/build.gradle.kts"],
             ),
             (
                 Role::CiConfig,

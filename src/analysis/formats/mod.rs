@@ -57,6 +57,8 @@ pub struct ReportReader<'a> {
     take: &'a mut dyn FnMut(RunnerTrial) -> Result<()>,
     /// The files' own records, which are not always the same as their cases.
     pub records: Counts,
+    /// False for a caller that gives the cases other ids, and so numbers the repeated ones itself.
+    pub numbers_repeats: bool,
     /// The ids that have come, by hash: a large report's ids would not fit in memory.
     seen: HashSet<u64, RandomState>,
     /// How many times each repeated id has come.
@@ -70,6 +72,7 @@ impl<'a> ReportReader<'a> {
             places,
             take,
             records: Counts::default(),
+            numbers_repeats: true,
             seen: HashSet::default(),
             repeats: HashMap::default(),
             hasher: RandomState::default(),
@@ -123,7 +126,7 @@ impl<'a> ReportReader<'a> {
     /// pass never hides a failure.
     fn case(&mut self, mut first: RunnerTrial, retries: &[Outcome]) -> Result<()> {
         let hash = self.hasher.hash_one(&first.case);
-        if !self.seen.insert(hash) {
+        if self.numbers_repeats && !self.seen.insert(hash) {
             let count = self.repeats.entry(hash).or_insert(1);
             *count += 1;
             first.case = format!("{} #{count}", first.case).into();

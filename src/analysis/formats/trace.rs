@@ -36,6 +36,10 @@ static COMPARISONS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = [
         // JUnit and MSTest
         r"[Ee]xpected: ?<(?<expected>.*)>(?: but was|\. Actual): ?<(?<actual>.*)>",
+        // TestNG
+        r"expected \[(?<expected>.*)\] but found \[(?<actual>.*)\]",
+        // Hamcrest, on two lines
+        r"Expected: (?:is )?(?<expected>.*)\n\s*but: was (?<actual>.*)",
         // jest, NUnit and xUnit, on two lines
         concat!(
             r"(?i)(?:expected|wanted)[a-z ]*: +(?<expected>.*)\n",

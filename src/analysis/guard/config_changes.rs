@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{FileChange, Finding, Rule, SuiteLayout, When};
-use crate::analysis::file_roles::{Role, is_source_file, module_name, test_sections};
+use crate::analysis::file_roles::{Role, build_file, is_source_file, module_name, test_sections};
 use crate::analysis::languages::{self, any_pattern};
 use crate::base::types::ProjectPath;
 use crate::base::types::text::{self, pattern};
@@ -70,6 +70,9 @@ pub(super) fn parse_manifest(change: &FileChange, when: When) -> Value {
 }
 
 pub(super) fn test_sections_differ(change: &FileChange) -> bool {
+    if build_file(&change.path).is_some() {
+        return settings(change, When::Before) != settings(change, When::After);
+    }
     let before = parse_manifest(change, When::Before);
     let after = parse_manifest(change, When::After);
     test_sections(&change.path)
@@ -147,6 +150,9 @@ fn count(lines: &Lines, sign: &Regex) -> usize {
 
 /// A file's settings, one to a line.
 fn settings(change: &FileChange, when: When) -> Lines {
+    if let Some(file) = build_file(&change.path) {
+        return Lines::from_iter((file.test_settings)(change.text(when)));
+    }
     if change.role != Role::Manifest {
         return change
             .text(when)
@@ -196,7 +202,10 @@ pub fn selects_tests(path: &ProjectPath) -> bool {
 
 /// Whether such a file has more that leaves tests out than it had.
 pub fn deselects_more(change: &FileChange) -> bool {
-    let deselections = |when| DESELECTION.find_iter(change.text(when)).count();
+    let deselections = |when| match build_file(&change.path) {
+        Some(_) => count(&settings(change, when), &DESELECTION),
+        None => DESELECTION.find_iter(change.text(when)).count(),
+    };
     selects_tests(&change.path) && deselections(When::After) > deselections(When::Before)
 }
 

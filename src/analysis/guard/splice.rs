@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::config_changes::parse_manifest;
 use super::{FileChange, When};
-use crate::analysis::file_roles::test_sections;
+use crate::analysis::file_roles::{build_file, test_sections};
 use crate::analysis::languages::{ItemKind, Outline, TestItem};
 
 /// Bytes of the file, and the text that replaces them.
@@ -82,8 +82,12 @@ fn doctests(items: &[TestItem]) -> Vec<&TestItem> {
         .collect()
 }
 
-/// A manifest with the test sections of the `tests` version.
+/// A manifest with the test sections of the `tests` version. A build file has no sections, and is
+/// taken whole.
 pub fn manifest(change: &FileChange, tests: When) -> Option<String> {
+    if build_file(&change.path).is_some() {
+        return change.version(tests)?.text.clone();
+    }
     let mut manifest = parse_manifest(change, tests.other());
     let wanted = parse_manifest(change, tests);
     for pointer in test_sections(&change.path) {

@@ -33,6 +33,7 @@ pub struct FileConventions {
 /// so the patterns of all languages are looked for in every settings file.
 pub struct RunnerSettings {
     pub manifest: Option<Manifest>,
+    pub build_files: &'static [BuildFile],
     /// The names of the files that can leave tests out of a run.
     pub selection_files: Patterns,
     /// What leaves tests out, in those files.
@@ -53,6 +54,13 @@ pub struct Manifest {
     pub test_sections: Words,
     /// Sections that no test depends on, and that gate a change all the same.
     pub lint_sections: Words,
+}
+
+/// A project file in a format of its own that holds settings among other things.
+pub struct BuildFile {
+    pub names: Words,
+    /// Picks from its text what decides how tests run, one setting to a line.
+    pub test_settings: fn(&str) -> Vec<String>,
 }
 
 /// The words of its test frameworks, beside those that all frameworks share.

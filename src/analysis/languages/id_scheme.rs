@@ -1,6 +1,6 @@
 //! How runners name tests.
 
-use super::{Language, go, javascript, python, rust};
+use super::{Language, go, java, javascript, python, rust};
 use crate::base::types::ProjectPath;
 
 /// The grammar of a runner's ids. Each runner states its own, so that the guard can tell which of
@@ -13,6 +13,8 @@ pub enum IdScheme {
     Nextest,
     JavaScript,
     Go,
+    /// Maven and Gradle.
+    Jvm,
     /// Nothing is known of the ids, except that they may hold a test's name.
     Opaque,
 }
@@ -25,6 +27,7 @@ impl IdScheme {
             Self::Cargo | Self::Nextest => Some(&rust::Rust),
             Self::JavaScript => Some(&javascript::JavaScript),
             Self::Go => Some(&go::Go),
+            Self::Jvm => Some(&java::Java),
             Self::Opaque => None,
         }
     }

@@ -11,6 +11,7 @@ mod checks;
 mod conventions;
 mod go;
 mod id_scheme;
+mod java;
 mod javascript;
 mod node_kinds;
 mod nodes;
@@ -27,7 +28,7 @@ use regex::Regex;
 use tree_sitter::Node;
 
 pub use checks::Check;
-pub use conventions::{FileConventions, Manifest, RunnerSettings, Signs, TestVocabulary};
+pub use conventions::{BuildFile, FileConventions, Manifest, RunnerSettings, Signs, TestVocabulary};
 pub use id_scheme::{IdMatcher, IdScheme, TestAddress};
 pub use javascript::title_pattern;
 pub use nodes::{Literal, literals_in_text};
@@ -47,6 +48,7 @@ pub const ALL: &[&dyn Language] = &[
     &rust::Rust,
     &javascript::JavaScript,
     &go::Go,
+    &java::Java,
 ];
 
 pub trait Language: Sync {

@@ -19,7 +19,7 @@ pub struct NodeKinds {
     /// The unparsed arguments of a macro.
     pub token_trees: Kinds,
     pub blocks: Kinds,
-    /// Their `function` field names what is called.
+    /// Their `function` field names what is called, or else all that precedes their `arguments`.
     pub calls: Kinds,
     /// Their `macro` field names what is called.
     pub macro_calls: Kinds,

@@ -23,8 +23,8 @@ pub enum Literal {
 impl Literal {
     fn number(written: &str) -> Self {
         let digits = written.replace('_', "").to_lowercase();
-        // A suffix such as `u8`, `f64` or the `n` of a BigInt gives only the type.
-        let untyped = digits.split(['u', 'i', 'f', 'n']).next();
+        // A suffix such as `u8`, `f64`, `L` or the `n` of a BigInt gives only the type.
+        let untyped = digits.split(['u', 'i', 'f', 'n', 'l', 'd']).next();
         match untyped.and_then(|untyped| untyped.parse::<f64>().ok()) {
             Some(value) => Self::Number(value.to_string()),
             None => Self::Number(digits),
@@ -195,7 +195,7 @@ impl<'a> Source<'a> {
         } else if node.is_named() && self.kinds().numbers.contains(&kind) {
             Some(Literal::number(self.text_of(node)))
         } else if self.kinds().keyword_values.contains(&kind) {
-            Some(Literal::Word(kind.to_owned()))
+            Some(Literal::Word(kind.trim_end_matches("_literal").to_owned()))
         } else {
             None
         }
@@ -230,7 +230,11 @@ impl<'a> Source<'a> {
     /// The function that a call or a macro names, as written.
     pub fn callee(self, node: Node) -> Option<&'a str> {
         if self.kinds().calls.contains(&node.kind()) {
-            Some(self.field(node, "function"))
+            if let Some(function) = node.child_by_field_name("function") {
+                return Some(self.text_of(function));
+            }
+            let arguments = node.child_by_field_name("arguments")?;
+            self.text.get(node.start_byte()..arguments.start_byte())
         } else if self.kinds().macro_calls.contains(&node.kind()) {
             Some(self.field(node, "macro"))
         } else {

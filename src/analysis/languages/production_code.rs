@@ -54,11 +54,13 @@ const WRAPPERS: &[&str] = &[
     "int64",
     "into",
     "new",
+    "of",
     "resolve",
     "string",
     "to_owned",
     "to_string",
     "to_vec",
+    "valueOf",
     "vec",
 ];
 
@@ -376,6 +378,7 @@ fn function_name(source: Source, function: Node) -> String {
 fn last_parameter(source: Source, function: Node) -> Option<String> {
     let parameters = first_field(function, &["parameters", "parameter"])?;
     let last = children(parameters).pop().unwrap_or(parameters);
-    let tokens = source.tokens(last);
+    // A type may come first.
+    let tokens = source.tokens(last.child_by_field_name("name").unwrap_or(last));
     tokens.iter().find_map(Token::name).map(str::to_owned)
 }

@@ -99,10 +99,11 @@ fn pins_dependencies(path: &ProjectPath) -> bool {
         || path.parts().any(|part| VENDOR_FOLDERS.contains(&part))
 }
 
-/// A manifest, which holds dependencies among other things. setup.py and setup.cfg are hashed with
-/// the code, as stored fingerprints have them.
+/// A manifest, which holds dependencies among other things. setup.py, setup.cfg and the files of
+/// Maven and Gradle are hashed with the code, as stored fingerprints have them.
 fn lists_dependencies(path: &ProjectPath) -> bool {
-    is_manifest(path) && path.stem() != "setup"
+    let is_of_a_jvm_build = matches!(path.extension(), "gradle" | "kts" | "xml");
+    is_manifest(path) && path.stem() != "setup" && !is_of_a_jvm_build
 }
 
 /// Settings that the program reads when it runs.

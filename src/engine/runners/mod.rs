@@ -16,6 +16,7 @@ mod folder;
 mod go;
 mod invocation;
 mod javascript;
+mod jvm;
 mod nextest;
 mod options;
 mod outcome;
@@ -57,5 +58,7 @@ const RUNNERS: &[&dyn Runner] = &[
     &javascript::JavaScript::Playwright,
     &javascript::JavaScript::Script,
     &go::Go,
+    &jvm::Maven,
+    &jvm::Gradle,
     &command::AnyCommand,
 ];

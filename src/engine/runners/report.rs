@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::{FilteredSink, Invocation, InvocationOutcome, Sink, with_last_output};
 use crate::analysis::formats::ReportReader;
-use crate::base::process::Ending;
+use crate::base::process::{Ending, Observer};
 use crate::base::types::{IoContext, Problem, ProblemCode, Result, digest};
 use crate::base::workspace::Stamp;
 use crate::base::workspace::config::glob_set;
@@ -54,19 +54,7 @@ impl<'a> ReportCollector<'a> {
     /// Runs one command, and hands over all of its cases.
     pub fn run(&self, argv: Vec<String>, sink: &mut dyn Sink) -> Result<InvocationOutcome> {
         let fresh_path = self.fresh_path();
-        let mut command = self.invocation.command(argv);
-        command.timeout = self.deadline.saturating_duration_since(Instant::now());
-        command.set_env(REPORT_VARIABLE, &fresh_path);
-
-        let old_reports = self.matching_reports()?;
-        wait_until_a_rewrite_would_show(&old_reports);
-        let mut outcome = InvocationOutcome::new(self.invocation.execute(&command, &mut ())?);
-        let mut reports = self.reports_written_since(&old_reports)?;
-        outcome.wrote.paths = reports
-            .iter()
-            .chain(old_reports.keys())
-            .filter_map(|path| self.invocation.workspace.relative(path))
-            .collect();
+        let (mut outcome, mut reports) = self.execute(argv, &mut ())?;
         if reports.is_empty() && fresh_path.exists() {
             reports.push(fresh_path.clone());
         }
@@ -76,10 +64,32 @@ impl<'a> ReportCollector<'a> {
         let _ = std::fs::remove_file(&fresh_path);
         outcome.closed = !reports.is_empty();
         if reports.is_empty() && outcome.ended_by_itself() {
-            let problem = self.missing_report(&outcome, &old_reports);
+            let problem = self.missing_report(&outcome)?;
             outcome.problems.push(problem);
         }
         Ok(outcome)
+    }
+
+    /// Runs one command, and returns the matches of the glob that it wrote, unread.
+    pub fn execute(
+        &self,
+        argv: Vec<String>,
+        observer: &mut dyn Observer,
+    ) -> Result<(InvocationOutcome, Vec<PathBuf>)> {
+        let mut command = self.invocation.command(argv);
+        command.timeout = self.deadline.saturating_duration_since(Instant::now());
+        command.set_env(REPORT_VARIABLE, self.fresh_path());
+
+        let old_reports = self.matching_reports()?;
+        wait_until_a_rewrite_would_show(&old_reports);
+        let mut outcome = InvocationOutcome::new(self.invocation.execute(&command, observer)?);
+        let reports = self.reports_written_since(&old_reports)?;
+        outcome.wrote.paths = reports
+            .iter()
+            .chain(old_reports.keys())
+            .filter_map(|path| self.invocation.workspace.relative(path))
+            .collect();
+        Ok((outcome, reports))
     }
 
     /// Runs commands in turn, and hands over only the cases that the invocation selects.
@@ -142,27 +152,27 @@ impl<'a> ReportCollector<'a> {
         Ok(reports.into_keys().collect())
     }
 
-    fn missing_report(&self, outcome: &InvocationOutcome, old_reports: &Stamps) -> Problem {
+    fn missing_report(&self, outcome: &InvocationOutcome) -> Result<Problem> {
         let place = match self.glob {
             Some(glob) => format!("`{glob}`"),
             None => format!("${REPORT_VARIABLE}"),
         };
         let ending = outcome.finished.ending;
         let mut cause = format!("the command {ending} and wrote no report at {place}");
-        if !old_reports.is_empty() {
+        if !self.matching_reports()?.is_empty() {
             cause += " (what is there is from an earlier run)";
         }
-        Problem::new(
+        Ok(Problem::new(
             ProblemCode::ReportMissing,
             with_last_output(&cause, &outcome.finished),
             "Make the command write its report on every run, or correct `report` in testloop.toml.",
-        )
+        ))
     }
 }
 
 /// Two runs that share report files would read each other's, so they take turns. A job that is
 /// stopped gives up waiting, and then starts no command.
-fn lock_reports(invocation: &Invocation, glob: &str) -> Result<File> {
+pub fn lock_reports(invocation: &Invocation, glob: &str) -> Result<File> {
     let reports = invocation.suite.folder.join(glob);
     let name = format!(
         "report-{}.lock",

@@ -17,6 +17,7 @@ pub static FILES: FileConventions = FileConventions {
 
 pub static SETTINGS: RunnerSettings = RunnerSettings {
     manifest: None,
+    build_files: &[],
     selection_files: &[],
     deselections: &[],
     loosenings: &[r"(?i)\s-run[\s=]"],

@@ -57,6 +57,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
         lint_sections: &["/eslintConfig", "/scripts/lint"],
     }),
     selection_files: &[r"package\.json|(jest|playwright|vitest)\.config\.[^/]+|\.mocharc[^/]*"],
+    build_files: &[],
     deselections: &[
         r"test(PathIgnorePatterns|NamePattern)",
         r"--test-(name|skip)-pattern",

@@ -51,6 +51,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
         ],
         lint_sections: &["/tool/ruff", "/tool/mypy"],
     }),
+    build_files: &[],
     selection_files: &[r"conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml"],
     deselections: &[
         r"--deselect|collect_ignore|(addopts|pytest).*--ignore",

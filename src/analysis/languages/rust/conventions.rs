@@ -30,6 +30,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
         ],
         lint_sections: &["/lints", "/workspace/lints"],
     }),
+    build_files: &[],
     selection_files: &[r"(Cargo|nextest)\.toml"],
     deselections: &[r"default-filter", r"(?m)^(auto|doc)?tests?\s*=\s*false"],
     // A target's `runner` starts the test binaries, and may report what it likes.
