@@ -14,8 +14,8 @@ use crate::base::types::text::pattern;
 
 /// Beside those of the languages that are parsed.
 const OTHER_SOURCE_EXTENSIONS: &[&str] = &[
-    "bash", "c", "cc", "cfg", "cpp", "cs", "csproj", "dart", "ex", "exs", "fs", "gradle", "h",
-    "hpp", "hs", "ini", "kt", "kts", "lua", "m", "php", "pl", "pm", "proto", "pyi", "pyx",
+    "bash", "c", "cc", "cfg", "cpp", "cs", "csproj", "cu", "cxx", "dart", "ex", "exs", "fs", "gradle", "h",
+    "hh", "hpp", "hs", "hxx", "ini", "inl", "ipp", "kt", "kts", "lua", "m", "php", "pl", "pm", "proto", "pyi", "pyx",
     "rb", "scala", "sh", "svelte", "swift", "toml", "vue", "zig",
 ];
 const SOURCE_NAMES: &[&str] = &[
@@ -56,7 +56,7 @@ static CAMEL_CASE_TEST: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The languages of those ecosystems. In any other, `ABTests/` is about A/B tests.
 const CAMEL_CASE_EXTENSIONS: &[&str] = &[
-    "c", "cc", "cpp", "cs", "csproj", "fs", "gradle", "h", "hpp", "java", "kt", "kts", "m", "php",
+    "c", "cc", "cpp", "cs", "csproj", "fs", "gradle", "h", "hpp", "kt", "kts", "m", "php",
     "scala", "swift",
 ];
 static TEST_SUPPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -71,7 +71,7 @@ static TEST_SUPPORT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static HARNESS: LazyLock<RegexSet> =
-    LazyLock::new(|| path_endings(&[r"phpunit\.xml[^/]*"], |files| files.harness));
+    LazyLock::new(|| path_endings(&[r"phpunit(\.dist)?\.xml[^/]*", r"\.rspec"], |files| files.harness));
 static CI_CONFIG: LazyLock<RegexSet> = LazyLock::new(|| {
     let of_any_language = [
         r"\.github/workflows/[^/]+",

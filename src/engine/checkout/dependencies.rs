@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ignore::WalkBuilder;
+
 use super::Checkout;
 use crate::base::sys::symlink;
 use crate::base::types::ProjectPath;
@@ -66,6 +68,40 @@ impl Checkout {
         let target = self.project.relative(&package.canonicalize().ok()?)?;
         let is_installed = target.parts().any(|part| part == NODE_MODULES);
         (!is_installed).then(|| self.root().join(target))
+    }
+
+    /// Copies the project's folders of this name, at and above a folder of the checkout. It is for
+    /// packages that find the project from their own real path, which a link would lead back to it.
+    pub fn copy_packages(&self, folder: &Path, name: &str) {
+        for above in folder.ancestors() {
+            let Some(place) = self.workspace.relative(above) else {
+                return;
+            };
+            let packages = self.project.root().join(place).join(name);
+            let walker = WalkBuilder::new(&packages).standard_filters(false).build();
+            for entry in walker.flatten() {
+                self.copy_if_missing(entry.path());
+            }
+        }
+    }
+
+    /// A file that cannot be copied shows as a test that cannot run in the checkout.
+    fn copy_if_missing(&self, original: &Path) {
+        let copy = self.copy_of(original);
+        if copy.symlink_metadata().is_ok() || !self.holds(&copy) {
+            return;
+        }
+        if original.is_symlink() && original.is_dir() {
+            // A package that is a link to the project's own code leads to the checkout's.
+            let target = self.workspace_package(original);
+            let _ = symlink(target.as_deref().unwrap_or(original), copy);
+        } else if original.is_dir() {
+            let _ = std::fs::create_dir_all(copy);
+        } else if let Ok(target) = original.read_link() {
+            let _ = symlink(target, copy);
+        } else {
+            let _ = std::fs::copy(original, copy);
+        }
     }
 
     /// Copies the files that git ignores and tests may need, such as generated code and `.env`.

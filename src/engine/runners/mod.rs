@@ -10,6 +10,8 @@
 mod alias;
 mod cargo;
 mod command;
+mod control;
+mod ctest;
 mod detect;
 mod events;
 mod folder;
@@ -20,9 +22,11 @@ mod jvm;
 mod nextest;
 mod options;
 mod outcome;
+mod phpunit;
 mod python;
 mod recording;
 mod report;
+mod rspec;
 mod runner;
 mod sink;
 mod suite;
@@ -60,5 +64,8 @@ const RUNNERS: &[&dyn Runner] = &[
     &go::Go,
     &jvm::Maven,
     &jvm::Gradle,
+    &rspec::Rspec,
+    &phpunit::Phpunit,
+    &ctest::Ctest,
     &command::AnyCommand,
 ];

@@ -18,15 +18,20 @@ const STAND_INS: &str = concat!(
 #[derive(Clone, Copy, Debug)]
 pub enum Tool {
     Bubblewrap,
+    /// With make and a C compiler.
+    Cmake,
     Go,
     Harbor,
     Nextest,
     /// The system's, if it has one.
     Node,
+    Phpunit,
     /// The pinned version, for options that older ones lack.
     PinnedNode,
     /// With xdist, coverage, uv and poetry.
     Pytest,
+    /// With Bundler.
+    Rspec,
     Strace,
 }
 
@@ -34,11 +39,14 @@ impl Tool {
     fn program(self) -> &'static str {
         match self {
             Self::Bubblewrap => "bwrap",
+            Self::Cmake => "cmake",
             Self::Go => "go",
             Self::Harbor => "harbor",
             Self::Nextest => "cargo-nextest",
             Self::Node | Self::PinnedNode => "node",
+            Self::Phpunit => "phpunit",
             Self::Pytest => "pytest",
+            Self::Rspec => "rspec",
             Self::Strace => "strace",
         }
     }
@@ -49,6 +57,7 @@ impl Tool {
             Self::Harbor => Some("harbor/bin"),
             Self::PinnedNode => Some("programs/bin"),
             Self::Pytest => Some("python/bin"),
+            Self::Cmake | Self::Phpunit | Self::Rspec => None,
             Self::Bubblewrap | Self::Go | Self::Nextest | Self::Node | Self::Strace => None,
         }
     }
