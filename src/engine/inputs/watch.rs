@@ -35,6 +35,8 @@ pub enum Pass {
 #[derive(Debug, Default)]
 pub struct Writes {
     pub paths: Vec<ProjectPath>,
+    /// Files whose times it changed. New content in one of them is still someone else's.
+    pub touched: Vec<ProjectPath>,
     /// Only native code could have written any other.
     pub are_complete: bool,
 }
@@ -102,6 +104,7 @@ impl TreeWatch {
         let now = self.current().refreshed(root);
         let evidence = Evidence {
             reported: writes.paths.iter().map(AsRef::as_ref).collect(),
+            touched: &writes.touched,
             reports_are_complete: writes.are_complete,
             output_kinds: self.outputs.iter().map(kind_of).collect(),
             pass,
@@ -158,6 +161,8 @@ impl TreeWatch {
             Writer::SomeoneElse("it is a file that people write")
         } else if evidence.is_reported(path) {
             Writer::TheRun("the runner reported it")
+        } else if change == Change::Rewritten && evidence.touched.contains(path) {
+            Writer::TheRun("the runner reported touching it")
         } else if evidence.would_be_reported(path, change) {
             Writer::SomeoneElse("the runner reports such files, and did not report this one")
         } else if looks_written(path, change, seen_before, evidence.may_be_new_output(path)) {
@@ -179,6 +184,7 @@ enum Writer {
 /// What is known at one look about the files that the run wrote.
 struct Evidence<'a> {
     reported: HashSet<&'a Path>,
+    touched: &'a [ProjectPath],
     reports_are_complete: bool,
     output_kinds: HashSet<(&'a str, &'a str)>,
     pass: Pass,

@@ -53,6 +53,7 @@ pub use unrun::{Suggestion, suggestions, unrun};
 const RUNNERS: &[&dyn Runner] = &[
     &python::Python::Pytest,
     &python::Python::Unittest,
+    &python::Python::Django,
     &cargo::Cargo,
     &nextest::Nextest,
     &javascript::JavaScript::Vitest,

@@ -50,6 +50,19 @@ pub enum Event {
     Wrote {
         path: ProjectPath,
     },
+    /// The tests changed this file's times, and not its content.
+    Touched {
+        path: ProjectPath,
+    },
+    /// A sentence for the reply.
+    Note {
+        text: String,
+    },
+    /// Why a selected path gives no result.
+    Silent {
+        path: String,
+        reason: String,
+    },
     /// The tests started a process, whose writes cannot be seen.
     Spawned,
     /// In a checkout, this file was loaded from the real project.

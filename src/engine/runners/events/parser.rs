@@ -10,7 +10,7 @@ use crate::base::types::{
     FailureKind, Location, Outcome, Problem, ProjectPath, RunnerId, RunnerTrial, text,
 };
 use crate::engine::inputs::Writes;
-use crate::engine::runners::{InvocationOutcome, Sink, StallDetector};
+use crate::engine::runners::{InvocationOutcome, SilentPath, Sink, StallDetector};
 
 #[derive(Default)]
 pub struct EventParser {
@@ -21,7 +21,9 @@ pub struct EventParser {
     has_red: bool,
     listed: Vec<RunnerId>,
     problems: Vec<Problem>,
-    wrote: Vec<ProjectPath>,
+    notes: Vec<String>,
+    silent_paths: Vec<SilentPath>,
+    wrote: Writes,
     foreign: Vec<ProjectPath>,
     has_spawned: bool,
     stalls: StallDetector,
@@ -58,7 +60,7 @@ impl EventParser {
             return;
         };
         let stream = self.streams.entry(source).or_default();
-        stream.began |= !matches!(event, Event::Wrote { .. } | Event::Spawned);
+        stream.began |= !matches!(event, Event::Wrote { .. } | Event::Touched { .. } | Event::Spawned);
         match event {
             Event::Loading { id } => stream.loading = Some(id),
             Event::Listed { id } => self.listed.push(id),
@@ -83,7 +85,13 @@ impl EventParser {
             Event::Result(result) => self.take_result(source, *result, places, sink),
             Event::FileDone { id } => stream.stopped.retain(|case, _| !case.is_within(&id)),
             Event::Problem(problem) => self.problems.push(problem),
-            Event::Wrote { path } => self.wrote.push(path),
+            Event::Wrote { path } => self.wrote.paths.push(path),
+            Event::Touched { path } => self.wrote.touched.push(path),
+            Event::Note { text } => self.notes.push(text),
+            Event::Silent { path, reason } => self.silent_paths.push(SilentPath {
+                path,
+                reason: Some(reason),
+            }),
             Event::Spawned => self.has_spawned = true,
             Event::Foreign { path } => self.foreign.push(path),
             Event::End => stream.ended = true,
@@ -138,9 +146,12 @@ impl EventParser {
             outcome.unfinished += planned.saturating_sub(stream.tests_finished);
         }
         outcome.wrote = Writes {
-            paths: self.wrote,
             are_complete: began && !self.has_spawned,
+            ..self.wrote
         };
+        outcome.notes = self.notes;
+        outcome.notes.dedup();
+        outcome.silent_paths = self.silent_paths;
         outcome.foreign_code = self.foreign;
         outcome.problems = self.problems;
         outcome.problems.dedup();

@@ -27,6 +27,25 @@ pub fn pytest_command(folder: &Folder) -> Vec<String> {
     }
 }
 
+/// False where that is not known without starting a program.
+pub fn lacks_pytest(folder: &Folder) -> bool {
+    match nearest_virtual_environment(folder) {
+        Some(python) => !folder.path.join(python).with_file_name("pytest").exists(),
+        None => {
+            of_the_project(folder).is_none()
+                && active_environment_with_pytest().is_none()
+                && !is_installed("pytest")
+        }
+    }
+}
+
+pub fn has_own_environment(folder: &Path) -> bool {
+    let has_lock = ["uv.lock", "poetry.lock"]
+        .iter()
+        .any(|lock| folder.join(lock).exists());
+    has_lock || !python_environments(folder).is_empty()
+}
+
 pub fn with_module(mut python: Vec<String>, module: &str) -> Vec<String> {
     python.extend(strings(["-m", module]));
     python

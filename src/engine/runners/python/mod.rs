@@ -1,29 +1,38 @@
-//! pytest and unittest, through bundled Python. An id is `FILE::Class::test`, from the suite's folder.
+//! pytest, unittest and Django, through bundled Python. An id is `FILE::Class::test`, from the suite's
+//! folder.
 
-pub mod interpreter;
+mod control;
+mod django;
+mod interpreter;
 mod project;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
-
-use serde::Serialize;
 
 use super::events::{self, EventSummary};
 use super::folder::read_if_text;
 use super::{
-    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, RunMode, Runner, Sink,
+    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, Suite,
     strings,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::process::{Command, Ending};
-use crate::base::types::{IoContext, Problem, ProblemCode, Result, RunnerId};
+use crate::base::types::{Problem, ProblemCode, Result, RunnerId};
 use crate::base::workspace::Workspace;
+use control::Control;
 
 const BUNDLE: &[(&str, &str)] = &[
+    ("startup/sitecustomize.py", include_str!("startup/sitecustomize.py")),
     ("testloop_common.py", include_str!("testloop_common.py")),
+    ("testloop_django.py", include_str!("testloop_django.py")),
+    ("testloop_failures.py", include_str!("testloop_failures.py")),
+    ("testloop_loading.py", include_str!("testloop_loading.py")),
     ("testloop_pytest.py", include_str!("testloop_pytest.py")),
+    ("testloop_pytest_results.py", include_str!("testloop_pytest_results.py")),
+    ("testloop_results.py", include_str!("testloop_results.py")),
+    ("testloop_suites.py", include_str!("testloop_suites.py")),
     ("testloop_unittest.py", include_str!("testloop_unittest.py")),
+    ("testloop_writes.py", include_str!("testloop_writes.py")),
 ];
 const EXIT_NO_TESTS: i32 = 5;
 const SIGNS_OF_NO_PYTEST: &[&str] = &[
@@ -36,26 +45,7 @@ const SIGNS_OF_NO_PYTEST: &[&str] = &[
 pub enum Python {
     Pytest,
     Unittest,
-}
-
-/// What the Python side is told.
-#[derive(Default, Serialize)]
-struct Control<'a> {
-    root: PathBuf,
-    original_root: Option<&'a Path>,
-    events: PathBuf,
-    /// Whether to run only what `paths` and `ids` name.
-    narrow: bool,
-    paths: Vec<&'a str>,
-    ids: Vec<&'a str>,
-    /// Files that failed to load before. Loading is then the case, and passes if it works.
-    load_only: &'a [RunnerId],
-    order: &'a [RunnerId],
-    serial: bool,
-    /// Whether to name the cases and run none.
-    list: bool,
-    /// The files for unittest to load.
-    files: Vec<&'a str>,
+    Django,
 }
 
 impl Runner for Python {
@@ -63,13 +53,14 @@ impl Runner for Python {
         match self {
             Self::Pytest => "pytest",
             Self::Unittest => "unittest",
+            Self::Django => "django",
         }
     }
 
     fn id_scheme(&self) -> IdScheme {
         match self {
             Self::Pytest => IdScheme::Pytest,
-            Self::Unittest => IdScheme::Unittest,
+            Self::Unittest | Self::Django => IdScheme::Unittest,
         }
     }
 
@@ -78,7 +69,7 @@ impl Runner for Python {
             language: Some("python"),
             can_select: true,
             ids_start_with_file: true,
-            updates_snapshots: false,
+            updates_snapshots: *self == Self::Pytest,
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
@@ -97,18 +88,24 @@ impl Runner for Python {
         project::detect(folder, *self)
     }
 
+    fn covers(&self, outer: &Suite, inner: &Suite) -> bool {
+        *self == Self::Pytest && project::pytest_covers(outer, inner)
+    }
+
     fn default_command(&self, folder: &Folder) -> Vec<String> {
         match self {
             Self::Pytest => interpreter::pytest_command(folder),
             Self::Unittest => interpreter::with_module(interpreter::of(folder), "unittest"),
+            Self::Django => {
+                let arguments = django::arguments(folder);
+                let arguments = arguments.unwrap_or_else(|| strings(["manage.py", "test"]));
+                [interpreter::of(folder), arguments].concat()
+            }
         }
     }
 
     fn list(&self, invocation: &Invocation, wanted: &[RunnerId]) -> Result<Listing> {
-        let control = Control {
-            list: true,
-            ..Control::default()
-        };
+        let control = Control::for_listing(invocation);
         let targets = invocation.files_leading(wanted);
         let mut unloadable = Vec::new();
         let summary = self.launch(invocation, control, &targets, &mut unloadable)?;
@@ -135,57 +132,6 @@ pub fn python_of(workspace: &Workspace) -> Vec<String> {
     interpreter::of(&Folder::new(workspace.root(), "", &[]))
 }
 
-impl<'a> Control<'a> {
-    fn for_run(invocation: &'a Invocation) -> Self {
-        let order = match invocation.mode {
-            RunMode::Only(only) | RunMode::Sequence(only) => {
-                return Self {
-                    narrow: true,
-                    ids: only.iter().map(RunnerId::as_str).collect(),
-                    load_only: only,
-                    order: only,
-                    serial: invocation.mode.is_serial(),
-                    ..Self::default()
-                };
-            }
-            RunMode::InOrder(order) => order,
-            RunMode::Whole => &[],
-        };
-        let selection = invocation.selection;
-        let mut control = Self {
-            narrow: !selection.is_everything(),
-            paths: selection.paths.iter().map(String::as_str).collect(),
-            order,
-            ..Self::default()
-        };
-        for id in &selection.ids {
-            match id.name() {
-                Some(_) => control.ids.push(id),
-                None => control.paths.push(id),
-            }
-        }
-        control
-    }
-
-    /// Whether a file may hold any of what is to be run.
-    fn covers(&self, file: &str) -> bool {
-        let files_of_ids = self.ids.iter().filter_map(|id| id.split("::").next());
-        let mut wanted = self.paths.iter().copied().chain(files_of_ids);
-        !self.narrow || wanted.any(|path| Path::new(file).starts_with(path))
-    }
-
-    /// Adds the paths of this invocation, and returns the file that the Python side reads.
-    fn write(mut self, invocation: &'a Invocation) -> Result<PathBuf> {
-        self.root = invocation.workspace.root().to_owned();
-        self.original_root = invocation.checkout.map(|checkout| checkout.project.root());
-        self.events = events::path(invocation);
-        let path = invocation.side_file("control");
-        let json = serde_json::to_vec(&self).map_err(Problem::internal)?;
-        std::fs::write(&path, json).doing("write", &path)?;
-        Ok(path)
-    }
-}
-
 impl Python {
     /// `targets` are the files and folders for pytest to collect. With none, it chooses its own.
     fn launch<'a>(
@@ -195,19 +141,19 @@ impl Python {
         targets: &[&str],
         sink: &mut dyn Sink,
     ) -> Result<EventSummary> {
+        if self != Self::Pytest {
+            control.files = invocation
+                .files()
+                .filter(|file| is_loaded_by_unittest(invocation, file))
+                .collect();
+        }
         let argv = match self {
-            Self::Pytest => pytest_argv(invocation, &control, targets),
-            Self::Unittest => {
-                control.files = invocation
-                    .files()
-                    .filter(|file| is_loaded_by_unittest(invocation, file) && control.covers(file))
-                    .collect();
-                unittest_argv(invocation)
-            }
+                Self::Pytest => pytest_argv(invocation, &control, targets),
+                Self::Unittest => unittest_argv(&invocation.suite.command),
+                Self::Django => invocation.suite.command.clone(),
         };
-        let control_file = control.write(invocation)?;
-        let mut command = command(invocation, argv)?;
-        command.set_env("TESTLOOP_CONTROL", control_file);
+        let mut command = self.command(invocation, argv)?;
+        command.set_env("TESTLOOP_CONTROL", control.write(invocation)?);
 
         let mut summary = events::follow(invocation, &command, sink)?;
         refuse_missing_pytest(invocation, &summary)?;
@@ -220,6 +166,36 @@ impl Python {
         outcome.wrote.are_complete &= invocation.suite.config.command.is_none();
         Ok(summary)
     }
+
+/// `argv` as a command that can import the bundled modules.
+fn command(self, invocation: &Invocation, argv: Vec<String>) -> Result<Command> {
+    let bundle = invocation.install(BUNDLE)?;
+    let mut search_path = Vec::from_iter((self == Self::Django).then(|| bundle.join("startup")));
+    search_path.push(bundle);
+    if invocation.checkout.is_some() {
+        // A checkout's own sources must come before an editable install of the project.
+        search_path.push(invocation.suite.folder.join("src"));
+    }
+    if let Some(inherited) = invocation.variable("PYTHONPATH").filter(|paths| !paths.is_empty()) {
+        search_path.extend(std::env::split_paths(&inherited));
+    }
+    let search_path = std::env::join_paths(search_path).map_err(|_| {
+        Problem::new(
+            ProblemCode::UnsupportedPath,
+            "the project's path holds a colon, which PYTHONPATH cannot carry",
+            "Move or rename the project's folder.",
+        )
+    })?;
+    let mut command = invocation.command(argv);
+    command.set_env("PYTHONPATH", search_path);
+    // Python trusts cached bytecode while a file keeps its size and its time in whole seconds, so
+    // bytecode written just after an edit could outlive the next one.
+    if invocation.checkout.is_some() || has_just_been_edited(invocation) {
+        command.set_env("PYTHONDONTWRITEBYTECODE", "1");
+    }
+    Ok(command)
+}
+
 }
 
 fn pytest_argv(invocation: &Invocation, control: &Control, targets: &[&str]) -> Vec<String> {
@@ -248,11 +224,17 @@ fn pytest_argv(invocation: &Invocation, control: &Control, targets: &[&str]) -> 
     argv
 }
 
-/// The suite's Python, with the bundled module in place of `-m unittest` and its arguments.
-fn unittest_argv(invocation: &Invocation) -> Vec<String> {
-    let words = invocation.suite.command.iter();
-    let python = strings(words.take_while(|word| *word != "-m"));
-    interpreter::with_module(python, "testloop_unittest")
+/// The command with the bundled module in place of `unittest`. It may also be the Python alone.
+fn unittest_argv(command: &[String]) -> Vec<String> {
+    let mut argv = command.to_vec();
+    match argv.windows(2).position(|pair| pair == ["-m", "unittest"]) {
+        Some(place) => argv[place + 1] = "testloop_unittest".to_owned(),
+        None => {
+            argv.truncate(argv.iter().take_while(|word| *word != "-m").count());
+            argv = interpreter::with_module(argv, "testloop_unittest");
+        }
+    }
+    argv
 }
 
 /// Discovery also loads the tests in a package's own file.
@@ -277,33 +259,6 @@ fn refuse_missing_pytest(invocation: &Invocation, summary: &EventSummary) -> Res
         ),
         "Install pytest in the project's environment, or set `command` in testloop.toml.",
     ))
-}
-
-/// `argv` as a command that can import the bundled modules.
-pub fn command(invocation: &Invocation, argv: Vec<String>) -> Result<Command> {
-    let mut search_path = vec![invocation.install(BUNDLE)?];
-    if invocation.checkout.is_some() {
-        // A checkout's own sources must come before an editable install of the project.
-        search_path.push(invocation.suite.folder.join("src"));
-    }
-    if let Some(inherited) = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty()) {
-        search_path.extend(std::env::split_paths(&inherited));
-    }
-    let search_path = std::env::join_paths(search_path).map_err(|_| {
-        Problem::new(
-            ProblemCode::UnsupportedPath,
-            "the project's path holds a colon, which PYTHONPATH cannot carry",
-            "Move or rename the project's folder.",
-        )
-    })?;
-    let mut command = invocation.command(argv);
-    command.set_env("PYTHONPATH", search_path);
-    // Python trusts cached bytecode while a file keeps its size and its time in whole seconds, so
-    // bytecode written just after an edit could outlive the next one.
-    if invocation.checkout.is_some() || has_just_been_edited(invocation) {
-        command.set_env("PYTHONDONTWRITEBYTECODE", "1");
-    }
-    Ok(command)
 }
 
 fn has_just_been_edited(invocation: &Invocation) -> bool {

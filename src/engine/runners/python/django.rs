@@ -1,0 +1,72 @@
+//! Finds the command by which a Django project runs its tests.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::base::types::text::pattern;
+use crate::engine::runners::{Folder, strings};
+
+/// A reusable app has no manage.py, and names its settings where it starts its tests.
+const TASK_FILES: &[&str] = &["tox.ini", "Makefile", "justfile"];
+static TEST_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)(?:django-admin|-m django|(?<script>[\w./]*manage\.py)) test\b(?<rest>.*)$")
+});
+static SETTINGS_OPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"--settings[= ]([\w.]+)"));
+static SETTINGS_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"DJANGO_SETTINGS_MODULE\s*=\s*([\w.]+)"));
+
+/// What follows `python` in that command. `None` where this is no Django project.
+pub fn arguments(folder: &Folder) -> Option<Vec<String>> {
+    if folder.read("manage.py").to_lowercase().contains("django") {
+        return Some(strings(["manage.py", "test"]));
+    }
+    let script = folder.read("runtests.py");
+    if script.contains("django") && !script.contains("pytest") {
+        return Some(strings(["runtests.py"]));
+    }
+    TASK_FILES
+        .iter()
+        .find_map(|file| arguments_in_task_file(&folder.read(file)))
+        .filter(|arguments| arguments[0] == "-m" || folder.has(&arguments[0]))
+}
+
+fn arguments_in_task_file(text: &str) -> Option<Vec<String>> {
+    let command = TEST_COMMAND.captures(text)?;
+    let settings = SETTINGS_OPTION
+        .captures(&command["rest"])
+        .or_else(|| SETTINGS_VARIABLE.captures(text))
+        .map(|found| format!("--settings={}", &found[1]));
+    let mut arguments = match command.name("script") {
+        Some(script) => strings([script.as_str(), "test"]),
+        None if settings.is_some() => strings(["-m", "django", "test"]),
+        None => return None,
+    };
+    arguments.extend(settings);
+    Some(arguments)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_file_gives_the_program_and_the_settings() {
+        for (text, expected) in [
+            (
+                "commands = coverage run -m django test --settings=tests.settings {posargs}",
+                Some("-m django test --settings=tests.settings"),
+            ),
+            (
+                "setenv =\n  DJANGO_SETTINGS_MODULE = demo.settings\ncommands = django-admin test",
+                Some("-m django test --settings=demo.settings"),
+            ),
+            ("test:\n\tpython tests/manage.py test\n", Some("tests/manage.py test")),
+            ("commands = django-admin test", None),
+            ("commands = pytest", None),
+        ] {
+            let arguments = arguments_in_task_file(text).map(|words| words.join(" "));
+            assert_eq!(arguments.as_deref(), expected, "{text}");
+        }
+    }
+}
