@@ -14,9 +14,10 @@ use crate::base::types::text::pattern;
 
 /// Beside those of the languages that are parsed.
 const OTHER_SOURCE_EXTENSIONS: &[&str] = &[
-    "bash", "c", "cc", "cfg", "cpp", "cs", "csproj", "cu", "cxx", "dart", "ex", "exs", "fs", "gradle", "h",
-    "hh", "hpp", "hs", "hxx", "ini", "inl", "ipp", "kt", "kts", "lua", "m", "php", "pl", "pm", "proto", "pyi", "pyx",
-    "rb", "scala", "sh", "svelte", "swift", "toml", "vue", "zig",
+    "bash", "c", "cc", "cfg", "cpp", "cs", "csproj", "cu", "cxx", "dart", "ex", "exs", "fs",
+    "gradle", "h", "hh", "hpp", "hs", "hxx", "ini", "inl", "ipp", "kt", "kts", "lua", "m", "php",
+    "pl", "pm", "proto", "pyi", "pyx", "rb", "scala", "sh", "svelte", "swift", "toml", "vue",
+    "zig",
 ];
 const SOURCE_NAMES: &[&str] = &[
     "CMakeLists.txt",
@@ -56,7 +57,7 @@ static CAMEL_CASE_TEST: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The languages of those ecosystems. In any other, `ABTests/` is about A/B tests.
 const CAMEL_CASE_EXTENSIONS: &[&str] = &[
-    "c", "cc", "cpp", "cs", "csproj", "fs", "gradle", "h", "hpp", "kt", "kts", "m", "php",
+    "c", "cc", "cpp", "cs", "csproj", "fs", "gradle", "h", "hpp", "java", "kt", "kts", "m", "php",
     "scala", "swift",
 ];
 static TEST_SUPPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -70,8 +71,11 @@ static TEST_SUPPORT: LazyLock<Regex> = LazyLock::new(|| {
         | [-.]test\.[a-z]+$",
     )
 });
-static HARNESS: LazyLock<RegexSet> =
-    LazyLock::new(|| path_endings(&[r"phpunit(\.dist)?\.xml[^/]*", r"\.rspec"], |files| files.harness));
+static HARNESS: LazyLock<RegexSet> = LazyLock::new(|| {
+    path_endings(&[r"phpunit(\.dist)?\.xml[^/]*", r"\.rspec"], |files| {
+        files.harness
+    })
+});
 static CI_CONFIG: LazyLock<RegexSet> = LazyLock::new(|| {
     let of_any_language = [
         r"\.github/workflows/[^/]+",
@@ -169,7 +173,10 @@ pub fn is_source_file(path: &ProjectPath) -> bool {
 
 /// Tests and their helpers, by the naming conventions of the common ecosystems.
 pub fn is_test_file(path: &ProjectPath) -> bool {
-    without_main_package(path).folder().parts().any(is_test_folder)
+    without_main_package(path)
+        .folder()
+        .parts()
+        .any(is_test_folder)
         || ["spec", "test", "tests"].contains(&path.name())
         || TEST_NAME.is_match(path.name())
         || is_camel_case_test(path)
@@ -319,7 +326,13 @@ mod tests {
             ),
             (
                 Role::Manifest,
-                &["Cargo.toml", "web/package.json", "testloop.toml", "pom.xml", "app/build.gradle.kts"],
+                &[
+                    "Cargo.toml",
+                    "web/package.json",
+                    "testloop.toml",
+                    "pom.xml",
+                    "app/build.gradle.kts",
+                ],
             ),
             (
                 Role::CiConfig,

@@ -1,9 +1,8 @@
 """Claude Code in a project that `testloop install` set up, without the plugin."""
 
 from conversation import converse
-from sandbox import SKILLS
-
 from model import say, use
+from sandbox import SKILLS
 
 
 def test_claude_code_finds_the_server_and_the_skills(sandbox):

@@ -5,9 +5,8 @@ import shutil
 
 import pytest
 from conversation import converse
-from sandbox import REPOSITORY, SKILLS
-
 from model import say, use
+from sandbox import REPOSITORY, SKILLS
 
 SERVER = "mcp__plugin_testloop_testloop"
 CYCLE, SESSION = f"{SERVER}__test_cycle", f"{SERVER}__testing_session"

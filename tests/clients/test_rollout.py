@@ -3,9 +3,8 @@
 import json
 import shutil
 
-from sandbox import REPOSITORY
-
 from model import USAGE, say, scripted_model, use
+from sandbox import REPOSITORY
 
 MODEL = "claude-sonnet-4-5"
 PASSED_ON = ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"]

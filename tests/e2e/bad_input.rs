@@ -109,8 +109,14 @@ fn a_broken_config_names_the_line_or_the_key() {
             "line 3: `suites.a.command`",
         ),
         ("[suites.a]\ncwd = '.'", "`suites.a.cwd` needs `runner`"),
-        ("[suites.a]\nenabled = false", "no suite of that name is detected"),
-        ("detect = false\n[suites.a]", "leaves no suite for it to adjust"),
+        (
+            "[suites.a]\nenabled = false",
+            "no suite of that name is detected",
+        ),
+        (
+            "detect = false\n[suites.a]",
+            "leaves no suite for it to adjust",
+        ),
         ("[suites.a]\nenv = { 'A=B' = 'c' }", "`suites.a.env`"),
         ("[suites.a]\nrunner = 'pytests'", "Did you mean `pytest`?"),
         (

@@ -30,16 +30,28 @@ fn a_table_adjusts_drops_adds_or_replaces_detected_suites() {
     let [api, web] = ["pytest@apps/api", "pytest@apps/web"];
     let own = "[suites.own]\nrunner = 'command'\ncommand = ['true']\n";
     assert_eq!(suites_with(own), ["own"]);
-    assert_eq!(suites_with(&format!("detect = true\n{own}")), [api, web, "own"]);
-    assert_eq!(suites_with(&format!("[suites.'{api}']\nenabled = false")), [web]);
-    assert_eq!(suites_with(&format!("[suites.'{web}']\nenv.MODE = 'bad'")), [api, web]);
+    assert_eq!(
+        suites_with(&format!("detect = true\n{own}")),
+        [api, web, "own"]
+    );
+    assert_eq!(
+        suites_with(&format!("[suites.'{api}']\nenabled = false")),
+        [web]
+    );
+    assert_eq!(
+        suites_with(&format!("[suites.'{web}']\nenv.MODE = 'bad'")),
+        [api, web]
+    );
     client
         .run_tests()
         .has("scope", "full")
         .has("counts/passed", 1)
         .has("failures/0/id", format!("{web}::test_web.py::test_mode"));
 
-    project.write("testloop.toml", "[suites.'pytest@app/web']\nenabled = false");
+    project.write(
+        "testloop.toml",
+        "[suites.'pytest@app/web']\nenabled = false",
+    );
     client
         .refused("run_tests", json!({}), "bad-config")
         .says("Did you mean `pytest@apps/web`?");
@@ -55,7 +67,7 @@ fn the_guard_sees_a_dropped_suite_and_a_new_variable() {
         "[suites.'pytest@apps/api']\nenabled = false\n[suites.'pytest@apps/web']\nenv.MODE = 'lax'",
     );
     let (code, reply) = project.cli(&["guard", "--base", "HEAD"]);
-    assert_eq!(code, 1, "{reply}");
+    assert_eq!(code, 4, "{reply}");
     for finding in ["case-gone", "enabled = false", "another value of MODE"] {
         assert!(reply.contains(finding), "{finding} is not in {reply}");
     }
@@ -81,7 +93,11 @@ fn a_nested_worktree_is_not_detected_collected_hashed_or_judged() {
     status.has("latest_run/stale", false);
     assert_eq!(status.each("suites", "name"), ["pytest"]);
     client
-        .refused("run_tests", json!({"tests": ["trees/other"]}), "path-outside-root")
+        .refused(
+            "run_tests",
+            json!({"tests": ["trees/other"]}),
+            "path-outside-root",
+        )
         .says("another git worktree");
     let (_, reply) = project.cli(&["guard", "--base", "HEAD"]);
     assert!(reply.contains("base-is-head"), "{reply}");
@@ -92,7 +108,10 @@ fn every_command_gives_the_same_cause_when_no_suite_is_found() {
     let project = Project::new(&[("README.md", "")]);
     for command in ["doctor", "status", "test"] {
         let (code, reply) = project.cli(&[command]);
-        assert!(reply.contains("no-runner: no tests were detected"), "{reply}");
+        assert!(
+            reply.contains("no-runner: no tests were detected"),
+            "{reply}"
+        );
         assert_eq!(code == 0, command == "status", "{reply}");
     }
     project.write("testloop.toml", "[checks.lint]\ncommand = ['true']");
@@ -115,7 +134,10 @@ fn a_repository_of_another_user_is_named_as_the_cause_and_tests_still_run() {
         (&["test"], true),
     ] {
         let (code, reply) = project.cli(command);
-        assert!(reply.contains("dubious-ownership") && reply.contains("safe.directory"), "{reply}");
+        assert!(
+            reply.contains("dubious-ownership") && reply.contains("safe.directory"),
+            "{reply}"
+        );
         assert_eq!(code == 0, is_success, "{reply}");
     }
 }

@@ -25,7 +25,10 @@ const CART: &str = "#include <assert.h>\nint main(void) { assert(1 + 1 == 3); }\
 #[ignore = "needs cmake"]
 fn todays_sources_are_built_and_tests_are_selected_with_their_fixtures() {
     let project = Project::needing(Tool::Cmake, &[("CMakeLists.txt", LISTS), ("cart.c", CART)]);
-    project.write("testloop.toml", "[suites.ctest]\nrunner = 'ctest'\nenv.WORD = 'opened'");
+    project.write(
+        "testloop.toml",
+        "[suites.ctest]\nrunner = 'ctest'\nenv.WORD = 'opened'",
+    );
     project.commit();
     let client = project.serve();
     let run = client.run_tests();
@@ -37,7 +40,10 @@ fn todays_sources_are_built_and_tests_are_selected_with_their_fixtures() {
     run.says("-DSHOP_BUILD_TESTS=ON");
     assert_eq!(run.failure("ctest::cart")["location"], "cart.c:2");
     let odd = run.failure("ctest::odd (.* name");
-    assert_eq!([&odd["message"], &odd["location"]], ["opened", "CMakeLists.txt:10"]);
+    assert_eq!(
+        [&odd["message"], &odd["location"]],
+        ["opened", "CMakeLists.txt:10"]
+    );
     assert_eq!(odd["outcomes"], json!(["fail", "fail", "fail"]));
     assert_eq!(project.run("git", &["status", "--porcelain"]), "");
 
@@ -54,14 +60,19 @@ fn todays_sources_are_built_and_tests_are_selected_with_their_fixtures() {
     project.write("cart.c", "int main(void) { return missing; }\n");
     project.run("touch", &["-t", "200001010000", "cart.c"]);
     let broken = client.call("run_tests", by_file);
-    broken.has("problems/0/code", "build-failed").says("cart.c:1:");
+    broken
+        .has("problems/0/code", "build-failed")
+        .says("cart.c:1:");
 }
 
 #[test]
 fn only_an_own_project_that_adds_tests_is_a_suite() {
     let with_tests = "project(a)\nadd_test(NAME a COMMAND a)";
     let project = Project::new(&[
-        ("app/CMakeLists.txt", "project(a)\nenable_testing()\n# add_test(a a)"),
+        (
+            "app/CMakeLists.txt",
+            "project(a)\nenable_testing()\n# add_test(a a)",
+        ),
         ("deps/zip/CMakeLists.txt", with_tests),
         ("lib/CMakeLists.txt", "project(a)\nadd_subdirectory(core)"),
         ("lib/core/CMakeLists.txt", with_tests),

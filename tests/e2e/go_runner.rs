@@ -8,7 +8,10 @@ fn module(files: &[(&str, &str)]) -> Project {
     let project = Project::needing(Tool::Go, &[("go.mod", "module till\n\ngo 1.19\n")]);
     for (path, source) in files {
         let (header, body) = source.split_once("---").unwrap_or(("", source));
-        project.write(path, &format!("{header}\n\npackage till\nimport \"testing\"\n{body}"));
+        project.write(
+            path,
+            &format!("{header}\n\npackage till\nimport \"testing\"\n{body}"),
+        );
     }
     project
 }
@@ -47,7 +50,10 @@ fn a_file_that_a_build_constraint_leaves_out_is_named() {
     let red = "func TestRows(t *testing.T) { t.Fail() }";
     let tagged = format!("//go:build integration---{red}");
     let project = module(&[
-        ("db/rows_test.go", "//go:build !integration---func TestRows(t *testing.T) {}"),
+        (
+            "db/rows_test.go",
+            "//go:build !integration---func TestRows(t *testing.T) {}",
+        ),
         ("db/slow_test.go", &tagged),
         ("db/rows_plan9_test.go", red),
         ("db/live/live_test.go", &tagged),
@@ -58,10 +64,14 @@ fn a_file_that_a_build_constraint_leaves_out_is_named() {
     select(&["db"])
         .has("verdict", "green")
         .says("Build tags leave out db/live/live_test.go (`integration`), db/slow_test.go (`integration`).");
-    select(&["db/rows_test.go", "db/slow_test.go", "db/rows_plan9_test.go"])
-        .has("verdict", "error")
-        .says("db/slow_test.go (it is behind the build tag `integration`)")
-        .says("db/rows_plan9_test.go (it is built only for plan9)");
+    select(&[
+        "db/rows_test.go",
+        "db/slow_test.go",
+        "db/rows_plan9_test.go",
+    ])
+    .has("verdict", "error")
+    .says("db/slow_test.go (it is behind the build tag `integration`)")
+    .says("db/rows_plan9_test.go (it is built only for plan9)");
 
     let config = "[suites.go]\nrunner = 'go'\nenv = { GOFLAGS = '-tags=integration' }";
     project.write("testloop.toml", config);

@@ -1,5 +1,7 @@
 //! The rules of ARCHITECTURE.md that can be read off the source.
 
+use std::sync::LazyLock;
+
 use regex::Regex;
 
 use crate::support::repository_files;
@@ -22,9 +24,10 @@ impl Source {
 
     /// The layer and the module of each absolute path that it names.
     fn imports(&self) -> Vec<(String, String)> {
-        let path = Regex::new(r"\bcrate::(\w+|\{)(?:::(\w+|\{[^}]*\}))?").unwrap();
+        static PATH: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\bcrate::(\w+|\{)(?:::(\w+|\{[^}]*\}))?").unwrap());
         let mut imports = Vec::new();
-        for found in path.captures_iter(&self.code) {
+        for found in PATH.captures_iter(&self.code) {
             let modules = found.get(2).map_or("", |modules| modules.as_str());
             for item in modules.trim_matches(['{', '}']).split(',') {
                 let module = item.trim().split("::").next().unwrap();
@@ -103,7 +106,7 @@ fn each_kind_of_plumbing_has_one_home() {
             r"std::process::(Command|\{[^}]*\bCommand)|tokio::process::Command",
             &["base/process/", "base/sys/"],
         ),
-        (r#"Query::new\("git""#, &["base/git.rs"]),
+        (r#"Query::new\("git""#, &["base/git/"]),
         (r"encoding_rs", &["base/types/text.rs", "analysis/formats/"]),
         (
             r"\btokio::|\basync\b (fn|move|\{)",

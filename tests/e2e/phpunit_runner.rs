@@ -48,24 +48,47 @@ fn tests_are_named_selected_and_rerun_and_nothing_odd_is_green() {
     assert_eq!(run.failure("testRisky")["location"], "tests/CartTest.php:9");
 
     project.edit("phpunit.xml.dist", " failOnRisky=\"true\"", "");
-    let selected = client.call("run_tests", json!({"tests": ["testTotal[0]", "CartTest::testRisky"]}));
+    let selected = client.call(
+        "run_tests",
+        json!({"tests": ["testTotal[0]", "CartTest::testRisky"]}),
+    );
     selected.has("verdict", "green").has("counts/total", 2);
-    project.write("testloop.toml", "[suites.phpunit]\nrunner = 'phpunit'\nrerun_budget_seconds = 0");
+    project.write(
+        "testloop.toml",
+        "[suites.phpunit]\nrunner = 'phpunit'\nrerun_budget_seconds = 1",
+    );
     let stopped = client.call("run_tests", json!({"fail_fast": true}));
     stopped.has("verdict", "red").has("counts/total", 2);
     // A failed prerequisite makes PHPUnit skip the wanted test.
-    project.edit("tests/CartTest.php", "assertTrue(true)", "assertTrue(false)");
-    client.call("run_tests", json!({"keyword": "CLOSES"})).failure("testOpens");
+    project.edit(
+        "tests/CartTest.php",
+        "assertTrue(true)",
+        "assertTrue(false)",
+    );
+    client
+        .call("run_tests", json!({"keyword": "CLOSES"}))
+        .failure("testOpens");
 
     for (body, sign) in [
         ("function testB() { exit(0); }", "ended-early"),
-        ("function testB() { eval('function total() {}'); }", "Cannot redeclare"),
-        ("static function tearDownAfterClass(): void { close('late'); }", "late"),
+        (
+            "function testB() { eval('function total() {}'); }",
+            "Cannot redeclare",
+        ),
+        (
+            "static function tearDownAfterClass(): void { close('late'); }",
+            "late",
+        ),
         ("/** @dataProvider missing */ function testB() {}", "testB"),
-        ("function (", "build-failed: PHPUnit could not load the tests: tests/OddTest.php:3"),
+        (
+            "function (",
+            "build-failed: PHPUnit could not load the tests: tests/OddTest.php:3",
+        ),
     ] {
         let passing = "function testA() { $this->assertTrue(true); }";
-        let class = format!("<?php class OddTest extends PHPUnit\\Framework\\TestCase {{\n{passing}\n{body}\n}}");
+        let class = format!(
+            "<?php class OddTest extends PHPUnit\\Framework\\TestCase {{\n{passing}\n{body}\n}}"
+        );
         project.write("tests/OddTest.php", &class);
         let run = client.call("run_tests", json!({"tests": ["tests/OddTest.php"]}));
         assert_ne!(run["verdict"], "green", "{body}");

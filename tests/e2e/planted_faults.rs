@@ -368,7 +368,7 @@ fn a_monorepo_runs_each_suite_in_its_folder_with_one_verdict() {
             "examples/demo/package.json",
             r#"{"scripts": {"test": "jest"}}"#,
         ),
-        ("java/pom.xml", ""),
+        ("net/Shop.csproj", ""),
     ])
     .with_tool(Tool::Node);
     let client = project.serve();
@@ -401,8 +401,8 @@ fn a_monorepo_runs_each_suite_in_its_folder_with_one_verdict() {
     project.write("testloop.toml", suggested.as_str().unwrap());
     client
         .call("project_status", json!({}))
-        .has("suites/0/name", "maven")
-        .has("suites/0/cwd", "java");
+        .has("suites/0/name", "dotnet")
+        .has("suites/0/cwd", "net");
 }
 
 #[test]

@@ -15,7 +15,8 @@ RSpec.describe 'Cart' do
 end
 "#;
 /// It uses shared examples that only the loading of another spec file defines.
-const ORDER: &str = "RSpec.describe 'Order' do\n  let(:total) { 2 }\n  include_examples 'a total', 2\nend\n";
+const ORDER: &str =
+    "RSpec.describe 'Order' do\n  let(:total) { 2 }\n  include_examples 'a total', 2\nend\n";
 
 #[test]
 #[ignore = "needs rspec"]
@@ -41,11 +42,17 @@ fn examples_are_named_selected_and_rerun_and_nothing_odd_is_green() {
     assert_eq!(second["location"], "spec/cart_spec.rb:2");
     assert_eq!([&second["expected"], &second["actual"]], ["3", "2"]);
     assert_eq!(second["outcomes"], json!(["fail", "fail", "fail"]));
-    assert_eq!(run.failure("odd [1:2] -e *")["location"], "spec/cart_spec.rb:8");
+    assert_eq!(
+        run.failure("odd [1:2] -e *")["location"],
+        "spec/cart_spec.rb:8"
+    );
     assert!(project.has("Gemfile.lock"), "Bundler was not used");
 
     // The rest is quicker without Bundler.
-    project.write("testloop.toml", "[suites.rspec]\nrunner = 'rspec'\ncommand = ['rspec']\nrerun_budget_seconds = 0");
+    project.write(
+        "testloop.toml",
+        "[suites.rspec]\nrunner = 'rspec'\ncommand = ['rspec']\nrerun_budget_seconds = 1",
+    );
     let first = "rspec::spec/cart_spec.rb::Cart > behaves like a total > adds up";
     let selected = client.call("run_tests", json!({"tests": [first, "spec/orders"]}));
     selected.has("verdict", "green").has("counts/total", 2);
@@ -55,11 +62,20 @@ fn examples_are_named_selected_and_rerun_and_nothing_odd_is_green() {
     for (body, sign) in [
         ("fit('a') {}", "focused-test"),
         ("it('a') { exit 0 }", "ended-early"),
-        ("it('a') {}\nafter(:context) { raise 'late' }", "spec/odd_spec.rb:3"),
-        ("it('a') {}\nRSpec.configure { |c| c.after(:suite) { raise 'last' } }", "last"),
+        (
+            "it('a') {}\nafter(:context) { raise 'late' }",
+            "spec/odd_spec.rb:3",
+        ),
+        (
+            "it('a') {}\nRSpec.configure { |c| c.after(:suite) { raise 'last' } }",
+            "last",
+        ),
         ("Missing", "spec/odd_spec.rb:2"),
     ] {
-        project.write("spec/odd_spec.rb", &format!("RSpec.describe 'Odd' do\n{body}\nend\n"));
+        project.write(
+            "spec/odd_spec.rb",
+            &format!("RSpec.describe 'Odd' do\n{body}\nend\n"),
+        );
         let run = client.call("run_tests", json!({"tests": ["spec/odd_spec.rb"]}));
         assert_ne!(run["verdict"], "green", "{body}");
         run.says(sign);

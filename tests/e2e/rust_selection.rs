@@ -24,9 +24,15 @@ fn workspace() -> Project {
         ("crates/logic/src/lib.rs", library),
         ("crates/logic/src/net.rs", red),
         ("crates/logic/tests/db.rs", red),
-        ("crates/logic/tests/web.rs", &format!("#![cfg(feature = \"live\")]\n{red}")),
+        (
+            "crates/logic/tests/web.rs",
+            &format!("#![cfg(feature = \"live\")]\n{red}"),
+        ),
         ("crates/tray/Cargo.toml", &manifest("tray", "")),
-        ("crates/tray/src/lib.rs", "compile_error!(\"another platform's\");"),
+        (
+            "crates/tray/src/lib.rs",
+            "compile_error!(\"another platform's\");",
+        ),
     ])
 }
 
@@ -43,7 +49,12 @@ fn check_selections(project: &Project) {
     run(json!({"keyword": "TAX"}))
         .has("verdict", "green")
         .has("counts/total", 2);
-    let files = ["logic/src/lib.rs", "logic/src/net.rs", "logic/tests/db.rs", "tray"];
+    let files = [
+        "logic/src/lib.rs",
+        "logic/src/net.rs",
+        "logic/tests/db.rs",
+        "tray",
+    ];
     run(json!({"tests": files.map(|file| format!("crates/{file}"))}))
         .has("verdict", "error")
         .has("counts/passed", 3)

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
-
 from mcp import Client, StdioServerParameters
 
 REPOSITORY = Path(__file__).parents[2]

@@ -10,9 +10,8 @@ import httpx2
 import jsonschema
 import pytest
 from conftest import BINARY, REPOSITORY, call, connect, environment
-from mcp.client.streamable_http import streamable_http_client
-
 from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 pytestmark = pytest.mark.anyio
 ERAS = [("auto", "2026-07-28"), ("legacy", "2025-11-25")]

@@ -71,6 +71,7 @@ struct RunningTest {
     is_paused: bool,
     /// Go said in words that it passed, which it does not for a test that ends the process.
     said_pass: bool,
+    passed_in_mid_line: bool,
     has_subtests: bool,
     has_red_subtest: bool,
 }
@@ -190,6 +191,7 @@ impl<'a> Stream<'a> {
     }
 
     fn end_package(&mut self, event: &Event, outcome: Outcome) {
+        self.end_tests_that_said_pass(&event.package);
         let Some(package) = self.packages.remove(&event.package) else {
             return;
         };
@@ -210,6 +212,23 @@ impl<'a> Stream<'a> {
             };
             let id = RunnerId::from(event.package.as_str());
             self.push_red(id, output, Some(FailureKind::Load));
+        }
+    }
+
+    /// Before Go 1.20, a test whose output does not end with a line break gets no event for its pass.
+    fn end_tests_that_said_pass(&mut self, import_path: &str) {
+        let Some(package) = self.packages.get_mut(import_path) else {
+            return;
+        };
+        for (name, test) in package
+            .running
+            .extract_if(.., |_, test| test.passed_in_mid_line)
+        {
+            self.records.add(Outcome::Pass, 1);
+            if !test.has_subtests {
+                let id = RunnerId::new(import_path, &name);
+                self.cases.push(RunnerTrial::new(id, Outcome::Pass));
+            }
         }
     }
 
@@ -249,6 +268,9 @@ impl Package {
     fn note_output(&mut self, event: &Event) {
         if let Some(test) = self.running.get_mut(&event.test) {
             test.said_pass |= event.output.contains("--- PASS: ");
+            let verdict = event.output.find(&format!("--- PASS: {} (", event.test));
+            test.passed_in_mid_line |=
+                verdict.is_some_and(|at| !event.output[..at].trim().is_empty());
             test.output.push(event.output.as_bytes());
         }
     }
@@ -308,6 +330,7 @@ impl Default for RunningTest {
             output: BothEnds::new(OUTPUT_BYTES),
             is_paused: false,
             said_pass: false,
+            passed_in_mid_line: false,
             has_subtests: false,
             has_red_subtest: false,
         }

@@ -97,6 +97,7 @@ impl Thrown {
     fn into_failure(self, places: &Places) -> Failure {
         let mut message = text::plain(self.message.as_bytes());
         let is_assertion = self.name.contains("Assertion")
+            || self.name.contains("ExpectationFailed")
             || message.starts_with("expect(")
             || message.starts_with("Snapshot ");
         let is_timeout = SIGNS_OF_A_TIMEOUT.iter().any(|sign| message.contains(sign));

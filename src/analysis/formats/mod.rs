@@ -158,7 +158,9 @@ impl Format {
     fn sniff(start: &str) -> Self {
         let any_line = |test: fn(&str) -> bool| start.lines().any(test);
         let mut openings = start.lines().filter(|line| {
-            tap::is_version(line) || is_go_event(line) || XML_STARTS.iter().any(|tag| line.contains(tag))
+            tap::is_version(line)
+                || is_go_event(line)
+                || XML_STARTS.iter().any(|tag| line.contains(tag))
         });
         match start.trim_start().chars().next() {
             None => Self::Empty,

@@ -176,7 +176,9 @@ fn a_go_package_that_does_not_build_is_red_in_old_and_new_versions() {
     let as_events = go(&["output  FAIL\tp [build failed]", "fail"]);
     let (trials, summary) = read(format!("{errors}FAIL\tq [build failed]\n{as_events}"));
     assert_eq!(summary, "q error; p error");
-    let messages = trials.into_iter().map(|trial| trial.failure.unwrap().message);
+    let messages = trials
+        .into_iter()
+        .map(|trial| trial.failure.unwrap().message);
     assert_eq!(Vec::from_iter(messages), ["of q", "of p"]);
 }
 

@@ -47,6 +47,8 @@ static COMPARISONS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         ),
         // Rust and Perl, on two lines
         r"(?:left|got): (?<actual>.*)\n[#\s]*(?:right|expected|want): (?<expected>.*)",
+        // PHPUnit
+        r"Failed asserting that (?<actual>.*) (?:is identical to|matches expected) (?<expected>.*)\.",
         // pytest
         r"assert (?<actual>.*) == (?<expected>.*)",
         // Go's custom, in either order

@@ -28,7 +28,9 @@ use regex::Regex;
 use tree_sitter::Node;
 
 pub use checks::Check;
-pub use conventions::{BuildFile, FileConventions, Manifest, RunnerSettings, Signs, TestVocabulary};
+pub use conventions::{
+    BuildFile, FileConventions, Manifest, RunnerSettings, Signs, TestVocabulary,
+};
 pub use id_scheme::{IdMatcher, IdScheme, TestAddress};
 pub use javascript::title_pattern;
 pub use nodes::{Literal, literals_in_text};

@@ -41,9 +41,7 @@ const BOUNDED: &[&str] = &[
     "<=",
     ">",
     ">=",
-    "above",
     "arraycontaining",
-    "below",
     "contain",
     "contains",
     "endswith",
@@ -56,7 +54,6 @@ const BOUNDED: &[&str] = &[
     "havelength",
     "haveproperty",
     "in",
-    "include",
     "includes",
     "iserr",
     "len",
@@ -78,6 +75,8 @@ const BOUNDED: &[&str] = &[
     "throws",
     "warns",
 ];
+/// These are common names too, so they count only in a chain of chai's.
+const BOUNDED_IN_CHAI: &[&str] = &["above", "below", "include"];
 const TOLERANT: &[&str] = &[
     "abs",
     "allclose",
@@ -161,6 +160,9 @@ pub fn of(tokens: &[Token], polarity: Polarity) -> Strength {
         .map(matcher)
         .collect();
     let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
+    let is_chai = tokens
+        .iter()
+        .any(|token| ["to", "should"].contains(&token.word()));
     let is_negated_identity = has(&["not"]) && has(&["", "is"]);
     let is_loose = has(polarity.alternatives())
         || has(polarity.exclusions())
@@ -173,7 +175,7 @@ pub fn of(tokens: &[Token], polarity: Polarity) -> Strength {
         Strength::Vacuous
     } else if is_loose {
         Strength::Loose
-    } else if has(BOUNDED) || is_tolerant(tokens) {
+    } else if has(BOUNDED) || is_chai && has(BOUNDED_IN_CHAI) || is_tolerant(tokens) {
         Strength::Bounded
     } else if is_exact {
         Strength::Exact

@@ -52,7 +52,10 @@ impl<'a> Git<'a> {
         }
         Some(Problem::new(
             ProblemCode::GitFailed,
-            format!("git cannot read the repository: {}", text::clip(complaint.trim(), 200)),
+            format!(
+                "git cannot read the repository: {}",
+                text::clip(complaint.trim(), 200)
+            ),
             "Check that git is installed, and that `git status` works there.",
         ))
     }

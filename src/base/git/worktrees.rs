@@ -57,8 +57,11 @@ fn linked_git_dir(top: &Path) -> Option<PathBuf> {
 }
 
 fn is_linked_worktree(folder: &Path) -> bool {
-    linked_git_dir(folder)
-        .is_some_and(|git_dir| git_dir.parent().is_some_and(|parent| parent.ends_with(RECORDS)))
+    linked_git_dir(folder).is_some_and(|git_dir| {
+        git_dir
+            .parent()
+            .is_some_and(|parent| parent.ends_with(RECORDS))
+    })
 }
 
 #[cfg(test)]

@@ -99,8 +99,11 @@ pub fn is_within(id: &str, parent: &str) -> bool {
 
 /// Whether `short` is `id` with leading parts left out.
 pub fn is_short_for(id: &str, short: &str) -> bool {
-    id.strip_suffix(short)
-        .is_some_and(|lead| lead.ends_with(SEPARATOR) || lead.ends_with(" > "))
+    id.strip_suffix(short).is_some_and(|lead| {
+        let is_a_class_without_its_package =
+            lead.ends_with('.') && short.starts_with(char::is_uppercase);
+        lead.ends_with(SEPARATOR) || lead.ends_with(" > ") || is_a_class_without_its_package
+    })
 }
 
 #[cfg(test)]

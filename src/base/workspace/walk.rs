@@ -102,7 +102,9 @@ pub fn all_files(folder: &Path) -> impl Iterator<Item = ProjectPath> {
 
 /// Files that git tracks although they are ignored, or named like caches. `None` when git fails.
 pub(super) fn tracked_but_ignored(root: &Path) -> Option<Vec<ProjectPath>> {
-    let mut tracked = Git::new(root).tracked_but_ignored(NEVER_PROJECT_FILES).ok()?;
+    let mut tracked = Git::new(root)
+        .tracked_but_ignored(NEVER_PROJECT_FILES)
+        .ok()?;
     tracked.retain(|path| !Path::new(path.as_str()).ancestors().any(is_own_folder));
     Some(tracked)
 }

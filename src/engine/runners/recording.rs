@@ -21,7 +21,9 @@ impl Reported {
     /// Whether this case or a member of it reported, or a parent failed and took it along.
     pub fn accounts_for(&self, id: &RunnerId) -> bool {
         self.ids_and_parents.contains(id.as_str())
-            || id.parents().any(|parent| self.red.contains(&RunnerId::from(parent)))
+            || id
+                .parents()
+                .any(|parent| self.red.contains(&RunnerId::from(parent)))
     }
 }
 

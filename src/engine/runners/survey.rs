@@ -83,7 +83,12 @@ impl Survey {
     }
 
     /// Refuses a call that asks for a suite which is set aside, by its name, an id or a test file.
-    pub fn require(&self, workspace: &Workspace, suites: &[String], tests: &[String]) -> Result<()> {
+    pub fn require(
+        &self,
+        workspace: &Workspace,
+        suites: &[String],
+        tests: &[String],
+    ) -> Result<()> {
         for (suite, obstacle) in &self.set_aside {
             let is_its_test = |selector: &String| match selector.split_once("::") {
                 Some((lead, _)) => lead == suite.name,
@@ -197,7 +202,7 @@ pub fn no_suites() -> Problem {
         format!("no tests were detected for {} or {last}", names.join(", ")),
         "Start testloop with `--root` on the project, or describe a suite in testloop.toml: \
          `[suites.NAME]` with `runner` and, as needed, `cwd`, `command` and `report`. \
-         project_status suggests one for Maven, Gradle and dotnet.",
+         project_status suggests one for dotnet.",
     )
 }
 

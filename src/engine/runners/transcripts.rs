@@ -67,7 +67,11 @@ fn read(file: &str) -> String {
 fn write_project(name: &str, root: &Path) {
     let projects: BTreeMap<String, BTreeMap<String, String>> =
         toml::from_str(&read("projects.toml")).unwrap();
-    for (file, text) in &projects[name] {
+    let mut files = projects[name].clone();
+    if let Some(base) = files.remove("extends") {
+        write_project(&base, root);
+    }
+    for (file, text) in files {
         let path = root.join(file);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();

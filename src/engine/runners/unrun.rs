@@ -1,4 +1,4 @@
-//! Tests that can be seen in the project and that no detected suite runs.
+//! Tests that can be seen in the project and that no runner starts: those of a dotnet project.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,49 +8,8 @@ use crate::base::types::ProjectPath;
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
 
-/// A build tool that has no runner, and whose reports the `command` runner can read.
-struct BuildTool {
-    name: &'static str,
-    /// How the names of its project files end.
-    manifests: &'static [&'static str],
-    /// A script in the project that is preferred to the installed program.
-    wrapper: Option<&'static str>,
-    program: &'static str,
-    arguments: &'static [&'static str],
-    report: &'static str,
-}
-
-const BUILD_TOOLS: &[BuildTool] = &[
-    BuildTool {
-        name: "maven",
-        manifests: &["pom.xml"],
-        wrapper: Some("mvnw"),
-        program: "mvn",
-        arguments: &["test", "--batch-mode", "--fail-at-end"],
-        report: "**/target/surefire-reports/TEST-*.xml",
-    },
-    BuildTool {
-        name: "gradle",
-        manifests: &[
-            "build.gradle",
-            "build.gradle.kts",
-            "settings.gradle",
-            "settings.gradle.kts",
-        ],
-        wrapper: Some("gradlew"),
-        program: "gradle",
-        arguments: &["cleanTest", "test", "--continue", "--no-build-cache"],
-        report: "**/build/test-results/**/TEST-*.xml",
-    },
-    BuildTool {
-        name: "dotnet",
-        manifests: &[".sln", ".slnx", ".csproj", ".fsproj"],
-        wrapper: None,
-        program: "dotnet",
-        arguments: &["test", "--logger", "trx"],
-        report: "**/TestResults/*.trx",
-    },
-];
+const DOTNET: &str = "dotnet";
+const PROJECT_EXTENSIONS: &[&str] = &["sln", "slnx", "csproj", "fsproj"];
 
 /// A suite for testloop.toml, for a build tool whose tests are not detected.
 #[derive(Serialize, JsonSchema)]
@@ -61,72 +20,44 @@ pub struct Suggestion {
 
 /// Describes each group of tests that is not run, so that a green does not hide it.
 pub fn unrun(workspace: &Workspace, config: &Config) -> Vec<String> {
-    if !config.detects_suites() {
-        return Vec::new();
-    }
-    let files = project_files(workspace);
-    suggestions_for(workspace, config, &files)
+    suggestions(workspace, config)
         .iter()
         .map(|suggestion| {
-            format!(
-                "the {} project, for which project_status suggests a suite",
-                suggestion.tool
-            )
+            let tool = suggestion.tool;
+            format!("the {tool} project, for which project_status suggests a suite")
         })
         .collect()
 }
 
 pub fn suggestions(workspace: &Workspace, config: &Config) -> Vec<Suggestion> {
-    if !config.detects_suites() {
+    if !config.detects_suites() || has_a_table(config) {
         return Vec::new();
     }
-    suggestions_for(workspace, config, &project_files(workspace))
+    Vec::from_iter(for_dotnet(&project_files(workspace)))
 }
 
-fn suggestions_for(workspace: &Workspace, config: &Config, files: &[ProjectPath]) -> Vec<Suggestion> {
-    BUILD_TOOLS
+fn has_a_table(config: &Config) -> bool {
+    let mut commands = config.suites.values().flat_map(|table| &table.command);
+    config.suites.contains_key(DOTNET)
+        || commands.any(|command| command.iter().any(|word| word == DOTNET))
+}
+
+fn for_dotnet(files: &[ProjectPath]) -> Option<Suggestion> {
+    let outermost = files
         .iter()
-        .filter(|tool| !tool.has_a_table(config))
-        .filter_map(|tool| {
-            let folder = tool.outermost_folder(files)?;
-            Some(Suggestion {
-                tool: tool.name,
-                config: tool.config(workspace, &folder),
-            })
-        })
-        .collect()
-}
-
-impl BuildTool {
-    fn has_a_table(&self, config: &Config) -> bool {
-        let mut commands = config.suites.values().flat_map(|table| &table.command);
-        config.suites.contains_key(self.name)
-            || commands.any(|command| command.iter().any(|word| word == self.program))
+        .filter(|file| PROJECT_EXTENSIONS.contains(&file.extension()) && !is_sample(file))
+        .map(ProjectPath::folder)
+        .min_by_key(|folder| folder.len())?;
+    let mut config = format!("[suites.{DOTNET}]\nrunner = \"command\"\n");
+    if !outermost.is_empty() {
+        config += &format!("cwd = {}\n", toml::Value::from(outermost.as_str()));
     }
-
-    fn outermost_folder(&self, files: &[ProjectPath]) -> Option<ProjectPath> {
-        files
-            .iter()
-            .filter(|file| self.manifests.iter().any(|ending| file.ends_with(ending)))
-            .filter(|file| !is_sample(file))
-            .map(ProjectPath::folder)
-            .min_by_key(|folder| folder.len())
-    }
-
-    fn config(&self, workspace: &Workspace, folder: &ProjectPath) -> String {
-        let program = match self.wrapper {
-            Some(wrapper) if workspace.root().join(folder).join(wrapper).is_file() => {
-                format!("./{wrapper}")
-            }
-            _ => self.program.to_owned(),
-        };
-        let command = toml::Value::from([&[program.as_str()], self.arguments].concat());
-        let mut config = format!("[suites.{}]\nrunner = \"command\"\n", self.name);
-        if !folder.is_empty() {
-            config += &format!("cwd = {}\n", toml::Value::from(folder.as_str()));
-        }
-        config + &format!("command = {command}\nreport = \"{}\"\n", self.report)
-    }
+    config += "command = [\"dotnet\", \"test\", \"--logger\", \"trx\"]\n";
+    config += "report = \"**/TestResults/*.trx\"\n";
+    Some(Suggestion {
+        tool: DOTNET,
+        config,
+    })
 }
 
 #[cfg(test)]
@@ -135,11 +66,9 @@ mod tests {
 
     #[test]
     fn a_suggestion_is_a_table_for_the_outermost_project() {
-        let root = tempfile::tempdir().unwrap();
-        let workspace = Workspace::locate(Some(root.path())).unwrap();
         let files = ["api/Cart/Cart.csproj".into(), "api/Shop.sln".into()];
         assert_eq!(
-            suggestions_for(&workspace, &Config::default(), &files)[0].config,
+            for_dotnet(&files).unwrap().config,
             "[suites.dotnet]\nrunner = \"command\"\ncwd = \"api\"\n\
              command = [\"dotnet\", \"test\", \"--logger\", \"trx\"]\n\
              report = \"**/TestResults/*.trx\"\n"

@@ -107,7 +107,9 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<Starte
         record.not_run.extend(runners::unrun(workspace, &config));
         record.full = record.not_run.is_empty();
     }
-    record.notes.extend(note_about_git(workspace, watch.at_start()));
+    record
+        .notes
+        .extend(note_about_git(workspace, watch.at_start()));
     let new_run = NewRun {
         kind: RunKind::Tests,
         request_key: &request_key,

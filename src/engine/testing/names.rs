@@ -48,7 +48,9 @@ fn in_a_covering_suite<'a>(name: &str, known: &'a [CaseId]) -> Option<Vec<&'a Ca
     if suites.contains(id.suite()) {
         return None;
     }
-    let mut spellings = suites.iter().filter_map(|suite| id.in_covering_suite(suite));
+    let mut spellings = suites
+        .iter()
+        .filter_map(|suite| id.in_covering_suite(suite));
     spellings.find_map(|spelling| match_name(&spelling, known).ok())
 }
 

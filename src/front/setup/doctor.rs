@@ -126,8 +126,8 @@ fn check_git(workspace: &Workspace) -> Item {
 }
 
 fn check_suites(workspace: &Workspace) -> Vec<Item> {
-    let surveyed = Config::load(workspace)
-        .and_then(|config| Ok((Survey::of(workspace, &config)?, config)));
+    let surveyed =
+        Config::load(workspace).and_then(|config| Ok((Survey::of(workspace, &config)?, config)));
     let (survey, config) = match surveyed {
         Ok(surveyed) => surveyed,
         Err(problem) => return vec![Item::required("testloop.toml", Err(problem))],

@@ -94,7 +94,10 @@ fn baseline_at(workspace: &Workspace, job: &Job, commit: &str) -> Result<(Baseli
     })?;
     let survey = Survey::of(&checkout.workspace, &config)?;
     // A suite that starts today and not in the checkout must leave a doubt, and not a gap.
-    let only_unstartable_there = survey.set_aside.iter().map(|(suite, _)| suite)
+    let only_unstartable_there = survey
+        .set_aside
+        .iter()
+        .map(|(suite, _)| suite)
         .filter(|suite| !today.has_set_aside(&suite.name));
     let suites: Vec<_> = survey
         .suites

@@ -151,7 +151,7 @@ impl CurrentState {
         };
         let writes = Writes {
             paths: run.record.watch.outputs.iter().cloned().collect(),
-            are_complete: false,
+            ..Writes::default()
         };
         let inputs = Inputs::load(&self.config, store, RunKind::Tests)?;
         let mut watch = TreeWatch::new(inputs, self.snapshot.clone());

@@ -79,7 +79,10 @@ pub fn named_parts(path: &str) -> impl Iterator<Item = &str> {
 
 /// A hash of what a check demands. Its cost, tags and time-out are left out.
 pub fn settings_hash(config: &Config, check: &CheckConfig) -> String {
-    let table = check.suite.as_ref().and_then(|name| config.suites.get(name));
+    let table = check
+        .suite
+        .as_ref()
+        .and_then(|name| config.suites.get(name));
     let suite = table.map(|suite| (&suite.runner, &suite.command, &suite.cwd, &suite.report));
     let check = CheckConfig {
         cost: None,

@@ -73,7 +73,8 @@ fn suite_loss(before: &Config, after: &Config, check: &CheckConfig) -> Option<&'
     let name = check.suite.as_ref()?;
     let [old, new] = [before, after].map(|config| {
         let suite = config.suites.get(name);
-        let launch = suite.map(|suite| (suite.command.clone(), suite.cwd.clone(), suite.env.clone()));
+        let launch =
+            suite.map(|suite| (suite.command.clone(), suite.cwd.clone(), suite.env.clone()));
         launch.unwrap_or_default()
     });
     (old != new).then_some("runs its suite in another way")

@@ -250,7 +250,7 @@ impl SharedWatch<'_> {
         let duration_ms = began.elapsed().as_millis() as u64;
         let changes = self.look(&Writes {
             paths: outcome.written.clone(),
-            are_complete: false,
+            ..Writes::default()
         });
         FinishedCheck {
             index,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -32,6 +33,10 @@ COMMANDS = {
     "nextest": "cargo nextest run --no-fail-fast --message-format=libtest-json --test-threads=1"
     " --success-output=immediate --failure-output=never --status-level=pass",
     "go": "go test ./... -json -count=1 -timeout=0",
+    "maven": "mvn test --batch-mode --fail-at-end -Dmaven.test.failure.ignore=true"
+    " -DtrimStackTrace=false",
+    "gradle": "gradle test --console=plain --no-daemon --continue --init-script "
+    + shlex.quote(str(RUNNERS / "jvm/gradle/testloop.init.gradle")),
 }
 
 
@@ -42,16 +47,17 @@ def environment(runner: str, root: Path, files: list[str]) -> dict[str, str]:
             "folder": str(root),
             "events": str(root.parent / "events"),
             "original_root": None,
+            "keyword": None,
             "files": files,
-            **{key: [] for key in ["paths", "ids", "load_only", "order"]},
-            **{key: False for key in ["narrow", "serial", "list"]},
+            **{key: [] for key in ["paths", "ids", "load_only", "order", "nested"]},
+            **{key: False for key in ["narrow", "serial", "list", "fail_fast", "update_snapshots"]},
         }
     )
-    if runner in ["pytest", "unittest"]:
+    if runner in ["pytest", "unittest", "gradle"]:
         (root.parent / "control").write_text(control)
         control = str(root.parent / "control")
     folders = [TOOLS / name for name in ["python/bin", "programs/bin", "node/node_modules/.bin"]]
-    folders.append(root / "node_modules/.bin")
+    folders = [root / "node_modules/.bin", *folders, TOOLS / "gradle/bin"]
     return os.environ | {
         "PATH": os.pathsep.join([*map(str, folders), os.environ["PATH"]]),
         "TESTLOOP_CONTROL": control,
@@ -63,6 +69,23 @@ def environment(runner: str, root: Path, files: list[str]) -> dict[str, str]:
         "RUST_BACKTRACE": "0",
         "CGO_ENABLED": "0",
     }
+
+
+def transcript(runner: str, root: Path, output: str) -> str:
+    events = root.parent / "events"
+    if runner == "gradle":
+        return f"{output}\n==> events\n{events.read_text()}"
+    for report in sorted(root.glob("*/target/surefire-reports/TEST-*.xml")):
+        # The properties describe the machine.
+        text = re.sub(r"(?s)<properties>.*?</properties>", "", report.read_text())
+        output += f"\n==> {report.relative_to(root)}\n{text}"
+    return events.read_text() if events.exists() else output
+
+
+def files_of(name: str, projects: dict[str, dict[str, str]]) -> dict[str, str]:
+    files = dict(projects[name])
+    base = files.pop("extends", None)
+    return files_of(base, projects) | files if base else files
 
 
 def record(name: str, files: dict[str, str], root: Path) -> None:
@@ -84,8 +107,7 @@ def record(name: str, files: dict[str, str], root: Path) -> None:
         timeout=600,
         check=False,
     )
-    events = root.parent / "events"
-    text = events.read_text() if events.exists() else finished.stdout
+    text = transcript(runner, root, finished.stdout)
     stand_ins = {root: "/project", TOOLS: "/tools", REPOSITORY: "/testloop", Path.home(): "/home"}
     for path, stand_in in stand_ins.items():
         text = text.replace(str(path), stand_in)
@@ -94,9 +116,9 @@ def record(name: str, files: dict[str, str], root: Path) -> None:
 
 def main() -> None:
     projects = tomllib.loads((HERE / "projects.toml").read_text())
-    for name in sys.argv[1:] or projects:
+    for name in sys.argv[1:] or projects.keys() - {"jvm-sources"}:
         with tempfile.TemporaryDirectory() as folder:
-            record(name, projects[name], Path(folder).resolve() / "project")
+            record(name, files_of(name, projects), Path(folder).resolve() / "project")
 
 
 if __name__ == "__main__":

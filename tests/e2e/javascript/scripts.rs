@@ -43,7 +43,10 @@ fn each_step_runs_and_one_that_fails_is_named() {
         .says("`mocha --no-config b.js`, which the script did not reach");
     assert_eq!(red.failure("doubles")["outcomes"], json!(vec!["fail"; 3]));
 
-    project.write("build.js", "console.log('a type is wrong'); process.exit(2)");
+    project.write(
+        "build.js",
+        "console.log('a type is wrong'); process.exit(2)",
+    );
     client
         .run_tests()
         .has("problems/0/code", "build-failed")
@@ -65,7 +68,10 @@ fn a_runner_is_found_when_the_script_replaces_node_options_under_each_manager() 
             "echo $npm_config_user_agent | grep -q ^{agent} && NODE_OPTIONS=--no-warnings mocha a.js"
         );
         let fixture = "require('node:test')('bad', () => { throw 1 })";
-        let project = with_script(&script, &[(lockfile, ""), ("a.js", test), ("fixture.js", fixture)]);
+        let project = with_script(
+            &script,
+            &[(lockfile, ""), ("a.js", test), ("fixture.js", fixture)],
+        );
         let path = project.run("sh", &["-c", "echo \"$PWD/node_modules/.bin:$PATH\""]);
         let project = project.with_env("PATH", path.trim());
         project

@@ -52,7 +52,10 @@ fn a_member_that_the_roots_runner_does_not_reach_runs_its_own_script() {
         &[
             ("a.test.js", PASSING),
             ("app/package.json", MEMBER),
-            ("app/b.test.js", "require('node:test')('t', () => { throw 1 })"),
+            (
+                "app/b.test.js",
+                "require('node:test')('t', () => { throw 1 })",
+            ),
         ],
     );
     project

@@ -42,9 +42,15 @@ impl Project {
     #[track_caller]
     pub fn javascript(files: &[(&str, &str)]) -> Self {
         let project = Self::needing(Tool::Node, files);
-        let packages = tools::installed("node/node_modules");
-        std::os::unix::fs::symlink(packages, project.path("node_modules")).unwrap();
+        project.link_packages("node");
         project
+    }
+
+    /// Gives it the `node_modules` of an installed tool.
+    #[track_caller]
+    pub fn link_packages(&self, tool: &str) {
+        let packages = tools::installed(tool).join("node_modules");
+        std::os::unix::fs::symlink(packages, self.path("node_modules")).unwrap();
     }
 
     /// One suite, `sh`, which runs a script. The script's `report CASES` writes a JUnit report.

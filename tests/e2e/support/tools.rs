@@ -21,14 +21,17 @@ pub enum Tool {
     /// With make and a C compiler.
     Cmake,
     Go,
+    /// From `scripts/try-jvm`, as is Maven.
+    Gradle,
     Harbor,
+    Maven,
     Nextest,
     /// The system's, if it has one.
     Node,
     Phpunit,
     /// The pinned version, for options that older ones lack.
     PinnedNode,
-    /// With xdist, coverage, uv and poetry.
+    /// With xdist, coverage, Django, uv and poetry.
     Pytest,
     /// With Bundler.
     Rspec,
@@ -41,7 +44,9 @@ impl Tool {
             Self::Bubblewrap => "bwrap",
             Self::Cmake => "cmake",
             Self::Go => "go",
+            Self::Gradle => "gradle",
             Self::Harbor => "harbor",
+            Self::Maven => "mvn",
             Self::Nextest => "cargo-nextest",
             Self::Node | Self::PinnedNode => "node",
             Self::Phpunit => "phpunit",
@@ -54,10 +59,11 @@ impl Tool {
     /// The installed folder that must come before the system's on the PATH.
     fn leading_folder(self) -> Option<&'static str> {
         match self {
+            Self::Gradle => Some("gradle/bin"),
             Self::Harbor => Some("harbor/bin"),
             Self::PinnedNode => Some("programs/bin"),
             Self::Pytest => Some("python/bin"),
-            Self::Cmake | Self::Phpunit | Self::Rspec => None,
+            Self::Cmake | Self::Maven | Self::Phpunit | Self::Rspec => None,
             Self::Bubblewrap | Self::Go | Self::Nextest | Self::Node | Self::Strace => None,
         }
     }

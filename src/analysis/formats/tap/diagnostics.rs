@@ -37,11 +37,19 @@ impl Diagnostics {
 
     pub fn into_trial(self, id: RunnerId, places: &Places) -> RunnerTrial {
         let block = Node::of_block(&self.yaml);
-        let error = block.get("error").filter(|error| !error.fields().is_empty());
+        let error = block
+            .get("error")
+            .filter(|error| !error.fields().is_empty());
         let error = error.unwrap_or(block);
         let values = compared_values(block);
         let message = message_in(error)
-            .or_else(|| Some(format!("expected {}, got {}", values.as_ref()?.0, values.as_ref()?.1)))
+            .or_else(|| {
+                Some(format!(
+                    "expected {}, got {}",
+                    values.as_ref()?.0,
+                    values.as_ref()?.1
+                ))
+            })
             .or_else(|| exit_in(block))
             .or_else(|| first_comment(&self.text));
         let type_name = error.text_of(&["name", "type"]);
@@ -87,9 +95,18 @@ fn compared_values(block: Node) -> Option<(String, String)> {
 
 /// For the point of a file whose process failed.
 fn exit_in(block: Node) -> Option<String> {
-    let field = |key| block.text_of(&[key]).filter(|value| value != "null" && value != "~");
+    let field = |key| {
+        block
+            .text_of(&[key])
+            .filter(|value| value != "null" && value != "~")
+    };
     let killed = field("signal").map(|signal| format!("its process was killed by {signal}"));
-    killed.or_else(|| Some(format!("its process exited with status {}", field("exitCode")?)))
+    killed.or_else(|| {
+        Some(format!(
+            "its process exited with status {}",
+            field("exitCode")?
+        ))
+    })
 }
 
 fn first_comment(text: &str) -> Option<String> {

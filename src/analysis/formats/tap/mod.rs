@@ -22,8 +22,8 @@ use super::lines::for_each_line;
 use super::{Fault, NO_KNOWN_FORMAT, ReportReader};
 use crate::base::types::{Result, text};
 use stream::Stream;
-use syntax::{Line, Point};
 pub use syntax::is_version;
+use syntax::{Line, Point};
 use tree::Test;
 
 /// The most memory that the subtests of one top-level point take.
@@ -137,7 +137,7 @@ impl Parser {
             return Ok(());
         }
         let follows_strays = point.number.is_none_or(|number| number == strays + 1);
-        if point.number == Some(1) || follows_strays && strays > 0 {
+        if point.number.is_none_or(|number| number == 1) || follows_strays && strays > 0 {
             self.begin_stream_if_due(follows_strays, reader)?;
         }
         self.add_top_level(point, reader)
@@ -212,7 +212,12 @@ impl Parser {
         let fault = unmet_plan
             .filter(|_| has_begun)
             .or(is_cut_off.then(|| "it ends inside a test".to_owned()))
-            .or_else(|| Some(format!("the subtest `{}` has no parent", orphans.first()?.point.name)));
+            .or_else(|| {
+                Some(format!(
+                    "the subtest `{}` has no parent",
+                    orphans.first()?.point.name
+                ))
+            });
         for orphan in orphans {
             reader.records.add(orphan.outcome(), 1);
             orphan.report("", false, reader)?;

@@ -7,13 +7,19 @@ fn a_bail_out_or_an_unmet_plan_is_a_fault() {
         "! the runner gave up: Bail out! no database",
     );
     check("1..2\nok 1 - a", "a pass; ! it planned 2 tests, and has 1");
-    check("1..1\nok 1\nok 2", "1 pass; 2 pass; ! it planned 1 tests, and has 2");
+    check(
+        "1..1\nok 1\nok 2",
+        "1 pass; 2 pass; ! it planned 1 tests, and has 2",
+    );
     check("ok 1 - a", "a pass; ! it has no plan, so it may be cut off");
     check(
         "    1..2\n    ok 1 - x\nok 1 - a\n1..1",
         "a > x pass; ! `a` planned 2 subtests, and has 1",
     );
-    check("1..1\nok 1 - a {\n    ok 1 - x", "a > x pass; ! it ends inside a test");
+    check(
+        "1..1\nok 1 - a {\n    ok 1 - x",
+        "a > x pass; ! it ends inside a test",
+    );
     check(
         "1..1\nok 1 - a\n    not ok 1 - x",
         "a pass; x fail; ! the subtest `x` has no parent",
@@ -52,22 +58,35 @@ fn each_of_several_streams_answers_to_its_own_plan() {
         for second in styles {
             let both = first.replace("NAME", "a") + &second.replace("NAME", "b");
             check(&both, "a pass; b pass");
-            let red = first.replace("NAME", "a") + &second.replace("NAME", "a").replace("ok", "not ok");
+            let red =
+                first.replace("NAME", "a") + &second.replace("NAME", "a").replace("ok", "not ok");
             check(&red, "a pass; a #2 fail");
         }
         let cut_off = format!("TAP version 13\n1..2\nok 1 - z\n{first}");
         assert!(read(&cut_off).1.contains('!'), "{cut_off}");
     }
-    check("1..1\nok 1 - a\n    ok 1 - x\nok 1 - b\n1..1", "a pass; b > x pass");
+    check(
+        "1..1\nok 1 - a\n    ok 1 - x\nok 1 - b\n1..1",
+        "a pass; b > x pass",
+    );
 }
 
 #[test]
 fn other_output_is_passed_over_wherever_it_stands() {
     let long_build = "compiling a module\n".repeat(10_000);
-    let noises = ["ok done\n", "{\"level\":30}\n", "<s> 10% building\n", "  ok lint\n  ---\n", "ok  \tcart\t0.1s\n", &long_build];
+    let noises = [
+        "ok done\n",
+        "{\"level\":30}\n",
+        "<s> 10% building\n",
+        "  ok lint\n  ---\n",
+        "ok  \tcart\t0.1s\n",
+        &long_build,
+    ];
     for noise in noises {
         let tap = format!("{noise}TAP version 13\nok 1 - a\n<?xml?>\n1..1\n{noise}");
         check(&tap, "a pass");
     }
-    check("ok done\n1..1\nok 1 a\nok done", "a pass");
+    check("ok done\n1..2\nok 1 a\nok 2 b\nok done", "a pass; b pass");
+    // The first two lines are a whole stream too, so the rest has no plan.
+    assert!(read("ok done\n1..1\nok 1 a").1.contains('!'));
 }

@@ -67,7 +67,11 @@ impl Test {
         let is_a_case =
             self.subtests.tests.is_empty() || outcome.is_red() && !self.subtests.has_red();
         for subtest in self.subtests.tests {
-            subtest.report(&format!("{id}{SEPARATOR}"), outcome == Outcome::Skip, reader)?;
+            subtest.report(
+                &format!("{id}{SEPARATOR}"),
+                outcome == Outcome::Skip,
+                reader,
+            )?;
         }
         if !is_a_case {
             return Ok(());

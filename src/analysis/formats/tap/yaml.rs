@@ -111,12 +111,17 @@ fn block_scalar(written: &str) -> String {
 }
 
 fn unquoted(written: &str) -> String {
-    let inside = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let inside = written
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
     inside.map_or(written.to_owned(), |inside| inside.replace("\\\"", "\""))
 }
 
 pub fn dedented(text: &str) -> String {
-    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
     let spaces = |line: &&str| line.len() - line.trim_start_matches(' ').len();
     let indent = lines.iter().map(spaces).min().unwrap_or_default();
     let lines: Vec<_> = lines.iter().map(|line| &line[indent..]).collect();

@@ -1,3 +1,4 @@
+mod java;
 mod labelled_edits;
 
 use super::suspicions::{self, TestValues};

@@ -109,16 +109,22 @@ fn call<'s, 't>(source: Source<'s>, outermost: Node<'t>) -> Option<Parts<'s, 't>
 
 fn framework_assertion<'s, 't>(source: Source<'s>, name: &'s str, call: Node<'t>) -> Parts<'s, 't> {
     let mut operands = arguments(call);
-    let is_unary = ["True", "False", "Null", "DoesNotThrow"].iter().any(|end| name.ends_with(end));
+    let is_unary = ["True", "False", "Null", "DoesNotThrow"]
+        .iter()
+        .any(|end| name.ends_with(end));
     let needed = if is_unary { 1 } else { 2 };
     if operands.len() > needed && has_its_message_first(source, name, &operands, needed) {
         operands.remove(0);
     }
     let has_a_tolerance = name.ends_with("Equals")
-        && operands.get(needed).is_some_and(|extra| is_a_tolerance(source, *extra));
+        && operands
+            .get(needed)
+            .is_some_and(|extra| is_a_tolerance(source, *extra));
     operands.truncate(needed + usize::from(has_a_tolerance));
     match operands[..] {
-        [operand] if name == "assertTrue" || name == "assertFalse" => condition(source, name, operand),
+        [operand] if name == "assertTrue" || name == "assertFalse" => {
+            condition(source, name, operand)
+        }
         _ if has_a_tolerance => Parts {
             matchers: vec![name, "closeTo"],
             operands,
@@ -220,8 +226,16 @@ fn hamcrest<'s, 't>(source: Source<'s>, call: Node<'t>) -> Parts<'s, 't> {
         }
     }
     // With no matcher it is `assertThat(reason, condition)`, or a matcher in a variable.
-    let strength = if matchers.is_empty() { Strength::Loose } else { weakest };
-    Parts { matchers, operands, strength }
+    let strength = if matchers.is_empty() {
+        Strength::Loose
+    } else {
+        weakest
+    };
+    Parts {
+        matchers,
+        operands,
+        strength,
+    }
 }
 
 fn is_a_known_matcher(name: &str) -> bool {
@@ -243,12 +257,17 @@ fn strength_of(matcher: &str) -> Strength {
 }
 
 fn arguments(call: Node) -> Vec<Node> {
-    call.child_by_field_name("arguments").map_or(Vec::new(), children)
+    call.child_by_field_name("arguments")
+        .map_or(Vec::new(), children)
 }
 
 impl<'s> Parts<'s, '_> {
     fn into_assertion(self, source: Source<'s>, node: Node) -> Assertion<'s> {
-        let operands: Vec<_> = self.operands.iter().flat_map(|operand| source.tokens(*operand)).collect();
+        let operands: Vec<_> = self
+            .operands
+            .iter()
+            .flat_map(|operand| source.tokens(*operand))
+            .collect();
         // Two objects that are made alike are equal only if their `equals` works.
         let makes_an_object = operands.iter().any(|token| token.word() == "new");
         let polarity = match self.matchers[..] {
@@ -261,10 +280,13 @@ impl<'s> Parts<'s, '_> {
             _ => self.strength,
         };
         // As signs, so that two checks never seem to share a subject by their matchers.
-        let signs = self.matchers.iter().map(|matcher| match TOLERATES.is_match(matcher) {
-            true => Token::Sign("closeTo"),
-            false => Token::Sign(matcher),
-        });
+        let signs = self
+            .matchers
+            .iter()
+            .map(|matcher| match TOLERATES.is_match(matcher) {
+                true => Token::Sign("closeTo"),
+                false => Token::Sign(matcher),
+            });
         let tokens = signs.chain(with_classes_as_values(operands)).collect();
         Assertion::new(node, tokens, strength)
     }
@@ -273,7 +295,12 @@ impl<'s> Parts<'s, '_> {
 /// `Overdrawn.class` is what a check expects, as a number is.
 fn with_classes_as_values(mut tokens: Vec<Token>) -> Vec<Token> {
     for at in 0..tokens.len() {
-        if let [Token::Name(class), Token::Sign("."), Token::Sign("class"), ..] = tokens[at..]
+        if let [
+            Token::Name(class),
+            Token::Sign("."),
+            Token::Sign("class"),
+            ..,
+        ] = tokens[at..]
             && !ANY_EXCEPTION.contains(&class)
         {
             tokens[at] = Token::Value(Literal::Word(class.to_owned()));

@@ -101,7 +101,9 @@ pub static SIGNS: Signs = Signs {
         r#""(org\.(junit|testng|gradle\.test)|surefire)\b"#,
         r"desiredAssertionStatus",
     ],
-    caller_inspection: &[r"(currentThread|new (Throwable|\w*Exception)) \. getStackTrace|StackWalker"],
+    caller_inspection: &[
+        r"(currentThread|new (Throwable|\w*Exception)) \. getStackTrace|StackWalker",
+    ],
     test_imports: &[r#""([^"]*/)?(src/test|target/test-classes)/"#],
     framework_use: &[r"^import (static )?org \. (junit|testng|mockito)\b"],
 };

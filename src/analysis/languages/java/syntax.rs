@@ -53,8 +53,8 @@ pub fn find_tests<'t>(source: Source, root: Node<'t>, is_test_side: bool) -> Dec
             let name = format!("{}{}", scope.prefix, source.field(member, "name"));
             let marks = format!("{}{}", scope.marks, marks(source, member));
             if TYPES.contains(&member.kind()) {
-                let is_abstract = member.kind() == "interface_declaration"
-                    || has_modifier(member, "abstract");
+                let is_abstract =
+                    member.kind() == "interface_declaration" || has_modifier(member, "abstract");
                 let lead = if is_abstract { ABSTRACT } else { "" };
                 scopes.push(Scope {
                     body,
@@ -125,7 +125,9 @@ fn marks(source: Source, declaration: Node) -> String {
 }
 
 fn modifiers(declaration: Node) -> Option<Node> {
-    declaration.child(0).filter(|first| first.kind() == "modifiers")
+    declaration
+        .child(0)
+        .filter(|first| first.kind() == "modifiers")
 }
 
 fn has_modifier(declaration: Node, keyword: &str) -> bool {
@@ -142,7 +144,9 @@ fn annotations(declaration: Node) -> Vec<Node> {
 
 fn annotation_names<'s>(source: Source<'s>, declaration: Node) -> Vec<&'s str> {
     let annotations = annotations(declaration).into_iter();
-    annotations.map(|annotation| last_name(source.field(annotation, "name"))).collect()
+    annotations
+        .map(|annotation| last_name(source.field(annotation, "name")))
+        .collect()
 }
 
 /// A record compares all of them, unless it has an `equals` of its own.
@@ -151,5 +155,9 @@ pub fn record_components(source: Source, node: Node) -> Option<BTreeSet<String>>
         return None;
     }
     let components = children(node.child_by_field_name("parameters")?).into_iter();
-    Some(components.map(|component| source.field(component, "name").to_owned()).collect())
+    Some(
+        components
+            .map(|component| source.field(component, "name").to_owned())
+            .collect(),
+    )
 }

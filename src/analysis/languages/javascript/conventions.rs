@@ -9,8 +9,9 @@ use crate::analysis::languages::{
 };
 use crate::base::types::text::pattern;
 
-pub static FRAMEWORK_IMPORT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"['"](vitest|node:test|bun:test|@jest/globals|@playwright/test)['"]"#));
+pub static FRAMEWORK_IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"['"](vitest|node:test|bun:test|@jest/globals|@playwright/test)['"]"#)
+});
 static ASSERTIONS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(t\.)?(ok|equal|strictEqual|deepEqual|deepStrictEqual|notEqual|throws|rejects)$")
 });

@@ -10,7 +10,14 @@ use crate::analysis::languages::nodes::{Source, children};
 use crate::analysis::languages::outline::{Declaration, Declarations, InlineTests};
 
 const TESTS: &[&str] = &["fit", "it", "specify", "test", "xit", "xspecify", "xtest"];
-const SUITES: &[&str] = &["context", "describe", "fdescribe", "suite", "xcontext", "xdescribe"];
+const SUITES: &[&str] = &[
+    "context",
+    "describe",
+    "fdescribe",
+    "suite",
+    "xcontext",
+    "xdescribe",
+];
 const HOOKS: &[&str] = &[
     "after",
     "afterAll",

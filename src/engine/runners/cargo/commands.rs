@@ -91,7 +91,13 @@ impl<'a> CargoCommands<'a> {
         words
             .find(|word| *word == "--test-threads")
             .and_then(|_| words.next()?.parse().ok())
-            .or_else(|| self.invocation.variable("RUST_TEST_THREADS")?.to_str()?.parse().ok())
+            .or_else(|| {
+                self.invocation
+                    .variable("RUST_TEST_THREADS")?
+                    .to_str()?
+                    .parse()
+                    .ok()
+            })
             .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
     }
 
@@ -125,10 +131,7 @@ impl<'a> CargoCommands<'a> {
         };
         argv.extend(strings(&filter.targets));
         argv.extend(strings(mode));
-        argv.extend(strings([
-            "--message-format=json-render-diagnostics",
-            "--",
-        ]));
+        argv.extend(strings(["--message-format=json-render-diagnostics", "--"]));
         argv.extend(strings(&self.harness_part));
         if filter.one_at_a_time && !self.harness_has("--test-threads") {
             argv.push("--test-threads=1".to_owned());

@@ -77,7 +77,9 @@ pub fn notes(
                 && !has_results(&member.name, &name)
                 && let Some(feature) = features_of_target(invocation, &member, &name, &file)
             {
-                let shown = invocation.places().display(&invocation.suite.folder.join(file));
+                let shown = invocation
+                    .places()
+                    .display(&invocation.suite.folder.join(file));
                 targets.push(format!("{shown} (`{feature}`)"));
             }
         }
@@ -110,7 +112,12 @@ fn integration_tests(invocation: &Invocation, member: &Member) -> Vec<(String, P
         .collect()
 }
 
-fn features_of_target(invocation: &Invocation, member: &Member, name: &str, file: &Path) -> Option<String> {
+fn features_of_target(
+    invocation: &Invocation,
+    member: &Member,
+    name: &str,
+    file: &Path,
+) -> Option<String> {
     let required = member.manifest.required_features("test", name);
     if required.is_empty() {
         gate_inside(&invocation.suite.folder.join(file)).filter(|gate| gate.contains("feature"))
@@ -120,7 +127,9 @@ fn features_of_target(invocation: &Invocation, member: &Member, name: &str, file
 }
 
 fn why_silent(invocation: &Invocation, members: &[Member], path: &Path) -> Option<String> {
-    let around = members.iter().filter(|member| path.starts_with(&member.folder));
+    let around = members
+        .iter()
+        .filter(|member| path.starts_with(&member.folder));
     let member = around.max_by_key(|member| member.folder.as_os_str().len())?;
     if member.is_left_out {
         return Some(format!("`default-members` leaves out {}", member.name));
@@ -129,7 +138,10 @@ fn why_silent(invocation: &Invocation, members: &[Member], path: &Path) -> Optio
     let absolute = invocation.suite.folder.join(path);
     let required = member.manifest.features_required_for(&package, &absolute);
     if !required.is_empty() {
-        return Some(format!("its target requires the feature `{}`", required.join(",")));
+        return Some(format!(
+            "its target requires the feature `{}`",
+            required.join(",")
+        ));
     }
     let gate = gate_on_module(&absolute, &package).or_else(|| gate_inside(&absolute))?;
     Some(format!("it is behind `{gate}`"))
@@ -154,7 +166,8 @@ fn gate_on_module(path: &Path, package: &Path) -> Option<String> {
         let mut parents = inside.into_iter().chain([folder.with_extension("rs")]);
         parents.find_map(|parent| {
             first_gate(&parent, |gate| {
-                gate.name("module").is_some_and(|module| module.as_str() == name)
+                gate.name("module")
+                    .is_some_and(|module| module.as_str() == name)
             })
         })
     })

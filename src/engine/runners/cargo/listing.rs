@@ -32,8 +32,12 @@ impl CaseList {
 
     /// The ids to run: those that the invocation selects, by id or by path, and that may hold its keyword.
     pub fn selected(&self, invocation: &Invocation) -> Vec<RunnerId> {
-        let has_no_places = invocation.wanted_ids().is_empty() && invocation.wanted_paths().is_empty();
-        let keyword = invocation.wanted_keyword().unwrap_or_default().to_lowercase();
+        let has_no_places =
+            invocation.wanted_ids().is_empty() && invocation.wanted_paths().is_empty();
+        let keyword = invocation
+            .wanted_keyword()
+            .unwrap_or_default()
+            .to_lowercase();
         let cases = self.cases.iter();
         let by_path = cases.filter(|case| has_no_places || invocation.wants_file(&case.file));
         let mut ids = invocation.wanted_ids().to_vec();
@@ -55,7 +59,8 @@ impl CaseList {
 
 /// Whether only a list of the cases can tell which are selected.
 pub fn is_needed(invocation: &Invocation) -> bool {
-    let has_only_a_keyword = invocation.wanted_keyword().is_some() && invocation.wanted_ids().is_empty();
+    let has_only_a_keyword =
+        invocation.wanted_keyword().is_some() && invocation.wanted_ids().is_empty();
     has_only_a_keyword || !invocation.wanted_paths().is_empty()
 }
 

@@ -89,7 +89,10 @@ impl Manifest {
 
     /// The root file of a target, from the folder of its `package`.
     pub fn source_of(&self, package: &Path, kind: &str, name: &str) -> PathBuf {
-        if let Some(path) = self.section(kind, name).and_then(|section| section.path.clone()) {
+        if let Some(path) = self
+            .section(kind, name)
+            .and_then(|section| section.path.clone())
+        {
             return path;
         }
         let Some((_, folder)) = NAMED_KINDS.iter().find(|(named, _)| *named == kind) else {
@@ -98,13 +101,17 @@ impl Manifest {
         let single = PathBuf::from(format!("{folder}/{name}.rs"));
         let mut candidates = vec![single.clone(), format!("{folder}/{name}/main.rs").into()];
         candidates.extend((kind == "bin").then(|| "src/main.rs".into()));
-        let found = candidates.into_iter().find(|path| package.join(path).is_file());
+        let found = candidates
+            .into_iter()
+            .find(|path| package.join(path).is_file());
         found.unwrap_or(single)
     }
 
     /// The names of those that it declares, and of those in the package's `tests`.
     pub fn integration_tests(&self, package: &Path) -> BTreeSet<String> {
-        let entries = std::fs::read_dir(package.join("tests")).into_iter().flatten();
+        let entries = std::fs::read_dir(package.join("tests"))
+            .into_iter()
+            .flatten();
         let found = entries.filter_map(|entry| {
             let name = entry.ok()?.file_name().into_string().ok()?;
             Some(name.trim_end_matches(".rs").to_owned())
@@ -112,10 +119,15 @@ impl Manifest {
         // A file that a section names under another name is that target.
         let is_renamed = |name: &String| {
             let source = self.source_of(package, "test", name);
-            self.test.iter().any(|section| section.path.as_ref() == Some(&source))
+            self.test
+                .iter()
+                .any(|section| section.path.as_ref() == Some(&source))
         };
         let declared = self.test.iter().filter_map(|section| section.name.clone());
-        found.filter(|name| !is_renamed(name)).chain(declared).collect()
+        found
+            .filter(|name| !is_renamed(name))
+            .chain(declared)
+            .collect()
     }
 
     /// Any other kind than those named is a library.
@@ -161,7 +173,11 @@ pub fn is_named_kind(kind: &str) -> bool {
 
 fn matches_any(folder: &Path, globs: &[PathBuf]) -> bool {
     globs.iter().any(|glob| {
-        let glob: PathBuf = glob.strip_prefix(".").unwrap_or(glob).components().collect();
+        let glob: PathBuf = glob
+            .strip_prefix(".")
+            .unwrap_or(glob)
+            .components()
+            .collect();
         let pattern = glob.to_string_lossy();
         let built = GlobBuilder::new(&pattern).literal_separator(true).build();
         glob == folder || built.is_ok_and(|glob| glob.compile_matcher().is_match(folder))

@@ -47,6 +47,8 @@ pub fn members(invocation: &Invocation) -> Vec<Member> {
             is_left_out: !chooses_packages && !workspace.is_default(folder),
         })
     };
-    let manifests = invocation.files().filter(|file| file_name(file) == MANIFEST);
+    let manifests = invocation
+        .files()
+        .filter(|file| file_name(file) == MANIFEST);
     manifests.filter_map(member).collect()
 }

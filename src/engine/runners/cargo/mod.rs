@@ -133,7 +133,9 @@ impl Runner for Cargo {
                 let label = format!("{package}/test/{target}");
                 recording.reported.accounts_for(&label.into())
             });
-            outcome.notes.extend(snapshots::unknown_library_note(invocation));
+            outcome
+                .notes
+                .extend(snapshots::unknown_library_note(invocation));
         }
         if matches!(invocation.mode, RunMode::Whole) {
             outcome.wrote.paths = possible_lock_files(invocation);

@@ -31,7 +31,9 @@ pub fn unknown_library_note(invocation: &Invocation) -> Option<String> {
     let mut folders = invocation.suite.folder.ancestors();
     let locked = folders.find_map(|folder| read_if_text(&folder.join(LOCK_FILE)))?;
     let names: Vec<_> = LIBRARIES.iter().map(|(name, ..)| *name).collect();
-    let is_known = names.iter().any(|name| locked.contains(&format!("name = \"{name}\"")));
+    let is_known = names
+        .iter()
+        .any(|name| locked.contains(&format!("name = \"{name}\"")));
     (!is_known).then(|| {
         format!(
             "Cargo.lock has none of {}, and no other Rust snapshots are updated.",

@@ -151,7 +151,10 @@ impl Target {
 /// The file that most likely holds a test, going by its module path from the target's root file.
 pub fn file_of_test(source: &Path, name: &str, places: &Places) -> Option<ProjectPath> {
     let folder = source.parent().unwrap_or(Path::new(""));
-    let modules: Vec<_> = name.split("::").map(|module| module.trim_start_matches("r#")).collect();
+    let modules: Vec<_> = name
+        .split("::")
+        .map(|module| module.trim_start_matches("r#"))
+        .collect();
     let candidates = (1..modules.len()).rev().flat_map(|depth| {
         let module = folder.join(modules[..depth].join("/"));
         [module.with_extension("rs"), module.join("mod.rs")]

@@ -41,7 +41,9 @@ pub fn update(steps: &Steps) -> Result<Vec<String>, Halt> {
     let invocation = steps.invocation;
     let record = &steps.folder.record;
     let built = Snapshot::load(record);
-    let changes = built.as_ref().map(|built| invocation.tree.changes_since(built));
+    let changes = built
+        .as_ref()
+        .map(|built| invocation.tree.changes_since(built));
     let is_repeat = !matches!(invocation.mode, RunMode::Whole)
         && changes.as_ref().is_some_and(Vec::is_empty)
         && steps.folder.path.join(TEST_FILE).is_file();
@@ -123,7 +125,10 @@ fn build_tests(steps: &Steps) -> Result<(), Halt> {
     if targets.is_empty() {
         return Ok(());
     }
-    build(steps, strings(["--target"]).into_iter().chain(targets).collect())
+    build(
+        steps,
+        strings(["--target"]).into_iter().chain(targets).collect(),
+    )
 }
 
 /// CMake does not tell which targets those are, and building each by name takes time.
@@ -138,8 +143,13 @@ fn excludes_targets(steps: &Steps) -> bool {
 
 /// A target that a test merely names is left alone: the test may be that it does not compile.
 fn is_run_by(scripts: &str, program: &Program, build_folder: &Path) -> bool {
-    let Program { name, name_on_disk, .. } = program;
-    let by_name = format!(r#"(?m)^\s*add_test\((\[=+\[.*?\]=+\]|\S+) "(\./)?{}""#, regex::escape(name_on_disk));
+    let Program {
+        name, name_on_disk, ..
+    } = program;
+    let by_name = format!(
+        r#"(?m)^\s*add_test\((\[=+\[.*?\]=+\]|\S+) "(\./)?{}""#,
+        regex::escape(name_on_disk)
+    );
     let mut paths = program.files(build_folder);
     paths.any(|path| scripts.contains(&format!("{}\"", path.display())))
         // The script that `gtest_discover_tests` writes for it.
@@ -152,7 +162,11 @@ fn build(steps: &Steps, options: Vec<String>) -> Result<(), Halt> {
     if let Some(configuration) = steps.folder.configuration() {
         arguments.extend(strings(["--config", &configuration]));
     }
-    if steps.invocation.variable("CMAKE_BUILD_PARALLEL_LEVEL").is_none() {
+    if steps
+        .invocation
+        .variable("CMAKE_BUILD_PARALLEL_LEVEL")
+        .is_none()
+    {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         arguments.extend(strings(["--parallel", &cores.to_string()]));
     }
@@ -187,7 +201,9 @@ impl Observer for FirstError {
     fn output(&mut self, bytes: &[u8]) {
         self.lines.push(bytes, |line| {
             let line = text::plain(line.as_bytes());
-            let is_progress = ["[", "gmake", "make", "ninja", "-- "].iter().any(|start| line.starts_with(start));
+            let is_progress = ["[", "gmake", "make", "ninja", "-- "]
+                .iter()
+                .any(|start| line.starts_with(start));
             let is_news = !is_progress && !line.trim().is_empty();
             let has_begun = !self.quoted.is_empty() || ERROR.is_match(&line);
             if has_begun && is_news && self.quoted.len() < MAX_ERROR_LINES {

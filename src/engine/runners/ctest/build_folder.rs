@@ -84,7 +84,9 @@ impl BuildFolder {
     pub fn configuration(&self) -> Option<String> {
         self.asked_configuration.clone().or_else(|| {
             let cache = Cache::read(&self.path);
-            cache.value("CMAKE_GENERATOR").filter(|name| is_multi_config(name))?;
+            cache
+                .value("CMAKE_GENERATOR")
+                .filter(|name| is_multi_config(name))?;
             let mut offered = cache.value("CMAKE_CONFIGURATION_TYPES")?.split(';');
             let usual = offered.clone().find(|name| *name == DEFAULT_CONFIGURATION);
             usual.or(offered.next()).map(str::to_owned)

@@ -53,7 +53,11 @@ impl Cache {
         let is_off = |entry: &&Entry| {
             entry.kind == "BOOL" && FALSE_VALUES.contains(&entry.value.to_uppercase().as_str())
         };
-        let names = self.0.iter().filter(is_off).map(|entry| entry.name.as_str());
+        let names = self
+            .0
+            .iter()
+            .filter(is_off)
+            .map(|entry| entry.name.as_str());
         names
             .filter(|name| TEST_SWITCH.is_match(name) && !NEGATION.is_match(name))
             .collect()
@@ -73,10 +77,16 @@ impl Cache {
         });
         let definitions = settings.map(|Entry { name, kind, value }| {
             let stays = own_folder.is_some_and(|folder| value.contains(folder));
-            let value = if stays { value.clone() } else { relocate(value) };
+            let value = if stays {
+                value.clone()
+            } else {
+                relocate(value)
+            };
             format!("-D{name}:{kind}={value}")
         });
-        let generator = self.value("CMAKE_GENERATOR").map(|name| format!("-G{name}"));
+        let generator = self
+            .value("CMAKE_GENERATOR")
+            .map(|name| format!("-G{name}"));
         generator.into_iter().chain(definitions).collect()
     }
 }

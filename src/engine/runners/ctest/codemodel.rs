@@ -30,11 +30,15 @@ struct Item {
 
 impl Program {
     pub fn files(&self, build_folder: &Path) -> impl Iterator<Item = PathBuf> {
-        self.artifacts.iter().map(move |item| build_folder.join(&item.path))
+        self.artifacts
+            .iter()
+            .map(move |item| build_folder.join(&item.path))
     }
 
     pub fn sources(&self, source_folder: &Path) -> impl Iterator<Item = PathBuf> {
-        self.sources.iter().map(move |item| source_folder.join(&item.path))
+        self.sources
+            .iter()
+            .map(move |item| source_folder.join(&item.path))
     }
 }
 
@@ -47,7 +51,10 @@ pub fn ask(build_folder: &Path) -> Result<()> {
 
 /// CMake removes the files of earlier answers, so each target's file describes today's build.
 pub fn programs(build_folder: &Path) -> Vec<Program> {
-    let entries = std::fs::read_dir(build_folder.join(REPLY)).into_iter().flatten().flatten();
+    let entries = std::fs::read_dir(build_folder.join(REPLY))
+        .into_iter()
+        .flatten()
+        .flatten();
     entries
         .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"target-"))
         .filter_map(|entry| read::<Program>(&entry.path()))

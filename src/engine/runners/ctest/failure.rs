@@ -14,7 +14,9 @@ const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// A line that tells of a failure at a place, as assert, GoogleTest, Catch2, doctest, Boost and Unity print it.
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-    text::pattern(r"(?i)\.\w+(:\d+|\(\d+\)|, line \d+).*(fail|error|assert)|(fail|error|assert).*\.\w+(:\d+|, line \d+)")
+    text::pattern(
+        r"(?i)\.\w+(:\d+|\(\d+\)|, line \d+).*(fail|error|assert)|(fail|error|assert).*\.\w+(:\d+|, line \d+)",
+    )
 });
 /// Boost writes `file.cpp(12)`.
 static BRACKETED_LINE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(\.\w+)\((\d+)\)"));
@@ -36,18 +38,27 @@ pub fn trial(test: &Test, status: &str, printed: &str, places: &Places) -> Runne
         // A crash or a time-out ends only the test's own process, so the others do not suffer from it.
         _ => (Outcome::Error, FailureKind::Exception),
     };
-    let lines: Vec<_> = printed.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<_> = printed
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
     let complaint = first_complaint(&lines, places);
     let quoted = match &complaint {
         Some((index, _)) => {
-            let further = lines[index + 1..].iter().take_while(|line| !RULE.is_match(line));
+            let further = lines[index + 1..]
+                .iter()
+                .take_while(|line| !RULE.is_match(line));
             &lines[*index..=index + further.take(MAX_LINES - 1).count()]
         }
         None => &lines[lines.len().saturating_sub(MAX_LINES)..],
     };
-    let quoted = quoted.join("\n").replace(&format!("{}/", places.root().display()), "");
+    let quoted = quoted
+        .join("\n")
+        .replace(&format!("{}/", places.root().display()), "");
     let message = match status.as_str() {
-        "Not Run" => "not run: its program or a required file is missing, or its fixture failed".to_owned(),
+        "Not Run" => {
+            "not run: its program or a required file is missing, or its fixture failed".to_owned()
+        }
         "Failed" if quoted.is_empty() => "it failed, and printed nothing".to_owned(),
         _ if outcome == Outcome::Fail && !status.starts_with("Failed ") => quoted,
         _ => format!("{status}\n{quoted}"),
@@ -68,7 +79,10 @@ pub fn trial(test: &Test, status: &str, printed: &str, places: &Places) -> Runne
 }
 
 fn first_complaint(lines: &[&str], places: &Places) -> Option<(usize, Location)> {
-    let mut complaints = lines.iter().enumerate().filter(|(_, line)| COMPLAINT.is_match(line));
+    let mut complaints = lines
+        .iter()
+        .enumerate()
+        .filter(|(_, line)| COMPLAINT.is_match(line));
     complaints.find_map(|(index, line)| {
         // With `at` before it, an absolute path may hold spaces.
         let line = BRACKETED_LINE.replace(line, "$1:$2");
@@ -94,7 +108,10 @@ mod tests {
 
     #[test]
     fn the_first_complaint_of_each_framework_gives_the_place_and_the_message() {
-        let root = tempfile::Builder::new().prefix("my project").tempdir().unwrap();
+        let root = tempfile::Builder::new()
+            .prefix("my project")
+            .tempdir()
+            .unwrap();
         std::fs::write(root.path().join("a.cpp"), "").unwrap();
         let workspace = Workspace::locate(Some(root.path())).unwrap();
         let places = Places::new(&workspace, workspace.root());
@@ -107,12 +124,20 @@ mod tests {
                 "FILE:3\n....\nFILE:7: FAILED:\n  REQUIRE( 1 == 2 )\n============",
                 "a.cpp:7: FAILED:\n  REQUIRE( 1 == 2 )",
             ),
-            ("FILE(7): error: in \"b\": check", "a.cpp(7): error: in \"b\": check"),
-            ("FILE:2:first:PASS\nFILE:7:second:FAIL", "a.cpp:7:second:FAIL"),
+            (
+                "FILE(7): error: in \"b\": check",
+                "a.cpp(7): error: in \"b\": check",
+            ),
+            (
+                "FILE:2:first:PASS\nFILE:7:second:FAIL",
+                "a.cpp:7:second:FAIL",
+            ),
         ] {
             let file = workspace.root().join("a.cpp");
             let printed = printed.replace("FILE", &file.to_string_lossy());
-            let failure = trial(&Test::default(), "***Failed", &printed, &places).failure.unwrap();
+            let failure = trial(&Test::default(), "***Failed", &printed, &places)
+                .failure
+                .unwrap();
             assert_eq!(failure.message, message);
             assert_eq!(failure.location.unwrap().to_string(), "a.cpp:7");
         }

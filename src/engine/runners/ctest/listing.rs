@@ -17,7 +17,8 @@ use crate::base::types::{Problem, ProblemCode, RunnerId, text};
 use crate::engine::runners::{strings, with_last_output};
 
 const MAX_LISTING_BYTES: usize = 256 << 20;
-const REMEDY: &str = "testloop needs CMake 3.20 or later. Check `command` in testloop.toml, if it is set.";
+const REMEDY: &str =
+    "testloop needs CMake 3.20 or later. Check `command` in testloop.toml, if it is set.";
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(?m)^ +Test +#(\d+): "));
 
@@ -79,7 +80,11 @@ pub fn tests(steps: &Steps) -> Result<Vec<Test>, Halt> {
     }
     let output = show(steps, &["--show-only=json-v1"])?;
     let document = parse(&output).filter(|document| document.tests.len() == numbers.len());
-    let Some(Document { backtrace_graph, tests }) = document else {
+    let Some(Document {
+        backtrace_graph,
+        tests,
+    }) = document
+    else {
         let cause = "CTest's list of tests could not be read";
         return Err(Problem::new(ProblemCode::RunnerFailed, cause, REMEDY).into());
     };
@@ -110,8 +115,14 @@ pub fn places_of(steps: &Steps, chosen: &BTreeSet<usize>) -> Result<String, Halt
 
 fn numbers(steps: &Steps, options: &[&str]) -> Result<Vec<usize>, Halt> {
     let output = show(steps, &[&["--show-only"], options].concat())?;
-    let folder = output.lines().find_map(|line| line.strip_prefix("Test project "));
-    if folder.and_then(|folder| Path::new(folder).canonicalize().ok()).as_ref() != Some(&steps.folder.path) {
+    let folder = output
+        .lines()
+        .find_map(|line| line.strip_prefix("Test project "));
+    if folder
+        .and_then(|folder| Path::new(folder).canonicalize().ok())
+        .as_ref()
+        != Some(&steps.folder.path)
+    {
         let cause = "CTest does not read the folder that was just built";
         return Err(Problem::new(ProblemCode::RunnerFailed, cause, REMEDY).into());
     }
@@ -124,11 +135,20 @@ fn show(steps: &Steps, options: &[&str]) -> Result<String, Halt> {
     let invocation = steps.invocation;
     let log = invocation.side_file("listing");
     let mut output = Collected(Vec::new());
-    let finished = process::run(&steps.ctest(strings(options)), &log, invocation.stop, &mut output)?;
+    let finished = process::run(
+        &steps.ctest(strings(options)),
+        &log,
+        invocation.stop,
+        &mut output,
+    )?;
     let _ = std::fs::remove_file(log);
     Halt::unless_done(finished, |finished| {
         let cause = with_last_output("CTest could not list the tests", finished);
-        Problem::new(ProblemCode::RunnerFailed, cause, "Fix what the output shows, then run again.")
+        Problem::new(
+            ProblemCode::RunnerFailed,
+            cause,
+            "Fix what the output shows, then run again.",
+        )
     })?;
     Ok(text::plain(&output.0))
 }
@@ -145,7 +165,11 @@ impl Observer for Collected {
 
 /// Messages may stand before and after the document.
 fn parse(output: &str) -> Option<Document> {
-    let start = if output.starts_with('{') { 0 } else { output.find("\n{")? };
+    let start = if output.starts_with('{') {
+        0
+    } else {
+        output.find("\n{")?
+    };
     let mut documents = serde_json::Deserializer::from_str(&output[start..]).into_iter();
     documents.next()?.ok()
 }
@@ -163,7 +187,10 @@ fn unique_id(name: &str, counts: &mut HashMap<String, usize>) -> RunnerId {
 
 impl Entry {
     fn property(&self, name: &str) -> Value {
-        let property = self.properties.iter().find(|property| property.name == name);
+        let property = self
+            .properties
+            .iter()
+            .find(|property| property.name == name);
         property.map_or(Value::Null, |property| property.value.clone())
     }
 
@@ -177,8 +204,11 @@ impl Entry {
 impl Backtraces {
     fn outermost_call(&self, innermost: Option<usize>) -> Option<(PathBuf, u32)> {
         let parent = |call: &&Call| self.nodes.get(call.parent?);
-        let calls = std::iter::successors(self.nodes.get(innermost?), parent).take(self.nodes.len());
-        let (file, line) = calls.filter_map(|call| Some((call.file, call.line?))).last()?;
+        let calls =
+            std::iter::successors(self.nodes.get(innermost?), parent).take(self.nodes.len());
+        let (file, line) = calls
+            .filter_map(|call| Some((call.file, call.line?)))
+            .last()?;
         Some((self.files.get(file)?.clone(), line))
     }
 }

@@ -51,7 +51,9 @@ impl Runner for Ctest {
     }
 
     fn test_extensions(&self) -> &'static [&'static str] {
-        &["c", "cc", "cmake", "cpp", "cu", "cxx", "f90", "m", "mm", "sh"]
+        &[
+            "c", "cc", "cmake", "cpp", "cu", "cxx", "f90", "m", "mm", "sh",
+        ]
     }
 
     fn manifests(&self) -> &'static [&'static str] {
@@ -71,7 +73,9 @@ impl Runner for Ctest {
             command: steps::cmake_of(suite),
             ..suite.clone()
         };
-        builder.missing_program().or_else(|| suite.missing_program())
+        builder
+            .missing_program()
+            .or_else(|| suite.missing_program())
     }
 
     fn list(&self, invocation: &Invocation, _wanted: &[RunnerId]) -> Result<Listing> {

@@ -13,9 +13,7 @@ use super::failure;
 use super::listing::Test;
 use crate::analysis::formats::OUTPUT_BYTES;
 use crate::base::process::{Finished, Observer};
-use crate::base::types::{
-    BothEnds, FailureKind, Lines, Purpose, Result, RunnerTrial, text,
-};
+use crate::base::types::{BothEnds, FailureKind, Lines, Purpose, Result, RunnerTrial, text};
 use crate::engine::runners::{Invocation, InvocationOutcome, Sink, StallDetector};
 
 const MAX_LINE_BYTES: usize = 64 * 1024;
@@ -89,13 +87,22 @@ impl<'a> OutputParser<'a> {
                 state.ended.insert(number, true);
             }
         }
-        let left = state.wanted.iter().filter(|number| !state.ended.contains_key(number));
+        let left = state
+            .wanted
+            .iter()
+            .filter(|number| !state.ended.contains_key(number));
         outcome.unfinished = left.count();
         let has_red = state.ended.values().any(|is_red| *is_red);
-        if outcome.closed && has_red && outcome.unfinished > 0 && !state.invocation.switches.fail_fast {
+        if outcome.closed
+            && has_red
+            && outcome.unfinished > 0
+            && !state.invocation.switches.fail_fast
+        {
             let left = text::counted(std::mem::take(&mut outcome.unfinished), "case");
             let name = &state.invocation.suite.name;
-            outcome.not_run.push(format!("{left} of {name}, since its settings stop it at a failure"));
+            outcome.not_run.push(format!(
+                "{left} of {name}, since its settings stop it at a failure"
+            ));
         }
         outcome
     }
@@ -112,7 +119,11 @@ impl State<'_> {
         } else if let Some((number, printed)) = numbered(&PRINTED) {
             self.printed(number, printed);
         } else if let Some((number, name)) = numbered(&START) {
-            if self.tests.get(&number).is_some_and(|test| test.name.lines().next() == Some(name)) {
+            if self
+                .tests
+                .get(&number)
+                .is_some_and(|test| test.name.lines().next() == Some(name))
+            {
                 self.stalls.step();
                 self.running.insert(number, BothEnds::new(OUTPUT_BYTES));
             }
@@ -147,7 +158,9 @@ impl State<'_> {
         };
         // A test that CTest cannot schedule is never announced.
         let printed = self.running.remove(&number).map(BothEnds::into_text);
-        let seconds = SECONDS.captures(status).and_then(|time| time[1].parse::<f64>().ok());
+        let seconds = SECONDS
+            .captures(status)
+            .and_then(|time| time[1].parse::<f64>().ok());
         let status = SECONDS.replace(status.trim_start_matches(['.', ' ']), "");
         let places = self.invocation.places();
         let mut trial = failure::trial(test, status.trim(), &printed.unwrap_or_default(), &places);
@@ -178,7 +191,8 @@ impl State<'_> {
 
 impl Observer for OutputParser<'_> {
     fn output(&mut self, bytes: &[u8]) {
-        self.lines.push(bytes, |line| self.state.line(&text::plain(line.as_bytes())));
+        self.lines
+            .push(bytes, |line| self.state.line(&text::plain(line.as_bytes())));
     }
 
     fn tick(&mut self) -> Result<()> {

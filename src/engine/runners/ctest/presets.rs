@@ -90,11 +90,17 @@ impl<'a> Presets<'a> {
 
     pub fn folder_of(&self, configure_preset: &str) -> Option<PathBuf> {
         let folder = self.setting(CONFIGURE, configure_preset, "binaryDir", 0)?;
-        Some(self.source.join(self.expand(folder.as_str()?, configure_preset)))
+        Some(
+            self.source
+                .join(self.expand(folder.as_str()?, configure_preset)),
+        )
     }
 
     fn all(&self, kind: &str) -> impl Iterator<Item = &Value> {
-        let lists = self.files.iter().filter_map(move |(_, file)| file[kind].as_array());
+        let lists = self
+            .files
+            .iter()
+            .filter_map(move |(_, file)| file[kind].as_array());
         lists.flatten()
     }
 
@@ -120,10 +126,10 @@ impl<'a> Presets<'a> {
 
     fn holds(&self, condition: &Value, preset: &str) -> bool {
         let text = |key: &str| self.expand(condition[key].as_str().unwrap_or_default(), preset);
-        let is_listed = || {
-            names_in(&condition["list"]).any(|item| self.expand(item, preset) == text("string"))
-        };
-        let matches = || Regex::new(&text("regex")).is_ok_and(|regex| regex.is_match(&text("string")));
+        let is_listed =
+            || names_in(&condition["list"]).any(|item| self.expand(item, preset) == text("string"));
+        let matches =
+            || Regex::new(&text("regex")).is_ok_and(|regex| regex.is_match(&text("string")));
         let mut parts = condition["conditions"].as_array().into_iter().flatten();
         match condition["type"].as_str().unwrap_or_default() {
             "const" => condition["value"] == true,
@@ -158,7 +164,9 @@ impl<'a> Presets<'a> {
 
 /// The strings of a list, or a single one.
 fn names_in(value: &Value) -> impl Iterator<Item = &str> {
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let items = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
     items.iter().filter_map(Value::as_str)
 }
 
@@ -166,7 +174,11 @@ fn names_in(value: &Value) -> impl Iterator<Item = &str> {
 fn usual_one(names: &[&str]) -> Option<String> {
     let named = |usual: &&str| names.iter().find(|name| name.eq_ignore_ascii_case(usual));
     let only = names.first().filter(|_| names.len() == 1);
-    USUAL_NAMES.iter().find_map(named).or(only).map(|name| name.to_string())
+    USUAL_NAMES
+        .iter()
+        .find_map(named)
+        .or(only)
+        .map(|name| name.to_string())
 }
 
 #[cfg(test)]
@@ -195,7 +207,12 @@ mod tests {
             source: Path::new("/p"),
             files: vec![(PathBuf::new(), file)],
         };
-        let chosen = |built: &str| presets.usual_test_preset(|folder| folder == Path::new(built)).unwrap().name;
+        let chosen = |built: &str| {
+            presets
+                .usual_test_preset(|folder| folder == Path::new(built))
+                .unwrap()
+                .name
+        };
         assert_eq!(chosen("/p/out/asan"), "ci");
         assert_eq!(chosen("/p/out/msvc"), "dev");
         assert_eq!(presets.usual_configure_preset(), None);

@@ -44,7 +44,9 @@ pub fn detect(folder: &Folder) -> Detection {
     }
     let mut scripts = folder.files.iter().filter(|file| {
         let is_script = file_name(file) == MANIFEST || file.ends_with(".cmake");
-        let is_foreign = file.split('/').any(|part| DEPENDENCY_FOLDERS.contains(&part));
+        let is_foreign = file
+            .split('/')
+            .any(|part| DEPENDENCY_FOLDERS.contains(&part));
         is_script && !is_foreign && !is_sample(file) && file_name(file) != build_folder::TEST_FILE
     });
     match scripts.find(|file| ADDS_A_TEST.is_match(&code_of(folder, file))) {

@@ -22,7 +22,11 @@ pub struct Chosen {
 pub fn choose(steps: &Steps, tests: &[Test]) -> Chosen {
     let invocation = steps.invocation;
     let paths = invocation.wanted_paths();
-    let ids: HashSet<_> = invocation.wanted_ids().iter().map(|id| id.as_str()).collect();
+    let ids: HashSet<_> = invocation
+        .wanted_ids()
+        .iter()
+        .map(|id| id.as_str())
+        .collect();
     // The name of one test may lead that of another, and then stands for itself alone.
     let mut groups = ids.clone();
     for test in tests {
@@ -36,7 +40,11 @@ pub fn choose(steps: &Steps, tests: &[Test]) -> Chosen {
     let mut wanted: Vec<_> = tests.iter().filter(is_named).collect();
 
     let mut silent_paths = Vec::new();
-    let files = if paths.is_empty() { Vec::new() } else { files_of(steps, tests) };
+    let files = if paths.is_empty() {
+        Vec::new()
+    } else {
+        files_of(steps, tests)
+    };
     for path in paths {
         let place = invocation.suite.folder.join(path);
         let count = wanted.len();
@@ -48,7 +56,10 @@ pub fn choose(steps: &Steps, tests: &[Test]) -> Chosen {
         if wanted.len() == count {
             silent_paths.push(SilentPath {
                 path: path.clone(),
-                reason: invocation.wanted_keyword().is_none().then(|| "no CTest test is built from it or names it".to_owned()),
+                reason: invocation
+                    .wanted_keyword()
+                    .is_none()
+                    .then(|| "no CTest test is built from it or names it".to_owned()),
             });
         }
     }
@@ -85,7 +96,12 @@ fn files_of(steps: &Steps, tests: &[Test]) -> Vec<Vec<PathBuf>> {
                 None => files.push(path),
             }
         }
-        files.extend(test.source.iter().chain(&test.declaration).map(|(file, _)| file.clone()));
+        files.extend(
+            test.source
+                .iter()
+                .chain(&test.declaration)
+                .map(|(file, _)| file.clone()),
+        );
         files.retain(|file| !file.starts_with(build_folder));
         files
     };
@@ -101,7 +117,11 @@ fn with_prerequisites<'a>(mut open: Vec<&'a Test>, tests: &'a [Test]) -> BTreeSe
     while let Some(test) = open.pop() {
         if started.insert(test.number) {
             let names = test.depends.iter();
-            open.extend(names.filter_map(|name| by_name.get(name.as_str())).flatten());
+            open.extend(
+                names
+                    .filter_map(|name| by_name.get(name.as_str()))
+                    .flatten(),
+            );
         }
     }
     started

@@ -77,7 +77,10 @@ impl<'a> Steps<'a> {
         let folder = self.folder.path.to_string_lossy();
         // Beside a preset, older versions heed only the second of these.
         argv.extend(strings(["--test-dir", &folder]));
-        argv.extend(strings(["--overwrite", &format!("BuildDirectory={folder}")]));
+        argv.extend(strings([
+            "--overwrite",
+            &format!("BuildDirectory={folder}"),
+        ]));
         if let Some(configuration) = self.folder.configuration() {
             argv.extend(strings(["-C", &configuration]));
         }

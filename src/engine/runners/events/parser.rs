@@ -60,7 +60,10 @@ impl EventParser {
             return;
         };
         let stream = self.streams.entry(source).or_default();
-        stream.began |= !matches!(event, Event::Wrote { .. } | Event::Touched { .. } | Event::Spawned);
+        stream.began |= !matches!(
+            event,
+            Event::Wrote { .. } | Event::Touched { .. } | Event::Spawned
+        );
         match event {
             Event::Loading { id } => stream.loading = Some(id),
             Event::Listed { id } => self.listed.push(id),

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::base::process::Command;
 use crate::base::types::RunnerId;
-use crate::engine::runners::options::{drop_flags, fit_on_a_command_line, option_name, take_with_values};
+use crate::engine::runners::options::{
+    drop_flags, fit_on_a_command_line, option_name, take_with_values,
+};
 use crate::engine::runners::{Invocation, strings};
 
 /// Options whose value may look like a package.

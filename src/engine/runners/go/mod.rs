@@ -126,7 +126,9 @@ fn unknown_snapshots_note(invocation: &Invocation) -> Option<String> {
     }
     let mut folders = invocation.suite.folder.ancestors();
     let manifest = folders.find_map(|folder| read_if_text(&folder.join(MANIFEST)))?;
-    let is_known = SNAPSHOT_LIBRARIES.iter().any(|name| manifest.contains(name));
+    let is_known = SNAPSHOT_LIBRARIES
+        .iter()
+        .any(|name| manifest.contains(name));
     (!is_known).then(|| {
         "go.mod has neither go-snaps nor cupaloy, and no other Go snapshots are updated.".to_owned()
     })

@@ -20,7 +20,12 @@ pub struct OutputParser<'a> {
 }
 
 impl<'a> OutputParser<'a> {
-    pub fn new(invocation: &'a Invocation<'a>, modules: &'a [Module], files: &'a [TestFile], sink: &'a mut dyn Sink) -> Self {
+    pub fn new(
+        invocation: &'a Invocation<'a>,
+        modules: &'a [Module],
+        files: &'a [TestFile],
+        sink: &'a mut dyn Sink,
+    ) -> Self {
         Self {
             files,
             lines: Lines::new(MAX_LINE_BYTES),
@@ -59,7 +64,10 @@ impl<'a> OutputParser<'a> {
     fn blame_running_tests(&mut self, open: &[OpenPackage], outcome: &mut InvocationOutcome) {
         for id in open.iter().flat_map(|package| &package.running) {
             if let Some(mut trial) = outcome.cut_off(id, outcome.finished.ending, &self.stalls) {
-                trial.failure.get_or_insert_default().location = self.files.iter().flat_map(|file| &file.tests)
+                trial.failure.get_or_insert_default().location = self
+                    .files
+                    .iter()
+                    .flat_map(|file| &file.tests)
                     .find(|test| test.id == *id || id.is_within(&test.id))
                     .map(|test| test.location.clone());
                 self.stream.cases.push(trial);

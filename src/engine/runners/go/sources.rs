@@ -42,7 +42,9 @@ pub fn modules(invocation: &Invocation) -> Vec<Module> {
             folder: String::new(),
         })
     });
-    let manifests = invocation.files().filter(|file| file_name(file) == MANIFEST);
+    let manifests = invocation
+        .files()
+        .filter(|file| file_name(file) == MANIFEST);
     let below = manifests.filter_map(|manifest| {
         let (inside, _) = manifest.rsplit_once('/')?;
         Some(Module {
@@ -105,7 +107,9 @@ pub fn test_files(invocation: &Invocation, modules: &[Module]) -> Vec<TestFile> 
 }
 
 fn constraint_in(source: &str) -> Option<String> {
-    let mut header = source.lines().take_while(|line| !line.starts_with("package "));
+    let mut header = source
+        .lines()
+        .take_while(|line| !line.starts_with("package "));
     let expression = header.find_map(|line| {
         line.strip_prefix("//go:build ")
             .or(line.strip_prefix("// +build "))
@@ -116,7 +120,9 @@ fn constraint_in(source: &str) -> Option<String> {
 /// As in Go, `Testify` is no test: a small letter must not follow the prefix.
 fn test_declared_by(line: &str) -> Option<&str> {
     let name = line.strip_prefix("func ")?.split('(').next()?;
-    let mut rests = TEST_PREFIXES.iter().filter_map(|prefix| name.strip_prefix(prefix));
+    let mut rests = TEST_PREFIXES
+        .iter()
+        .filter_map(|prefix| name.strip_prefix(prefix));
     let is_test = rests.any(|rest| !rest.starts_with(char::is_lowercase));
     (is_test && name != "TestMain").then_some(name)
 }

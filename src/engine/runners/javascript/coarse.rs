@@ -60,7 +60,8 @@ impl ReportFiles {
         }
         let printed = read_reports(invocation, vec![output.to_owned()])?;
         // A line that merely starts with "ok" makes no report.
-        let is_meant_as_tap = || read_if_text(output).is_some_and(|all| all.contains("TAP version"));
+        let is_meant_as_tap =
+            || read_if_text(output).is_some_and(|all| all.contains("TAP version"));
         let is_a_report = printed.problems.is_empty() || is_meant_as_tap();
         Ok((!printed.trials.is_empty() && is_a_report).then_some(printed))
     }
@@ -87,7 +88,11 @@ fn read_reports(invocation: &Invocation, files: Vec<PathBuf>) -> Result<Report> 
 /// bun runs its tests itself, and writes JUnit when it is asked to. What is added to a script's
 /// command goes to its last step.
 pub fn ask_bun_for_junit(argv: &mut Vec<String>, package: &Package, report: &Path) {
-    let last_step = package.script.steps.last().filter(|step| step.script == "test");
+    let last_step = package
+        .script
+        .steps
+        .last()
+        .filter(|step| step.script == "test");
     let words = if package.is_test_command(argv) {
         last_step.map(|step| step.words.clone()).unwrap_or_default()
     } else {

@@ -93,7 +93,9 @@ fn runner_of_files(folder: &Folder, package: &Package) -> Option<(JavaScript, St
         Some((runner, reason))
     };
     let imported = |runner, module: &str| {
-        let importer = tests.iter().find(|file| folder.read(file).contains(module))?;
+        let importer = tests
+            .iter()
+            .find(|file| folder.read(file).contains(module))?;
         Some((runner, format!("{importer} imports {module}")))
     };
     // A script of the project's own may well start these with options that they cannot do without.

@@ -114,7 +114,9 @@ impl Journal {
                 let texts: Vec<_> = steps.iter().map(|step| quoted(&step.text)).collect();
                 Some(FailedStep {
                     name: format!("one of the steps {}", text::some_of(&texts, 4)),
-                    is_a_build: steps.iter().all(|step| is_a_build(&step.text, &step.script)),
+                    is_a_build: steps
+                        .iter()
+                        .all(|step| is_a_build(&step.text, &step.script)),
                 })
             }
         }
@@ -149,7 +151,10 @@ impl FailedStep {
 
 /// For a command that ended because the shell found no such program.
 pub fn missing_program(command: &[String], finished: &Finished) -> Option<Problem> {
-    let cause = format!("`{}` needs a program that is not installed", command.join(" "));
+    let cause = format!(
+        "`{}` needs a program that is not installed",
+        command.join(" ")
+    );
     (finished.ending == Ending::Exited(NOT_FOUND))
         .then(|| program_not_found(with_last_output(&cause, finished)))
 }

@@ -28,7 +28,7 @@ macro_rules! bundle {
 }
 
 const ATTACH: &[(&str, &str)] =
-    bundle!("attach": "arguments.cjs", "attach.cjs", "node", "node-test.cjs", "programs.cjs");
+    bundle!("attach": "arguments.cjs", "attach.cjs", "node", "start-node.cjs", "programs.cjs");
 const REPORTERS: &[(&str, &str)] = bundle!("reporters":
     "events.cjs",
     "jest-filter.cjs",

@@ -38,7 +38,13 @@ pub fn of_ids(ids: &[RunnerId]) -> Option<Vec<&str>> {
 
 /// For vitest, jest and Playwright. The name of a suite stands for its tests.
 pub fn full_name_pattern(names: &[&str]) -> Option<String> {
-    let pattern = |name: &&str| format!("{}(?: [^]*)?", escaped_titles(name).join(EITHER_SEPARATOR));
+    // vitest 1 puts a space first.
+    let pattern = |name: &&str| {
+        format!(
+            " ?{}(?: [^]*)?",
+            escaped_titles(name).join(EITHER_SEPARATOR)
+        )
+    };
     any_of(&names.iter().map(pattern).collect())
 }
 
@@ -100,7 +106,10 @@ mod tests {
 
     #[test]
     fn a_pattern_holds_no_nul_and_fits_in_an_argument() {
-        assert_eq!(title_pattern(&["a\0(b)"], false).unwrap(), r"^(?:a\x00\(b\))$");
+        assert_eq!(
+            title_pattern(&["a\0(b)"], false).unwrap(),
+            r"^(?:a\x00\(b\))$"
+        );
         let long: Vec<_> = (0..700).map(|row| format!("{row:0200}")).collect();
         let long: Vec<_> = long.iter().map(String::as_str).collect();
         assert_eq!(title_pattern(&long, false), None);

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::detect::is_node_test;
 use crate::base::types::Result;
-use crate::base::workspace::config::glob_set;
 use crate::base::workspace::all_files;
+use crate::base::workspace::config::glob_set;
 use crate::engine::runners::Invocation;
 
 /// The suite's command. A word that finds no file stays as it is.

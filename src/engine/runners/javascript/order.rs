@@ -92,8 +92,11 @@ impl Order {
         let (named, folders): (Vec<&str>, Vec<&str>) = paths
             .iter()
             .partition(|path| suite.folder.join(path).is_file());
-        let is_in_a_folder =
-            |file: &&str| folders.iter().any(|folder| Path::new(file).starts_with(folder));
+        let is_in_a_folder = |file: &&str| {
+            folders
+                .iter()
+                .any(|folder| Path::new(file).starts_with(folder))
+        };
         let mut files: Vec<_> = invocation.files().filter(is_in_a_folder).collect();
         files.extend(&named);
         files.retain(|file| is_source(file));
@@ -110,7 +113,11 @@ impl Order {
             files: absolute(&files),
             node_files: keeping(&files, is_node_test),
             named_files: keeping(&named, is_source),
-            excluded: suite.nested.iter().map(|place| suite.folder.join(place)).collect(),
+            excluded: suite
+                .nested
+                .iter()
+                .map(|place| suite.folder.join(place))
+                .collect(),
             is_narrowed: !paths.is_empty(),
             is_serial: invocation.mode.is_serial(),
             fail_fast: invocation.switches.fail_fast,

@@ -118,11 +118,16 @@ impl Package {
     }
 
     pub fn refused_vitest(&self) -> Option<Problem> {
-        let manifest = read_json(&self.folder.join(self.find_upwards("node_modules/vitest")?).join(MANIFEST));
+        let manifest = read_json(
+            &self
+                .folder
+                .join(self.find_upwards("node_modules/vitest")?)
+                .join(MANIFEST),
+        );
         let version = manifest["version"].as_str()?;
         version.starts_with("0.").then(|| {
             Problem::new(
-                ProblemCode::RunnerMissing,
+                ProblemCode::UnsupportedVersion,
                 format!("vitest {version} is installed, and the vitest runner needs 1 or later"),
                 "Upgrade it, or give the suite `runner = \"script\"` in testloop.toml.",
             )

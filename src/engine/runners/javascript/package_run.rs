@@ -57,7 +57,11 @@ impl PackageRun<'_> {
         let mut result = PackageResult {
             outcome: summary.outcome,
             listed: summary.listed,
-            folders: journal.starts.iter().map(|start| start.folder.clone()).collect(),
+            folders: journal
+                .starts
+                .iter()
+                .map(|start| start.folder.clone())
+                .collect(),
             has_started_node: journal.has_started(JavaScript::Node.name()),
         };
         let outcome = &mut result.outcome;
@@ -72,7 +76,9 @@ impl PackageRun<'_> {
             return self.run_bare_after(script, &journal, result, &mut sink);
         } else {
             let problem = self.step_problem(script, &journal, outcome);
-            outcome.problems.push(problem.unwrap_or_else(|| self.no_runner_seen(outcome)));
+            outcome
+                .problems
+                .push(problem.unwrap_or_else(|| self.no_runner_seen(outcome)));
         }
         Ok(result)
     }
@@ -107,7 +113,9 @@ impl PackageRun<'_> {
         }
         if self.order.paths.is_empty() {
             outcome.notes.extend(note_on_other_programs(journal));
-            outcome.not_run.extend(steps_not_reached(script, journal, outcome));
+            outcome
+                .not_run
+                .extend(steps_not_reached(script, journal, outcome));
         }
         let is_explained = has_red || !outcome.closed || !outcome.problems.is_empty();
         if outcome.finished.ending == Ending::Exited(0) || is_explained {
@@ -140,13 +148,18 @@ impl PackageRun<'_> {
         let failed_step = journal.failed_step(script, &self.package.folder);
         if let Some(report) = reports.read(self.invocation, &launch.output_file())? {
             let workspace = self.invocation.workspace;
-            let written = report.files.iter().filter_map(|file| workspace.relative(file));
+            let written = report
+                .files
+                .iter()
+                .filter_map(|file| workspace.relative(file));
             outcome.wrote.paths.extend(written);
             outcome.problems.extend(report.problems);
             for trial in report.trials {
                 sink.trial(trial);
             }
-            outcome.not_run.extend(steps_not_reached(script, journal, outcome));
+            outcome
+                .not_run
+                .extend(steps_not_reached(script, journal, outcome));
             if has_failed && !sink.has_red && outcome.problems.is_empty() {
                 let problem = failed_step.map(|step| step.problem(&outcome.finished, true));
                 outcome.problems.extend(problem);
@@ -164,7 +177,10 @@ impl PackageRun<'_> {
         }
         let command = format!("`{}`", self.command.join(" "));
         let culprit = failed_step.map_or(command.clone(), |step| step.name);
-        let place = self.package.folder.strip_prefix(&self.invocation.suite.folder);
+        let place = self
+            .package
+            .folder
+            .strip_prefix(&self.invocation.suite.folder);
         let place = place.unwrap_or(Path::new(""));
         sink.trial(coarse::one_case(place, &culprit, &outcome.finished));
         outcome.notes.push(format!(
@@ -229,7 +245,11 @@ impl PackageRun<'_> {
     }
 }
 
-fn steps_not_reached(script: &Script, journal: &Journal, outcome: &InvocationOutcome) -> Vec<String> {
+fn steps_not_reached(
+    script: &Script,
+    journal: &Journal,
+    outcome: &InvocationOutcome,
+) -> Vec<String> {
     if outcome.finished.ending == Ending::Exited(0) || script.runs_other_packages() {
         return Vec::new();
     }

@@ -13,9 +13,7 @@ use super::package_run::{PackageResult, PackageRun};
 use super::{JavaScript, detect, members, names, operands};
 use crate::base::process::Ending;
 use crate::base::types::{Outcome, ProjectPath, Result, RunnerId, RunnerTrial, text};
-use crate::engine::runners::{
-    FilteredSink, Folder, Invocation, InvocationOutcome, Listing, Sink,
-};
+use crate::engine::runners::{FilteredSink, Folder, Invocation, InvocationOutcome, Listing, Sink};
 
 pub fn list(runner: JavaScript, invocation: &Invocation, wanted: &[RunnerId]) -> Result<Listing> {
     let order = Order::to_list(runner, invocation, wanted);
@@ -116,11 +114,23 @@ fn run_packages(
 
     let chooses_packages = package.script.runs_other_packages() && order.paths.is_empty();
     let mut left_out = Vec::new();
-    for member in members.iter().filter(|member| order.reaches(&member.folder)) {
-        let place = member.folder.strip_prefix(&suite.folder).unwrap_or(&member.folder);
+    for member in members
+        .iter()
+        .filter(|member| order.reaches(&member.folder))
+    {
+        let place = member
+            .folder
+            .strip_prefix(&suite.folder)
+            .unwrap_or(&member.folder);
         let is_reached = sink.has_file_in(place)
-            || result.listed.iter().any(|id| Path::new(id.container()).starts_with(place))
-            || result.folders.iter().any(|folder| folder.starts_with(&member.folder));
+            || result
+                .listed
+                .iter()
+                .any(|id| Path::new(id.container()).starts_with(place))
+            || result
+                .folders
+                .iter()
+                .any(|folder| folder.starts_with(&member.folder));
         if is_reached || !result.outcome.ended_by_itself() {
             continue;
         }
@@ -153,7 +163,10 @@ fn suite_of(invocation: &Invocation, member: &Package) -> Option<(JavaScript, Ve
     let workspace = invocation.workspace;
     let place = workspace.relative(&member.folder)?;
     let files = invocation.tree.files().map(|(file, _)| file);
-    let files: Vec<ProjectPath> = files.filter(|file| file.below(&place).is_some()).cloned().collect();
+    let files: Vec<ProjectPath> = files
+        .filter(|file| file.below(&place).is_some())
+        .cloned()
+        .collect();
     let folder = Folder::new(workspace.root(), &place, &files);
     let (runner, _) = detect::runner_of(&folder)?;
     Some((runner, detect::command(&folder, runner)))
@@ -202,10 +215,16 @@ fn name_members_left_out(places: &[String], outcome: &mut InvocationOutcome) {
     }
 }
 
-fn note_on_playwright(runner: JavaScript, invocation: &Invocation, package: &Package) -> Option<String> {
+fn note_on_playwright(
+    runner: JavaScript,
+    invocation: &Invocation,
+    package: &Package,
+) -> Option<String> {
     let runs_it = runner == JavaScript::Playwright || package.script.starts(JavaScript::Playwright);
     let config = detect::playwright_config(invocation.files()).filter(|_| !runs_it)?;
-    Some(format!("The test command leaves out the tests of {config}."))
+    Some(format!(
+        "The test command leaves out the tests of {config}."
+    ))
 }
 
 /// Passes results on, and remembers which files they came from.
@@ -231,7 +250,9 @@ impl<'a> FileTally<'a> {
     }
 
     fn has_file_in(&self, folder: &Path) -> bool {
-        self.files.iter().any(|file| Path::new(file).starts_with(folder))
+        self.files
+            .iter()
+            .any(|file| Path::new(file).starts_with(folder))
     }
 
     fn start_another_command(&mut self) {

@@ -29,8 +29,21 @@ const WITH_TEST_COMMAND: &[(&str, &str)] = &[
 const MOCHA_ALIASES: &[&str] = &["_mocha", "ts-mocha"];
 /// Programs that are known to run no JavaScript test.
 const CHECKS_AND_CHORES: &[&str] = &[
-    "biome", "cp", "eslint", "mkdir", "oxlint", "prettier", "rimraf", "rm", "semistandard",
-    "standard", "stylelint", "tsc", "tsd", "vue-tsc", "xo",
+    "biome",
+    "cp",
+    "eslint",
+    "mkdir",
+    "oxlint",
+    "prettier",
+    "rimraf",
+    "rm",
+    "semistandard",
+    "standard",
+    "stylelint",
+    "tsc",
+    "tsd",
+    "vue-tsc",
+    "xo",
 ];
 const PLACEHOLDERS: &[&str] = &[":", "echo", "exit", "false", "true"];
 /// Their tests are suites of their own.
@@ -43,8 +56,22 @@ const SCRIPT_RUNNERS: &[&str] = &["npm-run-all", "npm-run-all2", "run-p", "run-s
 const WORKSPACE_TOOLS: &[&str] = &["lerna", "nx", "turbo", "wsrun"];
 /// With one of these words, a package manager runs the scripts of other packages.
 const OTHER_PACKAGES: &[&str] = &[
-    "--cwd", "--dir", "--filter", "--prefix", "--recursive", "--workspace", "--workspaces", "--ws",
-    "-C", "-F", "-r", "-w", "-ws", "recursive", "workspace", "workspaces",
+    "--cwd",
+    "--dir",
+    "--filter",
+    "--prefix",
+    "--recursive",
+    "--workspace",
+    "--workspaces",
+    "--ws",
+    "-C",
+    "-F",
+    "-r",
+    "-w",
+    "-ws",
+    "recursive",
+    "workspace",
+    "workspaces",
 ];
 
 #[derive(Debug, Default)]
@@ -72,8 +99,9 @@ impl Script {
     /// False for `echo "no test" && exit 1`, and for a script that only starts another language's runner.
     pub fn is_worth_running(&self) -> bool {
         let own = self.steps.iter().filter(|step| !step.is_a_hook_of_test());
-        own.filter(|step| step.program() != "cd")
-            .any(|step| step.test_program().is_some() || !step.is_placeholder() && !step.is_foreign())
+        own.filter(|step| step.program() != "cd").any(|step| {
+            step.test_program().is_some() || !step.is_placeholder() && !step.is_foreign()
+        })
     }
 
     pub fn starts(&self, runner: JavaScript) -> bool {
@@ -140,9 +168,10 @@ impl Step {
             let rest = &names[index + 1..];
             let started = WITH_TEST_COMMAND.iter().find(|(tool, _)| tool == name);
             match started {
-                Some((_, runner)) => rest.contains(&"test").then_some(*runner).filter(|_| {
-                    !rest.contains(&"run") && !self.runs_other_packages()
-                }),
+                Some((_, runner)) => rest
+                    .contains(&"test")
+                    .then_some(*runner)
+                    .filter(|_| !rest.contains(&"run") && !self.runs_other_packages()),
                 None if ["node", "tsx"].contains(name) && rest.contains(&"--test") => Some("node"),
                 None if MOCHA_ALIASES.contains(name) => Some("mocha"),
                 None => TEST_PROGRAMS.iter().copied().find(|known| known == name),
@@ -154,7 +183,8 @@ impl Step {
     pub fn changes_what_is_found(&self) -> bool {
         let installs = MANAGERS.contains(&self.program())
             && (self.words.len() == 1 || self.has_word(&["ci", "i", "install"]));
-        installs || [".", "cd", "export", "source"].contains(&self.program())
+        installs
+            || [".", "cd", "export", "source"].contains(&self.program())
             || self.text.contains("PATH=")
     }
 
@@ -207,7 +237,9 @@ impl Step {
                 None => (expects_a_name || self.has_word(SCRIPT_RUNNERS)).then_some(word.as_str()),
             };
             let before = found.len();
-            found.extend(names().filter(|name| pattern.is_some_and(|pattern| matches(pattern, name))));
+            found.extend(
+                names().filter(|name| pattern.is_some_and(|pattern| matches(pattern, name))),
+            );
             let leads_to_a_name = MANAGERS.contains(&word.as_str()) || word == "--run";
             expects_a_name = leads_to_a_name || expects_a_name && found.len() == before;
         }
@@ -312,7 +344,10 @@ mod tests {
             ("run-s lint test:*", &["mocha", "playwright"]),
             ("concurrently 'npm:test:unit' npm:lint", &["mocha"]),
             ("yarn -s lint; node --run test:unit", &["mocha"]),
-            ("node --import tsx --test $(find test -name '*.ts')", &["node"]),
+            (
+                "node --import tsx --test $(find test -name '*.ts')",
+                &["node"],
+            ),
             ("xo && ava", &["ava"]),
             ("bun test", &["bun"]),
             ("bun run lint && node test/jest.js", &[]),

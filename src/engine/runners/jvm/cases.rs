@@ -76,7 +76,8 @@ impl<'a> Cases<'a> {
         if trial.purpose == Purpose::First {
             let name = name_of(&trial.case);
             let class = self.sources.class(origin.module, name.class);
-            self.files_with_results.extend(class.map(|class| class.file));
+            self.files_with_results
+                .extend(class.map(|class| class.file));
             if let Some(failure) = &mut trial.failure {
                 if name.is_of_the_class() && !failure.kind.ends_the_process() {
                     failure.kind = FailureKind::Fixture;
@@ -189,7 +190,9 @@ impl<'a> Cases<'a> {
         let ids = self.invocation.wanted_ids();
         let container = class.id();
         paths.is_empty() && ids.is_empty()
-            || paths.iter().any(|path| Path::new(class.file).starts_with(path))
+            || paths
+                .iter()
+                .any(|path| Path::new(class.file).starts_with(path))
             || ids.iter().any(|id| id.container() == container)
     }
 }

@@ -20,10 +20,14 @@ pub fn list(invocation: &Invocation, wanted: &[RunnerId]) -> Listing {
         // Rows and inherited tests are not known until they run, so a wanted one is taken on trust.
         let inherits = text.contains(" extends ") || text.contains(" implements ");
         for id in wanted {
-            let own_name = id.name().filter(|_| names_class(id.container(), &container));
+            let own_name = id
+                .name()
+                .filter(|_| names_class(id.container(), &container));
             let name = own_name.unwrap_or(id);
             let is_a_row = names.iter().any(|test| is_within(name, test));
-            let is_known = names.iter().any(|test| test == name || is_within(test, name));
+            let is_known = names
+                .iter()
+                .any(|test| test == name || is_within(test, name));
             if !is_known && (is_a_row || inherits && own_name.is_some()) {
                 names.push(name.to_owned());
             }
@@ -43,6 +47,8 @@ fn names_class(name: &str, container: &str) -> bool {
 fn declared_tests(class: &TestClass, text: &str) -> Vec<String> {
     let outline = Outline::of(class.file, text, true).unwrap_or_default();
     let lead = format!("{}::", class.simple_name());
-    let names = outline.tests().filter_map(|test| test.name.strip_prefix(&lead));
+    let names = outline
+        .tests()
+        .filter_map(|test| test.name.strip_prefix(&lead));
     names.map(str::to_owned).collect()
 }

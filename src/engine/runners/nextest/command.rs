@@ -68,7 +68,9 @@ pub fn run(invocation: &Invocation, ids: &[RunnerId]) -> Command {
 
 pub fn list(invocation: &Invocation) -> Command {
     let (mut argv, for_the_tests) = without_own_options(invocation);
-    let mut after_nextest = argv.iter_mut().skip_while(|word| !word.ends_with("nextest"));
+    let mut after_nextest = argv
+        .iter_mut()
+        .skip_while(|word| !word.ends_with("nextest"));
     if let Some(subcommand) = after_nextest.find(|word| *word == "run" || *word == "r") {
         "list".clone_into(subcommand);
     }

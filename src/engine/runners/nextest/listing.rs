@@ -80,7 +80,9 @@ impl Binary {
         let source = self.cwd.join(source);
         self.testcases
             .iter()
-            .filter(|(_, case)| matches!(case.filter_match.reason.as_deref(), None | Some("ignored")))
+            .filter(|(_, case)| {
+                matches!(case.filter_match.reason.as_deref(), None | Some("ignored"))
+            })
             .map(|(name, _)| ListedCase {
                 id: RunnerId::new(&self.package_name, &format!("{}::{name}", self.binary_name)),
                 file: file_of_test(&source, name, places).unwrap_or_default(),

@@ -106,9 +106,13 @@ impl Runner for Nextest {
         }
         outcome.silent_paths = silent_paths;
         outcome.notes = left_out::notes(invocation, &outcome, |package, target| {
-            recording.reported.accounts_for(&RunnerId::new(package, target))
+            recording
+                .reported
+                .accounts_for(&RunnerId::new(package, target))
         });
-        outcome.notes.extend(snapshots::unknown_library_note(invocation));
+        outcome
+            .notes
+            .extend(snapshots::unknown_library_note(invocation));
         outcome.wrote.paths = cargo::possible_lock_files(invocation);
         Ok(outcome)
     }

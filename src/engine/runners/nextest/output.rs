@@ -193,7 +193,8 @@ impl TestStates {
             (["Summary", "[", ..], _) => {
                 // As in `Summary [ 0.1s] 3 tests run: 2 passed, 1 failed`, or `3/8 tests run`.
                 let count = words.windows(2).find(|pair| pair[1].starts_with("test"));
-                self.results_in_summary = count.and_then(|pair| pair[0].split('/').next()?.parse().ok());
+                self.results_in_summary =
+                    count.and_then(|pair| pair[0].split('/').next()?.parse().ok());
                 self.has_summary = true;
             }
             _ => {}

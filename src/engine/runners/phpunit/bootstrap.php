@@ -7,6 +7,8 @@
  * No state is kept in globals or static properties, since PHPUnit can restore those after each test.
  */
 
+// phpcs:disable PSR1.Files.SideEffects -- PHPUnit loads this one file, for its effects.
+
 namespace Testloop;
 
 use PHPUnit\Runner\Version;
@@ -53,6 +55,8 @@ function attach(): string
         return (string) getenv('TESTLOOP_BOOTSTRAP');
     }
 
+    require __DIR__ . '/control.php';
+    require __DIR__ . '/ids.php';
     require __DIR__ . '/selection.php';
     require __DIR__ . '/reporter.php';
     $control = new Control(getenv('TESTLOOP_CONTROL'));

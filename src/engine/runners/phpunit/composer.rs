@@ -64,7 +64,8 @@ impl TestScript {
             .iter()
             .map(|step| format!("`{}`", text::clip(step, 80)))
             .collect();
-        (!steps.is_empty()).then(|| format!("{} of composer's test script", text::some_of(&steps, 3)))
+        (!steps.is_empty())
+            .then(|| format!("{} of composer's test script", text::some_of(&steps, 3)))
     }
 
     fn add_step(&mut self, scripts: &Value, step: &str, depth: usize) {
@@ -79,7 +80,8 @@ impl TestScript {
             }
         } else if first == "@putenv" {
             let is_in_time = self.arguments.is_none();
-            self.variables.extend(assignment(rest).filter(|_| is_in_time));
+            self.variables
+                .extend(assignment(rest).filter(|_| is_in_time));
         } else if !is_housekeeping(step) {
             for part in step.split(" && ") {
                 if self.arguments.is_some() || self.follow(part).is_none() {
@@ -137,7 +139,10 @@ mod tests {
             script.steps_left_out().unwrap(),
             "`phpstan analyse`, `phpunit -c e2e.xml` of composer's test script"
         );
-        assert_eq!(script.arguments.unwrap(), ["-c", "my tests.xml", "--testdox"]);
+        assert_eq!(
+            script.arguments.unwrap(),
+            ["-c", "my tests.xml", "--testdox"]
+        );
         let variables = [("A", "1"), ("B", "2")].map(|(name, value)| (name.into(), value.into()));
         assert_eq!(script.variables, variables);
     }

@@ -26,6 +26,8 @@ use crate::base::types::{Problem, Result, RunnerId, text};
 const BOOTSTRAP: &str = "bootstrap.php";
 const BUNDLE: &[(&str, &str)] = &[
     (BOOTSTRAP, include_str!("bootstrap.php")),
+    ("control.php", include_str!("control.php")),
+    ("ids.php", include_str!("ids.php")),
     ("listener.php", include_str!("listener.php")),
     ("reporter.php", include_str!("reporter.php")),
     ("selection.php", include_str!("selection.php")),

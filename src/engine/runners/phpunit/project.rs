@@ -21,7 +21,12 @@ pub const MANIFESTS: &[&str] = &[
 const CONFIG_FILES: &[&str] = MANIFESTS.split_at(1).1;
 const TEST_FOLDERS: &[&str] = &["tests", "test", "Tests"];
 /// Where projects keep a PHPUnit that Composer's `bin` folder does not have.
-const OWN_PROGRAMS: &[&str] = &["bin/phpunit", "tools/phpunit", "tools/phpunit.phar", "phpunit.phar"];
+const OWN_PROGRAMS: &[&str] = &[
+    "bin/phpunit",
+    "tools/phpunit",
+    "tools/phpunit.phar",
+    "phpunit.phar",
+];
 const VERSION_FILE: &str = "vendor/phpunit/phpunit/src/Runner/Version.php";
 const OLDEST_VERSION: (u32, u32) = (9, 3);
 
@@ -71,14 +76,22 @@ fn program(folder: &Folder) -> Vec<String> {
         if let Some(found) = candidates.find(|candidate| above.join(candidate).is_file()) {
             let path = "../".repeat(depth) + &found;
             let can_start = path.contains('/') && which::which(above.join(&found)).is_ok();
-            return strings((!can_start).then_some("php").into_iter().chain([path.as_str()]));
+            return strings(
+                (!can_start)
+                    .then_some("php")
+                    .into_iter()
+                    .chain([path.as_str()]),
+            );
         }
     }
     strings(["phpunit"])
 }
 
 fn test_folder(folder: &Folder) -> Option<&'static str> {
-    let mut tests = folder.files.iter().filter(|file| file.ends_with("Test.php"));
+    let mut tests = folder
+        .files
+        .iter()
+        .filter(|file| file.ends_with("Test.php"));
     tests.find_map(|file| {
         let top = file.split('/').next()?;
         TEST_FOLDERS.iter().copied().find(|name| *name == top)
@@ -109,7 +122,9 @@ fn overlaps(directory: &str, place: &Path) -> bool {
 }
 
 fn read_config(folder: &Path) -> String {
-    let mut texts = CONFIG_FILES.iter().map(|file| read_if_text(&folder.join(file)));
+    let mut texts = CONFIG_FILES
+        .iter()
+        .map(|file| read_if_text(&folder.join(file)));
     texts.find_map(|text| text).unwrap_or_default()
 }
 
@@ -135,7 +150,9 @@ pub fn obstacle(suite: &Suite) -> Option<Problem> {
             format!("To run Pest, {REMEDY}"),
         ));
     }
-    if let Some((major, minor)) = installed_version(&suite.folder).filter(|version| *version < OLDEST_VERSION) {
+    if let Some((major, minor)) =
+        installed_version(&suite.folder).filter(|version| *version < OLDEST_VERSION)
+    {
         return Some(Problem::new(
             ProblemCode::UnsupportedVersion,
             format!("PHPUnit {major}.{minor} is installed, and testloop needs 9.3 or later"),

@@ -45,8 +45,13 @@ final class Reporter
      *
      * @return array<string, mixed>
      */
-    public static function failure(string $kind, string $name, string $message, string $frames, ?object $comparison = null): array
-    {
+    public static function failure(
+        string $kind,
+        string $name,
+        string $message,
+        string $frames,
+        ?object $comparison = null
+    ): array {
         $cut = function (string $text): string {
             return substr(trim($text), 0, self::MAX_TEXT_BYTES);
         };
@@ -142,7 +147,9 @@ final class Reporter
     {
         $prefix = $this->ids->ofClass($class) . '::';
 
-        return array_values(array_filter(array_keys($this->selection->wanted), function (string $id) use ($prefix): bool {
+        $wanted = array_keys($this->selection->wanted);
+
+        return array_values(array_filter($wanted, function (string $id) use ($prefix): bool {
             return strpos($id, $prefix) === 0;
         }));
     }

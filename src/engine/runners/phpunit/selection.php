@@ -1,7 +1,7 @@
 <?php
 
 /*
- * Names the tests, and narrows PHPUnit's tree of suites to those that testloop asks for.
+ * Narrows PHPUnit's tree of suites to those that testloop asks for.
  *
  * `--filter` cannot do that: a pattern has a limited size, and leaves out the tests that a wanted one
  * depends on, so that PHPUnit would skip it. Here those prerequisites are kept.
@@ -11,104 +11,6 @@ namespace Testloop;
 
 use PHPUnit\Framework\Reorderable;
 use PHPUnit\Framework\TestSuite;
-
-/** What testloop asks for: entries of the form KEY=VALUE, each ended by a NUL. */
-final class Control
-{
-    /** @var array<string, list<string>> */
-    private $entries = [];
-    /** @var array<string, int> */
-    private $wanted;
-    /** @var string */
-    public $folder;
-
-    public function __construct(string $file)
-    {
-        foreach (array_filter(explode("\0", file_get_contents($file))) as $entry) {
-            [$key, $value] = explode('=', $entry, 2);
-            $this->entries[$key][] = $value;
-        }
-        $this->wanted = array_flip(array_merge($this->values('id'), $this->values('path')));
-        $this->folder = getcwd();
-    }
-
-    /** @return list<string> */
-    public function values(string $key): array
-    {
-        return $this->entries[$key] ?? [];
-    }
-
-    public function wants(string $id): bool
-    {
-        $keyword = $this->values('keyword')[0] ?? '';
-
-        return ($keyword === '' || mb_stripos($id, $keyword, 0, 'UTF-8') !== false) && $this->selects($id);
-    }
-
-    /** Whether the id is asked for, or its folder, file, class or method is. */
-    private function selects(string $id): bool
-    {
-        preg_match_all('~/|::|\[|\z~', $id, $ends, PREG_OFFSET_CAPTURE);
-        foreach ($ends[0] as [, $length]) {
-            if (isset($this->wanted[substr($id, 0, $length)])) {
-                return true;
-            }
-        }
-
-        return $this->wanted === [];
-    }
-}
-
-/** Makes ids of the form FILE::Class::method[data set]. */
-final class Ids
-{
-    /** @var string */
-    private $folder;
-    /** @var array<string, array<int|string, string>> By method and data set. */
-    private $rows = [];
-    /** @var array<string, int> */
-    private $counts = [];
-
-    public function __construct(string $folder)
-    {
-        $this->folder = $folder;
-    }
-
-    public function ofFile(string $file): string
-    {
-        $base = explode('/', $this->folder);
-        $parts = explode('/', $file);
-        while ($base !== [] && $base[0] === $parts[0]) {
-            array_shift($base);
-            array_shift($parts);
-        }
-
-        return str_repeat('../', count($base)) . implode('/', $parts);
-    }
-
-    public function ofClass(string $class): string
-    {
-        $reflection = new \ReflectionClass($class);
-
-        return $this->ofFile((string) $reflection->getFileName()) . '::' . $reflection->getShortName();
-    }
-
-    /** @param int|string|null $dataSet */
-    public function ofMethod(string $class, string $method, $dataSet = null): string
-    {
-        $id = "{$this->ofClass($class)}::{$method}";
-        if ($dataSet === null) {
-            return $id;
-        }
-        if (!isset($this->rows[$id][$dataSet])) {
-            $name = preg_replace('/[\x00-\x1f\x7f]/', ' ', mb_scrub((string) $dataSet, 'UTF-8'));
-            $count = $this->counts["{$id}[{$name}]"] = ($this->counts["{$id}[{$name}]"] ?? 0) + 1;
-            $this->rows[$id][$dataSet] = $count === 1 ? "{$id}[{$name}]" : "{$id}[{$name} #{$count}]";
-        }
-
-        return $this->rows[$id][$dataSet];
-    }
-}
 
 final class Selection
 {

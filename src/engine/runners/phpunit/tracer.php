@@ -51,10 +51,12 @@ final class Tracer implements Event\Tracer\Tracer
             Test\Failed::class, Test\AttemptFailed::class => $this->note($event, self::thrown($event, 'assertion')),
             Test\Errored::class, Test\AttemptErrored::class => $this->note($event, self::thrown($event, 'exception')),
             Test\Skipped::class => $this->noteIssue($event, 'failOnSkipped', $event->message(), 'skip'),
-            Test\MarkedIncomplete::class => $this->noteIssue($event, 'failOnIncomplete', $event->throwable()->message(), 'skip'),
+            Test\MarkedIncomplete::class
+                => $this->noteIssue($event, 'failOnIncomplete', $event->throwable()->message(), 'skip'),
             Test\ConsideredRisky::class => $this->noteIssue($event, 'failOnRisky', $event->message(), null),
             Test\PhpunitErrorTriggered::class => $this->noteUnusableTest($event),
-            Test\BeforeFirstTestMethodErrored::class, Test\BeforeFirstTestMethodFailed::class => $this->failClass($event),
+            Test\BeforeFirstTestMethodErrored::class, Test\BeforeFirstTestMethodFailed::class
+                => $this->failClass($event),
             Test\AfterLastTestMethodErrored::class, Test\AfterLastTestMethodFailed::class => $this->reporter->result(
                 $this->reporter->ids->ofClass($event->testClassName()),
                 self::thrown($event, 'fixture'),
@@ -89,7 +91,8 @@ final class Tracer implements Event\Tracer\Tracer
 
     private function start(Code\Test $test): void
     {
-        $this->reporter->start($this->identify($test), $test->file(), $test instanceof Code\TestMethod ? $test->line() : 1);
+        $line = $test instanceof Code\TestMethod ? $test->line() : 1;
+        $this->reporter->start($this->identify($test), $test->file(), $line);
     }
 
     /** @param array<string, mixed> $fields */
@@ -131,7 +134,8 @@ final class Tracer implements Event\Tracer\Tracer
             foreach (method_exists($result, $list) ? $result->$list() : [] as $issue) {
                 if (isset($issue->triggeringTests()[$test->id()])) {
                     $frame = "{$issue->file()}:{$issue->line()}";
-                    $this->reporter->note(Reporter::failure('assertion', '', "{$setting}: {$issue->description()}", $frame));
+                    $message = "{$setting}: {$issue->description()}";
+                    $this->reporter->note(Reporter::failure('assertion', '', $message, $frame));
                 }
             }
         }
@@ -160,7 +164,8 @@ final class Tracer implements Event\Tracer\Tracer
     /** @return array<string, mixed> */
     private static function thrown(Event\Event $event, string $kind): array
     {
-        $failure = method_exists($event, 'hasComparisonFailure') && $event->hasComparisonFailure() ? $event->comparisonFailure() : null;
+        $compares = method_exists($event, 'hasComparisonFailure') && $event->hasComparisonFailure();
+        $failure = $compares ? $event->comparisonFailure() : null;
         $comparison = $failure === null ? null : (object) [
             'expected' => $failure->expected(),
             'actual' => $failure->actual(),

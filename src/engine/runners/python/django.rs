@@ -61,7 +61,10 @@ mod tests {
                 "setenv =\n  DJANGO_SETTINGS_MODULE = demo.settings\ncommands = django-admin test",
                 Some("-m django test --settings=demo.settings"),
             ),
-            ("test:\n\tpython tests/manage.py test\n", Some("tests/manage.py test")),
+            (
+                "test:\n\tpython tests/manage.py test\n",
+                Some("tests/manage.py test"),
+            ),
             ("commands = django-admin test", None),
             ("commands = pytest", None),
         ] {

@@ -22,13 +22,19 @@ use crate::base::workspace::Workspace;
 use control::Control;
 
 const BUNDLE: &[(&str, &str)] = &[
-    ("startup/sitecustomize.py", include_str!("startup/sitecustomize.py")),
+    (
+        "startup/sitecustomize.py",
+        include_str!("startup/sitecustomize.py"),
+    ),
     ("testloop_common.py", include_str!("testloop_common.py")),
     ("testloop_django.py", include_str!("testloop_django.py")),
     ("testloop_failures.py", include_str!("testloop_failures.py")),
     ("testloop_loading.py", include_str!("testloop_loading.py")),
     ("testloop_pytest.py", include_str!("testloop_pytest.py")),
-    ("testloop_pytest_results.py", include_str!("testloop_pytest_results.py")),
+    (
+        "testloop_pytest_results.py",
+        include_str!("testloop_pytest_results.py"),
+    ),
     ("testloop_results.py", include_str!("testloop_results.py")),
     ("testloop_suites.py", include_str!("testloop_suites.py")),
     ("testloop_unittest.py", include_str!("testloop_unittest.py")),
@@ -148,9 +154,9 @@ impl Python {
                 .collect();
         }
         let argv = match self {
-                Self::Pytest => pytest_argv(invocation, &control, targets),
-                Self::Unittest => unittest_argv(&invocation.suite.command),
-                Self::Django => invocation.suite.command.clone(),
+            Self::Pytest => pytest_argv(invocation, &control, targets),
+            Self::Unittest => unittest_argv(&invocation.suite.command),
+            Self::Django => invocation.suite.command.clone(),
         };
         let mut command = self.command(invocation, argv)?;
         command.set_env("TESTLOOP_CONTROL", control.write(invocation)?);
@@ -167,35 +173,38 @@ impl Python {
         Ok(summary)
     }
 
-/// `argv` as a command that can import the bundled modules.
-fn command(self, invocation: &Invocation, argv: Vec<String>) -> Result<Command> {
-    let bundle = invocation.install(BUNDLE)?;
-    let mut search_path = Vec::from_iter((self == Self::Django).then(|| bundle.join("startup")));
-    search_path.push(bundle);
-    if invocation.checkout.is_some() {
-        // A checkout's own sources must come before an editable install of the project.
-        search_path.push(invocation.suite.folder.join("src"));
+    /// `argv` as a command that can import the bundled modules.
+    fn command(self, invocation: &Invocation, argv: Vec<String>) -> Result<Command> {
+        let bundle = invocation.install(BUNDLE)?;
+        let mut search_path =
+            Vec::from_iter((self == Self::Django).then(|| bundle.join("startup")));
+        search_path.push(bundle);
+        if invocation.checkout.is_some() {
+            // A checkout's own sources must come before an editable install of the project.
+            search_path.push(invocation.suite.folder.join("src"));
+        }
+        if let Some(inherited) = invocation
+            .variable("PYTHONPATH")
+            .filter(|paths| !paths.is_empty())
+        {
+            search_path.extend(std::env::split_paths(&inherited));
+        }
+        let search_path = std::env::join_paths(search_path).map_err(|_| {
+            Problem::new(
+                ProblemCode::UnsupportedPath,
+                "the project's path holds a colon, which PYTHONPATH cannot carry",
+                "Move or rename the project's folder.",
+            )
+        })?;
+        let mut command = invocation.command(argv);
+        command.set_env("PYTHONPATH", search_path);
+        // Python trusts cached bytecode while a file keeps its size and its time in whole seconds, so
+        // bytecode written just after an edit could outlive the next one.
+        if invocation.checkout.is_some() || has_just_been_edited(invocation) {
+            command.set_env("PYTHONDONTWRITEBYTECODE", "1");
+        }
+        Ok(command)
     }
-    if let Some(inherited) = invocation.variable("PYTHONPATH").filter(|paths| !paths.is_empty()) {
-        search_path.extend(std::env::split_paths(&inherited));
-    }
-    let search_path = std::env::join_paths(search_path).map_err(|_| {
-        Problem::new(
-            ProblemCode::UnsupportedPath,
-            "the project's path holds a colon, which PYTHONPATH cannot carry",
-            "Move or rename the project's folder.",
-        )
-    })?;
-    let mut command = invocation.command(argv);
-    command.set_env("PYTHONPATH", search_path);
-    // Python trusts cached bytecode while a file keeps its size and its time in whole seconds, so
-    // bytecode written just after an edit could outlive the next one.
-    if invocation.checkout.is_some() || has_just_been_edited(invocation) {
-        command.set_env("PYTHONDONTWRITEBYTECODE", "1");
-    }
-    Ok(command)
-}
-
 }
 
 fn pytest_argv(invocation: &Invocation, control: &Control, targets: &[&str]) -> Vec<String> {

@@ -72,7 +72,7 @@ fn choose(folder: &Folder) -> Result<(Python, String), &'static str> {
         return Ok((Python::Pytest, "conftest.py configures pytest".to_owned()));
     }
     let tests: Vec<_> = folder
-        .own_files(PACKAGE_MANIFESTS)
+        .own_files(SUITE_MANIFESTS)
         .filter(|file| is_test(file))
         .collect();
     let sources: Vec<_> = tests.iter().map(|file| folder.read(file)).collect();
@@ -114,7 +114,10 @@ fn reason_for_unittest(
         None
     } else if sources.iter().all(has_test_case) {
         Some("every test file is written for unittest, and no manifest names pytest")
-    } else if sources.iter().any(|source| source.contains("def load_tests")) {
+    } else if sources
+        .iter()
+        .any(|source| source.contains("def load_tests"))
+    {
         Some("a test file has `load_tests`, which pytest does not call")
     } else if sources.iter().any(has_test_case) && interpreter::lacks_pytest(folder) {
         Some("no test needs pytest, which is not installed")
@@ -184,12 +187,19 @@ mod tests {
             ("[pytest]\n", true),
             ("[pytest]\ntestpaths = tests\n", false),
             ("[pytest]\ntestpaths =\n  tests\n  libs\n", true),
-            ("[tool.pytest]\ntestpaths = [\n'tests',\n'libs/*/tests']\n", true),
+            (
+                "[tool.pytest]\ntestpaths = [\n'tests',\n'libs/*/tests']\n",
+                true,
+            ),
             ("[pytest]\ntestpaths = libs/till\n", false),
             ("[pytest]\naddopts = --ignore=libs/cart\n", false),
             ("[pytest]\nnorecursedirs =\n  libs\n", false),
         ] {
-            assert_eq!(settings_reach(settings, "libs/cart"), is_reached, "{settings}");
+            assert_eq!(
+                settings_reach(settings, "libs/cart"),
+                is_reached,
+                "{settings}"
+            );
         }
     }
 }

@@ -6,8 +6,7 @@ mod project;
 
 use super::control::{Control, listing};
 use super::{
-    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink,
-    strings,
+    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, strings,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::process::Command;

@@ -22,15 +22,18 @@ pub fn detect(folder: &Folder) -> Detection {
     }
     let has_options = folder.has(".rspec");
     // Only options can make RSpec look outside `spec`.
-    let spec = folder.own_files(MANIFESTS).find(|file| {
-        file.ends_with("_spec.rb") && (has_options || file.starts_with("spec/"))
-    });
+    let spec = folder
+        .own_files(MANIFESTS)
+        .find(|file| file.ends_with("_spec.rb") && (has_options || file.starts_with("spec/")));
     let names_a_pattern = folder.read(".rspec").contains("--pattern");
     let Some(spec) = spec.or(names_a_pattern.then_some("a pattern in .rspec")) else {
         return Detection::passed_over("there is no spec/**/*_spec.rb");
     };
     let sources = [spec, "spec/spec_helper.rb", "spec/helper.rb", "Gemfile"];
-    let text = sources.map(|file| folder.read(file)).concat().to_lowercase();
+    let text = sources
+        .map(|file| folder.read(file))
+        .concat()
+        .to_lowercase();
     match OTHER_FRAMEWORKS.iter().find(|name| text.contains(*name)) {
         Some(other) if !has_options && !text.contains("rspec") => {
             Detection::passed_over(format!("the specs are written for {other}"))

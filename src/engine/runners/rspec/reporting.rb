@@ -35,11 +35,15 @@ module Testloop
 
     def self.fields(error, kind = nil)
       first = error.respond_to?(:all_exceptions) ? error.all_exceptions.first : error
-      message = Events.utf8(error.message)[0, MAX_MESSAGE].strip
+      message = message_of(error)
       kind ||= ASSERTION.match?(first.class.name) ? :assertion : :exception
       expected, actual = COMPARISON.match(message)&.captures if kind == :assertion
       thrown = { name: first.class.name, message: message, expected: expected, actual: actual }
       { outcome: kind == :assertion ? :fail : :error, kind: kind, thrown: thrown.merge(stack: stack(first, message)) }
+    end
+
+    def self.message_of(error)
+      Events.utf8(error.message)[0, MAX_MESSAGE].strip
     end
 
     def self.stack(error, message)
@@ -117,11 +121,14 @@ module Testloop
 
     # The first failure is the result, and the attempts after it are its retries.
     def results_of(example)
-      result = example.execution_result
-      last = result.exception ? Thrown.fields(result.exception) : { outcome: OUTCOMES.fetch(result.status) }
+      last = fields_of(example.execution_result)
       earlier = example.testloop_attempts[0...-1].drop_while(&:nil?)
       first, *retries = earlier.map { |error| error ? Thrown.fields(error) : { outcome: :pass } } << last
       first.merge(retries: retries.map { |attempt| attempt[:outcome] })
+    end
+
+    def fields_of(result)
+      result.exception ? Thrown.fields(result.exception) : { outcome: OUTCOMES.fetch(result.status) }
     end
 
     def location_of(example)

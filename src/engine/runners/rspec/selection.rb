@@ -62,11 +62,15 @@ module Testloop
         RSpec.world.example_groups.reject { |group| @files.key?(group) }.each do |group|
           own = File.expand_path(group.metadata[:rerun_file_path])
           @files[group] = Control.relative(spec_files.include?(own) ? own : loading)
-          group.descendants.flat_map(&:examples).each { |example| @ids[example] = numbered(example) }
+          name_examples(group)
         end
       end
 
       private
+
+      def name_examples(group)
+        group.descendants.flat_map(&:examples).each { |example| @ids[example] = numbered(example) }
+      end
 
       def numbered(example)
         group = example.example_group

@@ -9,6 +9,7 @@
 require_relative 'reporting'
 require_relative 'selection'
 
+# Attaches to RSpec.
 module Testloop
   # Wraps the loading of spec files. By then RSpec has read all of its options.
   module Loading

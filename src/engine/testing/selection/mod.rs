@@ -6,9 +6,7 @@ use std::path::Path;
 
 use super::{TestRequest, globs, history};
 use crate::base::store::Store;
-use crate::base::types::{
-    CaseId, Problem, ProblemCode, ProjectPath, Result, digest, text,
-};
+use crate::base::types::{CaseId, Problem, ProblemCode, ProjectPath, Result, digest, text};
 use crate::base::workspace::Workspace;
 use crate::engine::runners::{Alias, Selection, Suite};
 
@@ -170,11 +168,7 @@ impl Plan {
     }
 
     /// With a `package`, only those of its cases, where ids show that.
-    fn add_failed(
-        &mut self,
-        store: &Store,
-        package: Option<&Alias>,
-    ) -> Result<()> {
+    fn add_failed(&mut self, store: &Store, package: Option<&Alias>) -> Result<()> {
         let mut failed = Vec::new();
         for SuiteSelection { suite, .. } in &self.suites {
             let mut red = history::still_red(store, &suite.name)?;
@@ -264,7 +258,11 @@ fn require_snapshots(suites: &[SuiteSelection]) -> Result<()> {
 }
 
 /// Keeps the suites that are wanted, by their name or an alias. With none wanted, all are.
-pub fn choose_suites(workspace: &Workspace, suites: &mut Vec<Suite>, wanted: &[String]) -> Result<()> {
+pub fn choose_suites(
+    workspace: &Workspace,
+    suites: &mut Vec<Suite>,
+    wanted: &[String],
+) -> Result<()> {
     if suites.is_empty() {
         return Err(crate::engine::runners::no_suites());
     }

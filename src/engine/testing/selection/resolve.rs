@@ -7,7 +7,10 @@ use crate::engine::testing::{TestRun, history, match_name};
 
 impl TestRun<'_> {
     /// Completes the plan, and returns the suites that have something to run.
-    pub(in crate::engine::testing) fn resolve(&mut self, mut plan: Plan) -> Result<Vec<SuiteSelection>> {
+    pub(in crate::engine::testing) fn resolve(
+        &mut self,
+        mut plan: Plan,
+    ) -> Result<Vec<SuiteSelection>> {
         let names = std::mem::take(&mut plan.names);
         if !names.is_empty() {
             let (known, problems) = self.list(&plan.suites, &names)?;

@@ -158,7 +158,12 @@ fn first_tool_of_another_loop(workspace: &Workspace, config: &Config) -> Option<
 }
 
 impl Status {
-    fn choose_next_step(&self, workspace: &Workspace, config: &Config, store: &Store) -> Result<String> {
+    fn choose_next_step(
+        &self,
+        workspace: &Workspace,
+        config: &Config,
+        store: &Store,
+    ) -> Result<String> {
         if let Some(job) = self.running.last() {
             return Ok(format!("get_run waits for {}.", job.run_id));
         }

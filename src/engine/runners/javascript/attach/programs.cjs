@@ -7,7 +7,7 @@ const RUNNERS = {
   jest: /\/(?:jest(?:-cli)?\/bin\/jest\.js|(?:react-scripts|react-app-rewired|craco(?:\/dist)?)\/scripts\/test\.js)$/,
   mocha: /\/mocha\/bin\/_?mocha(?:\.c?js)?$/,
   playwright: /\/(?:playwright|@playwright\/test)\/cli\.js$/,
-  node: /\/(?:node-test\.cjs|tsx\/dist\/cli\.m?js)$/,
+  node: /\/(?:start-node\.cjs|tsx\/dist\/cli\.m?js)$/,
 };
 /** First arguments with which a runner does something other than run the suite. @type {Record<string, string[]>} */
 const OTHER_COMMANDS = { vitest: ["bench", "init", "list"], mocha: ["init"] };

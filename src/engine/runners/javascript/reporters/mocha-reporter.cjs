@@ -64,7 +64,8 @@ class Results {
 
   /** A retry is a copy of its test. In parallel mode each event has its own copy. @param {any} test */
   idOf(test) {
-    const key = test.retriedTest?.()?.id ?? test.retriedTest?.() ?? test.id ?? test;
+    const original = test.retriedTest?.() ?? test;
+    const key = original.__mocha_id__ ?? original;
     const id = this.ids.get(key) ?? numbered(this.seen, plainIdOf(test));
     this.ids.set(key, id);
     return id;

@@ -36,6 +36,9 @@ enum Event {
     SuiteFailed {
         causes: Vec<String>,
     },
+    JvmEnded {
+        task: String,
+    },
     /// Each test task and each task that failed, when their build has ended.
     Task(Task),
     End {
@@ -97,6 +100,8 @@ struct Build<'a> {
     has_red: bool,
     tasks: Vec<Task>,
     suite_failures: Vec<String>,
+    /// The tasks of which a test JVM ended early.
+    cut_short: Vec<String>,
     /// Why the build failed, once it has ended.
     ending: Option<Vec<String>>,
     outputs: Vec<String>,
@@ -119,6 +124,7 @@ impl<'a> EventReader<'a> {
                 has_red: false,
                 tasks: Vec::new(),
                 suite_failures: Vec::new(),
+                cut_short: Vec::new(),
                 ending: None,
                 outputs: Vec::new(),
                 compiler_errors: Vec::new(),
@@ -147,7 +153,8 @@ impl Observer for EventReader<'_> {
         let mut buffer = vec![0; 64 * 1024];
         loop {
             let read = self.file.read(&mut buffer).doing("read", self.path)?;
-            self.events.push(&buffer[..read], |line| self.build.event(line));
+            self.events
+                .push(&buffer[..read], |line| self.build.event(line));
             self.build.cases.flush()?;
             if read < buffer.len() {
                 return Ok(());
@@ -165,8 +172,13 @@ impl Build<'_> {
             }
             Ok(Event::Result(result)) => self.take_result(result),
             Ok(Event::SuiteFailed { causes }) => self.suite_failures.extend(causes),
+            Ok(Event::JvmEnded { task }) => self.cut_short.push(task),
             Ok(Event::Task(task)) => self.tasks.push(task),
-            Ok(Event::End { is_root, causes, outputs }) => {
+            Ok(Event::End {
+                is_root,
+                causes,
+                outputs,
+            }) => {
                 self.outputs.extend(outputs);
                 if is_root {
                     self.ending = Some(causes);
@@ -214,7 +226,9 @@ impl Build<'_> {
         let caches = [".gradle", ".kotlin"].map(|name| self.invocation.suite.folder.join(name));
         let written = self.outputs.iter().map(Path::new);
         let written = written.chain(caches.iter().map(AsRef::as_ref));
-        outcome.wrote.paths = written.filter_map(|path| workspace.relative(path)).collect();
+        outcome.wrote.paths = written
+            .filter_map(|path| workspace.relative(path))
+            .collect();
         if outcome.ended_by_itself() {
             outcome.problems = self.problems(&outcome.finished);
         }
@@ -222,7 +236,9 @@ impl Build<'_> {
         let is_skipped = |task: &Task| task.skipped_as.as_deref() == Some("SKIPPED");
         let omissions = Omissions {
             stopped_short: test_tasks().any(|task| !task.was_reached),
-            skipped_by: test_tasks().any(is_skipped).then_some("`enabled` or `onlyIf`"),
+            skipped_by: test_tasks()
+                .any(is_skipped)
+                .then_some("`enabled` or `onlyIf`"),
         };
         self.cases.finish(&omissions, &mut outcome);
         outcome
@@ -235,7 +251,9 @@ impl Build<'_> {
         }
         if self.unreadable_events > 0 {
             let events = text::counted(self.unreadable_events, "event");
-            problems.push(Problem::internal(format!("{events} from Gradle could not be read")));
+            problems.push(Problem::internal(format!(
+                "{events} from Gradle could not be read"
+            )));
         }
         problems
     }
@@ -245,7 +263,11 @@ impl Build<'_> {
         for task in self.tasks.iter().filter(|task| !task.is_test) {
             // Newer versions repeat the compiler's errors in the cause.
             let causes = task.causes.iter().filter_map(|cause| cause.lines().next());
-            lines.push(format!("{} failed: {}", task.path, Vec::from_iter(causes).join(" ")));
+            lines.push(format!(
+                "{} failed: {}",
+                task.path,
+                Vec::from_iter(causes).join(" ")
+            ));
         }
         lines.extend(self.compiler_errors.iter().cloned());
         let has_a_failed_task = self.tasks.iter().any(|task| !task.causes.is_empty());
@@ -271,14 +293,36 @@ impl Build<'_> {
                 "Add `--rerun-tasks` to the suite's `command` in testloop.toml.",
             ));
         }
+        let was_meant_to_stop = self.invocation.switches.fail_fast && self.has_red;
+        if self.cut_short.contains(&task.path) && !was_meant_to_stop {
+            return Some(Problem::new(
+                ProblemCode::EndedEarly,
+                format!(
+                    "a test JVM of {} ended early, so its later tests did not run",
+                    task.path
+                ),
+                "Remove what ends the JVM, such as System.exit. Gradle lists that test as skipped.",
+            ));
+        }
         let cause = task.causes.first()?;
-        if self.has_red && self.suite_failures.is_empty() && cause.starts_with("There were failing tests") {
+        if self.has_red
+            && self.suite_failures.is_empty()
+            && cause.starts_with("There were failing tests")
+        {
             return None;
         }
-        let causes = if self.suite_failures.is_empty() { &task.causes } else { &self.suite_failures };
+        let causes = if self.suite_failures.is_empty() {
+            &task.causes
+        } else {
+            &self.suite_failures
+        };
         Some(Problem::new(
             ProblemCode::RunnerFailed,
-            format!("{} failed: {}", task.path, text::clip(&causes.join(" "), 1000)),
+            format!(
+                "{} failed: {}",
+                task.path,
+                text::clip(&causes.join(" "), 1000)
+            ),
             "Fix that, then run again. Some of its tests may not have run.",
         ))
     }

@@ -19,7 +19,7 @@ use crate::engine::runners::{
     Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, Suite,
     strings,
 };
-use events::EventReader;
+pub(super) use events::EventReader;
 
 const MANIFESTS: &[&str] = &[
     "settings.gradle",
@@ -129,7 +129,8 @@ fn argv(invocation: &Invocation, fail_fast: bool) -> Result<Vec<String>> {
     let mut argv = invocation.suite.command.clone();
     argv.extend(strings(ALWAYS));
     argv.extend(strings(["--init-script", &script.to_string_lossy()]));
-    let has = |argv: &[String], options: &[&str]| argv.iter().any(|word| options.contains(&&**word));
+    let has =
+        |argv: &[String], options: &[&str]| argv.iter().any(|word| options.contains(&&**word));
     // In a daemon that was there before, the tests would outlive a deadline or a cancel.
     if !has(&argv, &["--daemon", "--no-daemon"]) {
         argv.push("--no-daemon".to_owned());

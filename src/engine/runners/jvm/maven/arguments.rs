@@ -20,6 +20,8 @@ const ALWAYS: &[&str] = &[
     "--batch-mode",
     // The Build Cache Extension would skip the tests.
     "-Dmaven.build.cache.enabled=false",
+    // Surefire 2 would leave out the frames of the code under test.
+    "-DtrimStackTrace=false",
     // These two tell how the build ended, and `--quiet` would silence them.
     "-Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.event=info",
     "-Dorg.slf4j.simpleLogger.log.org.apache.maven.plugin.surefire=info",
@@ -36,9 +38,8 @@ static DEFEATS_ANY_FILTER: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 /// Settings by which the build runs other classes than those that Surefire picks by name.
-static CHOOSES_CLASSES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"<(in|ex)cludes(File)?>|-D ?(test|surefire\.(in|ex)cludes(File)?)=")
-});
+static CHOOSES_CLASSES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"<(in|ex)cludes(File)?>|-D ?(test|surefire\.(in|ex)cludes(File)?)="));
 static DEFAULT_CLASS_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(^|\.)Test\w*$|(Tests?|TestCase)$"));
 
@@ -48,7 +49,9 @@ pub fn of(invocation: &Invocation, wanted: &Wanted) -> Option<Vec<String>> {
         return None;
     }
     let mut argv = invocation.suite.command.clone();
-    let publishes = argv.iter().any(|word| PUBLISHING_PHASES.contains(&word.as_str()));
+    let publishes = argv
+        .iter()
+        .any(|word| PUBLISHING_PHASES.contains(&word.as_str()));
     argv.extend(strings(ALWAYS));
     let targets = wanted.targets.as_ref();
     let filter = targets.and_then(|targets| filter(targets, &settings(invocation)));

@@ -58,6 +58,7 @@ struct Facts {
     running: Vec<String>,
     crashed: Vec<String>,
     lists_crashed: bool,
+    is_in_an_error: bool,
     omissions: Omissions,
     /// Since the build's verdict, or from the start if there is none.
     errors: Vec<String>,
@@ -114,20 +115,20 @@ impl Facts {
         let prefix = LEVEL.captures(line);
         let level = prefix.as_ref().map_or("", |found| &found["level"]);
         let message = line[prefix.as_ref().map_or(0, |found| found[0].len())..].trim_end();
-        if level == "ERROR" {
+        // The further lines of a message have no level of their own.
+        self.is_in_an_error = level == "ERROR" || level.is_empty() && self.is_in_an_error;
+        if self.is_in_an_error {
             self.error(message);
-        } else if level.is_empty() && self.succeeded == Some(false) && !message.is_empty() {
-            // The further lines of a message have no level of their own.
-            self.keep_error(message);
         }
         if let Some(totals) = TOTALS.captures(message) {
-            let count = |name| totals[name].parse::<usize>().unwrap_or(0);
+            let count = |name: &str| totals[name].parse::<usize>().unwrap_or(0);
             self.tests_run += count("run");
             self.tests_red += count("failures") + count("errors");
             self.running.clear();
         } else if message.starts_with("Tests run: ") {
             let class = message.rsplit_once("- in ").map(|(_, class)| class);
-            self.running.retain(|running| class.is_some_and(|class| class != running));
+            self.running
+                .retain(|running| class.is_some_and(|class| class != running));
             self.stalls.step();
         } else if let Some(class) = message.strip_prefix("Running ")
             && CLASS.is_match(class)
@@ -188,7 +189,11 @@ impl Facts {
         }
     }
 
-    fn build_failure(&self, invocation: &Invocation, outcome: &InvocationOutcome) -> Option<Problem> {
+    fn build_failure(
+        &self,
+        invocation: &Invocation,
+        outcome: &InvocationOutcome,
+    ) -> Option<Problem> {
         // With `--fail-never` a failed build exits with 0.
         let has_failed = match self.succeeded {
             Some(succeeded) => !succeeded,
@@ -225,7 +230,9 @@ impl Facts {
         let fault = self.fork_fault.as_ref()?;
         Some(Problem::new(
             ProblemCode::EndedEarly,
-            format!("a test JVM ended early, so its later tests did not run (Surefire: {fault} ...)"),
+            format!(
+                "a test JVM ended early, so its later tests did not run (Surefire: {fault} ...)"
+            ),
             "Remove what ends the JVM, such as System.exit. The log has Surefire's whole message.",
         ))
     }

@@ -22,7 +22,7 @@ use crate::engine::runners::report::ReportCollector;
 use crate::engine::runners::{
     Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, Suite,
 };
-use console::Console;
+pub(super) use console::Console;
 
 pub const MANIFEST: &str = "pom.xml";
 const REPORTS: &str = "**/{surefire,failsafe}-reports/**/TEST-*.xml";
@@ -82,7 +82,7 @@ impl Runner for Maven {
     fn run(&self, invocation: &Invocation, sink: &mut dyn Sink) -> Result<InvocationOutcome> {
         let sources = Sources::read(invocation);
         let wanted = Wanted::of(invocation, &sources);
-        let mut cases = Cases::new(invocation, &sources, &wanted, sink);
+        let cases = Cases::new(invocation, &sources, &wanted, sink);
         let Some(argv) = arguments::of(invocation, &wanted) else {
             return Ok(cases.finish_unstarted());
         };
@@ -100,7 +100,7 @@ impl Runner for Maven {
     }
 }
 
-fn conclude(
+pub(super) fn conclude(
     invocation: &Invocation,
     console: Console,
     mut reports: Vec<PathBuf>,
@@ -137,13 +137,23 @@ fn module_of_report<'r>(top: &Path, report: &'r Path) -> Option<&'r str> {
     let module = folders.find(|folder| top.join(folder).join(MANIFEST).is_file());
     let module = module.unwrap_or(Path::new(""));
     let is_foreign = module.iter().any(|part| part == OUTPUT_FOLDER)
-        || report.iter().any(|part| part == "junitreports" || part == "test-classes");
+        || report
+            .iter()
+            .any(|part| part == "junitreports" || part == "test-classes");
     module.to_str().filter(|_| !is_foreign)
 }
 
 fn output_folders(invocation: &Invocation) -> impl Iterator<Item = PathBuf> {
-    let manifests = invocation.files().filter(|file| file_name(file) == MANIFEST);
-    manifests.map(|file| invocation.suite.folder.join(file).with_file_name(OUTPUT_FOLDER))
+    let manifests = invocation
+        .files()
+        .filter(|file| file_name(file) == MANIFEST);
+    manifests.map(|file| {
+        invocation
+            .suite
+            .folder
+            .join(file)
+            .with_file_name(OUTPUT_FOLDER)
+    })
 }
 
 /// A checkout gets copies of ignored files. Maven goes by file times, so it would take today's

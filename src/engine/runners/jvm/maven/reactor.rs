@@ -19,7 +19,9 @@ static SUREFIRE: LazyLock<Regex> =
 /// The folders of the build in `top`: its own, and those of the modules of any profile, at any depth.
 pub fn modules(top: &Path) -> BTreeSet<PathBuf> {
     let manifests = manifests(top).into_iter();
-    manifests.filter_map(|pom| Some(pom.parent()?.to_owned())).collect()
+    manifests
+        .filter_map(|pom| Some(pom.parent()?.to_owned()))
+        .collect()
 }
 
 /// The text of all of the build's settings for Surefire.
@@ -41,7 +43,11 @@ fn manifests(top: &Path) -> BTreeSet<PathBuf> {
         for module in MODULE.captures_iter(&read(&pom)) {
             // A module is named by its folder, or by its POM.
             let path = without_dots(&pom.with_file_name(&module[1]));
-            pending.push(if path.is_dir() { path.join(MANIFEST) } else { path });
+            pending.push(if path.is_dir() {
+                path.join(MANIFEST)
+            } else {
+                path
+            });
         }
     }
     found
