@@ -59,3 +59,17 @@ fn a_test_may_touch_a_source_file_and_stepwise_stays_off() {
     let run = project.serve().run_tests();
     run.has("counts/total", 2).has("problems", json!([]));
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_coverage_threshold_measures_the_projects_files_alone() {
+    let project = with_plugin(
+        "pytest_cov.plugin",
+        &[("test_a.py", "def test_a(): pass\n")],
+    );
+    project.append("pytest.ini", " --cov=. --cov-fail-under=100");
+    let client = project.serve();
+    client.run_tests().has("verdict", "green");
+    project.append("test_a.py", "def unused():\n    return 1\n");
+    client.run_tests().has("problems/0/code", "runner-failed");
+}

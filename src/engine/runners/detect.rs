@@ -123,6 +123,22 @@ mod tests {
     }
 
     #[test]
+    fn of_two_builds_the_one_that_ci_uses_is_chosen() {
+        let chosen_with = |workflow| {
+            let suites = detected(&[
+                ("pom.xml", ""),
+                ("build.gradle", ""),
+                ("gradlew", ""),
+                ("src/test/java/CartTest.java", ""),
+                (".github/workflows/ci.yml", workflow),
+            ]);
+            names(&suites).concat()
+        };
+        assert_eq!(chosen_with("run: mvn test"), "maven");
+        assert_eq!(chosen_with(""), "gradle");
+    }
+
+    #[test]
     fn the_nearest_python_environment_is_used_whatever_its_name() {
         let suites = detected(&[
             (".venv/bin/python", ""),

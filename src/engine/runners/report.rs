@@ -178,7 +178,10 @@ pub fn lock_reports(invocation: &Invocation, glob: &str) -> Result<File> {
         "report-{}.lock",
         digest([reports.as_os_str().as_encoded_bytes()])
     );
-    let path = invocation.workspace.state_dir().join(name);
+    // A checkout has no state yet.
+    let state = invocation.workspace.state_dir();
+    std::fs::create_dir_all(&state).doing("create", &state)?;
+    let path = state.join(name);
     let lock = File::create(&path).doing("create", &path)?;
     while matches!(lock.try_lock(), Err(TryLockError::WouldBlock))
         && invocation.stop.reason().is_none()

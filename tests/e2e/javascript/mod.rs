@@ -11,7 +11,7 @@ use crate::support::Project;
 fn package(manifest: Value, files: &[(&str, &str)]) -> Project {
     let project = Project::javascript(files);
     project.write("package.json", &manifest.to_string());
-    project.write(".gitignore", "node_modules\ndist\ntest-results");
+    project.write(".gitignore", "node_modules\ndist\ntest-results\ncoverage");
     project
 }
 

@@ -114,3 +114,52 @@ fn a_script_that_never_starts_its_runner_is_not_green() {
         .has("verdict", "error")
         .says("no jest was seen to start");
 }
+
+#[test]
+#[ignore = "needs node"]
+fn under_pnpm_a_step_that_fails_after_green_tests_is_not_green() {
+    let test = "require('node:test')('t', () => {})";
+    let project = with_script(
+        "node --test a.test.js && sh -c 'exit 1'",
+        &[("a.test.js", test), ("pnpm-lock.yaml", "")],
+    );
+    let path = project.run("sh", &["-c", "echo \"$PWD/node_modules/.bin:$PATH\""]);
+    project
+        .with_env("PATH", path.trim())
+        .serve()
+        .run_tests()
+        .has("suites/0/command/0", "pnpm")
+        .has("problems/0/code", "runner-failed");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_coverage_threshold_measures_the_projects_files_alone() {
+    let project = with_script(
+        "c8 --100 node --test a.test.js",
+        &[
+            ("fee.js", "exports.fee = () => 1;"),
+            (
+                "a.test.js",
+                "require('node:test')('t', () => { require('./fee').fee() })",
+            ),
+        ],
+    );
+    project.commit();
+    let client = project.serve();
+    client.run_tests().has("verdict", "green");
+    project.append("fee.js", "\nexports.tax = () => 2;");
+    client
+        .run_tests()
+        .has("verdict", "error")
+        .says("the step `c8");
+
+    let script =
+        r#"{"scripts": {"test": "vitest run --coverage --coverage.thresholds.100 b.test"}}"#;
+    project.write("package.json", script);
+    project.write("rate.mjs", "export const rate = () => 1");
+    let test =
+        "import {test} from 'vitest'; import {rate} from './rate.mjs'; test('t', () => { rate() })";
+    project.write("b.test.mjs", test);
+    client.run_tests().has("verdict", "green");
+}

@@ -22,14 +22,21 @@ use crate::engine::runners::folder::file_name;
 use crate::engine::runners::{Invocation, Sink};
 
 macro_rules! bundle {
-    ($folder:literal: $($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!($folder, "/", $name)))),*]
+    ($folder:literal to $place:literal: $($name:literal),* $(,)?) => {
+        &[$((concat!($place, $name), include_str!(concat!($folder, "/", $name)))),*]
     };
 }
 
-const ATTACH: &[(&str, &str)] =
-    bundle!("attach": "arguments.cjs", "attach.cjs", "node", "start-node.cjs", "programs.cjs");
-const REPORTERS: &[(&str, &str)] = bundle!("reporters":
+/// Coverage tools pass over a folder of this name, and would otherwise measure our files too.
+const UNMEASURED: &str = "node_modules";
+const ATTACH: &[(&str, &str)] = bundle!("attach" to "":
+    "arguments.cjs",
+    "attach.cjs",
+    "node",
+    "programs.cjs",
+    "start-node.cjs",
+);
+const REPORTERS: &[(&str, &str)] = bundle!("reporters" to "node_modules/":
     "events.cjs",
     "jest-filter.cjs",
     "jest-reporter.cjs",
@@ -37,6 +44,10 @@ const REPORTERS: &[(&str, &str)] = bundle!("reporters":
     "node-preload.cjs",
     "node-reporter.cjs",
     "playwright-reporter.cjs",
+);
+/// In `node_modules`, the setup file could not import the vitest that loads it.
+const VITEST_REPORTERS: &[(&str, &str)] = bundle!("reporters" to "":
+    "events.cjs",
     "vitest-common.mjs",
     "vitest-legacy-reporter.mjs",
     "vitest-reporter.mjs",
@@ -46,10 +57,9 @@ const VARIABLES: &[(&str, &str)] = &[
     ("CI", "true"),
     // The journal tells a script's steps by this, so it must not be inherited.
     ("npm_lifecycle_event", ""),
-    // A package manager must neither install, nor edit package.json, nor stop at the first package.
+    // A package manager must neither install, nor edit package.json.
     ("COREPACK_ENABLE_AUTO_PIN", "0"),
     ("pnpm_config_verify_deps_before_run", "false"),
-    ("pnpm_config_bail", "false"),
     // A task that is replayed from a cache runs no test.
     ("NX_DAEMON", "false"),
     ("NX_SKIP_NX_CACHE", "true"),
@@ -76,13 +86,15 @@ struct OrderFile<'a> {
     folder: &'a Path,
     root: &'a Path,
     reporters: PathBuf,
+    vitest_reporters: PathBuf,
     #[serde(flatten)]
     order: &'a Order,
 }
 
 impl<'a> Launch<'a> {
     pub fn prepare(invocation: &'a Invocation<'a>, order: &Order) -> Result<Self> {
-        let beside = invocation.log.parent().unwrap_or(Path::new("."));
+        let beside = &invocation.log.with_file_name(UNMEASURED);
+        std::fs::create_dir_all(beside).doing("create", beside)?;
         let launch = Self {
             invocation,
             scratch: TempDir::with_prefix_in("attach-", beside).doing("write in", beside)?,
@@ -91,7 +103,8 @@ impl<'a> Launch<'a> {
             events: events::path(invocation),
             folder: &invocation.suite.folder,
             root: invocation.workspace.root(),
-            reporters: invocation.install(REPORTERS)?,
+            reporters: invocation.install(REPORTERS)?.join(UNMEASURED),
+            vitest_reporters: invocation.install(VITEST_REPORTERS)?,
             order,
         };
         let order = serde_json::to_string(&order).map_err(Problem::internal)?;
@@ -166,8 +179,6 @@ impl<'a> Launch<'a> {
             command.argv[0] = "node".to_owned();
         }
         if program == "pnpm" {
-            // Versions before 11 read their settings under npm's names.
-            command.set_env("npm_config_bail", "false");
             // Its stand-alone builds embed a node that cannot preload. The shim sets the option.
             return;
         }

@@ -18,7 +18,7 @@ use std::path::Path;
 pub use gradle::Gradle;
 pub use maven::Maven;
 
-use super::folder::file_name;
+use super::folder::{file_name, read_if_text};
 use super::{Capabilities, Detection, Folder, Runner, Suite, strings};
 use crate::base::types::{Problem, ProblemCode};
 use crate::base::workspace::visible_files;
@@ -49,12 +49,22 @@ fn detect_tests(runner: &dyn Runner, folder: &Folder, manifest: &str) -> Detecti
         return Detection::found(format!("there are {manifest} and {test}"));
     }
     // Both would run the same tests.
-    let (chosen, reason): (&dyn Runner, _) = if folder.has("gradlew") && !folder.has("mvnw") {
-        (&Gradle, "only Gradle has a wrapper")
-    } else {
-        (&Maven, "there is a pom.xml")
-    };
+    let (chosen, reason) = preferred_tool(folder);
     Detection::of_choice(runner, chosen, reason.to_owned())
+}
+
+fn preferred_tool(folder: &Folder) -> (&'static dyn Runner, &'static str) {
+    let workflows = folder.path.join(".github/workflows").read_dir();
+    let scripts: String = (workflows.into_iter().flatten().flatten())
+        .filter_map(|workflow| read_if_text(&workflow.path()))
+        .chain([".gitlab-ci.yml", "Jenkinsfile"].map(|file| folder.read(file)))
+        .collect();
+    match (scripts.contains("mvn"), scripts.contains("gradle")) {
+        (true, false) => (&Maven, "the project's CI uses it"),
+        (false, true) => (&Gradle, "the project's CI uses it"),
+        _ if folder.has("gradlew") && !folder.has("mvnw") => (&Gradle, "only it has a wrapper"),
+        _ => (&Maven, "there is a pom.xml"),
+    }
 }
 
 /// As the projects are that a plug-in's tests build, or an archetype's templates.

@@ -161,6 +161,18 @@ def pytest_load_initial_conftests(parser: Any, args: list[str]) -> Generator[Non
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: pytest.Session) -> None:
+    """Keeps these modules from counting against the project's coverage."""
+    controller = getattr(session.config.pluginmanager.getplugin("_cov"), "cov_controller", None)
+    for name in ["cov", "combining_cov"]:
+        measurement = getattr(controller, name, None)
+        if measurement:
+            omitted = measurement.get_option("report:omit") or []
+            own = os.path.join(os.path.dirname(__file__), "*")
+            measurement.set_option("report:omit", [*omitted, own])
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     for option in OPTIONS_SWITCHED_OFF:
         if getattr(config.option, option, None):

@@ -4,8 +4,8 @@ const path = require("node:path");
 const { optionsAndOperands, vitestMajor } = require("./programs.cjs");
 
 /** What order.rs asks for. Its fields are described there.
- * @typedef {{events: string, folder: string, root: string, reporters: string, only_runner: string | null,
- *   paths: string[], files: string[], node_files: string[], named_files: string[], excluded: string[],
+ * @typedef {{events: string, folder: string, root: string, reporters: string, vitest_reporters: string,
+ *   only_runner: string | null, paths: string[], files: string[], node_files: string[], named_files: string[], excluded: string[],
  *   ids: string[], keyword: string | null, name_pattern: string | null, title_pattern: string | null,
  *   is_narrowed: boolean, lists: boolean, is_serial: boolean, fail_fast: boolean, update_snapshots: boolean,
  *   skips_other_programs: boolean}} Order */
@@ -72,7 +72,7 @@ function vitest(words, order, entry) {
     "--passWithNoTests",
     isCurrent && !has(own, "--includeTaskLocation") && "--includeTaskLocation",
     "--reporter=dot",
-    `--reporter=${path.join(order.reporters, isCurrent ? "vitest-reporter.mjs" : "vitest-legacy-reporter.mjs")}`,
+    `--reporter=${path.join(order.vitest_reporters, isCurrent ? "vitest-reporter.mjs" : "vitest-legacy-reporter.mjs")}`,
     ...excluded.map((folder) => `--exclude=${folder.replace(/[^\w/.-]/g, "\\$&")}/**`),
     order.name_pattern && !has(own, "-t", "--testNamePattern") && `--testNamePattern=${order.name_pattern}`,
     order.is_narrowed && "--coverage.enabled=false",

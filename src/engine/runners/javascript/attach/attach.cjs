@@ -102,7 +102,8 @@ function main() {
   const entry = entryFile();
   const runner = runnerAt(entry, process.argv.slice(2));
   const other = runner ? undefined : otherTestProgramAt(entry);
-  journalFailure(Boolean(runner ?? other));
+  // A wrapper may start helpers with `node -e`, and end them.
+  if (entry) journalFailure(Boolean(runner ?? other));
   if (runner) {
     leaveChildrenAlone();
     attach(runner, entry);

@@ -13,6 +13,8 @@ export function plain(error) {
 
 /** @param {any} vitest */
 export function addSetupFile(vitest) {
+  // It would otherwise count against the project's thresholds.
+  vitest.config.coverage?.exclude?.push("**/.testloop/state/**");
   for (const { config } of vitest.projects) {
     if (NODE_POOLS.includes(config.pool) && !config.browser?.enabled) {
       config.setupFiles.unshift(fileURLToPath(new URL("vitest-setup.mjs", import.meta.url)));
