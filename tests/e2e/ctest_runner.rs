@@ -56,6 +56,13 @@ fn todays_sources_are_built_and_tests_are_selected_with_their_fixtures() {
     fixed.has("verdict", "green").has("counts/total", 1);
     assert!(project.has("out/cart"));
 
+    // The base has no build folder, which is no change to the command.
+    project.write(".gitignore", "out");
+    project.commit();
+    project.append("cart.c", "// a remark\n");
+    let (code, reply) = project.cli(&["guard", "--base", "HEAD"]);
+    assert_eq!(code, 0, "{reply}");
+
     // By its time, make would take this file for the one that it has built.
     project.write("cart.c", "int main(void) { return missing; }\n");
     project.run("touch", &["-t", "200001010000", "cart.c"]);

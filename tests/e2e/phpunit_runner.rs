@@ -95,3 +95,27 @@ fn tests_are_named_selected_and_rerun_and_nothing_odd_is_green() {
         run.says(sign);
     }
 }
+
+#[test]
+#[ignore = "needs phpunit"]
+fn the_base_of_a_change_runs_with_the_projects_packages() {
+    let test = "<?php class CartTest extends PHPUnit\\Framework\\TestCase {
+        function testTotal() { $this->assertSame(2, total()); }
+    }";
+    let project = Project::needing(
+        Tool::Phpunit,
+        &[
+            (".gitignore", "vendor\n.phpunit.result.cache"),
+            ("phpunit.xml", CONFIG),
+            ("src/cart.php", SOURCE),
+            ("tests/CartTest.php", test),
+            ("vendor/autoload.php", ""),
+        ],
+    );
+    let link = "mkdir vendor/bin && ln -s $(command -v phpunit) vendor/bin";
+    project.run("sh", &["-c", link]);
+    project.commit();
+    project.append("src/cart.php", "// a remark\n");
+    let (code, reply) = project.cli(&["guard", "--base", "HEAD"]);
+    assert_eq!(code, 0, "{reply}");
+}

@@ -10,6 +10,7 @@ use crate::base::types::ProjectPath;
 use crate::base::workspace::{all_files, python_environments};
 
 const NODE_MODULES: &str = "node_modules";
+const COMPOSER_PACKAGES: &str = "vendor";
 /// Runners write to these, so each checkout gets its own.
 const PACKAGE_CACHES: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest"];
 /// Beyond these, ignored files are build output or data, and are left behind.
@@ -30,6 +31,13 @@ impl Checkout {
             }
             let packages = original.join(NODE_MODULES);
             self.link_packages(&packages, &self.copy_of(&packages));
+            if original
+                .join(COMPOSER_PACKAGES)
+                .join("autoload.php")
+                .is_file()
+            {
+                self.copy_packages(&self.copy_of(original), COMPOSER_PACKAGES);
+            }
         }
         // Node also finds packages above the project.
         let mut outside = project

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::cache::{self, Cache};
 use super::presets::Presets;
+use super::project;
 use crate::base::types::{IoContext, Result, digest};
 use crate::engine::runners::Invocation;
 use crate::engine::runners::options::take_with_values;
@@ -28,6 +29,8 @@ pub struct BuildFolder {
     pub settings: Vec<String>,
     /// Where testloop keeps its notes about the folder.
     pub record: PathBuf,
+    /// The CTest command that led to this folder.
+    pub command: Vec<String>,
     asked_configuration: Option<String>,
 }
 
@@ -35,7 +38,11 @@ impl BuildFolder {
     pub fn choose(invocation: &Invocation) -> Result<Self> {
         let source = &invocation.suite.folder;
         let original = original_source(invocation);
-        let mut argv = invocation.suite.command.clone();
+        let command = match invocation.suite.config.command {
+            Some(_) => invocation.suite.command.clone(),
+            None => project::command(&original),
+        };
+        let mut argv = command.clone();
         let mut option = |names: &[&str]| take_with_values(&mut argv, names).pop();
         let presets = Presets::read(&original);
         let test_preset = option(&["--preset"]);
@@ -76,6 +83,7 @@ impl BuildFolder {
             asked_configuration: option(&["-C", "--build-config"]).or_else(preset_configuration),
             path,
             is_own,
+            command,
             settings,
         })
     }

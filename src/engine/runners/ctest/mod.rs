@@ -64,8 +64,10 @@ impl Runner for Ctest {
         project::detect(folder)
     }
 
-    fn default_command(&self, folder: &Folder) -> Vec<String> {
-        project::command(&folder.path)
+    /// The preset or the folder is chosen at each start. It depends on what has been built, and a
+    /// checkout would otherwise seem to have another command.
+    fn default_command(&self, _folder: &Folder) -> Vec<String> {
+        strings(["ctest"])
     }
 
     fn obstacle(&self, suite: &Suite) -> Option<Problem> {

@@ -72,7 +72,7 @@ impl<'a> Steps<'a> {
 
     /// The suite's command, turned to the build folder.
     pub fn ctest(&self, options: Vec<String>) -> Command {
-        let mut argv = self.invocation.suite.command.clone();
+        let mut argv = self.folder.command.clone();
         take_with_values(&mut argv, &["--test-dir", "-C", "--build-config"]);
         let folder = self.folder.path.to_string_lossy();
         // Beside a preset, older versions heed only the second of these.

@@ -97,9 +97,6 @@ impl Runner for Phpunit {
 
     fn run(&self, invocation: &Invocation, sink: &mut dyn Sink) -> Result<InvocationOutcome> {
         let suite = invocation.suite;
-        if let Some(checkout) = invocation.checkout {
-            checkout.copy_packages(&suite.folder, composer::PACKAGE_FOLDER);
-        }
         let mut outcome = launch(invocation, Control::for_run(invocation), sink)?.outcome;
         let is_cut_short = outcome.closed && outcome.unfinished > 0;
         if is_cut_short && !invocation.switches.fail_fast && project::stops_early(suite) {
