@@ -38,6 +38,12 @@ fn a_table_adjusts_drops_adds_or_replaces_detected_suites() {
         suites_with(&format!("[suites.'{api}']\nenabled = false")),
         [web]
     );
+    client
+        .run_tests()
+        .says(&format!("testloop.toml disables {api}."));
+    client
+        .refused("run_tests", json!({"suite": api}), "unknown-suite")
+        .says("disables");
     assert_eq!(
         suites_with(&format!("[suites.'{web}']\nenv.MODE = 'bad'")),
         [api, web]

@@ -20,6 +20,25 @@ const ORDER: &str =
 
 #[test]
 #[ignore = "needs rspec"]
+fn the_pattern_of_the_rake_task_is_followed() {
+    let task = "RSpec::Core::RakeTask.new(:spec) { |t| t.pattern = 'spec/**/*_{spec,check}.rb' }";
+    let project = Project::needing(
+        Tool::Rspec,
+        &[
+            ("Rakefile", task),
+            ("spec/a_spec.rb", "RSpec.describe('A') { it('a') {} }"),
+            (
+                "spec/b_check.rb",
+                "RSpec.describe('B') { it('b') { raise } }",
+            ),
+        ],
+    );
+    let run = project.serve().run_tests();
+    run.has("verdict", "red").has("counts/total", 2);
+}
+
+#[test]
+#[ignore = "needs rspec"]
 fn examples_are_named_selected_and_rerun_and_nothing_odd_is_green() {
     let project = Project::needing(
         Tool::Rspec,

@@ -29,7 +29,9 @@ const FRAME_FORMS: &[(&str, &str)] = &[
 ];
 /// The type that leads a message, as in `java.io.IOException: closed`. pytest puts `E` before it.
 static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
-    text::pattern(r"^(?:E +)?((?:[A-Za-z0-9_]+\.)*[A-Za-z0-9_]*(?:Error|Exception)) ?: *")
+    text::pattern(
+        r"^(?:E +)?((?:[A-Za-z0-9_]+\.)*[A-Za-z0-9_]*(?:Error|Exception))(?: \[[A-Z_]+\])? ?: *",
+    )
 });
 /// How assertions print their two values. The first that matches is used.
 static COMPARISONS: LazyLock<Vec<Regex>> = LazyLock::new(|| {

@@ -23,6 +23,8 @@ pub struct Survey {
     pub suites: Vec<Suite>,
     /// Detected suites that are not run, each with the reason why it cannot start.
     pub set_aside: Vec<(Suite, Problem)>,
+    /// The names of those with `enabled = false`.
+    disabled: Vec<String>,
 }
 
 /// The suites that a full run starts.
@@ -45,9 +47,13 @@ impl Survey {
                 add(&mut suites, configured_suite(workspace, name, table)?);
             }
         }
-        suites.retain(|suite| suite.config.is_enabled());
+        let disabled = suites.extract_if(.., |suite| !suite.config.is_enabled());
+        let disabled = disabled.map(|suite| suite.name).collect();
         keep_out_of_worktrees(workspace, &mut suites);
-        Ok(Self::without_strays(suites, config))
+        Ok(Self {
+            disabled,
+            ..Self::without_strays(suites, config)
+        })
     }
 
     fn without_strays(suites: Vec<Suite>, config: &Config) -> Self {
@@ -55,6 +61,7 @@ impl Survey {
         let mut survey = Self {
             suites: Vec::new(),
             set_aside: Vec::new(),
+            disabled: Vec::new(),
         };
         for suite in &suites {
             let may_be_stray = !NEVER_STRAY.contains(&suite.runner.name())
@@ -78,17 +85,36 @@ impl Survey {
             .collect()
     }
 
+    pub fn note_on_disabled(&self) -> Option<String> {
+        let names = text::some_of(&self.disabled, 5);
+        (!self.disabled.is_empty()).then(|| format!("testloop.toml disables {names}."))
+    }
+
+    /// Why there is nothing to run.
+    pub fn no_suites(&self) -> Problem {
+        match self.disabled[..] {
+            [] => no_suites(),
+            _ => disabled(ProblemCode::NoRunner, &text::some_of(&self.disabled, 5)),
+        }
+    }
+
     pub fn has_set_aside(&self, name: &str) -> bool {
         self.set_aside.iter().any(|(suite, _)| suite.name == name)
     }
 
-    /// Refuses a call that asks for a suite which is set aside, by its name, an id or a test file.
+    /// Refuses a call that asks for a suite which is disabled or set aside, by its name, an id or a test file.
     pub fn require(
         &self,
         workspace: &Workspace,
         suites: &[String],
         tests: &[String],
     ) -> Result<()> {
+        if self.suites.is_empty() {
+            return Err(self.no_suites());
+        }
+        if let Some(name) = suites.iter().find(|name| self.disabled.contains(name)) {
+            return Err(disabled(ProblemCode::UnknownSuite, name));
+        }
         for (suite, obstacle) in &self.set_aside {
             let is_its_test = |selector: &String| match selector.split_once("::") {
                 Some((lead, _)) => lead == suite.name,
@@ -104,6 +130,11 @@ impl Survey {
         }
         Ok(())
     }
+}
+
+fn disabled(code: ProblemCode, names: &str) -> Problem {
+    let remedy = "Remove `enabled = false` there to run it.";
+    Problem::new(code, format!("testloop.toml disables {names}"), remedy)
 }
 
 fn may_hold_tests_of(suite: &Suite, file: &Path) -> bool {

@@ -10,7 +10,7 @@ use super::silent_paths::SilentPaths;
 use super::store_sink::StoreSink;
 use super::{TestRun, fingerprint, history};
 use crate::base::process::Ending;
-use crate::base::types::{Counts, FailureKind, Problem, Result, RunnerId, text};
+use crate::base::types::{Counts, FailureKind, Problem, ProblemCode, Result, RunnerId, text};
 use crate::engine::inputs::{Extent, Pass};
 use crate::engine::jobs::Job;
 use crate::engine::runners::{Invocation, InvocationOutcome, Selection, Sink, Suite, Switches};
@@ -180,7 +180,11 @@ impl TestRun<'_> {
         if self.request.switches.update_snapshots {
             let written = Vec::from_iter(&self.record.snapshots_written);
             let problem = proof::snapshots_written(&written);
-            self.record.problems.insert(0, problem);
+            let mut problems = self.record.problems.iter();
+            let could_not = problems.any(|problem| problem.code == ProblemCode::NoSnapshots);
+            if !(could_not && written.is_empty()) {
+                self.record.problems.insert(0, problem);
+            }
         } else if self.record.is_stale() {
             store.mark_trials_stale(run)?;
             self.record

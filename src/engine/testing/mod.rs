@@ -85,6 +85,7 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<Starte
     let survey = Survey::of(workspace, &config)?;
     survey.require(workspace, &request.filter.suites, &request.filter.tests)?;
     let set_aside = survey.not_run();
+    let note_on_disabled = survey.note_on_disabled();
     let plan = Plan::new(workspace, survey.suites, &request)?;
     let quarantine = Quarantine::load(workspace)?;
 
@@ -102,6 +103,7 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<Starte
     };
     if request.filter.suites.is_empty() && request.filter.tests.is_empty() {
         record.not_run = set_aside;
+        record.notes.extend(note_on_disabled);
     }
     if record.full {
         record.not_run.extend(runners::unrun(workspace, &config));

@@ -11,7 +11,7 @@ use crate::base::store::Store;
 use crate::base::types::{Problem, ProblemCode, Result, text, word_enum};
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
-use crate::engine::runners::{Suite, Survey, no_suites};
+use crate::engine::runners::{Suite, Survey};
 use crate::engine::tool::{
     Availability, Call, Effect, Exit, InSession, Page, Reply, Tool, operation,
 };
@@ -139,7 +139,7 @@ fn check_suites(workspace: &Workspace) -> Vec<Item> {
             Ok(false) => Health::Absent,
             _ => Health::Broken,
         };
-        return vec![Item::new("suites", health, no_suites().to_string())];
+        return vec![Item::new("suites", health, survey.no_suites().to_string())];
     }
     let name = |suite: &Suite| format!("suite {}", suite.name);
     let set_aside = survey.set_aside.iter().map(|(suite, obstacle)| {

@@ -33,9 +33,9 @@ fn each_step_runs_and_one_that_fails_is_named() {
         .says("the step `node lint.js` of the `posttest` script failed");
     client
         .call("run_tests", json!({"tests": ["b.js"]}))
-        .has("verdict", "green")
+        .has("verdict", "error")
         .has("counts/total", 1)
-        .says("After the selected tests, the step `node lint.js`");
+        .says("the step `node lint.js`");
 
     project.edit("fee.js", "* 2", "* 3");
     let red = client.run_tests();
@@ -153,6 +153,10 @@ fn a_coverage_threshold_measures_the_projects_files_alone() {
         .run_tests()
         .has("verdict", "error")
         .says("the step `c8");
+    client
+        .call("run_tests", json!({"tests": ["a.test.js"]}))
+        .has("verdict", "green")
+        .says("After the selected tests, the step `c8");
 
     let script =
         r#"{"scripts": {"test": "vitest run --coverage --coverage.thresholds.100 b.test"}}"#;
@@ -162,4 +166,34 @@ fn a_coverage_threshold_measures_the_projects_files_alone() {
         "import {test} from 'vitest'; import {rate} from './rate.mjs'; test('t', () => { rate() })";
     project.write("b.test.mjs", test);
     client.run_tests().has("verdict", "green");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_step_can_read_what_the_scripts_own_reporter_wrote_and_counts_in_a_selection() {
+    let script = "mocha -R xunit -O output=dist/junit.xml a.js && test -s dist/junit.xml \
+        && node --test --test-reporter=tap b.js | grep '^# pass 1' && node check.js";
+    let project = with_script(
+        script,
+        &[
+            ("a.js", "it('a', () => {})"),
+            ("b.js", "require('node:test')('b', () => {})"),
+            ("check.js", ""),
+        ],
+    );
+    let client = project.serve();
+    let run = client.run_tests();
+    run.has("verdict", "green").has("counts/total", 2);
+
+    project.write("check.js", "require('assert').equal(1, 2)");
+    project.write(
+        "package.json",
+        r#"{"scripts": {"test": "mocha a.js && node check.js"}}"#,
+    );
+    client
+        .call("run_tests", json!({"tests": ["*.js"]}))
+        .has("verdict", "error")
+        .says("the step `node check.js`");
+    project.write("package.json", r#"{"scripts": {"test": "node check.js"}}"#);
+    client.run_tests().says("1 == 2");
 }

@@ -9,11 +9,12 @@ use super::MANIFEST;
 use super::launch::Launch;
 use super::package::Package;
 use crate::analysis::formats::ReportReader;
+use crate::analysis::formats::trace::Reported;
 use crate::base::process::{Ending, Finished};
 use crate::base::types::{Failure, FailureKind, Outcome, Problem, Result, RunnerId, RunnerTrial};
 use crate::base::workspace::Stamp;
+use crate::engine::runners::Invocation;
 use crate::engine::runners::folder::read_if_text;
-use crate::engine::runners::{Invocation, with_last_output};
 
 /// Where most JUnit reporters write when they are not told.
 const USUAL_REPORT: &str = "junit.xml";
@@ -115,7 +116,9 @@ pub fn one_case(place: &Path, culprit: &str, finished: &Finished) -> RunnerTrial
     if finished.ending == Ending::Exited(0) {
         return RunnerTrial::new(&id, Outcome::Pass);
     }
-    let message = with_last_output(&format!("{culprit} {}", finished.ending), finished);
+    // A reply shows the first lines of a message, and npm's own come first in the output.
+    let cause = Reported::from_output(&finished.last_output).message;
+    let message = format!("{culprit} {}: {cause}", finished.ending);
     let failure = Failure::new(FailureKind::Exception, message);
     RunnerTrial {
         output: finished.last_output.clone(),

@@ -18,6 +18,7 @@ const BUILD_WORDS: &[&str] = &[
     "babel", "build", "bundle", "compile", "esbuild", "rollup", "swc", "tsc", "tsdown", "tsup",
     "webpack",
 ];
+const COVERAGE_WORDS: &[&str] = &["c8", "cov", "coverage", "istanbul", "nyc"];
 const MAX_STEP_BYTES: usize = 120;
 
 #[derive(Deserialize)]
@@ -54,6 +55,7 @@ pub struct Journal {
 pub struct FailedStep {
     /// As in "the step `tsc` of the `build` script".
     pub name: String,
+    pub measures_coverage: bool,
     is_a_build: bool,
 }
 
@@ -114,6 +116,7 @@ impl Journal {
                 let texts: Vec<_> = steps.iter().map(|step| quoted(&step.text)).collect();
                 Some(FailedStep {
                     name: format!("one of the steps {}", text::some_of(&texts, 4)),
+                    measures_coverage: false,
                     is_a_build: steps
                         .iter()
                         .all(|step| is_a_build(&step.text, &step.script)),
@@ -131,6 +134,7 @@ impl FailedStep {
         };
         Self {
             name,
+            measures_coverage: has_a_word_of(COVERAGE_WORDS, command, script),
             is_a_build: is_a_build(command, script),
         }
     }
@@ -165,10 +169,14 @@ fn program_not_found(message: String) -> Problem {
 }
 
 fn is_a_build(command: &str, script: &str) -> bool {
+    has_a_word_of(BUILD_WORDS, command, script)
+}
+
+fn has_a_word_of(words: &[&str], command: &str, script: &str) -> bool {
     [command, script]
         .iter()
         .flat_map(|text| text.split(|character: char| !character.is_alphanumeric()))
-        .any(|word| BUILD_WORDS.contains(&word))
+        .any(|word| words.contains(&word))
 }
 
 fn quoted(command: &str) -> String {

@@ -124,8 +124,9 @@ impl PackageRun<'_> {
         let Some(step) = journal.failed_step(script, &self.package.folder) else {
             return;
         };
-        // A coverage threshold cannot be met by a selection, which says nothing of the other steps.
-        if self.order.is_narrowed && !journal.has_a_failed_runner() && streams.opened > 0 {
+        // A coverage threshold cannot be met by a selection.
+        let is_excused = self.order.is_narrowed && step.measures_coverage;
+        if is_excused && !journal.has_a_failed_runner() && streams.opened > 0 {
             outcome.red_outside_selection = true;
             let note = format!("After the selected tests, {} failed.", step.name);
             outcome.notes.push(note);

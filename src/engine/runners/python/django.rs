@@ -4,31 +4,32 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::task_files::TASK_FILES;
 use crate::base::types::text::pattern;
 use crate::engine::runners::{Folder, strings};
 
-/// A reusable app has no manage.py, and names its settings where it starts its tests.
-const TASK_FILES: &[&str] = &["tox.ini", "Makefile", "justfile"];
 static TEST_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?m)(?:django-admin|-m django|(?<script>[\w./]*manage\.py)) test\b(?<rest>.*)$")
 });
+static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\w[\w./]*$"));
 static SETTINGS_OPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"--settings[= ]([\w.]+)"));
 static SETTINGS_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"DJANGO_SETTINGS_MODULE\s*=\s*([\w.]+)"));
 
 /// What follows `python` in that command. `None` where this is no Django project.
 pub fn arguments(folder: &Folder) -> Option<Vec<String>> {
+    let of_a_task = TASK_FILES
+        .iter()
+        .find_map(|file| arguments_in_task_file(&folder.read(file)))
+        .filter(|arguments| arguments[0] == "-m" || folder.has(&arguments[0]));
     if folder.read("manage.py").to_lowercase().contains("django") {
-        return Some(strings(["manage.py", "test"]));
+        return of_a_task.or(Some(strings(["manage.py", "test"])));
     }
     let script = folder.read("runtests.py");
     if script.contains("django") && !script.contains("pytest") {
         return Some(strings(["runtests.py"]));
     }
-    TASK_FILES
-        .iter()
-        .find_map(|file| arguments_in_task_file(&folder.read(file)))
-        .filter(|arguments| arguments[0] == "-m" || folder.has(&arguments[0]))
+    of_a_task
 }
 
 fn arguments_in_task_file(text: &str) -> Option<Vec<String>> {
@@ -42,6 +43,9 @@ fn arguments_in_task_file(text: &str) -> Option<Vec<String>> {
         None if settings.is_some() => strings(["-m", "django", "test"]),
         None => return None,
     };
+    let words = command["rest"].split_whitespace();
+    let is_a_label = |word: &&str| LABEL.is_match(word);
+    arguments.extend(strings(words.take_while(is_a_label)));
     arguments.extend(settings);
     Some(arguments)
 }
@@ -66,6 +70,10 @@ mod tests {
                 Some("tests/manage.py test"),
             ),
             ("commands = django-admin test", None),
+            (
+                "\t./manage.py test app other/tests -v 2",
+                Some("./manage.py test app other/tests"),
+            ),
             ("commands = pytest", None),
         ] {
             let arguments = arguments_in_task_file(text).map(|words| words.join(" "));

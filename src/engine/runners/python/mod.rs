@@ -5,6 +5,7 @@ mod control;
 mod django;
 mod interpreter;
 mod project;
+mod task_files;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -100,7 +101,11 @@ impl Runner for Python {
 
     fn default_command(&self, folder: &Folder) -> Vec<String> {
         match self {
-            Self::Pytest => interpreter::pytest_command(folder),
+            Self::Pytest => [
+                interpreter::pytest_command(folder),
+                task_files::pytest_arguments(folder),
+            ]
+            .concat(),
             Self::Unittest => interpreter::with_module(interpreter::of(folder), "unittest"),
             Self::Django => {
                 let arguments = django::arguments(folder);

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Python, django, interpreter};
+use super::{Python, django, interpreter, task_files};
 use crate::base::types::text::pattern;
 use crate::engine::runners::folder::{file_name, read_if_text};
 use crate::engine::runners::{Detection, Folder, Suite};
@@ -70,6 +70,12 @@ fn choose(folder: &Folder) -> Result<(Python, String), &'static str> {
     }
     if folder.has("conftest.py") {
         return Ok((Python::Pytest, "conftest.py configures pytest".to_owned()));
+    }
+    if !task_files::pytest_arguments(folder).is_empty() {
+        return Ok((
+            Python::Pytest,
+            "its test task gives pytest options".to_owned(),
+        ));
     }
     let tests: Vec<_> = folder
         .own_files(SUITE_MANIFESTS)

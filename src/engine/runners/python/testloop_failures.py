@@ -104,6 +104,9 @@ class Describer:
         if kind == "exception" and (isinstance(error, AssertionError) or name == "Failed"):
             kind = "assertion"
         message = shown(error, str)
+        if isinstance(error, AssertionError) and error.args == (None,):
+            # As a bare `self.fail()` raises it.
+            message = ""
         if name == "FixtureLookupError":
             message = f"fixture {error.argname!r} not found"
         facts: dict[str, Any] = {

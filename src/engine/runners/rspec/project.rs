@@ -1,6 +1,10 @@
 //! Recognises a project that uses RSpec, and how it starts it.
 
-use crate::base::types::ProjectPath;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::base::types::{ProjectPath, text};
 use crate::engine::runners::{Detection, Folder, Invocation, strings};
 
 pub const MANIFESTS: &[&str] = &[".rspec", "Gemfile", "gems.rb"];
@@ -11,6 +15,9 @@ const GEMFILES: &[&str] = &["Gemfile", "gems.rb"];
 const BINSTUB: &str = "bin/rspec";
 /// These name their files as RSpec does.
 const OTHER_FRAMEWORKS: &[&str] = &["minitest", "bacon"];
+
+static RAKE_PATTERN: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r#"(?m)^[^#\n]*\.pattern\s*=\s*["']([^"'#\n]+)["']"#));
 
 pub fn detect(folder: &Folder) -> Detection {
     if !folder.is_root() && !MANIFESTS.iter().any(|name| folder.has(name)) {
@@ -46,13 +53,23 @@ pub fn command(folder: &Folder) -> Vec<String> {
     let has_gemfile = folder
         .up_to_root()
         .any(|above| GEMFILES.iter().any(|name| above.join(name).is_file()));
-    if which::which(folder.path.join(BINSTUB)).is_ok() {
+    let mut command = if which::which(folder.path.join(BINSTUB)).is_ok() {
         strings([BINSTUB])
     } else if has_gemfile {
         strings(["bundle", "exec", "rspec"])
     } else {
         strings(["rspec"])
-    }
+    };
+    command.extend(pattern_of_rake_task(&folder.read("Rakefile")));
+    command
+}
+
+/// With several tasks it is not known which is the project's test command.
+fn pattern_of_rake_task(rakefile: &str) -> Option<String> {
+    let found = RAKE_PATTERN.captures(rakefile)?;
+    let tasks = rakefile.matches("Task.new").count();
+    let is_the_only_task = tasks == 1 && rakefile.contains("RakeTask.new");
+    is_the_only_task.then(|| format!("--pattern={}", &found[1]))
 }
 
 /// Bundler brings its lock file up to date before it starts anything.

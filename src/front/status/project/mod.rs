@@ -104,6 +104,7 @@ fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
     };
     let mut sessions = Sessions::new(workspace, None)?.list();
     sessions.retain(|session| session.status.is_open());
+    let no_suites = survey.no_suites();
     let mut status = Status {
         root: workspace.root().display().to_string(),
         problems: survey.suites.iter().filter_map(Suite::obstacle).collect(),
@@ -124,7 +125,7 @@ fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
         next_step: String::new(),
     };
     if status.suites.is_empty() && needs_a_suite(workspace, &config, &store)? {
-        status.problems.push(runners::no_suites());
+        status.problems.push(no_suites);
     }
     status.next_step = status.choose_next_step(workspace, &config, &store)?;
     // Tests run without git, so this is not the next step.

@@ -24,6 +24,15 @@ function has(words, ...names) {
   return words.some((word) => names.includes(word.split("=")[0]));
 }
 
+/** The values that an option is given. @param {string[]} words @param {...string} names */
+function valuesOf(words, ...names) {
+  return words.flatMap((word, index) => {
+    const name = word.split("=")[0];
+    if (!names.includes(name)) return [];
+    return name === word ? words.slice(index + 1, index + 2) : [word.slice(name.length + 1)];
+  });
+}
+
 /** What follows `--` is not read as options.
  * @param {string[]} words @param {(string | false | null)[]} options Those that are false are left out. */
 function withOptions(words, options) {
@@ -109,6 +118,8 @@ function jest(words, order) {
 
 /** Its reporter makes the selection. @param {string[]} words @param {Order} order */
 function mocha(words, order) {
+  // mocha takes one reporter, so ours starts the script's own, whose output a later step may read.
+  process.env.TESTLOOP_MOCHA_REPORTER = valuesOf(words, "--reporter", "-R").pop() ?? "dot";
   const runsInOneProcess = order.is_narrowed || order.is_serial;
   const flags = ["--bail", "--forbid-only", "--watch", "-b", "-w", ...(runsInOneProcess ? ["--parallel", "-p"] : [])];
   return withOptions(without(words, flags, ["--reporter", "-R"]), [
@@ -160,7 +171,10 @@ function nodeFiles(operands, order) {
 /** @param {string[]} words @param {Order} order */
 function node(words, order) {
   const flags = ["--test-only", "--test-update-snapshots", "--watch"];
-  const withValues = ["--test-reporter", "--test-reporter-destination", "--test-rerun-failures"];
+  const withValues = ["--test-rerun-failures"];
+  // A later step may read what the script's own reporters write. Several need a destination each.
+  const hasOwnReporter = has(words, "--test-reporter");
+  const lacksDestination = hasOwnReporter && !has(words, "--test-reporter-destination");
   if (order.is_narrowed) withValues.push(...["lines", "branches", "functions"].map((kind) => `--test-coverage-${kind}`));
   const { options, operands } = optionsAndOperands(without(words, flags, withValues));
   const choosesFiles = order.paths.length > 0;
@@ -170,6 +184,8 @@ function node(words, order) {
   return withOptions(options, [
     `--require=${path.join(order.reporters, "node-preload.cjs")}`,
     `--test-reporter=${path.join(order.reporters, "node-reporter.cjs")}`,
+    lacksDestination && "--test-reporter-destination=stdout",
+    hasOwnReporter && "--test-reporter-destination=/dev/null",
     order.title_pattern && `--test-name-pattern=${order.title_pattern}`,
     order.is_serial && "--test-concurrency=1",
     order.update_snapshots && hasSnapshots && "--test-update-snapshots",

@@ -127,9 +127,11 @@ class Results {
 
 reportFilesThatDoNotLoad();
 
-/** @param {any} runner @param {any} options */
+/** @this {any} @param {any} runner @param {any} options */
 module.exports = function Reporter(runner, options) {
-  new Mocha.reporters.Dot(runner, options);
+  const Own = new Mocha().reporter(process.env.TESTLOOP_MOCHA_REPORTER)._reporter;
+  const own = new Own(runner, options);
+  this.done = own.done?.bind(own);
   const results = new Results();
   runner.once("start", () => results.select(runner));
   runner.on("test", (/** @type {any} */ test) => send("start", { id: results.idOf(test) }));
