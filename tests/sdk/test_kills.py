@@ -201,6 +201,9 @@ def test_no_acknowledged_record_is_lost(tmp_path):
         run = steps.call("get_run", run_id=run_id)
         assert (run["status"], run.get("verdict")) == result
     assert steps.call("project_status")["running"] == []
+    # After a kill, a session's summary may lag behind its log until it is next read.
+    for log in tmp_path.glob(".testloop/testing-sessions/s*/*.jsonl"):
+        steps.call("testing_session", action="status", session=log.parent.name)
     steps.server.process.communicate(timeout=60)
     validation = subprocess.run([BINARY, "session", "validate", "--root", tmp_path], timeout=60)
     assert validation.returncode == 0

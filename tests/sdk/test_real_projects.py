@@ -137,6 +137,9 @@ async def test_a_clean_project_is_green_with_the_bare_runners_counts(name, tmp_p
     async with connect(root) as client:
         text, run = await call(client, "run_tests", wait_seconds=300)
     bare = ["cargo", "test"] if name == "strsim" else ["python", "-m", "pytest", "-q"]
+    if name == "boltons":
+        # As its tox.ini does.
+        bare += ["--doctest-modules", "boltons", "tests"]
     output = subprocess.check_output(bare, cwd=root, env=environment(), text=True, timeout=300)
     print(f"{name}, clean: {len(text.encode())} bytes: {text}")
     assert run["verdict"] == "green"
@@ -174,7 +177,7 @@ async def test_83_failures_with_one_cause_are_one_short_group(tmp_path):
     edit(source, "au_text.rpartition('@')", "au_text.rpartiton('@')")
     line = source.read_text().partition("rpartiton")[0].count("\n") + 1
     async with connect(root) as client:
-        text, run = await call(client, "run_tests", wait_seconds=300)
+        text, run = await call(client, "run_tests", tests=["tests"], wait_seconds=300)
     print(f"boltons, one typo: {len(text.encode())} bytes")
     assert [group["count"] for group in run["groups"]] == [83]
     assert f"boltons/urlutils.py:{line}" in text and "rpartiton" in text
@@ -196,7 +199,9 @@ async def test_a_panic_in_shared_code_is_one_group(tmp_path):
 
 
 @pytest.mark.parametrize("fault", PYTHON_FAULTS)
-@pytest.mark.parametrize("name", ["toolz", "boltons", "strsim"])
+@pytest.mark.parametrize(
+    "name", ["toolz", pytest.param("boltons", marks=pytest.mark.slow), "strsim"]
+)
 async def test_a_planted_fault_is_never_green_and_is_named(name, fault, tmp_path):
     root = unpack(name, tmp_path)
     if name == "strsim":

@@ -50,6 +50,8 @@ fn stricter_among(words: &[String], exists: impl Fn(&str) -> bool) -> Vec<String
     let paths: Vec<_> = words
         .iter()
         .map(|word| word.trim_start_matches("{posargs:").trim_end_matches('}'))
+        // As in `{tox_root}/tests`, or the installed copy of a package.
+        .map(|word| word.rsplit_once("}/").map_or(word, |(_, path)| path))
         .filter(|word| !word.is_empty() && exists(word))
         .collect();
     // As a setting, since operands would be added to every selection.
@@ -73,6 +75,10 @@ mod tests {
             (
                 "test: build\n\tpython -m pytest -v --doctest-modules \\\n\t  lib.py tests\n",
                 "--doctest-modules --override-ini=testpaths=lib.py tests",
+            ),
+            (
+                "[testenv]\ncommands = pytest --doctest-modules {env_site_packages_dir}/lib.py",
+                "--doctest-modules --override-ini=testpaths=lib.py",
             ),
             ("[testenv]\ncommands = pytest --cov tests\n", ""),
             (
