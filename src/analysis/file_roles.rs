@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
-use super::languages::{self, BuildFile, FileConventions};
+use super::languages::{self, BuildFile, FileConventions, Manifest};
 use crate::base::types::ProjectPath;
 use crate::base::types::text::pattern;
 
@@ -228,11 +228,15 @@ pub fn test_sections(path: &ProjectPath) -> &'static [&'static str] {
     if path.name() == OWN_CONFIG {
         return OWN_TEST_SECTIONS;
     }
+    manifest(path).map_or(&[], |manifest| manifest.test_sections)
+}
+
+/// What its language knows of a project file that has sections.
+pub fn manifest(path: &ProjectPath) -> Option<&'static Manifest> {
     languages::ALL
         .iter()
         .filter_map(|language| language.settings().manifest.as_ref())
         .find(|manifest| manifest.name == path.name())
-        .map_or(&[], |manifest| manifest.test_sections)
 }
 
 /// How the test settings are read from a project file that has no sections.

@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{FileChange, Finding, Rule, SuiteLayout, When};
-use crate::analysis::file_roles::{Role, build_file, is_source_file, module_name, test_sections};
+use crate::analysis::file_roles::{Role, build_file, is_source_file, manifest, module_name, test_sections};
 use crate::analysis::languages::{self, any_pattern};
 use crate::base::types::ProjectPath;
 use crate::base::types::text::{self, pattern};
@@ -268,7 +268,7 @@ fn is_newly_used(path: &ProjectPath, changes: &[FileChange]) -> bool {
         })
 }
 
-pub fn changed_commands(before: &[SuiteLayout], after: &[SuiteLayout]) -> Vec<Finding> {
+pub fn changed_commands(before: &[SuiteLayout], after: &[SuiteLayout], changes: &[FileChange]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for old in before {
         let Some(new) = after.iter().find(|new| new.name == old.name) else {
@@ -278,6 +278,8 @@ pub fn changed_commands(before: &[SuiteLayout], after: &[SuiteLayout]) -> Vec<Fi
         let new_command = quoted_command(new);
         let message = if old_command != new_command {
             format!("{} ran {old_command}, and now runs {new_command}", old.name)
+        } else if let Some([was, is]) = changed_script(new, changes) {
+            format!("{} ran {was}, and now runs {is}", old.name)
         } else if old.runner != new.runner || old.folder != new.folder || old.report != new.report {
             format!("{} has another runner, folder or report", old.name)
         } else if let Some(variable) = changed_variable(old, new) {
@@ -288,6 +290,20 @@ pub fn changed_commands(before: &[SuiteLayout], after: &[SuiteLayout]) -> Vec<Fi
         findings.push(Finding::new(Rule::CommandChanged, message));
     }
     findings
+}
+
+/// Both versions of a script that the suite's command starts by its name, if they differ.
+fn changed_script(suite: &SuiteLayout, changes: &[FileChange]) -> Option<[String; 2]> {
+    let (change, scripts) = changes
+        .iter()
+        .filter(|change| change.path.folder() == suite.folder)
+        .find_map(|change| Some((change, manifest(&change.path)?.scripts?)))?;
+    let versions = [When::Before, When::After].map(|when| parse_manifest(change, when));
+    suite.command.iter().find_map(|name| {
+        let pointer = format!("{scripts}/{name}");
+        let [was, is] = versions.each_ref().map(|version| version.pointer(&pointer)?.as_str());
+        (was != is).then_some([quoted(was?), quoted(is?)])
+    })
 }
 
 /// A variable can give a runner options, or tell the tests to do less.
@@ -303,5 +319,9 @@ fn quoted_command(suite: &SuiteLayout) -> String {
         .iter()
         .map(|word| word.trim_start_matches("../"))
         .collect();
-    format!("`{}`", text::clip(&words.join(" "), 150))
+    quoted(&words.join(" "))
+}
+
+fn quoted(command_line: &str) -> String {
+    format!("`{}`", text::clip(command_line, 150))
 }

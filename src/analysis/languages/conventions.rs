@@ -54,6 +54,8 @@ pub struct Manifest {
     pub test_sections: Words,
     /// Sections that no test depends on, and that gate a change all the same.
     pub lint_sections: Words,
+    /// The section of named command lines, which a suite's command may start by their name.
+    pub scripts: Option<&'static str>,
 }
 
 /// A project file in a format of its own that holds settings among other things.

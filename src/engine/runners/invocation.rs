@@ -1,6 +1,5 @@
 //! One start of a runner: what it is asked to run, where, and for how long.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -132,12 +131,6 @@ impl Invocation<'_> {
             RunMode::Only(_) | RunMode::Sequence(_) => None,
             RunMode::Whole | RunMode::InOrder(_) => self.selection.keyword.as_deref(),
         }
-    }
-
-    /// A variable as the runner will get it: from the suite's `env`, or else from this process.
-    pub(super) fn variable(&self, name: &str) -> Option<OsString> {
-        let configured = self.suite.config.env.get(name);
-        configured.map(OsString::from).or(std::env::var_os(name))
     }
 
     /// Whether a file, given from the project root, is at or under one of `wanted_paths`.

@@ -72,6 +72,9 @@ pub struct Capabilities {
     pub extra_keys: &'static [&'static str],
     /// The message that no tests were detected names it as one that was looked for.
     pub is_advertised: bool,
+    /// Its signs also come with bindings, sample apps and tooling, which a checkout may never build.
+    /// Such a suite is set aside if it cannot start. For any other, that is a broken environment.
+    pub may_be_stray: bool,
 }
 
 /// A runner's answer about a folder, with the file or setting that decided it for the debug log.

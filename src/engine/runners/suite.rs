@@ -1,5 +1,6 @@
 //! A suite: one runner, with its command, in one folder.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -76,13 +77,13 @@ impl Suite {
     }
 
     pub(super) fn missing_program(&self) -> Option<Problem> {
-        match self.config.env.get("PATH") {
-            Some(path) => {
-                process::require_program_on(Some(path.into()), &self.command, &self.folder)
-            }
-            None => process::require_program(&self.command, &self.folder),
-        }
-        .err()
+        process::require_program_on(self.variable("PATH"), &self.command, &self.folder).err()
+    }
+
+    /// A variable as its runner will see it.
+    pub(super) fn variable(&self, name: &str) -> Option<OsString> {
+        let configured = self.config.env.get(name);
+        configured.map(OsString::from).or(std::env::var_os(name))
     }
 
     /// False for a command of the user's, which could start anything. Python reports what it loaded.

@@ -13,12 +13,6 @@ use crate::base::types::{Problem, ProblemCode, Result, text};
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::{Config, SuiteConfig, bad_key};
 
-/// Where one of these is detected, a missing program is a broken environment. The signs of the
-/// others also come with bindings, sample apps and tooling, which a checkout may never build.
-const NEVER_STRAY: &[&str] = &[
-    "cargo", "go", "jest", "nextest", "node", "pytest", "unittest", "vitest",
-];
-
 pub struct Survey {
     pub suites: Vec<Suite>,
     /// Detected suites that are not run, each with the reason why it cannot start.
@@ -64,7 +58,7 @@ impl Survey {
             disabled: Vec::new(),
         };
         for suite in &suites {
-            let may_be_stray = !NEVER_STRAY.contains(&suite.runner.name())
+            let may_be_stray = suite.runner.capabilities().may_be_stray
                 && !config.suites.contains_key(&suite.name);
             match may_be_stray.then(|| suite.obstacle()).flatten() {
                 Some(obstacle) if another_can_start() => {

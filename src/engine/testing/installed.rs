@@ -1,6 +1,6 @@
 //! Packages that are installed in another version than the project asks for.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -74,18 +74,27 @@ fn python(folder: &Path) -> Vec<Mismatch> {
         .join("\n")
         .to_lowercase()
         .replace('-', "_");
-    let entries = python_environments(folder)
-        .into_iter()
-        .flat_map(|environment| {
-            ignore::WalkBuilder::new(environment)
-                .standard_filters(false)
-                .max_depth(Some(DEPTH))
-                .build()
-        });
+    let entries = package_folders(folder).flat_map(|packages| {
+        ignore::WalkBuilder::new(packages)
+            .standard_filters(false)
+            .max_depth(Some(DEPTH))
+            .build()
+    });
     entries
         .flatten()
         .filter_map(|entry| python_mismatch(entry.file_name().to_str()?, &requirements))
         .collect()
+}
+
+/// The environments, and the folders that hold packages with no interpreter, as `pip --target` makes.
+fn package_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let bare = std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.join("site-packages").is_dir());
+    python_environments(folder).into_iter().chain(bare)
 }
 
 fn python_mismatch(folder_name: &str, requirements: &str) -> Option<Mismatch> {

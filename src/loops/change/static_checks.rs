@@ -158,6 +158,7 @@ pub fn check_setup(judge: &Judge, changes: &[FileChange]) -> Result<Vec<Finding>
     findings.extend(config_changes::changed_commands(
         &judge.files.baseline_suites,
         &suites,
+        changes,
     ));
     for (program, stamp) in judge.current.programs(judge.workspace) {
         if judge

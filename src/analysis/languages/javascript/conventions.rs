@@ -56,6 +56,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
             "/scripts/pretest",
         ],
         lint_sections: &["/eslintConfig", "/scripts/lint"],
+        scripts: Some("/scripts"),
     }),
     selection_files: &[r"package\.json|(jest|playwright|vitest)\.config\.[^/]+|\.mocharc[^/]*"],
     build_files: &[],

@@ -50,6 +50,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
             "/project/entry-points/pytest11",
         ],
         lint_sections: &["/tool/ruff", "/tool/mypy"],
+        scripts: None,
     }),
     build_files: &[],
     selection_files: &[r"conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml"],

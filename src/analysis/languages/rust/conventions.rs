@@ -29,6 +29,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
             "/profile/test",
         ],
         lint_sections: &["/lints", "/workspace/lints"],
+        scripts: None,
     }),
     build_files: &[],
     selection_files: &[r"(Cargo|nextest)\.toml"],

@@ -59,7 +59,7 @@ pub fn test(invocation: &Invocation, ids: &[RunnerId]) -> Command {
     let mut command = invocation.command(argv);
     if invocation.switches.update_snapshots {
         // go-snaps passes over `true` in CI, and `always` also overrides what a test has chosen.
-        let is_ci = invocation.variable("CI").is_some();
+        let is_ci = invocation.suite.variable("CI").is_some();
         command.set_env("UPDATE_SNAPS", if is_ci { "always" } else { "true" });
         // cupaloy's.
         command.set_env("UPDATE_SNAPSHOTS", "true");

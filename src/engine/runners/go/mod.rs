@@ -43,6 +43,7 @@ impl Runner for Go {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
+may_be_stray: false,
         }
     }
 

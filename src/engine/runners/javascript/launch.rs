@@ -170,7 +170,7 @@ impl<'a> Launch<'a> {
 
         let mut path = self.scratch.path().as_os_str().to_owned();
         path.push(":");
-        path.push(self.invocation.variable("PATH").unwrap_or_default());
+        path.push(self.invocation.suite.variable("PATH").unwrap_or_default());
         command.set_env("PATH", path);
 
         let program = command.argv.first().cloned().unwrap_or_default();
@@ -182,7 +182,7 @@ impl<'a> Launch<'a> {
             // Its stand-alone builds embed a node that cannot preload. The shim sets the option.
             return;
         }
-        let mut options = self.invocation.variable("NODE_OPTIONS").unwrap_or_default();
+        let mut options = self.invocation.suite.variable("NODE_OPTIONS").unwrap_or_default();
         options.push(format!(" {}", self.preload_option()));
         command.set_env("NODE_OPTIONS", options);
     }

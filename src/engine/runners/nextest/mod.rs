@@ -44,6 +44,7 @@ impl Runner for Nextest {
             extra_keys: &[],
             // It is found only in cargo's projects, and cargo is named.
             is_advertised: false,
+may_be_stray: false,
         }
     }
 
@@ -120,13 +121,9 @@ impl Runner for Nextest {
 
 /// Cargo looks for a subcommand on the PATH, and among the programs that it has installed.
 fn is_installed(suite: &Suite) -> bool {
-    let variable = |name: &str| {
-        let configured = suite.config.env.get(name);
-        configured.map(Into::into).or(std::env::var_os(name))
-    };
-    let default_home = variable("HOME").map(|home| Path::new(&home).join(".cargo"));
-    let cargo_home = variable("CARGO_HOME").map(PathBuf::from).or(default_home);
-    which::which_in(PROGRAM, variable("PATH"), &suite.folder).is_ok()
+    let default_home = suite.variable("HOME").map(|home| Path::new(&home).join(".cargo"));
+    let cargo_home = suite.variable("CARGO_HOME").map(PathBuf::from).or(default_home);
+    which::which_in(PROGRAM, suite.variable("PATH"), &suite.folder).is_ok()
         || cargo_home.is_some_and(|home| home.join("bin").join(PROGRAM).is_file())
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::task_files::TASK_FILES;
+use super::task_files::{TASK_FILES, test_task};
 use crate::base::types::text::pattern;
 use crate::engine::runners::{Folder, strings};
 
@@ -33,7 +33,9 @@ pub fn arguments(folder: &Folder) -> Option<Vec<String>> {
 }
 
 fn arguments_in_task_file(text: &str) -> Option<Vec<String>> {
-    let command = TEST_COMMAND.captures(text)?;
+    // Another task may run only some of the tests.
+    let task = test_task(text);
+    let command = TEST_COMMAND.captures(&task).or_else(|| TEST_COMMAND.captures(text))?;
     let settings = SETTINGS_OPTION
         .captures(&command["rest"])
         .or_else(|| SETTINGS_VARIABLE.captures(text))
@@ -73,6 +75,10 @@ mod tests {
             (
                 "\t./manage.py test app other/tests -v 2",
                 Some("./manage.py test app other/tests"),
+            ),
+            (
+                "quick:\n\t./manage.py test cart\ntest:\n\t./manage.py test\n",
+                Some("./manage.py test"),
             ),
             ("commands = pytest", None),
         ] {

@@ -80,6 +80,7 @@ impl Runner for Python {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
+may_be_stray: false,
         }
     }
 
@@ -134,7 +135,12 @@ impl Runner for Python {
         let mut targets: Vec<_> = selection.paths.iter().map(String::as_str).collect();
         targets.extend(selection.ids.iter().map(RunnerId::container));
         let summary = self.launch(invocation, Control::for_run(invocation), &targets, sink)?;
-        Ok(summary.outcome)
+        let mut outcome = summary.outcome;
+        if selection.is_everything() && invocation.suite.config.command.is_none() {
+            let note = task_files::note_on_checkers(&invocation.suite.folder);
+            outcome.notes.extend(note);
+        }
+        Ok(outcome)
     }
 }
 
@@ -189,7 +195,7 @@ impl Python {
             search_path.push(invocation.suite.folder.join("src"));
         }
         if let Some(inherited) = invocation
-            .variable("PYTHONPATH")
+            .suite.variable("PYTHONPATH")
             .filter(|paths| !paths.is_empty())
         {
             search_path.extend(std::env::split_paths(&inherited));

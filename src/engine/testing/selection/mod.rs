@@ -263,9 +263,6 @@ pub fn choose_suites(
     suites: &mut Vec<Suite>,
     wanted: &[String],
 ) -> Result<()> {
-    if suites.is_empty() {
-        return Err(crate::engine::runners::no_suites());
-    }
     let wanted: Vec<_> = wanted
         .iter()
         .map(|name| Alias::resolve(workspace, suites, name))

@@ -87,7 +87,7 @@ fn settings(invocation: &Invocation) -> String {
     let folder = &invocation.suite.folder;
     let mut above = folder.ancestors();
     let config = above.find_map(|folder| read_if_text(&folder.join(".mvn/maven.config")));
-    let variable = invocation.variable("MAVEN_ARGS").unwrap_or_default();
+    let variable = invocation.suite.variable("MAVEN_ARGS").unwrap_or_default();
     [
         invocation.suite.command.join(" "),
         config.unwrap_or_default().replace('\n', " "),
