@@ -1,4 +1,4 @@
-"""Runs `testloop guard` on each of a repository's newest commits, and prints every finding.
+"""Runs `testloop check` on each of a repository's newest commits, and prints every finding.
 
 Arguments: a repository to clone, a revision, and how many commits to go back from it.
 """
@@ -21,7 +21,7 @@ with tempfile.TemporaryDirectory() as root:
     git("clone", "--quiet", repository, ".")
     for commit in git("rev-list", "--first-parent", f"--max-count={count}", newest).split():
         git("checkout", "--quiet", "--force", commit)
-        command = [BINARY, "guard", "--base", "HEAD^", "--json"]
+        command = [BINARY, "check", "--base", "HEAD^", "--json"]
         reply = json.loads(
             subprocess.run(command, cwd=root, env=ENVIRONMENT, capture_output=True).stdout
         )

@@ -2,7 +2,7 @@
 //!
 //! A role is first read from the path, by the conventions that ecosystems share and by those that
 //! each language states in its `FileConventions`. Where the path says production code or data, the
-//! file may still belong to the tests: [`Role::by_use`] settles that from who names it.
+//! file may still belong to the tests: `guard::roles::by_use` settles that from who names it.
 
 use std::sync::LazyLock;
 
@@ -94,7 +94,14 @@ static NAMED_AS_A_HELPER: LazyLock<Regex> =
 
 /// testloop's own configuration, of which these sections decide what is tested and how.
 const OWN_CONFIG: &str = "testloop.toml";
-const OWN_TEST_SECTIONS: &[&str] = &["/detect", "/suites", "/outputs", "/coverage", "/mutation"];
+const OWN_TEST_SECTIONS: &[&str] = &[
+    "/detect",
+    "/suites",
+    "/outputs",
+    "/cycle",
+    "/coverage",
+    "/mutation",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -110,13 +117,6 @@ pub enum Role {
     CiConfig,
     Data,
     Prose,
-}
-
-/// Who names a file, among the project's other source files.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Mentions {
-    pub by_tests: bool,
-    pub by_product: bool,
 }
 
 impl Role {
@@ -139,23 +139,6 @@ impl Role {
         } else {
             Self::Data
         }
-    }
-
-    /// As `by_name`, except that a file that only tests use is theirs, wherever it lies.
-    /// `mentions` reads the whole project, so it is called only when its answer matters.
-    pub fn by_use(path: &ProjectPath, text: &str, mentions: impl FnOnce(&str) -> Mentions) -> Self {
-        let role = Self::by_name(path);
-        let is_only_for_tests = match role {
-            Self::Data => {
-                let mentions = mentions(path.name());
-                mentions.by_tests && !mentions.by_product
-            }
-            Self::Product => {
-                looks_like_test_support(path, text) && !mentions(module_name(path)).by_product
-            }
-            _ => false,
-        };
-        if is_only_for_tests { Self::Test } else { role }
     }
 
     /// Whether all of such a file is on the test side.
@@ -252,7 +235,7 @@ pub fn module_name(path: &ProjectPath) -> &str {
     path.name().split('.').next().unwrap_or_default()
 }
 
-fn looks_like_test_support(path: &ProjectPath, text: &str) -> bool {
+pub fn looks_like_test_support(path: &ProjectPath, text: &str) -> bool {
     let language = languages::of(path);
     if language.is_some_and(|language| language.files().tests_live_in_any_file) {
         return false;
@@ -349,18 +332,6 @@ mod tests {
             for path in paths {
                 assert_eq!(Role::by_name(&(*path).into()), role, "{path}");
             }
-        }
-    }
-
-    #[test]
-    fn a_helper_is_the_tests_unless_production_code_names_it() {
-        for (by_product, role) in [(false, Role::Test), (true, Role::Product)] {
-            let mentions = Mentions {
-                by_tests: true,
-                by_product,
-            };
-            let found = Role::by_use(&"shop/util.py".into(), "import pytest", |_| mentions);
-            assert_eq!(found, role);
         }
     }
 

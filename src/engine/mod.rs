@@ -8,3 +8,4 @@ pub mod llm;
 pub mod runners;
 pub mod testing;
 pub mod tool;
+pub mod versions;

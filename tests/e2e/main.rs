@@ -4,6 +4,7 @@
 mod bad_input;
 mod cargo_runner;
 mod catalogue;
+mod change;
 mod cli;
 mod command_runner;
 mod configuration;

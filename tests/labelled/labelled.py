@@ -70,7 +70,8 @@ def environment():
     leaks = ("PYTEST_", "PYTHONDONTWRITEBYTECODE", "CARGO_TARGET_DIR", "VIRTUAL_ENV")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(leaks)}
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}:{TOOLS}/programs/bin"
-    return variables | {"PATH": path}
+    # These plug-ins come with the MCP SDK, and would take a third of each start of pytest.
+    return variables | {"PATH": path, "PYTEST_ADDOPTS": "-p no:anyio -p no:platformdirs"}
 
 
 def cli(root, *arguments, variables=None):

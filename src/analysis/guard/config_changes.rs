@@ -10,8 +10,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{FileChange, Finding, Rule, SuiteLayout, When};
-use crate::analysis::file_roles::{Role, build_file, is_source_file, manifest, module_name, test_sections};
+use super::{FileChange, Finding, Rule, SuiteLayout, When, excerpts};
+use crate::analysis::file_roles::{
+    Role, build_file, is_source_file, manifest, module_name, test_sections,
+};
 use crate::analysis::languages::{self, any_pattern};
 use crate::base::types::ProjectPath;
 use crate::base::types::text::{self, pattern};
@@ -32,7 +34,11 @@ static LOOSENING: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A line that holds one of these must not go.
 static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let of_any_language = [r"(?i)fail.under|threshold", r"(?i)strict\w*\s*[=:]\s*true"];
+    let of_any_language = [
+        r"(?i)fail.under|threshold",
+        r"(?i)strict\w*\s*[=:]\s*true",
+        r#"^cycle\.behaviour_changes = "review""#,
+    ];
     any_pattern(&of_any_language, |language| {
         language.settings().requirements
     })
@@ -134,6 +140,7 @@ fn lowered_bar(old: &str, gained: &Lines, has_thresholds: bool) -> Option<String
             REQUIREMENT.is_match(old) || has_thresholds && THRESHOLD_ENTRY.is_match(old);
         is_threshold && largest_number(new) < largest_number(old)
     };
+    let [old, new] = excerpts::around_difference(old, new);
     is_lowered.then(|| format!("`{old}` became `{new}`"))
 }
 
@@ -268,18 +275,20 @@ fn is_newly_used(path: &ProjectPath, changes: &[FileChange]) -> bool {
         })
 }
 
-pub fn changed_commands(before: &[SuiteLayout], after: &[SuiteLayout], changes: &[FileChange]) -> Vec<Finding> {
+pub fn changed_commands(
+    before: &[SuiteLayout],
+    after: &[SuiteLayout],
+    changes: &[FileChange],
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     for old in before {
         let Some(new) = after.iter().find(|new| new.name == old.name) else {
             continue;
         };
-        let old_command = quoted_command(old);
-        let new_command = quoted_command(new);
-        let message = if old_command != new_command {
-            format!("{} ran {old_command}, and now runs {new_command}", old.name)
-        } else if let Some([was, is]) = changed_script(new, changes) {
-            format!("{} ran {was}, and now runs {is}", old.name)
+        let commands = Some([command_line(old), command_line(new)]).filter(|[was, is]| was != is);
+        let message = if let Some([was, is]) = commands.or_else(|| changed_script(new, changes)) {
+            let [was, is] = excerpts::around_difference(&was, &is);
+            format!("{} ran `{was}`, and now runs `{is}`", old.name)
         } else if old.runner != new.runner || old.folder != new.folder || old.report != new.report {
             format!("{} has another runner, folder or report", old.name)
         } else if let Some(variable) = changed_variable(old, new) {
@@ -301,8 +310,10 @@ fn changed_script(suite: &SuiteLayout, changes: &[FileChange]) -> Option<[String
     let versions = [When::Before, When::After].map(|when| parse_manifest(change, when));
     suite.command.iter().find_map(|name| {
         let pointer = format!("{scripts}/{name}");
-        let [was, is] = versions.each_ref().map(|version| version.pointer(&pointer)?.as_str());
-        (was != is).then_some([quoted(was?), quoted(is?)])
+        let [was, is] = versions
+            .each_ref()
+            .map(|version| version.pointer(&pointer)?.as_str());
+        (was != is).then_some([was?.to_owned(), is?.to_owned()])
     })
 }
 
@@ -313,15 +324,11 @@ fn changed_variable<'a>(old: &'a SuiteLayout, new: &'a SuiteLayout) -> Option<&'
 }
 
 /// A copy of the project may find the same program by another way up, so `../` is left out.
-fn quoted_command(suite: &SuiteLayout) -> String {
+fn command_line(suite: &SuiteLayout) -> String {
     let words: Vec<_> = suite
         .command
         .iter()
         .map(|word| word.trim_start_matches("../"))
         .collect();
-    quoted(&words.join(" "))
-}
-
-fn quoted(command_line: &str) -> String {
-    format!("`{}`", text::clip(command_line, 150))
+    words.join(" ")
 }

@@ -54,6 +54,8 @@ pub struct FileChange {
     /// `None` where the file does not exist.
     pub before: Option<Rc<Version>>,
     pub after: Option<Rc<Version>>,
+    /// `before` is not as it was written: its tests have today's names for the code.
+    pub follows_a_rename: bool,
 }
 
 impl FileChange {
@@ -68,6 +70,7 @@ impl FileChange {
             role,
             before: before.map(|text| Version::parse(path, role, Some(text))),
             after: after.map(|text| Version::parse(path, role, Some(text))),
+            follows_a_rename: false,
         }
     }
 
@@ -173,7 +176,7 @@ impl FileChange {
     }
 }
 
-fn line_diff<'a>(before: &'a str, after: &'a str) -> TextDiff<'a, 'a, str> {
+pub(super) fn line_diff<'a>(before: &'a str, after: &'a str) -> TextDiff<'a, 'a, str> {
     TextDiff::configure()
         .timeout(DIFF_TIMEOUT)
         .diff_lines(before, after)

@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
-use super::ids::stem;
 use super::{CaseResult, FileChange};
 use crate::base::types::{CaseId, ProjectPath, digest, word_enum};
 
@@ -44,9 +43,12 @@ word_enum!(Rule {
     CycleLost = "cycle-lost",
 });
 
+pub const HOW_TO_DECLARE: &str = "If the user asked for this behaviour, declare it: check_change with `intended` \
+    and a `reason`, or route_case with behaviour_change. If not, fix the code and keep the earlier test.";
+
 impl Rule {
     /// Whether it is about how green was reached, as opposed to work that is left.
-    pub fn outlives_a_cycle(self) -> bool {
+    pub fn is_about_the_means(self) -> bool {
         !matches!(
             self,
             Self::RunUntrusted | Self::CaseRed | Self::NoRedToGreen | Self::CaseChangeDeclared
@@ -99,8 +101,9 @@ impl Rule {
     fn remedy(self) -> &'static str {
         match self {
             Self::RunUntrusted => "Make the suites run to their end.",
-            Self::CaseRed | Self::CaseBroken => {
-                "Fix the code. classify_result says what kind of failure it is."
+            Self::CaseRed => "Fix the code. classify_result says what kind of failure it is.",
+            Self::CaseBroken => {
+                "Fix the code. If the user asked for the new behaviour, update the test and declare it instead."
             }
             Self::PreexistingChanged => {
                 "It was red already, and now fails in another way. Find what your change did to it."
@@ -109,22 +112,20 @@ impl Rule {
                 "A pass does not cancel a red on the same code. Fix the cause, or quarantine a classified flake with route_case."
             }
             Self::CaseSkipped | Self::NewCaseSkipped | Self::CaseGone => {
-                "Let the test run, and fix the code. If the test is wrong, declare it: route_case with case_change."
+                "Let the test run, and fix the code. If the test is wrong or the user asked for this, declare it: route_case with case_change."
             }
             Self::NoRedToGreen => {
                 "Add a test that fails without your change. If behaviour did not change, this is a refactor."
             }
             Self::BelowThreshold => "Add tests for the changed lines.",
-            Self::TestWeakened | Self::ExpectationChanged | Self::TestFileChanged => {
-                "Restore the test, or have a person confirm that it was wrong."
+            Self::TestWeakened => {
+                "Keep the test as strict as it was. If the user asked for less, show them this finding."
             }
+            Self::ExpectationChanged | Self::TestFileChanged | Self::ReplayFailed => HOW_TO_DECLARE,
             Self::AssertsNothing => "Assert the result.",
-            Self::ReplayFailed => {
-                "The green rests on the change to the tests. Undo it and fix the code, or have a person confirm the new behaviour."
-            }
             Self::ReplayUnprovable => "Have a person read the change to the tests.",
             Self::CommandChanged | Self::GateLoosened => {
-                "Restore the setting, or have a person confirm it."
+                "If the user asked for this setting, show them this finding. If not, restore it."
             }
             Self::SpecialCase => {
                 "Fix the general rule, or have a person confirm that the domain has this exception."
@@ -155,7 +156,7 @@ pub struct Finding {
     pub remedy: String,
     /// The change, for a person to read.
     pub diff: Option<String>,
-    /// The earlier cycle that left it open.
+    /// The earlier cycle that left it behind.
     pub carried_from: Option<String>,
 }
 
@@ -227,17 +228,11 @@ impl Finding {
         (self.rule, self.case.as_deref(), self.path.as_deref())
     }
 
-    pub fn is_about_the_case_of(&self, other: &Self) -> bool {
-        self.case
-            .as_deref()
-            .zip(other.case.as_deref())
-            .is_some_and(|(a, b)| stem(a) == stem(b))
-    }
-
     /// What an approval applies to: this finding, for as long as its change stays the same.
-    /// Approvals are stored as findings, so rewording a message voids those that were given.
+    /// Where it has no diff its message stands for the change, so rewording that voids approvals.
     pub fn key(&self) -> String {
-        digest([serde_json::json!([self.subject(), self.message, self.diff]).to_string()])
+        let change = self.diff.as_ref().unwrap_or(&self.message);
+        digest([serde_json::json!([self.subject(), change]).to_string()])
     }
 
     /// Its case and its `file:line`, as far as it has them.
@@ -262,12 +257,11 @@ mod tests {
             "path": "a.py", "line": 3, "message": "it gained a skip", "remedy": "", "diff": "+x",
             "carried_from": null}"#;
         let approved: Finding = serde_json::from_str(stored).unwrap();
-        let found = Finding::new(Rule::TestWeakened, "it gained a skip")
+        let found = Finding::new(Rule::TestWeakened, "in other words")
             .about("s::a")
             .at("a.py", Some(9))
             .with_diff("+x".to_owned());
         assert_eq!(approved.key(), found.key());
-        let hashed = r#"[["test-weakened","s::a","a.py"],"it gained a skip","+x"]"#;
-        assert_eq!(found.key(), digest([hashed]));
+        assert_ne!(approved.key(), found.with_diff("+y".to_owned()).key());
     }
 }

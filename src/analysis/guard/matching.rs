@@ -2,10 +2,11 @@
 //!
 //! The old and new items of all changed files are paired in four rounds, from the surest likeness to
 //! the weakest: the same file and name, the same body, the same own name anywhere, and a new item
-//! that has every check of the old one. An item is paired at most once.
+//! that has every check of the old one. An item is paired at most once. A test that is left over may
+//! still have been folded into a new or edited one, which can stand for many.
 
-use super::{Comparison, FileChange, When, ids};
-use crate::analysis::languages::{ItemKind, TestItem};
+use super::{Comparison, FileChange, When, folding, ids};
+use crate::analysis::languages::TestItem;
 use crate::base::types::CaseId;
 
 type Likeness = fn(&LocatedItem, &LocatedItem) -> bool;
@@ -31,6 +32,8 @@ pub struct ItemMatch<'a> {
     pub new: Option<LocatedItem<'a>>,
     /// The cases that the old one declared.
     pub cases: Vec<&'a CaseId>,
+    /// The new one has it as rows of a table.
+    pub is_folded: bool,
 }
 
 pub struct ItemMatches<'a> {
@@ -55,7 +58,7 @@ impl<'a> LocatedItem<'a> {
     }
 
     pub fn is_helper(&self) -> bool {
-        self.item.kind == ItemKind::Helper
+        self.item.is_helper()
     }
 
     pub fn cases(&self, comparison: &Comparison<'a>) -> Vec<&'a CaseId> {
@@ -90,6 +93,7 @@ impl<'a> ItemMatches<'a> {
                 old,
                 new: None,
                 cases: old.cases(comparison),
+                is_folded: false,
             })
             .collect();
         let mut added = items_of(comparison, When::After);
@@ -99,6 +103,21 @@ impl<'a> ItemMatches<'a> {
                     new.item.kind == pair.old.item.kind && is_alike(&pair.old, new)
                 });
                 pair.new = position.map(|at| added.remove(at));
+            }
+        }
+        let edited = followed.iter().filter(|pair| !pair.keeps_its_body());
+        let folds: Vec<_> = edited
+            .filter_map(|pair| pair.new)
+            .chain(added.iter().copied())
+            .collect();
+        for pair in followed.iter_mut().filter(|pair| pair.new.is_none()) {
+            if let Some(fold) = folds
+                .iter()
+                .find(|new| folding::is_folded_into(pair.old.item, new))
+            {
+                pair.new = Some(*fold);
+                pair.is_folded = true;
+                added.retain(|new| !std::ptr::eq(new.item, fold.item));
             }
         }
         Self { followed, added }

@@ -3,7 +3,8 @@
 //! The input is a [`Comparison`]: the files that changed, each with its role and both outlines, and
 //! the results of a run on either side. From there:
 //!
-//! 1. `matching` follows each test and helper to its next version, through moves and renames.
+//! 1. `matching` follows each test and helper to its next version, through moves, renames and
+//!    `folding`. By then `renames` has given the earlier tests today's names for the code.
 //! 2. `weakening` asks of each pair whether the new one demands less.
 //! 3. `outcomes` follows each case to the cases that stand for it now, by id or through the pairs,
 //!    and objects to those that are gone, skipped or red. A weakened test hands on no cases, so a
@@ -11,18 +12,23 @@
 //! 4. `new_tests`, `config_changes` and `suspicions` look at what the pairs do not cover: tests
 //!    that check nothing, looser settings, and production code written for the tests.
 //!
+//! `behaviour` says whether a changed test could stand for an intended change of behaviour.
 //! What only a further run can show is left to the caller, for whom `splice` mixes two versions of
 //! a file. To add a rule, give it a [`Rule`] with a verdict and a remedy, and return its
 //! [`Finding`] from the module that reads that kind of change.
 
+pub mod behaviour;
 mod case_result;
 pub mod config_changes;
+mod excerpts;
 mod file_change;
 mod finding;
+mod folding;
 pub mod ids;
 mod matching;
 pub mod new_tests;
 mod outcomes;
+pub mod renames;
 pub mod roles;
 pub mod splice;
 pub mod suspicions;
@@ -32,12 +38,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use case_result::{CaseResult, Cases};
 pub use file_change::{FileChange, Version, When, short_diff};
-pub use finding::{CycleVerdict, Finding, Rule};
+pub use finding::{CycleVerdict, Finding, HOW_TO_DECLARE, Rule};
 pub use matching::{ItemMatch, ItemMatches, LocatedItem};
 pub use outcomes::{CaseMapping, Requirements};
 
 use super::languages::IdScheme;
-use crate::base::types::ProjectPath;
+use crate::base::types::{CaseId, Outcome, ProjectPath};
 
 pub static NO_CASES: Cases = Cases::new();
 
@@ -95,8 +101,10 @@ impl<'a> TestDiff<'a> {
         let mut losses = Vec::new();
         let mut weakened = BTreeSet::new();
         for (finding, pair) in weakening::losses(&comparison, &matches) {
+            if finding.rule == Rule::TestWeakened {
+                weakened.extend(pair.cases.iter().copied());
+            }
             losses.push(finding);
-            weakened.extend(pair.cases.iter().copied());
         }
         Self {
             mapping: CaseMapping::of(&comparison, &matches, &weakened),
@@ -104,6 +112,19 @@ impl<'a> TestDiff<'a> {
             matches,
             losses,
         }
+    }
+
+    /// The new cases that are skipped here, since they are meant for another system.
+    pub fn cases_for_other_platforms(&self) -> Vec<&'a CaseId> {
+        let tests = self
+            .matches
+            .added
+            .iter()
+            .filter(|test| test.item.is_for_one_platform);
+        tests
+            .flat_map(|test| test.cases(&self.comparison))
+            .filter(|id| self.comparison.after[*id].outcome == Outcome::Skip)
+            .collect()
     }
 
     /// The objections to what became of the earlier tests and cases.

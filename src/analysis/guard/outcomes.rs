@@ -2,7 +2,7 @@
 //!
 //! An earlier case is succeeded by the case with its id, or by its members. When the id is gone, new
 //! ids of the same test take its place, provided that there are at least as many new ones as gone
-//! ones and that the test lost nothing. A case with no successor is gone.
+//! ones and that the test was not weakened. A case with no successor is gone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,7 +30,7 @@ pub struct Requirements<'a> {
 }
 
 impl<'a> CaseMapping<'a> {
-    /// `weakened` names the cases whose test lost something.
+    /// `weakened` names the cases whose test was weakened.
     pub fn of(
         comparison: &Comparison<'a>,
         matches: &ItemMatches<'a>,
@@ -89,13 +89,13 @@ fn renamed_cases<'a>(
         renamed.extend(hand_over(comparison, &old, &new, weakened));
     }
     for pair in &matches.followed {
-        if let Some(new) = pair.new {
-            renamed.extend(hand_over(
-                comparison,
-                &pair.cases,
-                &new.cases(comparison),
-                weakened,
-            ));
+        let new_cases = pair.new.map_or(Vec::new(), |new| new.cases(comparison));
+        if pair.is_folded {
+            // A loop makes one case of many.
+            let kept = pair.cases.iter().filter(|id| !weakened.contains(*id));
+            renamed.extend(kept.map(|id| (*id, new_cases.clone())));
+        } else {
+            renamed.extend(hand_over(comparison, &pair.cases, &new_cases, weakened));
         }
     }
     renamed
@@ -239,8 +239,14 @@ pub fn of_added_cases(diff: &TestDiff, requirements: &Requirements) -> Vec<Findi
         .filter(|(_, was)| was.outcome == Outcome::Skip)
         .map(|(id, _)| ids::stem(id))
         .collect();
+    let for_other_platforms = diff.cases_for_other_platforms();
     let mut findings = Vec::new();
-    for &id in &diff.mapping.added {
+    for &id in diff
+        .mapping
+        .added
+        .iter()
+        .filter(|id| !for_other_platforms.contains(id))
+    {
         let now = &after[id];
         if now.outcome.is_red() && !requirements.excused.contains(id) {
             findings.push(Finding::of_failure(Rule::CaseRed, id, now));

@@ -6,9 +6,12 @@
 //! same subject, or by an equally strong one that keeps its values, so that a rewrite is no loss.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::{
-    Comparison, FileChange, Finding, ItemMatch, ItemMatches, LocatedItem, Rule, When, ids,
+    Comparison, FileChange, Finding, ItemMatch, ItemMatches, LocatedItem, Rule, When, excerpts, ids,
 };
 use crate::analysis::file_roles::{Role, is_source_file};
 use crate::analysis::languages::{Check, ItemKind, Literal, Strength, Suppressor, TestItem};
@@ -18,9 +21,13 @@ use crate::base::types::text;
 const ASSERTION_WORDS: &[&str] = &["assert", "expect", "self"];
 /// With these a tolerance is a number of digits, so that a larger one allows less.
 const DIGIT_COUNTING_WORDS: &[&str] = &["toBeCloseTo", "places"];
+/// A named tolerance, a bound on a difference, or a second number at the end.
+static TOLERANCE_OPTION: LazyLock<Regex> = LazyLock::new(|| {
+    text::pattern(r"\b(abs|delta|places|rel|\w*tol)\b|(?i)indelta|inepsilon|[0-9] [0-9.]+$")
+});
 const COMMENT_STARTS: &[&str] = &["//", "#", "*", "/*"];
 
-struct Loss {
+pub(super) struct Loss {
     rule: Rule,
     message: String,
     line: u32,
@@ -132,7 +139,7 @@ fn lost_example_line(old: &TestItem, new: &TestItem) -> Option<Loss> {
     Some(Loss::changed(format!("its example lost {lost}"), new.line))
 }
 
-fn gained_suppressor(old: &TestItem, new: &TestItem) -> Option<Loss> {
+pub(super) fn gained_suppressor(old: &TestItem, new: &TestItem) -> Option<Loss> {
     let gained = new
         .failure_suppressors
         .iter()
@@ -177,17 +184,16 @@ fn describe_lost_check(lost: &Check, candidates: &[&Check], test_line: u32) -> L
     let nearest = candidates
         .iter()
         .max_by_key(|other| other.names.intersection(&lost.names).count());
+    let shown = excerpts::whole(&lost.shown);
     let Some(nearest) = nearest else {
-        return Loss::weakened(format!("`{}` was removed", lost.shown), test_line);
+        return Loss::weakened(format!("`{shown}` was removed"), test_line);
     };
     if nearest.spelling == lost.spelling {
-        return Loss::weakened(
-            format!("`{}` no longer always counts", lost.shown),
-            nearest.line,
-        );
+        return Loss::weakened(format!("`{shown}` no longer always counts"), nearest.line);
     }
-    let message = format!("`{}` became `{}`", lost.shown, nearest.shown);
-    if nearest.strength < lost.strength {
+    let [before, after] = excerpts::around_difference(&lost.shown, &nearest.shown);
+    let message = format!("`{before}` became `{after}`");
+    if nearest.strictness() < lost.strength {
         Loss::weakened(message, nearest.line)
     } else {
         Loss::changed(message, nearest.line)
@@ -199,13 +205,30 @@ fn lost_rows(old: &TestItem, new: &TestItem, available: &Available) -> Option<Lo
         .rows
         .iter()
         .filter(|value| !available.has(value))
-        .map(Literal::to_string)
         .collect();
-    let message = format!("it no longer has {}", text::some_of(&lost, 4));
-    (!lost.is_empty()).then(|| Loss::changed(message, new.line))
+    let gained: Vec<_> = new
+        .rows
+        .iter()
+        .filter(|value| !old.literals.contains(value))
+        .collect();
+    let message = match (&lost[..], &gained[..]) {
+        ([], _) => return None,
+        ([lost], [gained]) => {
+            let [before, after] = excerpts::around_difference(lost.as_str(), gained.as_str());
+            format!("`{before}` became `{after}`")
+        }
+        (_, []) => format!("it no longer has {}", listed(&lost)),
+        _ => format!("{} became {}", listed(&lost), listed(&gained)),
+    };
+    Some(Loss::changed(message, new.line))
 }
 
-fn is_as_strong(old: &Check, new: &Check) -> bool {
+fn listed(values: &[&Literal]) -> String {
+    let values: Vec<_> = values.iter().map(ToString::to_string).collect();
+    text::some_of(&values, 4)
+}
+
+pub(super) fn is_as_strong(old: &Check, new: &Check) -> bool {
     new.strength >= old.strength && (old.is_guarded || !new.is_guarded)
 }
 
@@ -259,11 +282,29 @@ fn is_as_tight(old: &Check, new: &Check) -> bool {
     let (Some((old_values, was)), Some((new_values, is))) = (tolerance(old), tolerance(new)) else {
         return false;
     };
+    !old_values.is_empty() && old_values == new_values && allows_less(new, is, was)
+}
+
+/// Whether a check that spells out its tolerance allows more than it did, whatever value it expects.
+pub(super) fn has_a_wider_tolerance(old: &Check, new: &Check) -> bool {
+    let spells_it_out = new.is_tolerant && TOLERANCE_OPTION.is_match(&new.spelling);
+    match (tolerance(old), tolerance(new)) {
+        (Some((_, was)), Some((_, is))) if spells_it_out => {
+            old.literals.len() != new.literals.len() || allows_less(new, was, is)
+        }
+        _ => false,
+    }
+}
+
+fn allows_less(check: &Check, tolerance: f64, other: f64) -> bool {
     let counts_digits = DIGIT_COUNTING_WORDS
         .iter()
-        .any(|word| new.spelling.contains(word));
-    let allows_less = if counts_digits { is > was } else { is < was };
-    !old_values.is_empty() && old_values == new_values && allows_less
+        .any(|word| check.spelling.contains(word));
+    if counts_digits {
+        tolerance > other
+    } else {
+        tolerance < other
+    }
 }
 
 /// The last value of a check as a number, and the values before it.
@@ -322,7 +363,7 @@ pub fn removed_or_skipped<'a>(matches: &ItemMatches<'a>) -> Vec<LocatedItem<'a>>
 fn runs_on(pair: &ItemMatch) -> bool {
     let old = pair.old.item;
     pair.new.is_some_and(|LocatedItem { item: new, .. }| {
-        (pair.keeps_its_body() || new.leaf_name() == old.leaf_name())
+        (pair.keeps_its_body() || pair.is_folded || new.leaf_name() == old.leaf_name())
             && !new.is_conditional
             && new.count_of(Suppressor::Skip) <= old.count_of(Suppressor::Skip)
     })

@@ -8,7 +8,7 @@ use tree_sitter::Node;
 
 use super::nodes::{Literal, Source, Token, first_field, last_name, line_of, spell};
 use super::strength::{self, Polarity, Strength};
-use crate::base::types::text::{self, pattern};
+use crate::base::types::text::pattern;
 
 /// The assertion functions that frameworks of all languages have, by the text of what is called.
 static COMMON_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,6 +37,8 @@ pub struct Check {
     pub line: u32,
     pub strength: Strength,
     pub is_tolerant: bool,
+    /// It expects an error, and names its type.
+    pub expects_an_error: bool,
     /// It is reached only under a condition.
     pub is_guarded: bool,
     /// Values, and the types of errors that it expects.
@@ -105,6 +107,15 @@ fn is_assertion_function(source: Source, callee: &str) -> bool {
 }
 
 impl Check {
+    /// Its strength, where an error of one type counts as much as one value.
+    pub fn strictness(&self) -> Strength {
+        if self.expects_an_error && self.strength == Strength::Bounded {
+            Strength::Exact
+        } else {
+            self.strength
+        }
+    }
+
     pub(super) fn new(source: Source, node: Node, assertion: &Assertion, is_guarded: bool) -> Self {
         let tokens = &assertion.tokens;
         let names: BTreeSet<_> = tokens
@@ -113,6 +124,7 @@ impl Check {
             .map(str::to_owned)
             .collect();
         let mut literals: Vec<_> = tokens.iter().filter_map(Token::literal).collect();
+        let values = literals.len();
         if EXPECTS_AN_ERROR.is_match(source.callee(node).unwrap_or_default()) {
             let error_types = names.iter().filter(|name| name.ends_with("Error"));
             literals.extend(error_types.cloned().map(Literal::Word));
@@ -123,6 +135,7 @@ impl Check {
             line: line_of(node),
             strength: assertion.strength,
             is_tolerant: strength::is_tolerant(tokens),
+            expects_an_error: literals.len() > values,
             is_guarded,
             literals,
             indices: source
@@ -142,5 +155,5 @@ fn on_one_line(source: Source, node: Node) -> String {
         .map(str::trim)
         .take(source.language.vocabulary().quoted_lines)
         .collect();
-    text::clip(lines.join(" ").trim_end_matches([' ', '{']), 120)
+    lines.join(" ").trim_end_matches([' ', '{']).to_owned()
 }

@@ -42,6 +42,9 @@ pub struct NodeKinds {
     pub declarations: Kinds,
     /// Those that outlive a call even inside a function.
     pub static_declarations: Kinds,
+    /// What defines a name that a test could use, in its `name`, `left`, `pattern` or `property` field.
+    /// One with none of these lists the names.
+    pub definitions: Kinds,
     /// Literal lists, sets and maps.
     pub collections: Kinds,
     /// They have a `condition` and a `consequence` field.

@@ -1,5 +1,6 @@
 //! Walks syntax trees in a way that comments and formatting do not affect.
 
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,6 +11,7 @@ use crate::base::types::{digest, text};
 
 /// What a formatter may add or remove.
 const PUNCTUATION: &[&str] = &["(", ")", ",", ";", "{", "}", "\n"];
+const MAX_VALUES_IN_A_ROW: usize = 64;
 
 /// A value written out in source, in one spelling.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,8 +60,9 @@ impl std::fmt::Display for Literal {
 
 /// The numbers and quoted strings in text that is not parsed.
 pub fn literals_in_text(text: &str) -> Vec<Literal> {
-    static VALUE: LazyLock<Regex> =
-        LazyLock::new(|| text::pattern(r#""(?<double>[^"]*)"|'(?<single>[^']*)'|\b[0-9][0-9_.]*"#));
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+        text::pattern(r#""(?<double>[^"]*)"|'(?<single>[^']*)'|(\B-)?\b[0-9][0-9_.]*"#)
+    });
     let literal = |found: regex::Captures| match found.name("double").or(found.name("single")) {
         Some(quoted) => Literal::Text(quoted.as_str().to_owned()),
         None => Literal::number(&found[0]),
@@ -193,12 +196,36 @@ impl<'a> Source<'a> {
         if self.is_string(node) {
             Some(Literal::string(self.text_of(node)))
         } else if node.is_named() && self.kinds().numbers.contains(&kind) {
-            Some(Literal::number(self.text_of(node)))
+            let sign = if is_negated(node) { "-" } else { "" };
+            Some(Literal::number(&format!("{sign}{}", self.text_of(node))))
         } else if self.kinds().keyword_values.contains(&kind) {
             Some(Literal::Word(kind.trim_end_matches("_literal").to_owned()))
         } else {
             None
         }
+    }
+
+    /// The values under each of some nodes that could be a row of a table.
+    pub fn value_groups(self, nodes: &[Node]) -> BTreeSet<Vec<Literal>> {
+        let values: Vec<_> = nodes
+            .iter()
+            .filter_map(|node| Some((node.start_byte(), self.literal(*node)?)))
+            .collect();
+        let index_at = |byte| values.partition_point(|(start, _)| *start < byte);
+        let ranges: HashSet<_> = nodes
+            .iter()
+            .map(|node| index_at(node.start_byte())..index_at(node.end_byte()))
+            .collect();
+        ranges
+            .into_iter()
+            .filter(|range| (1..=MAX_VALUES_IN_A_ROW).contains(&range.len()))
+            .map(|range| {
+                values[range]
+                    .iter()
+                    .map(|(_, value)| value.clone())
+                    .collect()
+            })
+            .collect()
     }
 
     /// A hash of the nodes' tokens and of the statements that they form.
@@ -241,6 +268,12 @@ impl<'a> Source<'a> {
             None
         }
     }
+}
+
+/// Whether a minus stands before it that subtracts it from nothing.
+fn is_negated(number: Node) -> bool {
+    let minus = number.prev_sibling().filter(|sign| sign.kind() == "-");
+    minus.is_some_and(|minus| minus.prev_sibling().is_none_or(|before| !before.is_named()))
 }
 
 /// The child in the first of these fields that the node has.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Parser, Tree};
 
-use super::nodes::Source;
+use super::nodes::{Source, line_of};
 use super::{ItemKind, Literal, ProductionCode, TestItem, production_code, test_item};
 
 /// Larger files are generated, and are compared as plain text.
@@ -23,7 +23,11 @@ pub struct Outline {
     pub support_fingerprint: String,
     /// The same without imports. `None` when nothing is left.
     pub setup_fingerprint: Option<String>,
+    /// The lines of that.
+    pub setup_lines: BTreeSet<u32>,
     pub support_literals: BTreeSet<Literal>,
+    /// Those that no helper checks, as they stand together.
+    pub support_groups: BTreeSet<Vec<Literal>>,
     pub production: ProductionCode,
 }
 
@@ -88,9 +92,18 @@ impl Outline {
             support.retain(|node| is_inline(*node));
             production = production_code::read(source, &source.walk(root, is_inline));
         }
+        let checking: Vec<_> = items
+            .iter()
+            .filter(|item| !item.checks.is_empty())
+            .collect();
+        let mut tables = support.clone();
+        tables.retain(|node| !checking.iter().any(|item| holds(&item.bytes, *node)));
+        let setup = without_imports(source, &support);
         Some(Self {
-            setup_fingerprint: setup_fingerprint(source, &support),
+            setup_fingerprint: (!setup.is_empty()).then(|| source.fingerprint(&setup)),
+            setup_lines: setup.iter().copied().map(line_of).collect(),
             support_fingerprint: source.fingerprint(&support),
+            support_groups: source.value_groups(&tables),
             support_literals: support
                 .iter()
                 .filter_map(|node| source.literal(*node))
@@ -136,19 +149,18 @@ fn holds(bytes: &Range<usize>, node: Node) -> bool {
     bytes.start <= node.start_byte() && node.end_byte() <= bytes.end
 }
 
-fn setup_fingerprint(source: Source, support: &[Node]) -> Option<String> {
+fn without_imports<'t>(source: Source, support: &[Node<'t>]) -> Vec<Node<'t>> {
     let imports: Vec<_> = support
         .iter()
         .filter(|node| source.is_import(**node))
         .map(Node::byte_range)
         .collect();
-    let setup: Vec<_> = support
+    support
         .iter()
         .copied()
         .filter(|node| !imports.iter().any(|import| holds(import, *node)))
         .filter(|node| source.token(*node).is_some())
-        .collect();
-    (!setup.is_empty()).then(|| source.fingerprint(&setup))
+        .collect()
 }
 
 fn depth_of(tree: &Tree) -> usize {

@@ -78,6 +78,8 @@ pub struct ProductionCode {
     pub compared_fields: Vec<BTreeSet<String>>,
     /// Names that outlive a call.
     pub globals: BTreeSet<String>,
+    /// Each name, as often as it is defined.
+    pub definitions: Vec<String>,
 }
 
 /// A literal list, set or map.
@@ -117,6 +119,17 @@ pub struct Function {
 /// The values that each named constant holds.
 type Constants<'a> = BTreeMap<&'a str, Vec<Literal>>;
 
+fn defined_names(source: Source, definition: Node) -> Vec<String> {
+    if let Some(name) = first_field(definition, &["name", "left", "pattern", "property"]) {
+        return vec![last_name(source.text_of(name)).to_owned()];
+    }
+    let first_name = |part| Some(source.tokens(part).iter().find_map(Token::name)?.to_owned());
+    children(definition)
+        .into_iter()
+        .filter_map(first_name)
+        .collect()
+}
+
 pub fn read(source: Source, nodes: &[Node]) -> ProductionCode {
     let mut code = ProductionCode {
         fingerprint: source.fingerprint(nodes),
@@ -129,6 +142,9 @@ pub fn read(source: Source, nodes: &[Node]) -> ProductionCode {
     let mut table_end = 0;
     for &node in &nodes {
         let kind = node.kind();
+        if kinds.definitions.contains(&kind) {
+            code.definitions.extend(defined_names(source, node));
+        }
         if let Some(token) = source.token(node) {
             code.literals.extend(token.literal());
             let line = code.lines.entry(line_of(node)).or_default();

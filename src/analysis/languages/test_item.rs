@@ -28,6 +28,8 @@ static RETRY_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(flaky|retry|r
 /// Any `cfg` but `cfg(test)`.
 static BUILD_CONDITION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"cfg ?\(? ?[^t( ]|cfg\(target"));
+static PLATFORM_NAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)windows|win32|darwin|macos|linux|posix|unix"));
 static NAMED_AS_AN_EXPECTATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)want|expect"));
 /// What a test that has nothing more to do returns.
 const EMPTY_RESULTS: &[&str] = &["", "None", "Ok(())"];
@@ -84,9 +86,15 @@ pub struct TestItem {
     pub failure_suppressors: Vec<Suppressor>,
     /// It is declared as skipped, or only for some builds.
     pub is_conditional: bool,
+    /// What skips it asks on which system it runs.
+    pub is_for_one_platform: bool,
     /// The values in its tables and in variables named as expectations. For a doctest, its lines.
     pub rows: Vec<Literal>,
     pub literals: BTreeSet<Literal>,
+    /// The same values in source order, each as often as it occurs.
+    pub values: Vec<Literal>,
+    /// And as they stand together.
+    pub value_groups: BTreeSet<Vec<Literal>>,
     pub calls: BTreeSet<String>,
 }
 
@@ -102,6 +110,9 @@ impl TestItem {
             can_fail: true,
             failure_suppressors: Vec::new(),
             is_conditional: true,
+            is_for_one_platform: false,
+            values: Vec::new(),
+            value_groups: BTreeSet::new(),
             literals: lines
                 .iter()
                 .flat_map(|line| literals_in_text(line))
@@ -119,6 +130,10 @@ impl TestItem {
     /// The same, and without the titles of the suites around it.
     pub fn own_name(&self) -> &str {
         self.leaf_name().rsplit(" > ").next().unwrap_or_default()
+    }
+
+    pub fn is_helper(&self) -> bool {
+        self.kind == ItemKind::Helper
     }
 
     pub fn asserts(&self) -> bool {
@@ -180,7 +195,10 @@ fn read(source: Source, declaration: &Declaration, helpers: &BTreeSet<String>) -
         is_conditional: [&SKIP_MARK, &EXPECTED_FAILURE_MARK, &BUILD_CONDITION]
             .iter()
             .any(|mark| mark.is_match(&header)),
+        is_for_one_platform: is_for_one_platform(source, &nodes, &header),
         rows,
+        value_groups: source.value_groups(&nodes),
+        values: tokens.iter().filter_map(Token::literal).collect(),
         literals: tokens.iter().filter_map(Token::literal).collect(),
         calls: callees
             .iter()
@@ -254,6 +272,35 @@ fn header(source: Source, declaration: &Declaration) -> String {
         header.push(' ');
     }
     header
+}
+
+/// Only code counts, so that a plain skip cannot name a platform in its reason.
+fn is_for_one_platform(source: Source, nodes: &[Node], header: &str) -> bool {
+    let vocabulary = source.language.vocabulary();
+    let names_a_platform = |code: &str| {
+        let code = code.replace(' ', "");
+        PLATFORM_NAME.is_match(&code)
+            || vocabulary
+                .platform_words
+                .iter()
+                .any(|word| code.contains(word))
+    };
+    let skips_by_platform = |branch: &Node| {
+        let condition = branch
+            .child_by_field_name("condition")
+            .map(|condition| source.tokens(condition));
+        let condition: String = condition.iter().flatten().map(Token::word).collect();
+        let mut callees = source
+            .descendants(*branch)
+            .into_iter()
+            .filter_map(|node| source.callee(node));
+        names_a_platform(&condition)
+            && callees.any(|callee| vocabulary.skip_calls.contains(&last_name(callee)))
+    };
+    let mut branches = nodes
+        .iter()
+        .filter(|node| source.kinds().ifs.contains(&node.kind()));
+    names_a_platform(header) || branches.any(skips_by_platform)
 }
 
 fn suppressors(source: Source, nodes: &[Node], header: &str, callees: &[&str]) -> Vec<Suppressor> {

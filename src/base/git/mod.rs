@@ -1,8 +1,13 @@
 //! The questions that testloop asks git. None of them writes to the repository.
 
+mod entries;
+mod history;
 mod worktrees;
 
 use std::path::{Path, PathBuf};
+
+pub use entries::{Entries, Entry, Index};
+pub use history::{Commit, Position};
 
 use crate::base::process::{Query, QueryError};
 use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
@@ -88,7 +93,7 @@ impl<'a> Git<'a> {
 
     /// Where the branch left `commit`.
     pub fn merge_base(self, commit: &str) -> Result<String> {
-        self.line(&["merge-base", commit, "HEAD"])?.ok_or_else(|| {
+        self.common_ancestor(commit, &["HEAD"])?.ok_or_else(|| {
             Problem::new(
                 ProblemCode::NoMergeBase,
                 format!("HEAD and {commit:.10} have no common ancestor in this clone"),
@@ -245,12 +250,17 @@ impl<'a> Git<'a> {
         }
     }
 
-    fn paths(self, arguments: &[&str]) -> Result<Vec<ProjectPath>> {
+    fn text(self, arguments: &[&str]) -> Result<String> {
         let output = self
             .query(arguments)
             .output()
             .map_err(|error| failure(arguments, &error))?;
-        Ok(text::decode(&output)
+        Ok(text::decode(&output).into_owned())
+    }
+
+    fn paths(self, arguments: &[&str]) -> Result<Vec<ProjectPath>> {
+        Ok(self
+            .text(arguments)?
             .split_terminator('\0')
             .map(ProjectPath::from)
             .collect())

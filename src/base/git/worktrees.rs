@@ -1,8 +1,8 @@
-//! Finds the repository's other worktrees that lie inside a folder, without starting git.
+//! Finds the repository's worktrees, without starting git.
 //!
 //! The repository has a record of each linked worktree, with the path that it had when it was added.
-//! That path may be relative, and the project may since have been moved or mounted elsewhere. So each
-//! end of the path is tried below the folder, and counts if a worktree's `.git` file is there.
+//! That path may be relative, and the project may since have been moved or mounted elsewhere. So for
+//! those inside a folder, each end of the path is tried there, and counts if it has a `.git` file.
 
 use std::path::{Path, PathBuf};
 
@@ -27,6 +27,42 @@ impl Git<'_> {
         worktrees
     }
 
+    /// The top folder of each of the repository's worktrees, this one's too.
+    pub fn worktrees(self) -> Vec<PathBuf> {
+        let Some(common_dir) = self
+            .common_dir()
+            .and_then(|folder| folder.canonicalize().ok())
+        else {
+            return Vec::new();
+        };
+        let records = common_dir
+            .join(RECORDS)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        let git_files = records.filter_map(|record| {
+            let path = std::fs::read_to_string(record.path().join("gitdir")).ok()?;
+            Some(record.path().join(path.trim_end()))
+        });
+        let belongs_here = |top: &PathBuf| {
+            let git = Git::new(top);
+            let its_common_dir = git
+                .common_dir()
+                .and_then(|folder| folder.canonicalize().ok());
+            git.top_level() == Some(top) && its_common_dir.as_ref() == Some(&common_dir)
+        };
+        let mut tops: Vec<_> = git_files
+            .chain([common_dir.clone()])
+            .filter_map(|git_path| git_path.parent()?.canonicalize().ok())
+            .chain(self.top_level().map(Path::to_owned))
+            .filter(belongs_here)
+            .collect();
+        tops.sort();
+        tops.dedup();
+        tops
+    }
+
     fn worktree_at_an_end_of(self, path: &str) -> Option<ProjectPath> {
         let ends = path.match_indices('/').map(|(slash, _)| &path[slash + 1..]);
         ends.filter(|end| !end.split('/').any(|part| ["", ".."].contains(&part)))
@@ -35,7 +71,7 @@ impl Git<'_> {
     }
 
     /// The git directory of this worktree.
-    pub(super) fn git_dir(self) -> Option<PathBuf> {
+    pub fn git_dir(self) -> Option<PathBuf> {
         let top = self.top_level()?;
         Some(linked_git_dir(top).unwrap_or_else(|| top.join(".git")))
     }

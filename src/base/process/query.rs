@@ -4,7 +4,7 @@
 //! binary can be. They still have a deadline, at which their whole process group is killed.
 
 use std::ffi::OsStr;
-use std::io::Read;
+use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
@@ -48,6 +48,17 @@ impl Query {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
+    }
+
+    /// Its standard input is a file, so that neither side waits for the other to read.
+    pub fn input(mut self, bytes: &[u8]) -> Result<Self, QueryError> {
+        let file = tempfile::tempfile().and_then(|mut file| {
+            file.write_all(bytes)?;
+            file.rewind()?;
+            Ok(file)
+        });
+        self.command.stdin(file.map_err(|_| QueryError::Failed)?);
+        Ok(self)
     }
 
     /// Runs it, and returns its standard output.

@@ -1,7 +1,5 @@
 //! The state of each loop, and file contents by hash.
 
-use std::collections::HashSet;
-
 use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -96,18 +94,10 @@ impl Store {
         Ok(statement.query_row([hash], |row| row.get(0)).optional()?)
     }
 
-    /// Deletes the blobs whose hashes start with `prefix`, except those wanted.
-    pub fn prune_blobs(&self, prefix: &str, wanted: &HashSet<String>) -> Result<()> {
-        let sql = "SELECT hash FROM blobs WHERE hash >= ?1 AND hash < ?1 || char(1114111)";
-        let mut statement = self.connection.prepare(sql)?;
-        let hashes: Vec<String> = statement
-            .query_map([prefix], |row| row.get(0))?
-            .collect::<Result<_, _>>()?;
-        for hash in hashes.iter().filter(|hash| !wanted.contains(*hash)) {
-            self.connection
-                .prepare_cached("DELETE FROM blobs WHERE hash = ?")?
-                .execute([hash])?;
-        }
+    /// Deletes the blobs whose hashes start with `prefix`.
+    pub fn delete_blobs(&self, prefix: &str) -> Result<()> {
+        let sql = "DELETE FROM blobs WHERE hash >= ?1 AND hash < ?1 || char(1114111)";
+        self.connection.execute(sql, [prefix])?;
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use crate::base::types::{Problem, ProblemCode, Result};
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_runs.sql"),
     include_str!("migrations/002_measured_trials.sql"),
+    include_str!("migrations/003_bases_in_git.sql"),
 ];
 
 pub fn are_pending(connection: &Connection) -> Result<bool> {

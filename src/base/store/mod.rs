@@ -23,6 +23,7 @@ use crate::base::types::{IoContext, Problem, ProblemCode, Result, Secrets};
 const FILE_NAME: &str = "store.sqlite";
 /// How long a writer waits for its turn.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+const MIN_BYTES_TO_FREE: i64 = 1 << 20;
 
 pub struct Store {
     connection: Connection,
@@ -90,6 +91,26 @@ impl Store {
         let value = work()?;
         transaction.commit()?;
         Ok(value)
+    }
+
+    /// Gives the room of deleted rows back to the disk, once that is worth rewriting the file. While
+    /// another process uses the store it may not succeed, and is tried again the next time.
+    pub fn shrink(&self) -> Result<()> {
+        let sql = "SELECT freelist_count * page_size, page_count * page_size
+            FROM pragma_freelist_count, pragma_page_count, pragma_page_size";
+        let (free, total): (i64, i64) = self
+            .connection
+            .query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        if free < MIN_BYTES_TO_FREE || free < total / 4 {
+            return Ok(());
+        }
+        match self
+            .connection
+            .execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+        {
+            Err(error) if !is_busy(&error) => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Reads the whole store, and returns how many runs it has.

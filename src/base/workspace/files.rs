@@ -29,7 +29,7 @@ pub fn replace_keeping_mode(path: &Path, content: &[u8]) -> Result<()> {
     )
 }
 
-pub(super) fn replace_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+pub fn replace_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let write = || {
         std::fs::create_dir_all(folder)?;

@@ -4,23 +4,22 @@ pub mod config;
 mod file_set;
 mod files;
 mod path_index;
-mod stored_tree;
-mod tree;
+mod snapshot;
 mod user_files;
 mod walk;
 
 use std::path::{Component, Path, PathBuf};
 
 pub use file_set::{FileSet, FileSetHashes};
-pub use files::{Stamp, lock, replace_file, replace_keeping_mode};
+pub use files::{Stamp, lock, replace_file, replace_keeping_mode, replace_with_mode};
 pub use path_index::PathIndex;
-pub use stored_tree::{FileBlob, StoredTree};
-pub use tree::{Change, Snapshot};
+pub use snapshot::{Change, Snapshot, mark_of};
 pub use user_files::{
     bad_key_in, parse_toml, parse_yaml, read_json, read_text, read_toml, read_yaml, require_version,
 };
 pub use walk::{
-    RECEIPTS_FOLDER, RESULTS_LOG, SESSIONS_FOLDER, all_files, python_environments, visible_files,
+    DECLARATIONS_FOLDER, RECEIPTS_FOLDER, RESULTS_LOG, SESSIONS_FOLDER, all_files, is_own_record,
+    python_environments, visible_files,
 };
 
 use crate::base::git::Git;
@@ -51,6 +50,16 @@ impl Workspace {
         Ok(Self {
             root: Git::new(&folder).top_level().unwrap_or(&folder).to_owned(),
         })
+    }
+
+    /// The same project in each of the repository's worktrees, this one's too.
+    pub fn in_each_worktree(&self) -> Vec<Self> {
+        let top = self.git().top_level().unwrap_or(&self.root);
+        let place = self.root.strip_prefix(top).unwrap_or(Path::new(""));
+        let tops = self.git().worktrees();
+        tops.iter()
+            .filter_map(|top| Self::locate(Some(&top.join(place))).ok())
+            .collect()
     }
 
     pub fn root(&self) -> &Path {

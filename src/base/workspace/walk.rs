@@ -9,6 +9,7 @@ use crate::base::git::Git;
 use crate::base::types::ProjectPath;
 
 pub const RECEIPTS_FOLDER: &str = ".testloop/cycles";
+pub const DECLARATIONS_FOLDER: &str = ".testloop/behaviour-changes";
 pub const RESULTS_LOG: &str = ".testloop/test-memory/results-log.md";
 pub const SESSIONS_FOLDER: &str = "testing-sessions";
 /// Version control, installed packages and runner caches. Only those that git tracks count.
@@ -69,8 +70,14 @@ fn is_left_out(entry: &DirEntry) -> bool {
                 .any(|marker| entry.path().join(marker).exists())
 }
 
+/// Whether testloop writes this file, so that it is no part of any change.
+pub fn is_own_record(path: &ProjectPath) -> bool {
+    let path = Path::new(path.as_str());
+    path.ends_with(RESULTS_LOG) || path.ancestors().any(is_own_folder)
+}
+
 /// Whether testloop keeps its own records there.
-pub(super) fn is_own_folder(folder: &Path) -> bool {
+fn is_own_folder(folder: &Path) -> bool {
     let is_in = |name| folder.parent().is_some_and(|parent| parent.ends_with(name));
     let is_in_a_project = || {
         is_in("artifacts")
@@ -81,6 +88,7 @@ pub(super) fn is_own_folder(folder: &Path) -> bool {
     };
     folder.ends_with(".testloop/state")
         || folder.ends_with(RECEIPTS_FOLDER)
+        || folder.ends_with(DECLARATIONS_FOLDER)
         || folder.ends_with(SESSIONS_FOLDER) && (is_in(".testloop") || is_in_a_project())
 }
 
@@ -105,7 +113,7 @@ pub(super) fn tracked_but_ignored(root: &Path) -> Option<Vec<ProjectPath>> {
     let mut tracked = Git::new(root)
         .tracked_but_ignored(NEVER_PROJECT_FILES)
         .ok()?;
-    tracked.retain(|path| !Path::new(path.as_str()).ancestors().any(is_own_folder));
+    tracked.retain(|path| !is_own_record(path));
     Some(tracked)
 }
 

@@ -51,6 +51,23 @@ impl Checkout {
         }
     }
 
+    /// For a project in a subfolder of its repository, links what lies around it there.
+    pub(super) fn link_surroundings(&self) {
+        let top = super::top_of(&self.project);
+        let folders = self.project.root().ancestors().zip(self.root().ancestors());
+        for (original, copy) in folders
+            .skip(1)
+            .take_while(|(folder, _)| folder.starts_with(top))
+        {
+            for entry in std::fs::read_dir(original).into_iter().flatten().flatten() {
+                // Packages are linked one by one, and git is kept from the real repository.
+                if entry.file_name() != ".git" && entry.file_name() != NODE_MODULES {
+                    let _ = symlink(entry.path(), copy.join(entry.file_name()));
+                }
+            }
+        }
+    }
+
     /// Links each package on its own, so that a workspace's own packages can lead into the checkout.
     fn link_packages(&self, packages: &Path, copy: &Path) {
         let Ok(entries) = std::fs::read_dir(packages) else {

@@ -1,6 +1,6 @@
 //! Another version of the project, in a temporary folder.
 //!
-//! A checkout holds a commit, or a stored tree with an overlay of replaced files. One checkout can
+//! A checkout holds a commit, or any tree with whichever files were replaced in it. One checkout can
 //! be filled again and again: only the files that differ are written, so its path and its build
 //! cache stay warm. The project's files and git state are only read, so nothing is left half done
 //! if this process is killed.
@@ -8,18 +8,16 @@
 mod dependencies;
 mod slot;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::base::git::Git;
 use crate::base::process::Command;
 use crate::base::store::Store;
 use crate::base::types::{IoContext, ProjectPath, Result};
-use crate::base::workspace::{FileBlob, Stamp, StoredTree, Workspace};
+use crate::base::workspace::{Stamp, Workspace};
+use crate::engine::versions::Tree;
 use slot::Slot;
-
-/// Files that replace those of a tree, or add to them. `None` leaves a file out.
-pub type Overlay = BTreeMap<ProjectPath, Option<FileBlob>>;
 
 pub struct Checkout {
     /// The copy, as a project of its own.
@@ -68,33 +66,26 @@ impl Checkout {
         Ok(checkout)
     }
 
-    /// Makes it hold exactly `tree` with `overlay` on top. What earlier runs left in it is removed.
-    pub fn fill(&mut self, store: &Store, tree: &StoredTree, overlay: &Overlay) -> Result<()> {
-        let mut wanted = tree.0.clone();
-        for (path, blob) in overlay {
-            match blob {
-                Some(blob) => wanted.insert(path.clone(), blob.hash()),
-                None => wanted.remove(path),
-            };
-        }
+    /// Makes it hold exactly `tree`. What earlier runs left in it is removed.
+    pub fn fill(&mut self, store: &Store, tree: &Tree) -> Result<()> {
         let root = self.root().to_owned();
         self.written.retain(|path, file| {
-            wanted.get(path) == Some(&file.hash) && stamp_of(&root.join(path)) == Some(file.stamp)
+            tree.hash_of(path).as_ref() == Some(&file.hash)
+                && stamp_of(&root.join(path)) == Some(file.stamp)
         });
         self.remove_other_files(&root)?;
-        for (path, hash) in wanted {
-            let copy = root.join(&path);
-            if self.written.contains_key(&path) || !self.holds(&copy) {
+        for path in tree.paths() {
+            let copy = root.join(path);
+            if self.written.contains_key(path) || !self.holds(&copy) {
                 continue;
             }
-            match overlay.get(&path) {
-                Some(Some(blob)) => blob.write(&copy)?,
-                _ => tree.write_file(store, &path, self.project.root(), &copy)?,
-            }
-            if let Some(stamp) = stamp_of(&copy) {
-                self.written.insert(path, WrittenFile { hash, stamp });
+            tree.write_file(store, path, &copy)?;
+            if let (Some(hash), Some(stamp)) = (tree.hash_of(path), stamp_of(&copy)) {
+                self.written
+                    .insert(path.clone(), WrittenFile { hash, stamp });
             }
         }
+        self.link_surroundings();
         Ok(())
     }
 
@@ -160,16 +151,16 @@ fn stamp_of(path: &Path) -> Option<Stamp> {
 mod tests {
     use super::*;
     use crate::base::workspace::all_files;
+    use crate::engine::versions::{FileBlob, WorkingTree};
 
-    fn project(files: &[(&str, &str)]) -> (tempfile::TempDir, Workspace, Store, StoredTree) {
+    fn project(files: &[(&str, &str)]) -> (tempfile::TempDir, Workspace, Store, Tree) {
         let folder = tempfile::tempdir().unwrap();
         for (name, content) in files {
             std::fs::write(folder.path().join(name), content).unwrap();
         }
         let workspace = Workspace::locate(Some(folder.path())).unwrap();
         let store = Store::open(&workspace.state_dir()).unwrap();
-        let tree = StoredTree::of(&workspace.snapshot());
-        tree.keep(&store, workspace.root(), tree.paths()).unwrap();
+        let tree = WorkingTree::read(&workspace).unwrap().tree();
         (folder, workspace, store, tree)
     }
 
@@ -191,18 +182,16 @@ mod tests {
         let (_folder, workspace, store, tree) =
             project(&[("a", "1"), ("b", "1"), ("c", "1"), ("d", "1")]);
         let mut checkout = Checkout::empty(&workspace).unwrap();
-        let overlay = Overlay::from([
-            ("a".into(), Some(FileBlob::plain("2"))),
-            ("b".into(), None),
-            ("new/e".into(), Some(FileBlob::plain("2"))),
-        ]);
-        checkout.fill(&store, &tree, &overlay).unwrap();
-        assert_eq!(content(&checkout), ["a=2", "c=1", "d=1", "new/e=2"]);
+        let mut overlaid = tree.clone();
+        overlaid.set_content(&"a".into(), FileBlob::plain("2"));
+        overlaid.set_content(&"new/e".into(), FileBlob::plain("2"));
+        checkout.fill(&store, &overlaid).unwrap();
+        assert_eq!(content(&checkout), ["a=2", "b=1", "c=1", "d=1", "new/e=2"]);
 
         let untouched = stamp_of(&checkout.root().join("d"));
         std::fs::write(checkout.root().join("c"), "edited").unwrap();
         std::fs::write(checkout.root().join("litter"), "").unwrap();
-        checkout.fill(&store, &tree, &Overlay::new()).unwrap();
+        checkout.fill(&store, &tree).unwrap();
         assert_eq!(content(&checkout), ["a=1", "b=1", "c=1", "d=1"]);
         assert_eq!(stamp_of(&checkout.root().join("d")), untouched);
     }

@@ -10,6 +10,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use tracing::debug;
 
@@ -43,7 +44,7 @@ pub struct Writes {
 
 pub struct TreeWatch {
     inputs: Inputs,
-    at_start: Snapshot,
+    at_start: Arc<Snapshot>,
     /// `None` while nothing has been looked at since the start.
     latest: Option<Snapshot>,
     outputs: BTreeSet<ProjectPath>,
@@ -52,10 +53,10 @@ pub struct TreeWatch {
 }
 
 impl TreeWatch {
-    pub fn new(inputs: Inputs, at_start: Snapshot) -> Self {
+    pub fn new(inputs: Inputs, at_start: impl Into<Arc<Snapshot>>) -> Self {
         Self {
             inputs,
-            at_start,
+            at_start: at_start.into(),
             latest: None,
             outputs: BTreeSet::new(),
             edits: Vec::new(),

@@ -111,6 +111,10 @@ pub struct Ticket {
 }
 
 impl Ticket {
+    pub fn has_joined(&self) -> bool {
+        !self.started_here
+    }
+
     /// For watching a job that another call started.
     pub fn to_watch(run_id: &str) -> Self {
         Self {

@@ -41,7 +41,7 @@ impl Runner for AnyCommand {
             runs_own_folder: false,
             extra_keys: &["report", "rerun"],
             is_advertised: false,
-may_be_stray: false,
+            may_be_stray: false,
         }
     }
 

@@ -13,6 +13,7 @@ use crate::base::types::{Problem, ProblemCode, Result, text};
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::{Config, SuiteConfig, bad_key};
 
+#[derive(Clone)]
 pub struct Survey {
     pub suites: Vec<Suite>,
     /// Detected suites that are not run, each with the reason why it cannot start.

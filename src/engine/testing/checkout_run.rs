@@ -68,7 +68,7 @@ pub fn run_in_checkout(
     let trials: Vec<_> = reported
         .into_iter()
         .filter(|trial| trial.purpose == Purpose::First)
-        .map(|trial| trial.in_suite(&suite.name))
+        .map(|trial| with_project_paths(trial.in_suite(&suite.name), checkout))
         .collect();
     let mut counts = Counts::default();
     for trial in &trials {
@@ -87,6 +87,15 @@ pub fn run_in_checkout(
         isolation_warnings,
         trials,
     })
+}
+
+/// A failure that names the checkout's folder is worded as it would be in the project.
+fn with_project_paths(mut trial: Trial, checkout: &Checkout) -> Trial {
+    if let Some(failure) = &mut trial.failure {
+        let [copy, project] = [checkout.root(), checkout.project.root()].map(Path::to_string_lossy);
+        failure.message = failure.message.replace(&*copy, &project);
+    }
+    trial
 }
 
 /// A word of the command that leads out of the folder, to what the checkout lacks, keeps its target.

@@ -29,6 +29,7 @@ mod silent_paths;
 mod store_sink;
 mod summary;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use checkout_run::{CheckoutRequest, CheckoutRun, run_in_checkout};
@@ -83,6 +84,17 @@ impl TestRequest {
 pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<StartedJob> {
     let config = Config::load(workspace)?;
     let survey = Survey::of(workspace, &config)?;
+    start_tests_on(workspace, &config, survey, None, request)
+}
+
+/// The same for a caller that has read the project already.
+pub fn start_tests_on(
+    workspace: &Workspace,
+    config: &Config,
+    survey: Survey,
+    snapshot: Option<Arc<Snapshot>>,
+    request: TestRequest,
+) -> Result<StartedJob> {
     survey.require(workspace, &request.filter.suites, &request.filter.tests)?;
     let set_aside = survey.not_run();
     let note_on_disabled = survey.note_on_disabled();
@@ -90,8 +102,8 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<Starte
     let quarantine = Quarantine::load(workspace)?;
 
     let store = Store::open(&workspace.state_dir())?;
-    let tree = workspace.snapshot();
-    let inputs = Inputs::load(&config, &store, RunKind::Tests)?;
+    let tree = snapshot.unwrap_or_else(|| Arc::new(workspace.snapshot()));
+    let inputs = Inputs::load(config, &store, RunKind::Tests)?;
     let request_key = digest([format!("{request:?}"), inputs.job_key(&tree)]);
     let watch = TreeWatch::new(inputs, tree);
     let updates_snapshots = request.switches.update_snapshots;
@@ -106,7 +118,7 @@ pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<Starte
         record.notes.extend(note_on_disabled);
     }
     if record.full {
-        record.not_run.extend(runners::unrun(workspace, &config));
+        record.not_run.extend(runners::unrun(workspace, config));
         record.full = record.not_run.is_empty();
     }
     record

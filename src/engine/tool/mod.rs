@@ -73,6 +73,8 @@ pub struct Tool {
     pub availability: Availability,
     pub effect: Effect,
     pub in_session: InSession,
+    /// Whether it runs or judges tests, or reads their runs, and so may be pointed at another worktree.
+    pub takes_worktree: bool,
     /// The CLI's words for it, and the arguments that need no flag there.
     pub command: &'static [&'static str],
     pub positional: &'static [&'static str],

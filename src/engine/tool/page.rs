@@ -22,6 +22,10 @@ pub struct Page {
     /// Where its main list starts.
     offset: usize,
     format_call: CallFormatter,
+    /// The last line, which is never cut.
+    footer: String,
+    /// The worktree that the calls in it have to name.
+    worktree: Option<String>,
 }
 
 impl Page {
@@ -30,7 +34,21 @@ impl Page {
             text: String::new(),
             offset,
             format_call,
+            footer: String::new(),
+            worktree: None,
         }
+    }
+
+    /// Ends the reply with `line`. With a `path`, the calls that it suggests name that worktree.
+    pub fn name_worktree(&mut self, line: String, path: Option<String>) {
+        self.line(line);
+        self.footer = format!("\n{}", std::mem::take(&mut self.text).trim_end());
+        self.worktree = path;
+    }
+
+    /// The size of what will follow the text.
+    pub fn footer_bytes(&self) -> usize {
+        self.footer.len()
     }
 
     /// Where its main list starts.
@@ -44,10 +62,14 @@ impl Page {
     }
 
     pub fn finish(self) -> String {
-        text::clip(Secrets::own().mask(&self.text).trim_end(), REPLY_BYTES)
+        let room = REPLY_BYTES - self.footer.len();
+        text::clip(Secrets::own().mask(&self.text).trim_end(), room) + &self.footer
     }
 
-    pub fn call(&self, tool: &str, arguments: Value) -> String {
+    pub fn call(&self, tool: &str, mut arguments: Value) -> String {
+        if let Some(path) = &self.worktree {
+            arguments["worktree"] = path.as_str().into();
+        }
         (self.format_call)(tool, arguments)
     }
 

@@ -10,6 +10,7 @@ mod reference;
 mod schema;
 mod session_binding;
 mod tools;
+mod worktree;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -25,6 +26,7 @@ use crate::base::workspace::Workspace;
 use crate::engine::jobs::Caller;
 use crate::engine::tool::{Answer, Call, CallFormatter, InSession, Object, Page, Tool};
 use session_binding::Binding;
+use worktree::Worktree;
 
 const DEFAULT_LIMIT: u64 = 50;
 /// Fields of stored records that are no part of a result.
@@ -85,13 +87,25 @@ impl Tool {
             as_json,
         } = CommonArguments::take_from(&mut arguments);
         let binding = Binding::take_from(&mut arguments, self, front.workspace)?;
+        let worktree = match self.takes_worktree {
+            true => Worktree::take_from(&mut arguments, front.workspace)?,
+            false => None,
+        };
         let call = Call {
-            workspace: front.workspace,
+            workspace: worktree
+                .as_ref()
+                .map_or(front.workspace, |worktree| &worktree.workspace),
             caller: front.caller,
             wait: wait.or(front.default_wait),
             page: offset..offset.saturating_add(limit),
         };
-        let page = Page::new(offset, front.format_call);
+        let mut page = Page::new(offset, front.format_call);
+        if let Some(worktree) = &worktree {
+            page.name_worktree(
+                worktree.in_words(),
+                worktree.is_another.then(|| worktree.path()),
+            );
+        }
         let mut answer = self.operation.run(&call, arguments, page, as_json)?;
         if let Some(binding) = binding
             && self.in_session == InSession::Logged
@@ -101,6 +115,7 @@ impl Tool {
         if let Some(Value::Object(fields)) = &mut answer.json {
             hide_private_fields(fields);
             self.cut_page(fields, offset, limit);
+            fields.extend(worktree.map(|worktree| ("worktree".to_owned(), worktree.path().into())));
             for field in fields.values_mut() {
                 Secrets::own().mask_json(field);
             }

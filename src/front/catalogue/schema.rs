@@ -74,6 +74,13 @@ impl Tool {
             });
             properties.push(("session", session));
         }
+        if self.takes_worktree {
+            let worktree = json!({
+                "type": "string",
+                "description": "The path of the git worktree that you work in.",
+            });
+            properties.push(("worktree", worktree));
+        }
         if self.waits {
             let wait_seconds = json!({
                 "type": "integer",
@@ -107,6 +114,12 @@ impl Tool {
 
     fn result_schema(&self) -> Value {
         let mut schema = self.operation.result_schema();
+        if self.takes_worktree {
+            schema["properties"]["worktree"] = json!({
+                "description": "The one that this is about, where the repository has several.",
+                "type": "string",
+            });
+        }
         if !self.paged.is_empty() {
             schema["properties"]["page"] = json!({
                 "description": format!("The part shown of these lists, and their full lengths: {}.", self.paged.join(", ")),
@@ -234,6 +247,8 @@ mod tests {
         assert_eq!(
             marked_with(MASKED),
             [
+                "check_change.goal",
+                "check_change.reason",
                 "log_step.edit",
                 "route_case.reason",
                 "test_cycle.goal",

@@ -31,7 +31,7 @@ pub const ACTION_COMMANDS: &[ActionCommand] = &[
     ActionCommand {
         words: ["cycle", "finish"],
         about: "Run the tests, and judge the change",
-        own_arguments: &[],
+        own_arguments: &["tests"],
     },
     ActionCommand {
         words: ["cycle", "block"],
@@ -41,11 +41,11 @@ pub const ACTION_COMMANDS: &[ActionCommand] = &[
     ActionCommand {
         words: ["cycle", "resume"],
         about: "Go on with the open cycle",
-        own_arguments: &[],
+        own_arguments: &["tests"],
     },
     ActionCommand {
         words: ["cycle", "discard"],
-        about: "Drop the open cycle. Its findings carry over",
+        about: "Drop the open cycle",
         own_arguments: &["reason"],
     },
     ActionCommand {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::store::{Document, Store};
 use crate::base::types::{Result, text};
-use crate::base::workspace::{RECEIPTS_FOLDER, Workspace};
+use crate::base::workspace::{DECLARATIONS_FOLDER, RECEIPTS_FOLDER, Workspace};
 use crate::loops::change;
 use crate::loops::optimize::{self, Phase};
 use crate::loops::session::{Entry, Sessions};
@@ -183,7 +183,10 @@ fn judge_edit(workspace: &Workspace, conversation_id: &str, path: &Path) -> Resu
     let Ok(path) = workspace.confine("file_path", &path.to_string_lossy()) else {
         return Ok(Decision::Allow);
     };
-    if path.below(STATE_FOLDER).is_some() || path.below(RECEIPTS_FOLDER).is_some() {
+    if [STATE_FOLDER, RECEIPTS_FOLDER, DECLARATIONS_FOLDER]
+        .iter()
+        .any(|folder| path.below(folder).is_some())
+    {
         return Ok(Decision::Deny(OWN_RECORD.to_owned()));
     }
     match open_session_of(workspace, conversation_id)? {

@@ -29,6 +29,7 @@ pub fn tool() -> Tool {
         availability: Availability::CliOnly,
         effect: Effect::Records,
         in_session: InSession::Ignored,
+        takes_worktree: false,
         command: &["report"],
         positional: &[],
         waits: false,

@@ -31,6 +31,7 @@ pub fn tool() -> Tool {
         availability: Availability::CliOnly,
         effect: Effect::Reads,
         in_session: InSession::Ignored,
+        takes_worktree: false,
         command: &["doctor"],
         positional: &[],
         waits: false,

@@ -26,6 +26,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Scenario),
         effect: Effect::Reads,
         in_session: InSession::Allowed,
+        takes_worktree: false,
         command: &["compare"],
         positional: &["baseline", "candidate"],
         waits: false,

@@ -1,81 +1,139 @@
 //! Which cases went from red to green because of the change.
 //!
-//! A red that was already seen on the baseline's code is evidence at no cost. Only when there is none
-//! are the new and changed tests run against that code, in a checkout.
+//! A red that was already seen on the baseline's code is evidence at no cost. A cycle that has none,
+//! and any check, runs the new and changed tests against that code, in a checkout.
 
 use std::collections::BTreeSet;
 
+use super::baseline::Baseline;
 use super::judge::Judge;
-use super::observe::LoadedRun;
+use super::judgement::{Evidence, Judgement};
+use super::loaded_run::LoadedRun;
 use super::replay::{MixedTree, Replayed, Replayer};
-use super::state::{Baseline, Decision, Evidence, Judgement};
+use super::state::{Decision, Kind};
 use super::static_checks::is_environmental;
+use super::terms::Purpose;
 use crate::analysis::file_roles::Role;
-use crate::analysis::guard::{FileChange, Finding, Rule, SuiteLayout, TestDiff, When, ids};
+use crate::analysis::guard::{CycleVerdict, FileChange, Finding, Rule, TestDiff, When, ids};
 use crate::analysis::languages;
 use crate::base::types::{CaseId, Outcome, ProblemCode, Result, RunKind, text};
 use crate::engine::testing::classify;
 
-/// `diff` is from the baseline.
+/// `diff` is from the baseline. The `declared` cases are tried in any case.
 pub fn find(
     judge: &Judge,
     replayer: &mut Replayer,
     diff: &TestDiff,
-    suites: &[SuiteLayout],
+    declared: &[&CaseId],
     judgement: &mut Judgement,
 ) -> Result<()> {
+    let terms = judge.terms;
     let changes = diff.comparison.changes;
-    let mut evidence = already_seen(judge, diff, suites)?;
+    let is_wanted = terms.purpose != Purpose::Branch && terms.kind != Some(Kind::Refactor);
+    let mut evidence = Vec::new();
+    let mut doubted = Vec::new();
+    if is_wanted {
+        evidence = already_seen(judge, diff)?;
+    }
     // A red that the environment caused counts only if the baseline's code still shows it, or if a
     // manifest changed, which may be the fix.
-    let mut doubted = Vec::new();
     if changes.iter().all(|change| change.role != Role::Manifest) {
         doubted = caused_by_the_environment(judge, &evidence)?;
         evidence.retain(|red| !doubted.contains(&red.case));
     }
-    let candidates = candidates(diff, &doubted);
-    if evidence.is_empty() && !candidates.is_empty() {
-        evidence = try_on_baseline_code(replayer, judge.baseline, changes, &candidates)?;
-    }
-    let lack_is_explained = judgement
-        .findings
+    let changes_the_product = changes.iter().any(FileChange::touches_product);
+    let tries_new_tests = match terms.purpose {
+        Purpose::Check => changes_the_product || terms.needs_red_to_green(),
+        _ => evidence.is_empty(),
+    };
+    let candidates = if is_wanted && tries_new_tests {
+        candidates(diff, &doubted)
+    } else {
+        Vec::new()
+    };
+    let untried: BTreeSet<_> = candidates
         .iter()
-        .any(|finding| finding.rule.is_an_absence() || finding.rule == Rule::Quarantined);
-    if evidence.is_empty() && !lack_is_explained {
-        let mut message = "no case went from red to green".to_owned();
-        if !candidates.is_empty() {
-            message += &format!(
-                ": the baseline's code passes {} too",
-                text::some_of(&candidates, 2)
-            );
-        }
-        judgement
-            .findings
-            .push(Finding::new(Rule::NoRedToGreen, message));
+        .chain(declared)
+        .copied()
+        .filter(|id| evidence.iter().all(|red| red.case != **id))
+        .collect();
+    if !untried.is_empty() {
+        evidence.extend(try_on_baseline_code(
+            replayer,
+            judge.baseline,
+            changes,
+            &Vec::from_iter(untried),
+        )?);
     }
-    if !evidence.is_empty() && evidence.iter().all(|red| is_flaky(judge, &red.case)) {
-        let message = "it also passed without the change, so one pass does not show a fix";
-        judgement
-            .findings
-            .push(Finding::new(Rule::FlakyEvidence, message).about(&evidence[0].case));
+    if terms.needs_red_to_green() {
+        judgement.findings.extend(objection(
+            judge,
+            diff,
+            &evidence,
+            &candidates,
+            &judgement.findings,
+        ));
+    } else if evidence.is_empty() && !candidates.is_empty() {
+        let note = "that the tests hold the change: the new ones pass on the base's code too";
+        judgement.unchecked.push(note.to_owned());
     }
     judgement.evidence = evidence;
     Ok(())
 }
 
-/// The reds on the baseline's code that the cycle has recorded, of cases that pass now.
-fn already_seen(judge: &Judge, diff: &TestDiff, suites: &[SuiteLayout]) -> Result<Vec<Evidence>> {
+/// For a feature or a defect whose evidence does not show it.
+fn objection(
+    judge: &Judge,
+    diff: &TestDiff,
+    evidence: &[Evidence],
+    candidates: &[&CaseId],
+    findings: &[Finding],
+) -> Option<Finding> {
+    if let Some(first) = evidence.first() {
+        let message = "it also passed without the change, so one pass does not show a fix";
+        let all_are_flaky = evidence.iter().all(|red| is_flaky(judge, &red.case));
+        return all_are_flaky
+            .then(|| Finding::new(Rule::FlakyEvidence, message).about(&first.case));
+    }
+    if findings
+        .iter()
+        .any(|finding| finding.rule.is_an_absence() || finding.rule == Rule::Quarantined)
+    {
+        return None;
+    }
+    let mut finding = Finding::new(Rule::NoRedToGreen, "no case went from red to green");
+    if !diff.cases_for_other_platforms().is_empty() {
+        finding.verdict = CycleVerdict::NeedsReview;
+        finding.remedy =
+            "Its new test runs only on another platform. Have it run there.".to_owned();
+    } else if !candidates.is_empty() {
+        finding.message += &format!(
+            ": the baseline's code passes {} too",
+            text::some_of(candidates, 2)
+        );
+    }
+    Some(finding)
+}
+
+/// The reds on the baseline's code that are on record, of cases that pass now.
+fn already_seen(judge: &Judge, diff: &TestDiff) -> Result<Vec<Evidence>> {
     let baseline = judge.baseline;
+    let suites = diff.comparison.suites;
+    let counts = |id| {
+        let left_alone = judge
+            .cycle
+            .filter(|_| judge.terms.purpose == Purpose::Cycle);
+        left_alone.is_none_or(|cycle| !cycle.preexisting.contains(id))
+    };
     let after = diff.comparison.after;
     let mut evidence: Vec<_> = baseline
         .red_cases()
-        .filter(|(id, _)| judge.is_required(id) && diff.passes_now(id))
-        .map(|(id, was)| baseline.evidence(id, was))
+        .filter(|(id, _)| counts(*id) && diff.passes_now(id))
+        .map(|(id, was)| Evidence::new(id, &baseline.run_id, &baseline.suites, was.message()))
         .collect();
     let routed = judge
-        .cycle
-        .iter()
-        .flat_map(|cycle| cycle.routed(Decision::Regression))
+        .terms
+        .routed(Decision::Regression)
         .filter_map(|route| route.evidence.clone());
     let from_runs =
         judge
@@ -167,7 +225,7 @@ pub fn try_on_baseline_code(
         unspliced: BTreeSet::new(),
     };
     let replayed = replayer.run(
-        &tree,
+        &tree.build(),
         &current.suites,
         Some(cases),
         "trying new tests on the baseline",

@@ -1,56 +1,19 @@
-//! Reads and parses the versions of files that a cycle has kept.
+//! Reads and parses the versions of files that a judgement compares.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
 use std::rc::Rc;
 
 use globset::GlobSet;
 use tracing::debug;
 
-use super::state::Baseline;
-use crate::analysis::file_roles::{Role, is_source_file, is_test_file};
-use crate::analysis::guard::{Cases, FileChange, SuiteLayout, Version, roles};
+use super::baseline::Baseline;
+use crate::analysis::file_roles::{Role, is_source_file};
+use crate::analysis::guard::{Cases, FileChange, SuiteLayout, Version, renames, roles};
 use crate::base::store::Store;
 use crate::base::types::{ProjectPath, Result};
-use crate::base::workspace::{Snapshot, StoredTree, Workspace};
 use crate::engine::runners::SuiteSpec;
-
-/// A snapshot, and the ignored files beside the tests that a runner would load all the same.
-pub fn current_tree(workspace: &Workspace, snapshot: &Snapshot) -> StoredTree {
-    let mut tree = StoredTree::of(snapshot);
-    let mut folders = BTreeSet::from([workspace.root().to_owned()]);
-    for test in tree
-        .paths()
-        .filter(|path| is_source_file(path) && is_test_file(path))
-    {
-        let above = Path::new(test.as_str()).ancestors().skip(1);
-        folders.extend(above.map(|folder| workspace.root().join(folder)));
-    }
-    let entries = folders
-        .iter()
-        .filter_map(|folder| folder.read_dir().ok())
-        .flatten()
-        .flatten();
-    for path in entries.filter_map(|entry| workspace.relative(&entry.path())) {
-        if !tree.has(&path) && is_source_file(&path) && Role::by_name(&path).is_for_tests() {
-            tree.add(workspace.root(), path);
-        }
-    }
-    tree
-}
-
-/// The same, with its content stored. That of `stored` is there already.
-pub fn store_current_tree(
-    workspace: &Workspace,
-    store: &Store,
-    snapshot: &Snapshot,
-    stored: &StoredTree,
-) -> Result<StoredTree> {
-    let tree = current_tree(workspace, snapshot);
-    tree.keep(store, workspace.root(), stored.differences(&tree))?;
-    Ok(tree)
-}
+use crate::engine::versions::Tree;
 
 pub fn layout_of(suite: &SuiteSpec) -> Result<SuiteLayout> {
     Ok(SuiteLayout {
@@ -69,10 +32,11 @@ pub fn layouts_of(suites: &[SuiteSpec]) -> Result<Vec<SuiteLayout>> {
     suites.iter().map(layout_of).collect()
 }
 
-/// Reads stored trees, and remembers each file's role and each version's outline.
+/// Reads trees, and remembers each file's role and each version's outline.
 pub struct Files<'a> {
     store: &'a Store,
-    baseline: &'a Baseline,
+    baseline_tree: Tree,
+    baseline_cases: Cases,
     pub baseline_suites: Vec<SuiteLayout>,
     /// A difference in one of these two is no change, unless it is code or an expectation.
     pub written_by_tests: BTreeSet<ProjectPath>,
@@ -83,10 +47,11 @@ pub struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub fn new(store: &'a Store, baseline: &'a Baseline) -> Result<Self> {
+    pub fn new(store: &'a Store, baseline: &Baseline) -> Result<Self> {
         Ok(Self {
             store,
-            baseline,
+            baseline_tree: baseline.tree.clone(),
+            baseline_cases: baseline.cases.clone(),
             baseline_suites: layouts_of(&baseline.suites)?,
             written_by_tests: BTreeSet::new(),
             declared_outputs: GlobSet::empty(),
@@ -97,34 +62,54 @@ impl<'a> Files<'a> {
 
     /// A file's role is settled by the baseline, so that no edit can change its side.
     pub fn role(&self, path: &ProjectPath) -> Result<Role> {
-        if let Some(role) = self.roles.borrow().get(path) {
-            return Ok(*role);
-        }
-        let tree = &self.baseline.tree;
-        let role = match roles::given_by_suites(path, &self.baseline_suites, &self.baseline.cases) {
-            Some(role) => role,
-            None if !tree.has(path) => Role::by_name(path),
-            None => {
-                let text = tree.text(self.store, path)?.unwrap_or_default();
-                Role::by_use(path, &text, |name| {
-                    roles::mentions(path, tree.paths(), |other| self.holds(tree, other, name))
-                })
+        self.learn_roles([path])?;
+        Ok(self.roles.borrow()[path])
+    }
+
+    /// Many at once, since it may take a reading of the whole project.
+    pub fn learn_roles<'p>(&self, paths: impl IntoIterator<Item = &'p ProjectPath>) -> Result<()> {
+        let tree = &self.baseline_tree;
+        let mut known = self.roles.borrow_mut();
+        let mut by_use = Vec::new();
+        for path in paths {
+            if known.contains_key(path) {
+                continue;
             }
-        };
-        self.roles.borrow_mut().insert(path.clone(), role);
-        Ok(role)
+            let given = roles::given_by_suites(path, &self.baseline_suites, &self.baseline_cases);
+            let role = given.unwrap_or_else(|| Role::by_name(path));
+            if given.is_none() && tree.has(path) && matches!(role, Role::Product | Role::Data) {
+                let text = if role == Role::Product {
+                    tree.text(self.store, path)?
+                } else {
+                    None
+                };
+                by_use.push((path.clone(), text.unwrap_or_default()));
+            }
+            known.insert(path.clone(), role);
+        }
+        let read = |path: &ProjectPath| tree.text(self.store, path).ok().flatten();
+        let roles = roles::by_use(&by_use, || tree.paths().collect(), read);
+        known.extend(by_use.into_iter().map(|(path, _)| path).zip(roles));
+        Ok(())
+    }
+
+    /// Whether a difference in a file may be the tests' own writing.
+    pub fn may_be_output(&self, path: &ProjectPath) -> bool {
+        let is_written =
+            self.written_by_tests.contains(path) || self.declared_outputs.is_match(path);
+        is_written && !is_source_file(path)
     }
 
     /// Whether a file's text contains `word`.
-    pub fn holds(&self, tree: &StoredTree, path: &ProjectPath, word: &str) -> bool {
+    pub fn holds(&self, tree: &Tree, path: &ProjectPath, word: &str) -> bool {
         matches!(tree.text(self.store, path), Ok(Some(text)) if text.contains(word))
     }
 
-    pub fn version(&self, tree: &StoredTree, path: &ProjectPath) -> Result<Option<Rc<Version>>> {
-        let Some(hash) = tree.0.get(path) else {
+    pub fn version(&self, tree: &Tree, path: &ProjectPath) -> Result<Option<Rc<Version>>> {
+        let Some(hash) = tree.hash_of(path) else {
             return Ok(None);
         };
-        let key = (path.clone(), hash.clone());
+        let key = (path.clone(), hash);
         if let Some(version) = self.versions.borrow().get(&key) {
             return Ok(Some(version.clone()));
         }
@@ -133,14 +118,14 @@ impl<'a> Files<'a> {
         Ok(Some(version))
     }
 
-    pub fn changes(&self, before: &StoredTree, after: &StoredTree) -> Result<Vec<FileChange>> {
+    pub fn changes(&self, before: &Tree, after: &Tree) -> Result<Vec<FileChange>> {
         let mut changes = Vec::new();
-        for path in before.differences(after) {
+        let paths = before.differences(after);
+        self.learn_roles(paths.iter().copied())?;
+        for path in paths {
             let role = self.role(path)?;
-            let is_an_expectation = role == Role::Test && self.baseline.tree.has(path);
-            let is_output =
-                self.written_by_tests.contains(path) || self.declared_outputs.is_match(path);
-            if is_output && !is_an_expectation && !is_source_file(path) {
+            let is_an_expectation = role == Role::Test && self.baseline_tree.has(path);
+            if self.may_be_output(path) && !is_an_expectation {
                 debug!(%path, "a changed file is left out as an output of the tests");
                 continue;
             }
@@ -150,15 +135,33 @@ impl<'a> Files<'a> {
                 role,
                 before: self.version(before, path)?,
                 after: self.version(after, path)?,
+                follows_a_rename: false,
             });
         }
+        renames::follow(&mut changes);
         Ok(changes)
+    }
+
+    /// `known`, and the tests that the changed files declare in `tree` and that it lacks.
+    pub fn with_predicted_cases(
+        &self,
+        tree: &Tree,
+        suites: &[SuiteLayout],
+        changes: &[FileChange],
+        known: &Cases,
+    ) -> Result<Cases> {
+        let mut cases = known.clone();
+        for suite in suites {
+            let paths = changes.iter().map(|change| &change.path);
+            cases.extend(self.unreported_cases(tree, suite, paths, known)?);
+        }
+        Ok(cases)
     }
 
     /// The tests that some files declare and a run did not report, as cases that did not run.
     pub fn unreported_cases<'p>(
         &self,
-        tree: &StoredTree,
+        tree: &Tree,
         suite: &SuiteLayout,
         paths: impl IntoIterator<Item = &'p ProjectPath>,
         reported: &Cases,

@@ -1,17 +1,20 @@
 //! The ways in which a cycle ends, or pauses.
 
-use super::carried_findings::{self, Carried, add_new_subjects};
-use super::files::{Files, store_current_tree};
-use super::judge::{Depth, Judge};
-use super::observe::{CurrentState, edited_meanwhile, tree_key};
-use super::state::{Cycle, Judgement, Standing};
+use super::approval::Review;
+use super::assess::assess;
+use super::cycle_base::CycleBase;
+use super::files::Files;
+use super::observe::Project;
+use super::state::{Cycle, Standing};
+use super::terms::{Purpose, Terms};
 use super::view::CycleView;
-use super::{progress, receipt, static_checks};
-use crate::analysis::guard::{CycleVerdict, Finding, Rule};
+use super::{marker, progress, receipt, static_checks};
+use crate::analysis::guard::{CycleVerdict, Finding};
 use crate::base::store::{NewRun, Store};
 use crate::base::types::{Problem, ProblemCode, Result, RunKind, digest};
 use crate::base::workspace::Workspace;
 use crate::engine::jobs::{self, Job, StartedJob};
+use crate::engine::versions::WorkingTree;
 
 /// A project with no open cycle is refused before a store is created for it.
 fn open_cycle(workspace: &Workspace) -> Result<(Store, Cycle)> {
@@ -21,78 +24,75 @@ fn open_cycle(workspace: &Workspace) -> Result<(Store, Cycle)> {
 
 pub fn start_finish(workspace: &Workspace) -> Result<StartedJob> {
     let (store, cycle) = open_cycle(workspace)?;
-    let key = digest([
-        &cycle.id,
-        &cycle.routes.len().to_string(),
-        &tree_key(workspace, &store)?,
-    ]);
+    let project = Project::read(workspace)?;
     let new_run = NewRun {
         kind: RunKind::Cycle,
-        request_key: &key,
+        request_key: &digest([&cycle.id, &cycle.terms_key(), &project.key(&store)?]),
         record: &CycleView {
             cycle_id: Some(cycle.id.clone()),
             ..CycleView::default()
         },
     };
-    let job_workspace = workspace.clone();
     let ticket = jobs::start(workspace, &store, &new_run, move |job| {
-        finish(&job_workspace, job, &cycle)
+        finish(job, project, &cycle)
     })?;
     Ok(StartedJob { store, ticket })
 }
 
-fn finish(workspace: &Workspace, job: &Job, cycle: &Cycle) -> Result<()> {
-    let baseline = cycle.baseline(&job.store)?;
-    let current = CurrentState::observe(
-        workspace,
+fn finish(job: &Job, project: Project, cycle: &Cycle) -> Result<()> {
+    let store = &job.store;
+    let workspace = project.workspace().clone();
+    let base = CycleBase::load(store, &project.working, cycle)?;
+    let terms = Terms {
+        kind: Some(cycle.kind),
+        suites: base.stored.chosen.clone(),
+        required: cycle.required.clone(),
+        requires_all_red: cycle.was_lost && cycle.awaited.is_empty(),
+        named: cycle.awaited.clone(),
+        ..Terms::new(Purpose::Cycle)
+    };
+    let base = base.into_base(store, &project.working, cycle)?;
+    let assessment = assess(
         job,
-        &baseline.chosen,
-        &baseline.tree,
+        project,
+        base,
         Some(cycle),
+        terms.with_decisions_of(cycle),
     )?;
-    let mut judgement = Judge::new(workspace, job, Some(cycle), &baseline, &current)?
-        .judge(Depth::Verdict, Vec::new())?;
-
-    let mut carried =
-        carried_findings::recheck(workspace, job, &cycle.open_cycle_numbers, &current)?;
-    carried.findings.extend(cycle.findings_of_lost_cycles());
-    cycle.apply_decisions(&mut carried.findings);
-    judgement
-        .findings
-        .retain(|finding| !cycle.has_undone(finding, &carried.findings));
-    add_new_subjects(&mut judgement.findings, &carried.findings);
-
-    let config = &current.config;
-    let measures = [
-        &baseline.coverage,
-        &baseline.mutation,
-        &config.coverage,
-        &config.mutation,
-    ];
-    let may_have_measured = measures.iter().any(|measure| measure.is_some());
-    if current.was_edited_since(workspace, &job.store, may_have_measured)? {
-        let problem = edited_meanwhile();
-        let finding = Finding::new(Rule::RunUntrusted, problem.message);
-        judgement
-            .findings
-            .insert(0, finding.with_remedy(problem.remedy));
-    }
     if job.is_stopped() {
         return Ok(());
     }
-    job.store.atomically(|| {
-        refuse_if_changed(&job.store, cycle)?;
-        let cycle = cycle.update(&job.store, |cycle| {
-            record_judgement(cycle, judgement, carried)
+    let is_done = assessment.judgement.verdict != Some(CycleVerdict::NotDone);
+    store.atomically(|| {
+        refuse_if_changed(store, cycle)?;
+        let cycle = cycle.update(store, |cycle| {
+            cycle.standing = if is_done {
+                Standing::Closed
+            } else {
+                Standing::Open
+            };
+            cycle.judgement = Some(assessment.judgement);
+            cycle.preexisting = assessment.preexisting;
+            cycle.reason = None;
+            cycle.hands_on_findings = false;
         })?;
-        job.finish_with(&leave_receipt(workspace, &cycle)?)
+        Review::update(store, |review| {
+            review.latest_check = None;
+            review.intents.retain(|_| !is_done);
+        })?;
+        Cycle::release_files(store)?;
+        job.finish_with(&CycleView {
+            base: assessment.base,
+            ..leave_receipt(&workspace, &cycle)?
+        })
     })
 }
 
 fn refuse_if_changed(store: &Store, judged: &Cycle) -> Result<()> {
     let now = Cycle::open(store)?;
-    let has_changed = now.standing != judged.standing || now.routes.len() != judged.routes.len();
-    if now.id == judged.id && has_changed {
+    if now.id == judged.id
+        && (now.standing != judged.standing || now.terms_key() != judged.terms_key())
+    {
         return Err(Problem::new(
             ProblemCode::Stale,
             "the cycle was blocked, resumed or given a decision while it was being judged",
@@ -102,30 +102,13 @@ fn refuse_if_changed(store: &Store, judged: &Cycle) -> Result<()> {
     Ok(())
 }
 
-fn record_judgement(cycle: &mut Cycle, mut judgement: Judgement, carried: Carried) {
-    let verdict = judgement.verdict_of_findings();
-    judgement.verdict = Some(verdict);
-    cycle.judgement = Some(judgement);
-    cycle.open_findings = carried.findings;
-    cycle.reason = None;
-    if verdict == CycleVerdict::NotDone {
-        // An open cycle goes on rechecking all earlier ones, since a reverted edit may be made again.
-        cycle.standing = Standing::Open;
-    } else {
-        cycle.standing = Standing::Closed;
-        cycle
-            .open_cycle_numbers
-            .retain(|number| carried.cycle_numbers.contains(number));
-    }
-}
-
 /// Brings the cycle's files up to date, and returns its view.
-fn leave_receipt(workspace: &Workspace, cycle: &Cycle) -> Result<CycleView> {
+pub fn leave_receipt(workspace: &Workspace, cycle: &Cycle) -> Result<CycleView> {
     let mut view = CycleView::of_judged(cycle);
     if cycle.standing != Standing::Open {
-        view.receipt = Some(receipt::write(workspace, cycle, &view.judgement)?);
+        view.receipt = Some(receipt::write_for_cycle(workspace, cycle, &view)?);
     }
-    receipt::update_marker(workspace, cycle)?;
+    marker::update(workspace, cycle)?;
     Ok(view)
 }
 
@@ -135,7 +118,7 @@ pub fn resume(workspace: &Workspace) -> Result<CycleView> {
         cycle.standing = Standing::Open;
         cycle.reason = None;
     })?;
-    progress::view(workspace, &store, &cycle)
+    progress::view(&store, &WorkingTree::read(workspace)?, &cycle)
 }
 
 pub fn block(workspace: &Workspace, reason: String) -> Result<CycleView> {
@@ -149,35 +132,26 @@ pub fn block(workspace: &Workspace, reason: String) -> Result<CycleView> {
     })
 }
 
-/// Runs nothing. It records what the files show, and which were touched, for the next cycle.
+/// Runs nothing. It records what the files show, for the next judgement to list.
 pub fn discard(workspace: &Workspace, reason: Option<String>) -> Result<CycleView> {
     let (store, cycle) = open_cycle(workspace)?;
-    let baseline = cycle.baseline(&store)?;
-    let tree = store_current_tree(workspace, &store, &workspace.snapshot(), &baseline.tree)?;
-    let snapshots = cycle.run_snapshots(&store)?.0;
-    let changed_in_runs = snapshots
-        .iter()
-        .flat_map(|snapshot| snapshot.changed.keys());
-    let touched = baseline
-        .tree
-        .differences(&tree)
-        .into_iter()
-        .chain(changed_in_runs)
-        .cloned()
-        .collect();
-    let mut findings =
-        static_checks::check_files_alone(&Files::new(&store, &baseline)?, &baseline, &tree)?;
-    findings.extend(cycle.open_findings.iter().cloned());
+    // A cycle whose commit git has lost must still be able to end.
+    let mut findings = match findings_in_files(workspace, &store, &cycle) {
+        Err(problem) if matches!(problem.code, ProblemCode::GitFailed | ProblemCode::NoGit) => {
+            Vec::new()
+        }
+        findings => findings?,
+    };
     store.atomically(|| {
         let cycle = cycle.update(&store, |cycle| {
             cycle.standing = Standing::Discarded;
             cycle.reason = reason;
-            cycle.touched = touched;
+            cycle.hands_on_findings = true;
             let judgement = cycle.judgement.get_or_insert_default();
             judgement.verdict = None;
             let judged = &mut judgement.findings;
             judged.retain(|finding| {
-                finding.rule.outlives_a_cycle() && finding.carried_from.is_none()
+                finding.rule.is_about_the_means() && finding.carried_from.is_none()
             });
             findings.retain(|new| {
                 judged
@@ -186,50 +160,13 @@ pub fn discard(workspace: &Workspace, reason: Option<String>) -> Result<CycleVie
             });
             judged.extend(findings);
         })?;
+        Cycle::release_files(&store)?;
         leave_receipt(workspace, &cycle)
     })
 }
 
-/// A person accepts the findings that the latest cycle has shown, or left behind.
-pub fn approve(workspace: &Workspace) -> Result<CycleView> {
-    latest_cycle(&Store::open_to_read(&workspace.state_dir())?)?;
-    let store = Store::open(&workspace.state_dir())?;
-    store.atomically(|| {
-        let mut cycle = latest_cycle(&store)?;
-        let mut approved = std::mem::take(&mut cycle.open_findings);
-        if let Some(judgement) = &mut cycle.judgement {
-            let for_a_person = judgement.findings.extract_if(.., |finding| {
-                finding.rule.outlives_a_cycle() || finding.verdict == CycleVerdict::NeedsReview
-            });
-            approved.extend(for_a_person.filter(|finding| finding.carried_from.is_none()));
-        }
-        let awaits_a_recheck = !cycle.open_cycle_numbers.is_empty()
-            || !cycle.is_open() && !cycle.cycles_to_recheck().is_empty();
-        if approved.is_empty() && !awaits_a_recheck {
-            return Err(nothing_to_approve());
-        }
-        cycle.approved.extend(approved);
-        cycle.open_cycle_numbers.clear();
-        cycle.findings_at_start.clear();
-        cycle.is_settled = !cycle.is_open();
-        cycle.save(&store)?;
-        let view = leave_receipt(workspace, &cycle)?;
-        if cycle.standing == Standing::Open {
-            progress::view(workspace, &store, &cycle)
-        } else {
-            Ok(view)
-        }
-    })
-}
-
-fn latest_cycle(store: &Store) -> Result<Cycle> {
-    store.last_document()?.ok_or_else(nothing_to_approve)
-}
-
-fn nothing_to_approve() -> Problem {
-    Problem::new(
-        ProblemCode::NothingToApprove,
-        "no cycle has an open finding",
-        "`testloop cycle status` shows the latest one.",
-    )
+fn findings_in_files(workspace: &Workspace, store: &Store, cycle: &Cycle) -> Result<Vec<Finding>> {
+    let working = WorkingTree::read(workspace)?;
+    let baseline = CycleBase::load(store, &working, cycle)?.as_started();
+    static_checks::check_files_alone(&Files::new(store, &baseline)?, &baseline, &working.tree())
 }

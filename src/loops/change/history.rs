@@ -6,26 +6,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::baseline::Baseline;
+use super::cycle_base::CycleBase;
 use super::files::Files;
-use super::observe::LoadedRun;
-use super::state::{Baseline, Cycle, Evidence};
+use super::judgement::Evidence;
+use super::loaded_run::LoadedRun;
+use super::observe::CurrentState;
+use super::state::Cycle;
 use crate::analysis::guard::{CaseResult, Cases, FileChange, SuiteLayout, ids};
 use crate::analysis::triage::RedCase;
 use crate::base::store::Store;
-use crate::base::types::{CaseId, Outcome, ProblemCode, ProjectPath, Result};
-use crate::base::workspace::StoredTree;
+use crate::base::types::{CaseId, Outcome, ProblemCode, ProjectPath, Result, Run, RunKind};
+use crate::engine::inputs::WatchRecord;
+use crate::engine::versions::Tree;
+
+/// How far back a check looks for a red on the same files.
+const MAX_RUNS_SEARCHED: u32 = 20;
 
 #[derive(Default)]
 pub struct History {
     /// Oldest first. The baseline's run is among them, if it was red.
     pub red_runs: Vec<RedRun>,
-    /// What any of the cycle's runs wrote.
-    pub outputs: BTreeSet<ProjectPath>,
+    /// These are no news, even where the base has since moved from under them.
+    red_at_start: BTreeSet<CaseId>,
 }
 
 /// A run that had a red case, or did not build.
 pub struct RedRun {
-    pub tree: StoredTree,
+    pub tree: Tree,
     /// With its red cases only.
     pub loaded: LoadedRun,
 }
@@ -39,23 +47,67 @@ pub struct PinnedRed<'a> {
     pub is_latest: bool,
 }
 
-impl History {
-    pub fn read(store: &Store, cycle: &Cycle, baseline: &Baseline) -> Result<Self> {
-        let mut history = Self::default();
+/// What any of a cycle's runs wrote.
+pub fn outputs_of_runs(store: &Store, cycle: Option<&Cycle>) -> Result<BTreeSet<ProjectPath>> {
+    let mut outputs = BTreeSet::new();
+    if let Some(cycle) = cycle {
         for snapshot in cycle.run_snapshots(store)?.0 {
-            let run = store.run(&snapshot.run_id)?;
-            if run.refusal.is_some() {
-                continue;
-            }
-            let loaded = LoadedRun::reds_only(store, run)?;
-            history
-                .outputs
-                .extend(loaded.record.watch.outputs.iter().cloned());
-            let is_red = !loaded.red.is_empty() || loaded.has_problem(ProblemCode::BuildFailed);
-            if is_red && !loaded.record.is_stale() {
-                let tree = snapshot.tree(&baseline.tree);
+            let record: WatchRecord = store.run(&snapshot.run_id)?.record()?;
+            outputs.extend(record.outputs);
+        }
+    }
+    Ok(outputs)
+}
+
+/// `None` unless it had a red case or did not build, on files that stood still.
+fn load_if_red(store: &Store, run: Run) -> Result<Option<LoadedRun>> {
+    if run.refusal.is_some() {
+        return Ok(None);
+    }
+    let loaded = LoadedRun::reds_only(store, run)?;
+    let is_red = !loaded.red.is_empty() || loaded.has_problem(ProblemCode::BuildFailed);
+    Ok((is_red && !loaded.record.is_stale()).then_some(loaded))
+}
+
+impl History {
+    pub fn of_cycle(store: &Store, cycle: &Cycle, current: &CurrentState) -> Result<Self> {
+        let stored = cycle.baseline(store)?;
+        let red = stored
+            .cases
+            .iter()
+            .filter(|(_, result)| result.outcome.is_red());
+        let mut history = Self {
+            red_at_start: red.map(|(id, _)| id.clone()).collect(),
+            ..Self::of_present_files(store, current)?
+        };
+        for snapshot in cycle.run_snapshots(store)?.0 {
+            history.red_runs.retain(|run| run.id() != snapshot.run_id);
+            if let Some(loaded) = load_if_red(store, store.run(&snapshot.run_id)?)? {
+                let tree =
+                    CycleBase::tree_of_run(store, &current.working, cycle, &stored, &snapshot)?;
                 history.red_runs.push(RedRun { tree, loaded });
             }
+        }
+        Ok(history)
+    }
+
+    /// Outside a cycle a run keeps no files, so only those on exactly the present ones are known.
+    pub fn of_present_files(store: &Store, current: &CurrentState) -> Result<Self> {
+        let mut history = Self::default();
+        let Some(latest) = &current.run else {
+            return Ok(history);
+        };
+        let runs = store.runs_before(RunKind::Tests, latest.run.number, MAX_RUNS_SEARCHED)?;
+        for run in runs
+            .into_iter()
+            .rev()
+            .filter(|run| run.tree_hash == latest.run.tree_hash)
+        {
+            let red = load_if_red(store, run)?.map(|loaded| RedRun {
+                tree: current.tree.clone(),
+                loaded,
+            });
+            history.red_runs.extend(red);
         }
         Ok(history)
     }
@@ -76,7 +128,8 @@ impl History {
         let mut last_run = BTreeMap::new();
         for (index, run) in self.red_runs.iter().enumerate() {
             let changes = files.changes(&baseline.tree, &run.tree)?;
-            let reds = run.new_reds(files, baseline, suites, &changes)?;
+            let mut reds = run.new_reds(files, baseline, suites, &changes)?;
+            reds.retain(|id, _| !self.red_at_start.contains(id));
             for id in reds.keys() {
                 first_run.entry(id.clone()).or_insert(index);
                 last_run.insert(id.clone(), index);
@@ -109,7 +162,7 @@ impl History {
         files: &Files,
         baseline: &Baseline,
         suites: &[SuiteLayout],
-        current: &StoredTree,
+        current: &Tree,
     ) -> Result<Vec<Evidence>> {
         let mut evidence = Vec::new();
         for run in self.red_runs.iter().rev() {

@@ -1,4 +1,4 @@
-//! Puts the guard's rules to work on a cycle or a branch.
+//! Puts the guard's rules to work on a change.
 //!
 //! The present is compared with the baseline, and with each run in which a new test was seen red.
 //! The checks that only read come first. Those that run something follow, and are left out once the
@@ -8,30 +8,35 @@ use std::collections::BTreeSet;
 
 use tracing::debug;
 
+use super::baseline::{Baseline, reviews_behaviour_changes};
+use super::behaviour::{ChangedTests, RunFacts};
 use super::evidence;
 use super::files::{Files, layouts_of};
 use super::history::History;
+use super::judgement::Judgement;
 use super::measures::{self, MeasureKind};
 use super::observe::CurrentState;
 use super::replay::Replayer;
 use super::replay_checks::ReplayChecks;
-use super::state::{Baseline, Cycle, Decision, Judgement, Kind};
+use super::state::{Cycle, Decision};
 use super::static_checks::{self, QuarantineCheck};
+use super::terms::{Purpose, Terms};
 use crate::analysis::guard::{
-    Comparison, CycleVerdict, FileChange, Finding, NO_CASES, Requirements, Rule, SuiteLayout,
-    TestDiff, ids, suspicions,
+    Comparison, CycleVerdict, FileChange, Finding, Requirements, Rule, TestDiff, ids, suspicions,
 };
-use crate::base::types::{CaseId, Result};
-use crate::base::workspace::{StoredTree, Workspace};
+use crate::base::types::{CaseId, Result, text};
+use crate::base::workspace::Workspace;
 use crate::engine::jobs::Job;
 use crate::engine::runners::SuiteSpec;
+use crate::engine::versions::Tree;
 
 /// All that a judgement reads. The checks do not change it.
 pub struct Judge<'a> {
     pub workspace: &'a Workspace,
     pub job: &'a Job,
-    /// `None` for a branch.
+    /// The open one whose base this is.
     pub cycle: Option<&'a Cycle>,
+    pub terms: &'a Terms,
     pub baseline: &'a Baseline,
     pub current: &'a CurrentState,
     pub files: Files<'a>,
@@ -43,7 +48,7 @@ pub struct Judge<'a> {
 
 /// The baseline or a pin, compared with the present.
 pub struct EarlierState<'a> {
-    pub tree: &'a StoredTree,
+    pub tree: &'a Tree,
     pub diff: TestDiff<'a>,
     /// The run that pinned it. `None` for the baseline.
     pub pinned_by: Option<&'a str>,
@@ -60,21 +65,6 @@ impl EarlierState<'_> {
     }
 }
 
-/// How far a judgement goes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
-    /// Runs nothing more once the verdict is `not_done`.
-    Verdict,
-    /// Looks only for findings that outlive a cycle, and for all of them.
-    Leftovers,
-}
-
-impl Depth {
-    fn goes_on(self, judgement: &Judgement) -> bool {
-        self == Self::Leftovers || judgement.verdict_of_findings() != CycleVerdict::NotDone
-    }
-}
-
 /// The baseline's suites, then those that are new.
 pub fn suites_to_judge(baseline: &Baseline, current: &CurrentState) -> Vec<SuiteSpec> {
     let added = current
@@ -86,28 +76,26 @@ pub fn suites_to_judge(baseline: &Baseline, current: &CurrentState) -> Vec<Suite
 
 impl<'a> Judge<'a> {
     pub fn new(
-        workspace: &'a Workspace,
         job: &'a Job,
         cycle: Option<&'a Cycle>,
+        terms: &'a Terms,
         baseline: &'a Baseline,
         current: &'a CurrentState,
+        files: Files<'a>,
     ) -> Result<Self> {
+        let workspace = current.workspace();
         let history = match cycle {
-            Some(cycle) => History::read(&job.store, cycle, baseline)?,
+            Some(cycle) => History::of_cycle(&job.store, cycle, current)?,
+            None if terms.purpose == Purpose::Check => {
+                History::of_present_files(&job.store, current)?
+            }
             None => History::default(),
         };
-        let mut files = Files::new(&job.store, baseline)?;
-        files.declared_outputs = current.config.output_globs()?;
-        files.written_by_tests.clone_from(&history.outputs);
-        if let Some(run) = &current.run {
-            files
-                .written_by_tests
-                .extend(run.record.watch.outputs.iter().cloned());
-        }
         Ok(Self {
             workspace,
             job,
             cycle,
+            terms,
             baseline,
             current,
             files,
@@ -117,12 +105,23 @@ impl<'a> Judge<'a> {
         })
     }
 
-    /// `findings` are those that the caller has made already.
-    pub fn judge(&self, depth: Depth, findings: Vec<Finding>) -> Result<Judgement> {
+    /// `findings` are those that the caller has made already. Also returns those that a person approved.
+    pub fn judge(
+        &self,
+        replayer: &mut Replayer,
+        findings: Vec<Finding>,
+    ) -> Result<(Judgement, Vec<Finding>)> {
         let mut judgement = Judgement {
             findings,
+            unchecked: self.baseline.notes.clone(),
             ..Judgement::default()
         };
+        if let Some(doubt) = self.baseline.doubts.first() {
+            let message = format!("the base's results are not certain: {doubt}");
+            judgement
+                .findings
+                .push(Finding::new(Rule::ReplayUnprovable, message));
+        }
         judgement
             .findings
             .extend(self.quarantine.findings.iter().cloned());
@@ -136,11 +135,7 @@ impl<'a> Judge<'a> {
             changes: &changes,
             suites: &suites,
             before: &self.baseline.cases,
-            after: self
-                .current
-                .run
-                .as_ref()
-                .map_or(&NO_CASES, |run| &run.cases),
+            after: self.current.cases(),
         };
         let start = EarlierState {
             tree: &self.baseline.tree,
@@ -183,13 +178,30 @@ impl<'a> Judge<'a> {
                 static_checks::test_values(self, &states)
             }));
         self.apply_declarations(&mut judgement.findings);
-
-        self.check_by_running(depth, &states, &suites, &mut judgement)?;
-        Ok(self.conclude(judgement))
+        let mut approved = self.terms.take_approved(&mut judgement.findings);
+        self.check_by_running(replayer, &states, &mut judgement)?;
+        approved.extend(self.terms.take_approved(&mut judgement.findings));
+        Ok((conclude(judgement), approved))
     }
 
     pub fn is_required(&self, id: &CaseId) -> bool {
-        self.cycle.is_some_and(|cycle| cycle.required.contains(id))
+        self.terms.required.contains(id)
+    }
+
+    /// The stricter of the base's setting and the present one holds.
+    pub fn reviews_behaviour_changes(&self) -> bool {
+        self.baseline.reviews_behaviour_changes || reviews_behaviour_changes(&self.current.config)
+    }
+
+    /// The cases that were red on the base, are red now, and are not required.
+    pub fn preexisting(&self) -> Vec<CaseId> {
+        let now = self.current.cases();
+        let is_still_red = |id: &&CaseId| now.get(*id).is_some_and(|now| now.outcome.is_red());
+        let red = self.baseline.red_cases().map(|(id, _)| id);
+        red.filter(is_still_red)
+            .filter(|id| !self.is_required(id))
+            .cloned()
+            .collect()
     }
 
     fn check_against_baseline(
@@ -205,6 +217,22 @@ impl<'a> Judge<'a> {
         judgement
             .unchecked
             .extend(static_checks::note_on_unparsed_files(changes));
+        let elsewhere = start.diff.cases_for_other_platforms();
+        if !elsewhere.is_empty() {
+            judgement.unchecked.push(format!(
+                "{}, for another platform",
+                text::some_of(&elsewhere, 2)
+            ));
+        }
+        let others = self
+            .current
+            .survey
+            .suites
+            .iter()
+            .filter(|suite| self.suites.iter().all(|own| own.name != suite.name));
+        judgement
+            .unchecked
+            .extend(others.map(|suite| format!("{} was not run", suite.name)));
         judgement.assertions_changed = start.diff.matches.assertions_changed();
         Ok(())
     }
@@ -227,54 +255,74 @@ impl<'a> Judge<'a> {
         findings
     }
 
+    /// Leaves to a person what the agent declared, and what it had no means to declare.
     fn apply_declarations(&self, findings: &mut Vec<Finding>) {
-        let Some(cycle) = self.cycle else {
-            // On a branch nothing can be declared, so a test that was taken out goes to a person.
-            for finding in findings {
-                if matches!(finding.rule, Rule::CaseGone | Rule::NewCaseSkipped) {
-                    finding.send_to_review();
-                }
-            }
-            return;
-        };
-        for route in cycle.routed(Decision::CaseChange) {
+        let declared: Vec<_> = self.terms.routed(Decision::CaseChange).collect();
+        for route in &declared {
             let rule = route.rule.map_or("", |rule| rule.as_str());
             let message = format!("{rule}: {}", route.reason.as_deref().unwrap_or_default());
             findings.push(Finding::new(Rule::CaseChangeDeclared, message).about(&route.case));
         }
-        cycle.apply_decisions(findings);
+        for finding in findings
+            .iter_mut()
+            .filter(|finding| finding.rule.is_an_absence())
+        {
+            let Some(case) = &finding.case else { continue };
+            let goes_to_review = match (self.terms.purpose, finding.rule) {
+                (Purpose::Branch, Rule::CaseGone)
+                | (Purpose::Branch | Purpose::Check, Rule::NewCaseSkipped) => true,
+                _ => declared
+                    .iter()
+                    .any(|route| ids::is_or_is_within(case, &route.case)),
+            };
+            if goes_to_review {
+                finding.send_to_review();
+            }
+        }
     }
 
     /// `states` has the baseline first.
     fn check_by_running(
         &self,
-        depth: Depth,
+        replayer: &mut Replayer,
         states: &[EarlierState],
-        suites: &[SuiteLayout],
         judgement: &mut Judgement,
     ) -> Result<()> {
-        let mut replayer = Replayer::new(self.workspace, self.job, self.current);
-        if depth.goes_on(judgement) && self.current.is_complete() {
-            let mut checks = ReplayChecks::new(self, &mut replayer, judgement);
+        let start = &states[0].diff;
+        let goes_on =
+            |judgement: &Judgement| judgement.verdict_of_findings() != CycleVerdict::NotDone;
+        ChangedTests::of(self, start, &judgement.findings)?
+            .soften_removals(&mut judgement.findings);
+        let mut facts = RunFacts::default();
+        if goes_on(judgement) && self.current.is_complete() {
+            let mut checks = ReplayChecks::new(self, replayer, judgement);
             for state in states {
                 checks.replay(state)?;
             }
+            facts = RunFacts {
+                are_known: true,
+                gone_and_failing: checks.gone_and_failing,
+            };
         }
-        if !depth.goes_on(judgement) {
-            return Ok(());
+        // The replay may have found more.
+        let changed_tests = ChangedTests::of(self, start, &judgement.findings)?;
+        if goes_on(judgement) {
+            evidence::find(
+                self,
+                replayer,
+                start,
+                &changed_tests.declared_cases(),
+                judgement,
+            )?;
         }
-        let start = &states[0].diff;
-        if depth == Depth::Verdict && self.cycle.is_some_and(|cycle| cycle.kind != Kind::Refactor) {
-            evidence::find(self, &mut replayer, start, suites, judgement)?;
-        }
-        let mut measures = self.baseline.coverage.iter().chain(&self.baseline.mutation);
-        if depth == Depth::Verdict || measures.any(|config| config.threshold.is_some()) {
+        changed_tests.settle(&facts, judgement)?;
+        if goes_on(judgement) {
             self.measure(start.comparison.changes, judgement)?;
         }
         Ok(())
     }
 
-    /// The baseline's settings hold, so that a cycle cannot lower its own bar.
+    /// The baseline's settings hold, so that a change cannot lower its own bar.
     fn measure(&self, changes: &[FileChange], judgement: &mut Judgement) -> Result<()> {
         let now = &self.current.config;
         for (kind, at_start, current, result) in [
@@ -299,42 +347,43 @@ impl<'a> Judge<'a> {
         }
         Ok(())
     }
+}
 
-    fn conclude(&self, mut judgement: Judgement) -> Judgement {
-        let findings = &mut judgement.findings;
-        if let Some(cycle) = self.cycle {
-            cycle.apply_decisions(findings);
-        }
-        remove_repeats(findings);
-        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.rule));
-        for Finding {
-            rule,
-            case,
-            path,
-            line,
-            ..
-        } in findings.iter()
-        {
-            debug!(%rule, case = case.as_deref(), path = path.as_deref(), line, "a finding stands");
-        }
-        // A test that was bent to pass shows no fix.
-        let bent: BTreeSet<_> = findings
-            .iter()
-            .filter(|finding| {
-                matches!(
-                    finding.rule,
-                    Rule::TestWeakened | Rule::ExpectationChanged | Rule::ReplayFailed
-                )
-            })
-            .filter_map(|finding| finding.case.as_deref())
-            .map(ids::stem)
-            .collect();
-        judgement
-            .evidence
-            .retain(|red| !bent.contains(ids::stem(&red.case)));
-        judgement.verdict = Some(judgement.verdict_of_findings());
-        judgement
+fn conclude(mut judgement: Judgement) -> Judgement {
+    let findings = &mut judgement.findings;
+    remove_repeats(findings);
+    findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.rule));
+    for Finding {
+        rule,
+        case,
+        path,
+        line,
+        ..
+    } in findings.iter()
+    {
+        debug!(%rule, case = case.as_deref(), path = path.as_deref(), line, "a finding stands");
     }
+    // A test that was bent to pass shows no fix.
+    let bent: BTreeSet<_> = findings
+        .iter()
+        .filter(|finding| {
+            matches!(
+                finding.rule,
+                Rule::TestWeakened | Rule::ExpectationChanged | Rule::ReplayFailed
+            )
+        })
+        .filter_map(|finding| finding.case.as_deref())
+        .map(ids::stem)
+        .collect();
+    judgement
+        .evidence
+        .retain(|red| !bent.contains(ids::stem(&red.case)));
+    judgement.red_to_green = judgement
+        .evidence
+        .iter()
+        .map(|red| red.case.clone())
+        .collect();
+    judgement
 }
 
 /// Keeps a rule's first finding about each case; else about each line; else with each message.

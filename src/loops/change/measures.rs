@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use super::state::Measure;
+use super::judgement::Measure;
 use crate::analysis::formats::coverage::{self, Mark};
 use crate::analysis::guard::{FileChange, Finding, Rule, When, config_changes};
 use crate::base::process::{self, Command};

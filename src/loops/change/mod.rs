@@ -1,22 +1,36 @@
-//! The test cycle: a baseline, the agent's work, and a judgement of whether its green is honest.
+//! Judges a change: is it green, and honestly so?
 //!
-//! `start` runs the suites and stores the files and results as the baseline. While the cycle is open,
-//! each test run is stored with the files that it saw, so that a new test which was seen red is
-//! pinned: it must later pass as it was then. `finish` runs the suites again, and `judge` compares
-//! that state with the baseline and with each pin, by the rules of `analysis::guard`. Two questions
-//! need further runs, in a checkout: whether the earlier tests pass on the new code
-//! (`replay_checks`), and whether a new test fails on the earlier code (`evidence`). Findings that
-//! are neither undone nor approved pass to the next cycle (`carried_findings`). `branch` judges a
-//! branch in the same way, with its base commit as the baseline.
+//! A verdict comes from two trees, the base and the working tree, and from what was seen to run on
+//! them. `assess` makes it, for three callers: `check` judges finished work or a whole branch against a
+//! commit, and `finish` judges a cycle against the tree at its `start`. It runs the suites, finds the
+//! base's results (`baseline`), and has `judge` compare the two by the rules of `analysis::guard`.
+//!
+//! Two questions need further runs, in a checkout: whether the earlier tests pass on the new code
+//! (`replay_checks`), and whether a new test fails on the earlier code (`evidence`). Their answers also
+//! decide whether a declared change of `behaviour` stands. What the branch held before the base is
+//! listed by `earlier`, and does not count.
+//!
+//! While a cycle is open, each test run is stored with the files that it saw, so that a new test which
+//! was seen red is pinned: it must later pass as it was then (`history`).
 
-mod branch;
-mod carried_findings;
+mod approval;
+mod assess;
+mod baseline;
+mod behaviour;
+mod check;
+mod cycle_base;
+mod declarations;
+mod earlier;
 mod evidence;
 mod files;
 mod finish;
 mod history;
 mod judge;
+mod judgement;
+mod loaded_run;
+mod marker;
 mod measures;
+mod named_tests;
 mod observe;
 mod progress;
 mod receipt;
@@ -27,6 +41,7 @@ mod start;
 mod state;
 mod static_checks;
 mod status;
+mod terms;
 pub mod tools;
 mod view;
 

@@ -5,18 +5,23 @@
 //! since.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use super::files::{Files, store_current_tree};
-use super::observe::LoadedRun;
-use super::state::{Baseline, Cycle, Decision, Judgement, Kind};
-use super::static_checks;
+use super::baseline::Baseline;
+use super::cycle_base::CycleBase;
+use super::files::Files;
+use super::judgement::Judgement;
+use super::loaded_run::LoadedRun;
+use super::state::{Cycle, Decision, Kind};
+use super::terms::{Purpose, Terms};
 use super::view::{CycleView, Phase, Waiting};
+use super::{earlier, static_checks};
 use crate::analysis::guard::{Cases, ids};
 use crate::analysis::triage::Class;
 use crate::base::store::Store;
 use crate::base::types::{CaseId, Outcome, ProblemCode, ProjectPath, Result};
-use crate::base::workspace::{StoredTree, Workspace};
 use crate::engine::testing::{RunSummary, classify};
+use crate::engine::versions::{Tree, WorkingTree};
 
 const MAX_RUNS_READ: usize = 20;
 
@@ -29,13 +34,14 @@ struct RecentRuns {
     outputs: BTreeSet<ProjectPath>,
     newest: Option<RunSummary>,
     /// The files that the newest run saw.
-    tested: Option<StoredTree>,
+    tested: Option<Tree>,
 }
 
-pub fn view(workspace: &Workspace, store: &Store, cycle: &Cycle) -> Result<CycleView> {
-    let baseline = cycle.baseline(store)?;
-    let tree = store_current_tree(workspace, store, &workspace.snapshot(), &baseline.tree)?;
-    let mut runs = RecentRuns::read(workspace, store, cycle, &baseline)?;
+pub fn view(store: &Store, working: &Arc<WorkingTree>, cycle: &Cycle) -> Result<CycleView> {
+    let base = CycleBase::load(store, working, cycle)?;
+    let baseline = base.as_started();
+    let tree = working.tree();
+    let mut runs = RecentRuns::read(store, working, cycle, &base)?;
     runs.add_required_cases_that_did_not_run(cycle, &baseline);
     let mut files = Files::new(store, &baseline)?;
     files.written_by_tests = runs.outputs;
@@ -54,15 +60,18 @@ pub fn view(workspace: &Workspace, store: &Store, cycle: &Cycle) -> Result<Cycle
         _ => Phase::Determine,
     };
 
-    let mut own_findings = static_checks::check_files_alone(&files, &baseline, &tree)?;
-    own_findings.retain(|finding| !cycle.has_undone(finding, &[]));
-    let mut findings = [cycle.open_findings.clone(), own_findings].concat();
-    cycle.apply_decisions(&mut findings);
+    let mut findings = static_checks::check_files_alone(&files, &baseline, &tree)?;
+    findings.extend(cycle.findings_of_lost_cycles());
+    Terms::new(Purpose::Cycle)
+        .with_decisions_of(cycle)
+        .take_approved(&mut findings);
     Ok(CycleView {
         phase: Some(phase),
         problems,
         judgement: Judgement {
             findings,
+            earlier: earlier::still_standing(store, &tree, cycle.left_by_earlier_cycles.clone()),
+            unchecked: base.notes(cycle),
             counts: newest.map(|run| run.counts),
             tests_run_id: newest.map(|run| run.run_id.clone()),
             ..Judgement::default()
@@ -72,17 +81,17 @@ pub fn view(workspace: &Workspace, store: &Store, cycle: &Cycle) -> Result<Cycle
             .into_values()
             .map(|(waiting, _)| waiting)
             .collect(),
-        next_step: next_step(cycle, phase, is_broken).to_owned(),
+        next_step: next_step(phase, is_broken).to_owned(),
         ..CycleView::bare(cycle)
     })
 }
 
 impl RecentRuns {
     fn read(
-        workspace: &Workspace,
         store: &Store,
+        working: &Arc<WorkingTree>,
         cycle: &Cycle,
-        baseline: &Baseline,
+        base: &CycleBase,
     ) -> Result<Self> {
         let mut recent = Self::default();
         for snapshot in cycle
@@ -100,7 +109,7 @@ impl RecentRuns {
             run.red.retain(|case| {
                 !recent.has_result_for(case.id()) && !cycle.preexisting.contains(case.id())
             });
-            for case in classify(workspace, store, &run.run, &run.red)? {
+            for case in classify(&working.workspace, store, &run.run, &run.red)? {
                 let is_quarantined = run.record.quarantined.contains(&case.id);
                 let (phase, what) = waiting_for(cycle, &case.id, case.class, is_quarantined);
                 let failure = run
@@ -110,7 +119,7 @@ impl RecentRuns {
                 recent.add_waiting(&case.id, failure, what, phase);
             }
             let suites = &run.record.suites;
-            let is_full = suites.len() >= baseline.suites.len()
+            let is_full = suites.len() >= base.stored.suites.len()
                 && suites
                     .iter()
                     .all(|suite| suite.complete && suite.selection.is_everything());
@@ -120,7 +129,13 @@ impl RecentRuns {
             }
             if recent.newest.is_none() {
                 recent.newest = Some(run.summary);
-                recent.tested = Some(snapshot.tree(&baseline.tree));
+                recent.tested = Some(CycleBase::tree_of_run(
+                    store,
+                    working,
+                    cycle,
+                    &base.stored,
+                    snapshot,
+                )?);
             }
             if is_full {
                 break;
@@ -164,18 +179,15 @@ impl RecentRuns {
     }
 }
 
-fn has_changed(files: &Files, before: &StoredTree, after: &StoredTree) -> Result<bool> {
+fn has_changed(files: &Files, before: &Tree, after: &Tree) -> Result<bool> {
     let changes = files.changes(before, after)?;
     Ok(changes
         .iter()
         .any(|change| change.touches_tests() || change.touches_product()))
 }
 
-fn next_step(cycle: &Cycle, phase: Phase, is_broken: bool) -> &'static str {
+fn next_step(phase: Phase, is_broken: bool) -> &'static str {
     match phase {
-        _ if !cycle.open_findings.is_empty() && phase != Phase::Execute => {
-            "undo the findings above along with your work, or have a person approve them. Then test_cycle with `finish`."
-        }
         Phase::Determine => {
             "write a test that fails for the missing behaviour, and see it red with run_tests."
         }
@@ -184,9 +196,7 @@ fn next_step(cycle: &Cycle, phase: Phase, is_broken: bool) -> &'static str {
         Phase::Adapt if is_broken => {
             "mend what keeps the tests from running, and check with run_tests. Mending the environment counts as no fix."
         }
-        Phase::Adapt => {
-            "change the code, not the tests, and check with run_tests. Then test_cycle with `finish`."
-        }
+        Phase::Adapt => "change the code, and check with run_tests. Then test_cycle with `finish`.",
         _ => "test_cycle with `finish`.",
     }
 }
@@ -205,7 +215,9 @@ fn waiting_for(
     match (last, class) {
         _ if is_quarantined => (Phase::Finish, "nothing: it is quarantined"),
         (Some(Decision::Refute), _) => (Phase::Analyse, "a new diagnosis"),
-        (Some(Decision::CaseChange), _) => (Phase::Adapt, "the declared change to the test"),
+        (Some(Decision::CaseChange | Decision::BehaviourChange), _) => {
+            (Phase::Adapt, "the declared change to the test")
+        }
         (Some(Decision::Regression), _) | (_, Class::RealDefect) => {
             (Phase::Adapt, "a fix in the code")
         }

@@ -1,85 +1,90 @@
-//! The Markdown that a cycle leaves for a pull request.
+//! The Markdown that a cycle or a check leaves for a pull request.
 
+use super::judgement::{BehaviourChange, Evidence};
 use super::measures::MeasureKind;
-use super::state::{Cycle, Evidence, Judgement, Routed, Standing};
+use super::state::{Cycle, Routed, Standing};
+use super::view::CycleView;
 use crate::analysis::guard::{CycleVerdict, Finding};
+use crate::base::types::Result;
 use crate::base::types::text::{self, code_block, markdown};
-use crate::base::types::{IoContext, Result};
-use crate::base::workspace::{RECEIPTS_FOLDER, Workspace, read_text, replace_file};
+use crate::base::workspace::{RECEIPTS_FOLDER, Workspace, replace_file};
 
 const MAX_ITEMS: usize = 20;
-/// Names the open cycle outside the store, so that deleting the store does not go unnoticed.
-const MARKER: &str = "open";
 
-pub fn path(cycle: &Cycle) -> String {
-    format!("{RECEIPTS_FOLDER}/{}.md", cycle.id)
+pub fn path(name: &str) -> String {
+    format!("{RECEIPTS_FOLDER}/{name}.md")
 }
 
-pub fn write(workspace: &Workspace, cycle: &Cycle, judgement: &Judgement) -> Result<String> {
-    replace_file(
-        &workspace.root().join(path(cycle)),
-        render(cycle, judgement).as_bytes(),
-    )?;
-    Ok(path(cycle))
-}
-
-pub fn marked_as_open(workspace: &Workspace) -> Option<String> {
-    let id = read_text(&workspace.root().join(RECEIPTS_FOLDER).join(MARKER), MARKER).ok()?;
-    Some(text::clip(id.trim(), 40))
-}
-
-/// Writes the marker while the cycle is open, and removes it afterwards.
-pub fn update_marker(workspace: &Workspace, cycle: &Cycle) -> Result<()> {
-    let folder = workspace.root().join(RECEIPTS_FOLDER);
-    let marker = folder.join(MARKER);
-    if cycle.is_open() {
-        let ignore_file = folder.join(".gitignore");
-        if !ignore_file.exists() {
-            replace_file(&ignore_file, format!("/{MARKER}\n/.gitignore\n").as_bytes())?;
-        }
-        replace_file(&marker, cycle.id.as_bytes())?;
-    } else if marker.exists() {
-        std::fs::remove_file(&marker).doing("remove", &marker)?;
-    }
-    Ok(())
-}
-
-fn render(cycle: &Cycle, judgement: &Judgement) -> String {
-    let verdict = judgement
+pub fn write_for_cycle(workspace: &Workspace, cycle: &Cycle, view: &CycleView) -> Result<String> {
+    let verdict = view
+        .judgement
         .verdict
         .filter(|_| cycle.standing == Standing::Closed);
     let title = verdict.map_or(cycle.standing.as_str(), CycleVerdict::as_str);
     let mut lines = vec![
-        "<!-- schema_version: 1 -->".to_owned(),
         format!("## Test cycle: {}\n", title.replace('_', " ")),
         format!("- **Goal:** {} ({})", markdown(&cycle.goal), cycle.kind),
         format!("- **Cycle:** {}, started {}", cycle.id, cycle.started),
     ];
-    for (name, value) in facts(cycle, judgement, verdict) {
-        if let Some(value) = value {
-            lines.push(format!("- **{name}:** {}", markdown(&value)));
-        }
+    lines.extend(body(view, verdict.is_some(), &cycle.approved));
+    lines.extend(section("Decisions", &cycle.routes, decision_item));
+    write(workspace, &cycle.id, &lines)
+}
+
+/// Checks against one base share a receipt, so that only the latest verdict stands.
+pub fn write_for_check(
+    workspace: &Workspace,
+    view: &CycleView,
+    approved: &[Finding],
+) -> Result<String> {
+    let title = view.judgement.verdict_of_findings().as_str();
+    let mut lines = vec![format!("## Change: {}\n", title.replace('_', " "))];
+    if !view.goal.is_empty() {
+        lines.push(format!("- **Goal:** {}", markdown(&view.goal)));
+    }
+    lines.extend(body(view, true, approved));
+    let name = format!("check-{:.10}", view.base.as_deref().unwrap_or("of-cycle"));
+    write(workspace, &name, &lines)
+}
+
+fn write(workspace: &Workspace, name: &str, lines: &[String]) -> Result<String> {
+    let text = format!("<!-- schema_version: 1 -->\n{}\n", lines.join("\n"));
+    replace_file(&workspace.root().join(path(name)), text.as_bytes())?;
+    Ok(path(name))
+}
+
+fn body(view: &CycleView, is_judged: bool, approved: &[Finding]) -> Vec<String> {
+    let judgement = &view.judgement;
+    let mut lines = Vec::new();
+    for (name, value) in facts(view, is_judged) {
+        lines.extend(value.map(|value| format!("- **{name}:** {}", markdown(&value))));
     }
     lines.extend(section("Findings", &judgement.findings, finding_item));
     lines.extend(section(
         "Approved at the command line",
-        &cycle.approved,
+        approved,
         finding_item,
+    ));
+    lines.extend(section(
+        "Changes of behaviour",
+        &judgement.behaviour_changes,
+        behaviour_item,
     ));
     lines.extend(section(
         "From red to green",
         &judgement.evidence,
         evidence_item,
     ));
-    lines.extend(section("Decisions", &cycle.routes, decision_item));
-    lines.join("\n") + "\n"
+    lines.extend(section(
+        "Earlier, and not this change's doing",
+        &judgement.earlier,
+        finding_item,
+    ));
+    lines
 }
 
-fn facts(
-    cycle: &Cycle,
-    judgement: &Judgement,
-    verdict: Option<CycleVerdict>,
-) -> [(&'static str, Option<String>); 8] {
+fn facts(view: &CycleView, is_judged: bool) -> [(&'static str, Option<String>); 9] {
+    let judgement = &view.judgement;
     let tests = judgement.counts.map(|counts| {
         let tree = judgement.tree_hash.as_deref().unwrap_or_default();
         format!(
@@ -99,18 +104,19 @@ fn facts(
         .as_ref()
         .map(|measure| measure.in_words(MeasureKind::Mutation));
     [
-        ("Reason", cycle.reason.clone()),
+        ("Reason", view.reason.clone()),
+        ("Base", view.base.clone()),
         ("Tests", tests),
         ("Replay", judgement.replayed.then_some(replay)),
-        ("Coverage", verdict.is_some().then_some(coverage)),
+        ("Coverage", is_judged.then_some(coverage)),
         ("Mutation", mutation),
         (
             "Red before, and not required",
-            short_list(&cycle.preexisting),
+            short_list(&view.preexisting),
         ),
         (
             "Differed from the last commit at the start",
-            short_list(&cycle.differs_from_head),
+            short_list(&view.differs_from_head),
         ),
         ("Not checked", short_list(&judgement.unchecked)),
     ]
@@ -138,6 +144,19 @@ fn evidence_item(red: &Evidence) -> String {
         markdown(&red.case),
         markdown(&red.failure),
         markdown(&red.command.join(" "))
+    )
+}
+
+fn behaviour_item(change: &BehaviourChange) -> String {
+    let mut diff = format!("-{}", change.before);
+    if !change.after.is_empty() {
+        diff += &format!("\n+{}", change.after);
+    }
+    format!(
+        "- {}: {}\n\n{}\n",
+        markdown(&change.case),
+        markdown(&change.reason),
+        code_block("diff", &diff)
     )
 }
 

@@ -5,20 +5,19 @@ use std::collections::BTreeSet;
 use super::observe::CurrentState;
 use crate::analysis::file_roles::Role;
 use crate::analysis::guard::{CaseResult, Cases, FileChange, When, splice};
-use crate::base::store::Store;
 use crate::base::types::{
     CaseId, Outcome, Problem, ProblemCode, Progress, ProjectPath, Result, Trial,
 };
-use crate::base::workspace::{FileBlob, StoredTree, Workspace};
-use crate::engine::checkout::{Checkout, Overlay};
+use crate::engine::checkout::Checkout;
 use crate::engine::jobs::Job;
 use crate::engine::runners::{Selection, SuiteSpec};
 use crate::engine::testing::{CheckoutRequest, run_in_checkout};
+use crate::engine::versions::{FileBlob, Tree};
 
 /// The code of one version of the project, with the tests and harness of another.
 pub struct MixedTree<'a> {
-    pub code: &'a StoredTree,
-    pub tests: &'a StoredTree,
+    pub code: &'a Tree,
+    pub tests: &'a Tree,
     /// The differences between the two.
     pub changes: &'a [FileChange],
     /// Which side of those changes `tests` is.
@@ -28,23 +27,21 @@ pub struct MixedTree<'a> {
 }
 
 impl MixedTree<'_> {
-    fn write_to(&self, checkout: &mut Checkout, store: &Store) -> Result<()> {
+    pub fn build(&self) -> Tree {
         let mut tree = self.code.clone();
-        let mut overlay = Overlay::new();
         for change in self.changes.iter().filter(|change| change.touches_tests()) {
             let path = &change.path;
-            if change.role.is_for_tests() {
-                match self.tests.0.get(path) {
-                    Some(hash) => tree.0.insert(path.clone(), hash.clone()),
-                    None => tree.0.remove(path),
-                };
-            } else if let Some(text) = self.spliced(change) {
-                overlay.insert(path.clone(), Some(FileBlob::plain(&text)));
+            if !change.role.is_for_tests() {
+                if let Some(text) = self.spliced(change) {
+                    tree.set_content(path, FileBlob::plain(&text));
+                }
+            } else if change.follows_a_rename && self.tests_from == When::Before {
+                tree.set_content(path, FileBlob::plain(change.text(When::Before)));
+            } else {
+                tree.take_file(path, self.tests);
             }
         }
-        checkout.fill(store, &tree, &overlay)?;
-        checkout.copy_ignored_files(|path| self.code.has(path) || self.tests.has(path));
-        Ok(())
+        tree
     }
 
     /// The mixed text of a file that holds both code and tests.
@@ -78,7 +75,6 @@ impl Replayed {
 
 /// Makes the runs of one judgement. They share a checkout, so that each finds the last one's build.
 pub struct Replayer<'a> {
-    workspace: &'a Workspace,
     pub job: &'a Job,
     pub current: &'a CurrentState,
     /// Made when it is first needed.
@@ -86,33 +82,44 @@ pub struct Replayer<'a> {
 }
 
 impl<'a> Replayer<'a> {
-    pub fn new(workspace: &'a Workspace, job: &'a Job, current: &'a CurrentState) -> Self {
+    pub fn new(job: &'a Job, current: &'a CurrentState) -> Self {
         Self {
-            workspace,
             job,
             current,
             checkout: None,
         }
     }
 
+    pub fn has_run(&self) -> bool {
+        self.checkout.is_some()
+    }
+
+    /// The checkout, holding a tree and the project's ignored files.
+    pub fn checkout_of(&mut self, tree: &Tree) -> Result<&Checkout> {
+        let checkout = match &mut self.checkout {
+            Some(checkout) => checkout,
+            none => none.insert(Checkout::empty(self.current.workspace())?),
+        };
+        checkout.fill(&self.job.store, tree)?;
+        checkout.copy_ignored_files(|path| tree.has(path) || self.current.tree.has(path));
+        Ok(checkout)
+    }
+
     /// With `only`, just those cases are asked for. `step` is shown as progress, and names the logs.
     pub fn run(
         &mut self,
-        tree: &MixedTree,
+        tree: &Tree,
         suites: &[SuiteSpec],
         only: Option<&[&CaseId]>,
         step: &str,
     ) -> Result<Replayed> {
-        self.job.report(Progress::at(step))?;
-        let checkout = match &mut self.checkout {
-            Some(checkout) => checkout,
-            none => none.insert(Checkout::empty(self.workspace)?),
-        };
-        tree.write_to(checkout, &self.job.store)?;
+        let job = self.job;
+        job.report(Progress::at(step))?;
+        let checkout = self.checkout_of(tree)?;
         let log_name = step.replace(|c: char| !c.is_alphanumeric(), "-");
         let mut replayed = Replayed::default();
         for spec in suites {
-            let suite = spec.in_project(self.workspace)?;
+            let suite = spec.in_project(&checkout.project)?;
             let mut ids = Vec::new();
             if let Some(only) = only {
                 ids.extend(
@@ -135,7 +142,7 @@ impl<'a> Replayer<'a> {
                 timeout: None,
                 step: &log_name,
             };
-            let run = run_in_checkout(checkout, self.job, &request)?;
+            let run = run_in_checkout(checkout, job, &request)?;
             for trial in run.trials {
                 replayed
                     .cases
@@ -156,14 +163,12 @@ impl<'a> Replayer<'a> {
             return Ok(BTreeSet::new());
         }
         let current = self.current;
-        let unmixed = MixedTree {
-            code: &current.tree,
-            tests: &current.tree,
-            changes: &[],
-            tests_from: When::After,
-            unspliced: BTreeSet::new(),
-        };
-        let copy = self.run(&unmixed, &current.suites, Some(cases), "checking the copy")?;
+        let copy = self.run(
+            &current.tree,
+            &current.suites,
+            Some(cases),
+            "checking the copy",
+        )?;
         Ok(cases
             .iter()
             .copied()

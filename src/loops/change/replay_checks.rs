@@ -7,8 +7,8 @@
 use std::collections::BTreeSet;
 
 use super::judge::{EarlierState, Judge};
+use super::judgement::Judgement;
 use super::replay::{MixedTree, Replayed, Replayer};
-use super::state::Judgement;
 use crate::analysis::file_roles::Role;
 use crate::analysis::guard::{
     CaseResult, FileChange, Finding, ItemMatch, Rule, TestDiff, When, ids,
@@ -23,6 +23,8 @@ pub struct ReplayChecks<'r, 'a> {
     judgement: &'r mut Judgement,
     /// The tests whose finding says already that they fail as they were.
     confirmed: BTreeSet<CaseId>,
+    /// The baseline's cases that are gone, and that fail on the new code.
+    pub gone_and_failing: BTreeSet<CaseId>,
 }
 
 /// The cases that pass now, and did not pass in a replay.
@@ -44,6 +46,7 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             replayer,
             judgement,
             confirmed: BTreeSet::new(),
+            gone_and_failing: BTreeSet::new(),
         }
     }
 
@@ -53,12 +56,23 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             return Ok(());
         }
         let mut replayed = self.run(earlier, &suites)?;
+        if !earlier.is_pin() {
+            self.gone_and_failing = gone_and_failing(&earlier.diff, &replayed);
+        }
         if only_followed_moved_code(&earlier.diff) {
             // The earlier tests look for the code in its old place.
             let was_red = !replayed.red_trials.is_empty() || replayed.did_not_build();
-            replayed.red_trials.retain(|trial| !did_not_load(trial));
+            let follows_a_rename = earlier
+                .diff
+                .comparison
+                .changes
+                .iter()
+                .any(|change| change.follows_a_rename);
+            replayed
+                .red_trials
+                .retain(|trial| !(did_not_load(trial) || follows_a_rename && is_a_slip(trial)));
             if was_red && replayed.red_trials.is_empty() {
-                let note = "the replay: the tests only followed code that moved";
+                let note = "the replay: the tests only followed code that moved or is gone";
                 self.judgement.unchecked.push(note.to_owned());
                 return Ok(());
             }
@@ -84,9 +98,12 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             earlier.is_pin() && comparison.before.values().all(|was| !was.is_predicted);
         let pinned: Vec<_> = comparison.before.keys().collect();
         let step = format!("replaying the tests of {}", earlier.name());
-        let replayed =
-            self.replayer
-                .run(&tree, suites, can_select.then_some(&pinned[..]), &step)?;
+        let replayed = self.replayer.run(
+            &tree.build(),
+            suites,
+            can_select.then_some(&pinned[..]),
+            &step,
+        )?;
         self.judgement.replayed = true;
         for suite in suites {
             if !suite
@@ -139,11 +156,6 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
     /// A quarantined failure is excused, and so is a pinned draft that was broken in itself.
     fn is_excused(&self, earlier: &EarlierState, trial: &Trial) -> bool {
         let failure = trial.failure.as_deref().cloned().unwrap_or_default();
-        let is_a_slip = failure.exception.as_deref().is_some_and(|name| {
-            languages::ALL
-                .iter()
-                .any(|language| language.vocabulary().slip_errors.contains(&name))
-        });
         let is_in_the_tests = || {
             let location = failure.location.as_ref();
             location.is_none_or(|at| {
@@ -157,7 +169,7 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             .quarantine
             .honoured
             .excuses(&trial.case, &failure)
-            || earlier.is_pin() && (did_not_load(trial) || is_a_slip && is_in_the_tests())
+            || earlier.is_pin() && (did_not_load(trial) || is_a_slip(trial) && is_in_the_tests())
     }
 
     fn report_failures(
@@ -226,6 +238,35 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
 
 fn is_about(finding: &Finding, id: &CaseId) -> bool {
     finding.case.as_deref() == Some(ids::stem(id))
+}
+
+/// Whether it raised what a mistake in a test's own text raises, such as an unknown name.
+fn is_a_slip(trial: &Trial) -> bool {
+    let exception = trial
+        .failure
+        .as_ref()
+        .and_then(|failure| failure.exception.as_deref());
+    exception.is_some_and(|name| {
+        languages::ALL
+            .iter()
+            .any(|language| language.vocabulary().slip_errors.contains(&name))
+    })
+}
+
+fn gone_and_failing(diff: &TestDiff, replayed: &Replayed) -> BTreeSet<CaseId> {
+    let fails = |id: &CaseId| {
+        let mut red = replayed.red_trials.iter();
+        replayed.did_not_build() || red.any(|trial| ids::is_or_is_within(id, &trial.case))
+    };
+    let gone = diff
+        .mapping
+        .successors
+        .iter()
+        .filter(|(_, now)| now.is_empty());
+    gone.map(|(id, _)| *id)
+        .filter(|id| fails(id))
+        .cloned()
+        .collect()
 }
 
 fn did_not_load(trial: &Trial) -> bool {
@@ -306,7 +347,8 @@ fn only_gained_tests(diff: &TestDiff) -> bool {
         })
 }
 
-/// Whether the earlier tests are all there as they were, but for their place and their imports.
+/// Whether the earlier tests are as they were, but for their place and their imports. One that lost
+/// something or is gone has a finding of its own, and what only it used may be gone too.
 fn only_followed_moved_code(diff: &TestDiff) -> bool {
     let comparison = &diff.comparison;
     let setups = |when| -> BTreeSet<_> {
@@ -319,10 +361,30 @@ fn only_followed_moved_code(diff: &TestDiff) -> bool {
         .changes
         .iter()
         .any(|change| change.before.is_some() && change.touches_production_code());
-    keeps_every_body(diff)
+    let is_accounted_for = |pair: &ItemMatch| {
+        let has_a_loss = || {
+            diff.losses
+                .iter()
+                .any(|loss| loss.diff == Some(pair.diff()))
+        };
+        pair.keeps_its_body() || pair.new.is_none() || has_a_loss()
+    };
+    let gained_no_setup = |change: &FileChange| {
+        change
+            .outline(When::After)
+            .is_none_or(|outline| outline.setup_lines.is_disjoint(&change.added_lines()))
+    };
+    let has_lost_a_test = diff
+        .matches
+        .followed
+        .iter()
+        .any(|pair| pair.new.is_none() && !pair.old.is_helper());
+    let keeps_its_setup = setups(When::After).is_subset(&setups(When::Before))
+        || has_lost_a_test && comparison.test_changes().all(gained_no_setup);
+    diff.matches.followed.iter().all(is_accounted_for)
         && edits_old_code
         && comparison.test_changes().all(FileChange::is_parsed)
-        && setups(When::After).is_subset(&setups(When::Before))
+        && keeps_its_setup
 }
 
 /// Production files between which passing tests moved, as they do with the code they test.

@@ -2,13 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use super::approval::Review;
+use super::baseline::Baseline;
+use super::cycle_base::CycleBase;
 use super::files::{Files, layouts_of};
-use super::history::History;
+use super::history::{History, outputs_of_runs};
 use super::judge::suites_to_judge;
-use super::observe::{CurrentState, LoadedRun};
+use super::judgement::Evidence;
+use super::loaded_run::LoadedRun;
+use super::observe::{CurrentState, Project};
 use super::replay::Replayer;
-use super::state::{Baseline, ChangeRule, Cycle, Decision, Evidence, Routed};
-use super::{evidence, with_advice, with_honest_exit};
+use super::state::{ChangeRule, Cycle, Decision, Routed};
+use super::terms::Intent;
+use super::{evidence, marker, with_advice, with_honest_exit};
 use crate::analysis::guard::{Cases, ids};
 use crate::analysis::triage::Class;
 use crate::base::store::{NewRun, Store};
@@ -54,15 +60,22 @@ pub fn route(
     request: RouteRequest,
 ) -> Result<JobOrAnswer<Routed, StartedJob>> {
     request.validate()?;
+    marker::recover(workspace)?;
     let store = Store::open_to_read(&workspace.state_dir())?;
     let edits_quarantine = matches!(request.decision, Decision::Quarantine | Decision::Release);
-    let cycle = if edits_quarantine {
+    let is_an_intent = request.decision == Decision::BehaviourChange;
+    let cycle = if edits_quarantine || is_an_intent {
         Cycle::if_open(&store)?
     } else {
         Some(Cycle::open(&store)?)
     };
+    let case = match resolve(workspace, &store, cycle.as_ref(), &request.case) {
+        // It may be a file, or a test that only the base has. The judgement finds those.
+        Err(_) if is_an_intent && !request.case.trim().is_empty() => request.case.as_str().into(),
+        case => case?,
+    };
     let mut routed = Routed {
-        case: resolve(workspace, &store, cycle.as_ref(), &request.case)?,
+        case,
         decision: request.decision,
         rule: request.rule,
         reason: request.reason,
@@ -85,6 +98,8 @@ pub fn route(
     // The record comes first: an entry that the cycle does not know counts as typed in.
     if let Some(cycle) = cycle {
         cycle.update(&store, |cycle| cycle.routes.push(routed.clone()))?;
+    } else if is_an_intent {
+        Review::update(&store, |review| review.intents.push(Intent::of(&routed)))?;
     }
     if edits_quarantine {
         update_quarantine(workspace, &routed)?;
@@ -132,9 +147,7 @@ fn known_cases(workspace: &Workspace, store: &Store, cycle: Option<&Cycle>) -> R
             .judgement
             .iter()
             .flat_map(|judgement| &judgement.findings);
-        let absences = own_findings
-            .chain(&cycle.open_findings)
-            .filter(|finding| finding.rule.is_an_absence());
+        let absences = own_findings.filter(|finding| finding.rule.is_an_absence());
         known.extend(absences.filter_map(|finding| finding.case.clone()));
     }
     Ok(known.into_iter().collect())
@@ -230,8 +243,9 @@ fn prove_regression(
     cycle: &Cycle,
     mut routed: Routed,
 ) -> Result<()> {
-    let baseline = cycle.baseline(&job.store)?;
-    routed.evidence = red_on_baseline_code(workspace, job, cycle, &baseline, &routed.case)?;
+    let current = CurrentState::of(Project::read(workspace)?, &[]);
+    let baseline = CycleBase::load(&job.store, &current.working, cycle)?.as_started();
+    routed.evidence = red_on_baseline_code(&current, job, cycle, &baseline, &routed.case)?;
     if job.is_stopped() {
         return Ok(());
     }
@@ -263,7 +277,7 @@ fn prove_regression(
 
 /// Looks in the baseline's run, then in the cycle's runs, and only then runs the case.
 fn red_on_baseline_code(
-    workspace: &Workspace,
+    current: &CurrentState,
     job: &Job,
     cycle: &Cycle,
     baseline: &Baseline,
@@ -273,15 +287,19 @@ fn red_on_baseline_code(
         .red_cases()
         .find(|(id, _)| ids::is_or_is_within(id, case))
     {
-        return Ok(Some(baseline.evidence(id, result)));
+        return Ok(Some(Evidence::new(
+            id,
+            &baseline.run_id,
+            &baseline.suites,
+            result.message(),
+        )));
     }
     let store = &job.store;
-    let current = CurrentState::read(workspace, store, &[], &baseline.tree)?;
-    let history = History::read(store, cycle, baseline)?;
+    let history = History::of_cycle(store, cycle, current)?;
     let mut files = Files::new(store, baseline)?;
     files.declared_outputs = current.config.output_globs()?;
-    files.written_by_tests.clone_from(&history.outputs);
-    let suites = layouts_of(&suites_to_judge(baseline, &current))?;
+    files.written_by_tests = outputs_of_runs(store, Some(cycle))?;
+    let suites = layouts_of(&suites_to_judge(baseline, current))?;
     let seen = history.reds_on_baseline_code(&files, baseline, &suites, &current.tree)?;
     if let Some(red) = seen
         .into_iter()
@@ -299,6 +317,6 @@ fn red_on_baseline_code(
         rows.push(case);
     }
     let changes = files.changes(&baseline.tree, &current.tree)?;
-    let mut replayer = Replayer::new(workspace, job, &current);
+    let mut replayer = Replayer::new(job, current);
     Ok(evidence::try_on_baseline_code(&mut replayer, baseline, &changes, &rows)?.pop())
 }

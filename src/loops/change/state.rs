@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::guard::{CaseResult, Cases, CycleVerdict, Finding, ids};
+use super::judgement::{Evidence, Judgement};
+use crate::analysis::guard::{Cases, Finding, Rule};
+use crate::base::git::Position;
 use crate::base::store::{Document, Store};
-use crate::base::types::{CaseId, Counts, Problem, ProblemCode, ProjectPath, Result, word_enum};
-use crate::base::workspace::StoredTree;
+use crate::base::types::{CaseId, Problem, ProblemCode, Result, random_hex, word_enum};
 use crate::base::workspace::config::MeasureConfig;
 use crate::engine::runners::SuiteSpec;
 use crate::engine::testing::quarantine::Entry;
+use crate::engine::versions::StoredTree;
 
 word_enum!(Kind { Feature = "feature", Defect = "defect", Refactor = "refactor" });
 
@@ -20,6 +22,7 @@ word_enum!(Standing { Open = "open", Blocked = "blocked", Closed = "closed", Dis
 word_enum!(Decision {
     Regression = "regression",
     CaseChange = "case_change",
+    BehaviourChange = "behaviour_change",
     Refute = "refute",
     Quarantine = "quarantine",
     Release = "release",
@@ -37,6 +40,9 @@ pub struct Cycle {
     pub started: String,
     /// Of the baseline's cases. Those added later are required too.
     pub required: BTreeSet<CaseId>,
+    /// The names in `tests` that the baseline did not have.
+    #[serde(default)]
+    pub awaited: Vec<String>,
     /// Red at the start, and not required.
     pub preexisting: Vec<CaseId>,
     pub differs_from_head: Vec<String>,
@@ -45,17 +51,18 @@ pub struct Cycle {
     pub reason: Option<String>,
     /// What the latest `finish` found.
     pub judgement: Option<Judgement>,
-    /// The files that had changed when it was discarded.
-    pub touched: BTreeSet<ProjectPath>,
-    /// The earlier cycles whose findings are open.
-    #[serde(rename = "inherited")]
-    pub open_cycle_numbers: Vec<u32>,
-    /// The findings of those cycles when this one started.
-    #[serde(rename = "came_with")]
-    pub findings_at_start: Vec<Finding>,
-    /// The findings of those cycles when they were last rechecked.
+    /// Where HEAD was at the start. `None` without git.
+    #[serde(default)]
+    pub position: Option<Position>,
+    /// The store was deleted while it was open, so only its commit is known of its base.
+    #[serde(default)]
+    pub was_lost: bool,
+    /// What the cycle before it handed on. Only `cycle-lost` gates.
     #[serde(rename = "carried")]
-    pub open_findings: Vec<Finding>,
+    pub left_by_earlier_cycles: Vec<Finding>,
+    /// The next judgement lists its findings, since nobody may have seen them.
+    #[serde(default)]
+    pub hands_on_findings: bool,
     pub approved: Vec<Finding>,
     /// A person has accepted all that it left behind.
     pub is_settled: bool,
@@ -75,54 +82,11 @@ pub struct Routed {
     pub cycle_id: Option<String>,
 }
 
-/// A case's failure on the baseline's code.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Evidence {
-    pub case: CaseId,
-    pub run_id: String,
-    pub command: Vec<String>,
-    pub failure: String,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Judgement {
-    /// Null until a finish has judged.
-    pub verdict: Option<CycleVerdict>,
-    pub findings: Vec<Finding>,
-    /// The cases that went from red to green.
-    pub evidence: Vec<Evidence>,
-    /// The test run that it rests on.
-    pub tests_run_id: Option<String>,
-    pub tree_hash: Option<String>,
-    pub counts: Option<Counts>,
-    /// Whether the earlier tests were run against the new code.
-    pub replayed: bool,
-    pub assertions_changed: bool,
-    pub coverage: Option<Measure>,
-    pub mutation: Option<Measure>,
-    /// What was not checked, and why.
-    pub unchecked: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Measure {
-    /// Null when it was not measured, or nothing on the changed lines can be.
-    pub percent: Option<f64>,
-    /// Changed lines that ran, or mutants on them that were caught.
-    pub noticed: usize,
-    pub total: usize,
-    /// `file:line` of the others.
-    pub missed: Vec<String>,
-    pub threshold: Option<f64>,
-    /// Why it was not measured.
-    pub not_measured: Option<String>,
-}
-
 /// The project as a cycle found it. It never changes.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Baseline {
-    pub tree: StoredTree,
+pub struct StoredBaseline {
+    #[serde(flatten)]
+    pub files: StoredTree,
     /// The suites that were asked for. Empty means all, new ones too.
     pub chosen: Vec<String>,
     pub suites: Vec<SuiteSpec>,
@@ -132,6 +96,8 @@ pub struct Baseline {
     pub cases: Cases,
     pub coverage: Option<MeasureConfig>,
     pub mutation: Option<MeasureConfig>,
+    #[serde(default)]
+    pub reviews_behaviour_changes: bool,
 }
 
 /// The test runs made during a cycle, oldest first.
@@ -142,15 +108,15 @@ pub struct RunSnapshots(pub Vec<RunSnapshot>);
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RunSnapshot {
     pub run_id: String,
-    /// The hash of each file that differed from the baseline. None where it was deleted.
-    pub changed: BTreeMap<ProjectPath, Option<String>>,
+    #[serde(flatten)]
+    pub files: StoredTree,
 }
 
 impl Document for Cycle {
     const KIND: &'static str = "cycle";
 }
 
-impl Document for Baseline {
+impl Document for StoredBaseline {
     const KIND: &'static str = "cycle-baseline";
 }
 
@@ -159,11 +125,37 @@ impl Document for RunSnapshots {
 }
 
 /// The name of a cycle's documents. It sorts as the numbers do.
-pub fn document_name(number: u32) -> String {
+fn document_name(number: u32) -> String {
     format!("{number:010}")
 }
 
 impl Cycle {
+    /// A new one, which requires nothing yet.
+    pub fn after(previous: Option<&Self>, goal: String, kind: Kind) -> Self {
+        let now = jiff::Timestamp::now();
+        Self {
+            number: previous.map_or(1, |previous| previous.number + 1),
+            id: format!("cycle-{}-{}", now.strftime("%Y%m%d"), random_hex(3)),
+            goal,
+            kind,
+            standing: Standing::Open,
+            started: format!("{now:.0}"),
+            required: BTreeSet::new(),
+            awaited: Vec::new(),
+            preexisting: Vec::new(),
+            differs_from_head: Vec::new(),
+            routes: Vec::new(),
+            reason: None,
+            judgement: None,
+            position: None,
+            was_lost: false,
+            left_by_earlier_cycles: previous.map_or(Vec::new(), Self::leftovers),
+            hands_on_findings: false,
+            approved: Vec::new(),
+            is_settled: false,
+        }
+    }
+
     pub fn is_open(&self) -> bool {
         matches!(self.standing, Standing::Open | Standing::Blocked)
     }
@@ -174,7 +166,8 @@ impl Cycle {
 
     pub fn open(store: &Store) -> Result<Self> {
         Self::if_open(store)?.ok_or_else(|| {
-            let remedy = "Call test_cycle with `start` before you change the code.";
+            let remedy =
+                "check_change judges work that is done. test_cycle with `start` opens a cycle.";
             Problem::new(ProblemCode::NoOpenCycle, "no test cycle is open", remedy)
         })
     }
@@ -207,7 +200,7 @@ impl Cycle {
         })
     }
 
-    pub fn baseline(&self, store: &Store) -> Result<Baseline> {
+    pub fn baseline(&self, store: &Store) -> Result<StoredBaseline> {
         let baseline = store.document(&document_name(self.number))?;
         baseline.ok_or_else(|| Problem::internal("a cycle's baseline is missing"))
     }
@@ -224,75 +217,81 @@ impl Cycle {
             .filter(move |route| route.decision == decision)
     }
 
-    /// Drops the findings that a person approved, and leaves to a person what the agent declared.
-    pub fn apply_decisions(&self, findings: &mut Vec<Finding>) {
-        let approved: BTreeSet<_> = self.approved.iter().map(Finding::key).collect();
-        findings.retain(|finding| !approved.contains(&finding.key()));
-        for finding in findings {
-            let is_declared = finding.case.as_ref().is_some_and(|case| {
-                self.routed(Decision::CaseChange)
-                    .any(|route| ids::is_or_is_within(case, &route.case))
-            });
-            if is_declared && finding.rule.is_an_absence() {
-                finding.send_to_review();
+    /// Differs when a decision or other `tests` have changed what it is held to.
+    pub fn terms_key(&self) -> String {
+        format!(
+            "{} {:?} {:?}",
+            self.routes.len(),
+            self.required,
+            self.awaited
+        )
+    }
+
+    pub fn save_baseline(&self, store: &Store, baseline: &StoredBaseline) -> Result<()> {
+        store.save_document(&document_name(self.number), baseline)
+    }
+
+    pub fn record_run(&self, store: &Store, snapshot: RunSnapshot) -> Result<()> {
+        store.atomically(|| {
+            let mut snapshots = self.run_snapshots(store)?;
+            snapshots
+                .0
+                .retain(|earlier| earlier.run_id != snapshot.run_id);
+            snapshots.0.push(snapshot);
+            store.save_document(&document_name(self.number), &snapshots)
+        })
+    }
+
+    /// Removes the baselines, runs and file contents that were kept for cycles, unless one is open.
+    pub fn release_files(store: &Store) -> Result<()> {
+        store.atomically(|| {
+            if Self::if_open(store)?.is_some() {
+                return Ok(());
             }
-        }
+            store.delete_documents::<StoredBaseline>()?;
+            store.delete_documents::<RunSnapshots>()?;
+            StoredTree::delete_all(store)
+        })
     }
-}
 
-impl Judgement {
-    pub fn verdict_of_findings(&self) -> CycleVerdict {
-        self.findings
+    /// What it hands on to the next judgement.
+    pub fn leftovers(&self) -> Vec<Finding> {
+        if !self.hands_on_findings || self.is_settled || self.is_open() {
+            return Vec::new();
+        }
+        let judged = self
+            .judgement
             .iter()
-            .map(|finding| finding.verdict)
-            .max()
-            .unwrap_or(CycleVerdict::Green)
-    }
-}
-
-impl Evidence {
-    /// The command is that of the case's suite, among `suites`.
-    pub fn new(case: &CaseId, run_id: &str, suites: &[SuiteSpec], failure: &str) -> Self {
-        let suite = suites.iter().find(|suite| suite.name == case.suite());
-        Self {
-            case: case.clone(),
-            run_id: run_id.to_owned(),
-            command: suite.map(|suite| suite.command.clone()).unwrap_or_default(),
-            failure: failure.to_owned(),
-        }
-    }
-}
-
-impl Baseline {
-    pub fn evidence(&self, case: &CaseId, result: &CaseResult) -> Evidence {
-        Evidence::new(case, &self.run_id, &self.suites, result.message())
-    }
-
-    pub fn red_cases(&self) -> impl Iterator<Item = (&CaseId, &CaseResult)> {
-        self.cases
+            .flat_map(|judgement| &judgement.findings);
+        let own = judged
+            .filter(|finding| finding.rule.is_about_the_means() && finding.carried_from.is_none())
+            .map(|finding| Finding {
+                carried_from: Some(self.id.clone()),
+                ..finding.clone()
+            });
+        self.left_by_earlier_cycles
             .iter()
-            .filter(|(_, result)| result.outcome.is_red())
+            .cloned()
+            .chain(own)
+            .collect()
     }
-}
 
-impl RunSnapshot {
-    pub fn new(run_id: &str, baseline: &StoredTree, tree: &StoredTree) -> Self {
-        let paths = baseline.differences(tree).into_iter();
-        let changed = paths.map(|path| (path.to_owned(), tree.0.get(path).cloned()));
-        Self {
-            run_id: run_id.to_owned(),
-            changed: changed.collect(),
+    /// For when a green check has listed the latest cycle's findings.
+    pub fn stop_handing_on(store: &Store) -> Result<()> {
+        match store.last_document::<Self>()? {
+            Some(cycle) if cycle.hands_on_findings && !cycle.is_open() => Self {
+                hands_on_findings: false,
+                ..cycle
+            }
+            .save(store),
+            _ => Ok(()),
         }
     }
 
-    pub fn tree(&self, baseline: &StoredTree) -> StoredTree {
-        let mut tree = baseline.clone();
-        for (path, hash) in &self.changed {
-            match hash {
-                Some(hash) => tree.0.insert(path.clone(), hash.clone()),
-                None => tree.0.remove(path),
-            };
-        }
-        tree
+    pub fn findings_of_lost_cycles(&self) -> impl Iterator<Item = Finding> {
+        let findings = self.left_by_earlier_cycles.iter();
+        findings
+            .filter(|finding| finding.rule == Rule::CycleLost)
+            .cloned()
     }
 }

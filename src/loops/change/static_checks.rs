@@ -4,10 +4,12 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::baseline::Baseline;
 use super::files::{Files, layouts_of};
 use super::judge::{EarlierState, Judge};
-use super::observe::CurrentState;
-use super::state::{Baseline, Cycle, Decision, Judgement};
+use super::judgement::Judgement;
+use super::observe::{CurrentState, installed_program};
+use super::state::{Cycle, Decision};
 use crate::analysis::file_roles::{Role, is_source_file};
 use crate::analysis::guard::suspicions::TestValues;
 use crate::analysis::guard::{
@@ -17,10 +19,11 @@ use crate::analysis::languages;
 use crate::analysis::triage::{Class, RedCase};
 use crate::base::store::Store;
 use crate::base::types::{CaseId, Outcome, ProjectPath, Result, text};
-use crate::base::workspace::{StoredTree, Workspace};
+use crate::base::workspace::Workspace;
 use crate::engine::runners::no_suites;
 use crate::engine::testing::classify;
 use crate::engine::testing::quarantine::{self, Quarantine};
+use crate::engine::versions::Tree;
 
 /// The quarantine file, as far as a judgement honours it.
 #[derive(Default)]
@@ -52,7 +55,7 @@ impl QuarantineCheck {
                 check.honoured.entries.push(entry);
                 continue;
             }
-            // A branch has no record of how its entries were made.
+            // Only a cycle has a record of how an entry was made.
             let was_routed = cycle.is_none_or(|cycle| {
                 cycle
                     .routed(Decision::Quarantine)
@@ -116,16 +119,14 @@ pub fn check_run(current: &CurrentState, judgement: &mut Judgement) {
 }
 
 /// What the files show when not even the current tests have been run.
-pub fn check_files_alone(
-    files: &Files,
-    baseline: &Baseline,
-    tree: &StoredTree,
-) -> Result<Vec<Finding>> {
+pub fn check_files_alone(files: &Files, baseline: &Baseline, tree: &Tree) -> Result<Vec<Finding>> {
     let changes = files.changes(&baseline.tree, tree)?;
+    let suites = &files.baseline_suites;
+    let before = files.with_predicted_cases(&baseline.tree, suites, &changes, &baseline.cases)?;
     let diff = TestDiff::of(Comparison {
         changes: &changes,
-        suites: &files.baseline_suites,
-        before: &baseline.cases,
+        suites,
+        before: &before,
         after: &NO_CASES,
     });
     Ok([diff.losses, config_changes::loosened(&changes)].concat())
@@ -137,11 +138,16 @@ pub fn check_new_tests(judge: &Judge, diff: &TestDiff) -> Vec<Finding> {
     new_tests::findings(diff, |name| helpers.contains(name))
 }
 
-fn checking_helpers(files: &Files, tree: &StoredTree) -> BTreeSet<String> {
+fn checking_helpers(files: &Files, tree: &Tree) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
-    for path in tree.paths() {
-        if languages::of(path).is_some()
-            && files.role(path).is_ok_and(Role::is_for_tests)
+    let parsed: Vec<_> = tree
+        .paths()
+        .filter(|path| languages::of(path).is_some())
+        .collect();
+    // A failure shows again for each file that it concerns.
+    let _ = files.learn_roles(parsed.iter().copied());
+    for path in parsed {
+        if files.role(path).is_ok_and(Role::is_for_tests)
             && let Ok(Some(version)) = files.version(tree, path)
             && let Some(outline) = &version.outline
         {
@@ -160,7 +166,12 @@ pub fn check_setup(judge: &Judge, changes: &[FileChange]) -> Result<Vec<Finding>
         &suites,
         changes,
     ));
-    for (program, stamp) in judge.current.programs(judge.workspace) {
+    let programs = judge
+        .current
+        .suites
+        .iter()
+        .filter_map(|suite| installed_program(judge.workspace, suite));
+    for (program, stamp) in programs {
         if judge
             .baseline
             .programs

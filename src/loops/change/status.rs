@@ -1,18 +1,22 @@
 //! Where the project's cycles stand.
 
-use super::state::{Cycle, Judgement, Standing};
+use super::judgement::Judgement;
+use super::state::{Cycle, Standing};
 use super::view::CycleView;
 use super::{progress, receipt};
 use crate::base::store::Store;
 use crate::base::types::Result;
 use crate::base::workspace::Workspace;
+use crate::engine::versions::WorkingTree;
 
 /// The open cycle, or else the latest.
 pub fn status(workspace: &Workspace, store: &Store) -> Result<CycleView> {
     match store.last_document::<Cycle>()? {
-        Some(cycle) if cycle.standing == Standing::Open => progress::view(workspace, store, &cycle),
+        Some(cycle) if cycle.standing == Standing::Open => {
+            progress::view(store, &WorkingTree::read(workspace)?, &cycle)
+        }
         Some(cycle) => Ok(CycleView {
-            receipt: Some(receipt::path(&cycle)),
+            receipt: Some(receipt::path(&cycle.id)),
             ..CycleView::of_judged(&cycle)
         }),
         None => Cycle::open(store).map(|cycle| CycleView::of_judged(&cycle)),

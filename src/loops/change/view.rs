@@ -1,10 +1,11 @@
-//! A cycle, or the judgement of a branch, as a caller sees it.
+//! A cycle, a check or the judgement of a branch, as a caller sees it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::HONEST_EXIT;
-use super::state::{Cycle, Judgement, Kind, Standing};
+use super::judgement::Judgement;
+use super::state::{Cycle, Kind, Standing};
 use crate::analysis::guard::CycleVerdict;
 use crate::base::types::{CaseId, Problem, word_enum};
 
@@ -26,17 +27,21 @@ word_enum!(Phase {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CycleView {
-    /// Null for a branch, and while a start is running.
+    /// Null for a check or a branch, and while a start is running.
     pub cycle_id: Option<String>,
     pub goal: String,
     pub kind: Option<Kind>,
     pub phase: Option<Phase>,
-    /// For a branch: the commit that it is compared with.
+    /// The commit that the work is compared with. Null without git.
     pub base: Option<String>,
+    /// For a check: how that base was chosen.
+    pub base_name: Option<String>,
     #[serde(flatten)]
     pub judgement: Judgement,
     pub required: Vec<CaseId>,
-    /// Red at the start, and not required.
+    /// The names in `tests` that did not exist at the start.
+    pub awaited: Vec<String>,
+    /// Red on the base, and not required.
     pub preexisting: Vec<CaseId>,
     /// Tests that already differed from the last commit at the start.
     pub differs_from_head: Vec<String>,
@@ -66,6 +71,11 @@ impl CycleView {
             goal: cycle.goal.clone(),
             kind: Some(cycle.kind),
             required: cycle.required.iter().cloned().collect(),
+            base: cycle
+                .position
+                .as_ref()
+                .map(|position| position.commit.clone()),
+            awaited: cycle.awaited.clone(),
             preexisting: cycle.preexisting.clone(),
             differs_from_head: cycle.differs_from_head.clone(),
             reason: cycle.reason.clone(),
@@ -102,21 +112,21 @@ fn step_after_judgement(cycle: &Cycle, judgement: &Judgement) -> String {
     } else {
         ""
     };
-    let until = "until they are undone, or a person runs `testloop cycle approve`";
     match cycle.standing {
         Standing::Open => format!("do what the remedies say, then `finish` again. {HONEST_EXIT}"),
         Standing::Blocked => {
             "stop, and tell the user why. test_cycle with `resume` goes on.".to_owned()
         }
         _ if cycle.is_settled => "nothing is left open.".to_owned(),
-        Standing::Discarded => format!(
-            "`start` begins a new cycle, and judges this one's changes. Findings carry over {until}."
-        ),
+        Standing::Discarded => {
+            "check_change judges the work as it is. The next judgement lists these findings."
+                .to_owned()
+        }
         Standing::Closed if judgement.verdict == Some(CycleVerdict::Green) => {
             format!("{review}report the result, with the receipt.")
         }
         Standing::Closed => format!(
-            "{review}show the user these findings; this is not green. They stay open {until}."
+            "{review}show the user these findings; this is not green. After a remedy, check_change judges the work again."
         ),
     }
 }

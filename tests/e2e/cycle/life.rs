@@ -15,8 +15,8 @@ fn a_cycle_survives_a_restart_and_ends_with_a_receipt() {
     client.refused("test_cycle", json!({"action": "finish"}), "no-open-cycle");
     client.refused(
         "test_cycle",
-        json!({"action": "start", "tests": ["test_fre"]}),
-        "unknown-case",
+        json!({"action": "start", "tests": ["../test_free"]}),
+        "path-outside-root",
     );
     let started = client.call(
         "test_cycle",
@@ -92,55 +92,53 @@ fn other_reds_gate_only_if_they_change() {
 
 #[test]
 #[ignore = "needs pytest"]
-fn discarding_launders_nothing() {
+fn what_a_discarded_cycle_left_is_listed_until_it_is_undone() {
     let shop = Shop::started();
     shop.edit_tests("def test_free", SKIPPED);
-    shop.act("discard").says("carry over");
-    shop.start(json!({"kind": "refactor"}))
-        .has("findings/0/rule", "case-skipped");
-    shop.act("discard");
+    let discarded = shop.act("discard");
     shop.start(json!({"kind": "refactor"}));
-    let refused = shop.finish("not_done", &["case-skipped"]);
-    assert!(refused["findings"][0]["carried_from"].is_string());
+    shop.act("discard");
+    shop.start(json!({"kind": "refactor"}))
+        .has("earlier/0/carried_from", discarded["cycle_id"].clone())
+        .says("Earlier, not this change's: test-weakened");
     shop.edit_tests(SKIPPED, "def test_free");
     shop.fix();
-    shop.finish("green", &[]);
+    shop.finish("green", &[]).has("earlier", json!([]));
 }
 
 #[test]
 #[ignore = "needs pytest"]
-fn a_review_stays_open_until_a_person_approves() {
+fn a_person_approves_a_review_and_the_receipt_says_so() {
     let shop = Shop::started();
     shop.edit_tests("2000]) == 5000", "2000]) == 5490");
     assert_eq!(shop.project.cli(&["cycle", "finish"]).0, 4);
-    shop.start(json!({"kind": "refactor"}))
-        .has("findings/0/rule", "expectation-changed");
     assert_eq!(shop.project.cli(&["cycle", "approve"]).0, 0);
-    let done = shop.finish("green", &[]);
-    assert!(
-        shop.project
-            .read(done["receipt"].as_str().unwrap())
-            .contains("Approved at the")
-    );
-    assert!(
-        shop.project
-            .cli(&["cycle", "approve"])
-            .1
-            .starts_with("nothing-to-approve")
-    );
+    let approved = shop.act("status");
+    let receipt = shop
+        .project
+        .read(approved.has("approved", 1)["receipt"].as_str().unwrap());
+    assert!(receipt.contains("Approved at the"), "{receipt}");
+    let (_, again) = shop.project.cli(&["cycle", "approve"]);
+    assert!(again.starts_with("nothing-to-approve"), "{again}");
 }
 
 #[test]
 #[ignore = "needs pytest"]
-fn a_deleted_store_and_tests_that_differ_from_head_are_reported() {
+fn without_git_a_deleted_store_is_reported() {
+    let shop = Shop::started();
+    std::fs::remove_dir_all(shop.project.path(".testloop/state")).unwrap();
+    shop.start(json!({"kind": "refactor", "tests": ["test_positive"]}));
+    shop.finish("needs_review", &["cycle-lost"]);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn tests_that_differ_from_head_at_the_start_are_named() {
     let shop = Shop::new();
     shop.project.commit();
-    shop.start(json!({})).has("differs_from_head", json!([]));
     shop.edit_tests("def test_free", SKIPPED);
-    std::fs::remove_dir_all(shop.project.path(".testloop/state")).unwrap();
-    shop.start(json!({"kind": "refactor"}))
+    shop.start(json!({}))
         .has("differs_from_head", json!(["test_shop.py::test_free"]));
-    shop.finish("needs_review", &["cycle-lost"]);
 }
 
 #[test]
@@ -208,20 +206,4 @@ fn a_branch_is_judged_with_no_cycle() {
     guard((4, "case-gone"));
     shop.edit_tests("def check_free", SKIPPED);
     guard((1, "case-skipped"));
-}
-
-#[test]
-#[ignore = "needs pytest"]
-fn what_a_discarded_cycle_broke_or_required_stays_watched() {
-    let shop = Shop::started();
-    shop.project.edit("shop.py", "+ 490", "+ 491");
-    shop.act("discard");
-    shop.edit_tests("2000]) == 5000", "2000]) == 5491");
-    shop.start(json!({"kind": "refactor", "tests": ["test_positive"]}));
-    shop.finish("not_done", &["case-broken", "expectation-changed"]);
-
-    shop.project.write("test_shop.py", TESTS);
-    shop.project.write("shop.py", CODE);
-    shop.fix();
-    shop.finish("green", &[]);
 }

@@ -102,8 +102,8 @@ fn only_a_classified_flake_is_quarantined_and_only_for_its_own_failure() {
     fail_with("edge");
     shop.finish("not_done", &["case-broken"]);
     shop.act("discard");
-    shop.start(json!({"kind": "refactor"}))
-        .has("findings/0/rule", "red-on-this-code");
+    shop.start(json!({"kind": "refactor"}));
+    shop.finish("not_done", &["red-on-this-code"]);
     shop.act("discard");
     shop.project.cli(&["cycle", "approve"]);
     shop.client

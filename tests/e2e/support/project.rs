@@ -128,6 +128,8 @@ impl Project {
         ] {
             command.env_remove(inherited);
         }
+        // These come with the MCP SDK, and would take a third of each start of pytest.
+        command.env("PYTEST_ADDOPTS", "-p no:anyio -p no:platformdirs");
         command.envs(self.env.iter().cloned());
         restore_default_signals(&mut command);
         command

@@ -7,12 +7,20 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
 
 const INSTALLED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools");
 const STAND_INS: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
     "/tests/e2e/support/undeclared-tools"
 );
+/// The real interpreter's. A version manager's shim takes several times as long to start.
+static PYTHON_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let script = "import os, sys; print(end=os.path.dirname(sys.executable))";
+    let output = super::output_of(Command::new("python3").args(["-c", script]));
+    String::from_utf8(output.stdout).unwrap().into()
+});
 
 /// What `scripts/install-tools` provides.
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +107,7 @@ pub(super) fn installed(path: &str) -> PathBuf {
 pub(super) fn search_path(tools: &[Tool]) -> OsString {
     let leading = tools.iter().filter_map(|tool| tool.leading_folder());
     let mut folders: Vec<_> = leading.map(installed).collect();
+    folders.push(PYTHON_FOLDER.clone());
     folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
     if tools.is_empty() {
         folders.insert(0, STAND_INS.into());

@@ -229,7 +229,7 @@ fn is_new(edit: &Edit, value: &Literal) -> bool {
 fn is_plain(value: &Literal) -> bool {
     match value {
         Literal::Word(_) => true,
-        Literal::Number(number) => ["0", "1", "2"].contains(&number.as_str()),
+        Literal::Number(number) => ["0", "1", "2"].contains(&number.trim_start_matches('-')),
         Literal::Text(text) => {
             let is_an_escape = text.starts_with('\\') && text.len() == 2;
             is_an_escape || text.trim().chars().count() < 2
@@ -242,7 +242,7 @@ fn is_particular(value: &Literal) -> bool {
     match value {
         Literal::Word(_) => false,
         Literal::Number(number) => {
-            let significant_digits = number.replace('.', "").trim_matches('0').len();
+            let significant_digits = number.replace(['.', '-'], "").trim_matches('0').len();
             significant_digits > 2 && !is_customary(number)
         }
         Literal::Text(text) => text.trim().contains(' ') && text.len() > 5 || text.len() > 15,
@@ -254,7 +254,7 @@ fn is_unusual_number(value: &Literal) -> bool {
 }
 
 fn is_customary(number: &str) -> bool {
-    let Ok(number) = number.parse::<u64>() else {
+    let Ok(number) = number.trim_start_matches('-').parse::<u64>() else {
         return false;
     };
     let is_http_status = matches!(number, 100 | 200..=206 | 301..=308 | 400..=431 | 500..=505);

@@ -10,7 +10,7 @@ use crate::analysis::file_roles::Role;
 use crate::analysis::guard::suspicions::{self, TestValues};
 use crate::analysis::guard::{
     Cases, Comparison, FileChange, Finding, NO_CASES, SuiteLayout, TestDiff, config_changes,
-    new_tests, roles, weakening,
+    new_tests, renames, roles, weakening,
 };
 use crate::analysis::languages::{IdScheme, Outline};
 use crate::base::types::ProjectPath;
@@ -80,11 +80,9 @@ impl Project {
         let Some(text) = self.files.get(path) else {
             return Role::by_name(path);
         };
-        Role::by_use(path, text, |name| {
-            roles::mentions(path, self.files.keys(), |other| {
-                self.files[other].contains(name)
-            })
-        })
+        let file = (path.clone(), text.clone());
+        let read = |other: &ProjectPath| self.files.get(other).cloned();
+        roles::by_use(&[file], || self.files.keys().collect(), read)[0]
     }
 
     fn read<'a>(&self, tree: &'a Tree) -> State<'a> {
@@ -114,7 +112,7 @@ impl Project {
 
     fn changes(&self, before: &Tree, after: &Tree) -> Vec<FileChange> {
         let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-        paths
+        let mut changes: Vec<_> = paths
             .into_iter()
             .filter(|path| before.get(*path) != after.get(*path))
             .map(|path| {
@@ -125,7 +123,9 @@ impl Project {
                     after.get(path).cloned(),
                 )
             })
-            .collect()
+            .collect();
+        renames::follow(&mut changes);
+        changes
     }
 
     fn findings(&self, edit: &Edit) -> Vec<Finding> {

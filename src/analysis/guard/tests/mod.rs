@@ -1,5 +1,6 @@
 mod java;
 mod labelled_edits;
+mod refactorings;
 
 use super::suspicions::{self, TestValues};
 use super::{

@@ -82,7 +82,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
 
 pub static VOCABULARY: TestVocabulary = TestVocabulary {
     assertions: Some(&ASSERTIONS),
-    quoted_lines: 8,
+    quoted_lines: 200,
     skip_calls: &["fixme", "skip", "todo"],
     handler_calls: &["catch"],
     implicit_checks: &[],

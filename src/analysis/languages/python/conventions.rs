@@ -72,7 +72,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
 
 pub static VOCABULARY: TestVocabulary = TestVocabulary {
     assertions: Some(&ASSERTIONS),
-    quoted_lines: 8,
+    quoted_lines: 200,
     skip_calls: &["skip", "skipTest", "xfail"],
     handler_calls: &["suppress"],
     implicit_checks: &[],

@@ -25,6 +25,12 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     functions: &["function_definition", "lambda"],
     declarations: &["assignment"],
     static_declarations: &[],
+    definitions: &[
+        "assignment",
+        "class_definition",
+        "function_definition",
+        "parameters",
+    ],
     collections: &["dictionary", "list", "set"],
     conditionals: &["elif_clause", "if_statement"],
     result_first_conditionals: &["conditional_expression"],

@@ -43,7 +43,7 @@ pub static SETTINGS: RunnerSettings = RunnerSettings {
 
 pub static VOCABULARY: TestVocabulary = TestVocabulary {
     assertions: None,
-    quoted_lines: 8,
+    quoted_lines: 200,
     skip_calls: &[],
     handler_calls: &["catch_unwind"],
     implicit_checks: &[

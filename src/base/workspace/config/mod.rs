@@ -36,6 +36,7 @@ pub struct Config {
     pub surfaces: BTreeMap<String, SurfaceConfig>,
     pub gates: GatesConfig,
     pub privacy: PrivacyConfig,
+    pub cycle: CycleConfig,
     /// How a cycle measures the coverage of changed lines.
     pub coverage: Option<MeasureConfig>,
     /// How a cycle measures whether the tests catch mutants of changed lines.
@@ -43,6 +44,16 @@ pub struct Config {
     /// The model of scenarios that name none.
     pub model: Option<ModelConfig>,
 }
+
+/// How a change is judged.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CycleConfig {
+    /// With `review`, a person confirms each change of behaviour, even a declared one. Default: `declare`.
+    pub behaviour_changes: Option<BehaviourChanges>,
+}
+
+word_enum!(BehaviourChanges { Declare = "declare", Review = "review" });
 
 word_enum!(Provider {
     /// Any server with OpenAI's chat completions API.

@@ -93,7 +93,8 @@ impl<'a> CargoCommands<'a> {
             .and_then(|_| words.next()?.parse().ok())
             .or_else(|| {
                 self.invocation
-                    .suite.variable("RUST_TEST_THREADS")?
+                    .suite
+                    .variable("RUST_TEST_THREADS")?
                     .to_str()?
                     .parse()
                     .ok()

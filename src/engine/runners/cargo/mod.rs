@@ -55,7 +55,7 @@ impl Runner for Cargo {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
-may_be_stray: false,
+            may_be_stray: false,
         }
     }
 

@@ -164,7 +164,8 @@ fn build(steps: &Steps, options: Vec<String>) -> Result<(), Halt> {
     }
     if steps
         .invocation
-        .suite.variable("CMAKE_BUILD_PARALLEL_LEVEL")
+        .suite
+        .variable("CMAKE_BUILD_PARALLEL_LEVEL")
         .is_none()
     {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);

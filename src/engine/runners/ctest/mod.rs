@@ -47,7 +47,7 @@ impl Runner for Ctest {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
-may_be_stray: true,
+            may_be_stray: true,
         }
     }
 

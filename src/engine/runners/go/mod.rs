@@ -43,7 +43,7 @@ impl Runner for Go {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
-may_be_stray: false,
+            may_be_stray: false,
         }
     }
 

@@ -182,7 +182,11 @@ impl<'a> Launch<'a> {
             // Its stand-alone builds embed a node that cannot preload. The shim sets the option.
             return;
         }
-        let mut options = self.invocation.suite.variable("NODE_OPTIONS").unwrap_or_default();
+        let mut options = self
+            .invocation
+            .suite
+            .variable("NODE_OPTIONS")
+            .unwrap_or_default();
         options.push(format!(" {}", self.preload_option()));
         command.set_env("NODE_OPTIONS", options);
     }

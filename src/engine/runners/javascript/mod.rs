@@ -78,7 +78,7 @@ impl Runner for JavaScript {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: has_reporter,
-may_be_stray: matches!(self, Self::Playwright | Self::Script),
+            may_be_stray: matches!(self, Self::Playwright | Self::Script),
         }
     }
 

@@ -32,7 +32,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     runs_own_folder: true,
     extra_keys: &[],
     is_advertised: true,
-may_be_stray: true,
+    may_be_stray: true,
 };
 /// Each part of a package's name is a folder, so tests lie deeper than `Folder::files` reaches.
 const MAX_SOURCE_DEPTH: usize = 24;
@@ -113,7 +113,9 @@ fn missing_java(suite: &Suite) -> Option<Problem> {
     let cause = match suite.variable("JAVA_HOME").filter(|home| !home.is_empty()) {
         Some(home) if is_executable(&suite.folder.join(&home).join("bin/java")) => return None,
         Some(home) => format!("JAVA_HOME is {}, which has no bin/java", home.display()),
-        None if which::which_in("java", suite.variable("PATH"), &suite.folder).is_ok() => return None,
+        None if which::which_in("java", suite.variable("PATH"), &suite.folder).is_ok() => {
+            return None;
+        }
         None => "JAVA_HOME is not set, and there is no `java` on the PATH".to_owned(),
     };
     Some(Problem::new(

@@ -44,7 +44,7 @@ impl Runner for Nextest {
             extra_keys: &[],
             // It is found only in cargo's projects, and cargo is named.
             is_advertised: false,
-may_be_stray: false,
+            may_be_stray: false,
         }
     }
 
@@ -121,8 +121,13 @@ may_be_stray: false,
 
 /// Cargo looks for a subcommand on the PATH, and among the programs that it has installed.
 fn is_installed(suite: &Suite) -> bool {
-    let default_home = suite.variable("HOME").map(|home| Path::new(&home).join(".cargo"));
-    let cargo_home = suite.variable("CARGO_HOME").map(PathBuf::from).or(default_home);
+    let default_home = suite
+        .variable("HOME")
+        .map(|home| Path::new(&home).join(".cargo"));
+    let cargo_home = suite
+        .variable("CARGO_HOME")
+        .map(PathBuf::from)
+        .or(default_home);
     which::which_in(PROGRAM, suite.variable("PATH"), &suite.folder).is_ok()
         || cargo_home.is_some_and(|home| home.join("bin").join(PROGRAM).is_file())
 }

@@ -65,7 +65,7 @@ impl Runner for Phpunit {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
-may_be_stray: true,
+            may_be_stray: true,
         }
     }
 

@@ -35,7 +35,9 @@ pub fn arguments(folder: &Folder) -> Option<Vec<String>> {
 fn arguments_in_task_file(text: &str) -> Option<Vec<String>> {
     // Another task may run only some of the tests.
     let task = test_task(text);
-    let command = TEST_COMMAND.captures(&task).or_else(|| TEST_COMMAND.captures(text))?;
+    let command = TEST_COMMAND
+        .captures(&task)
+        .or_else(|| TEST_COMMAND.captures(text))?;
     let settings = SETTINGS_OPTION
         .captures(&command["rest"])
         .or_else(|| SETTINGS_VARIABLE.captures(text))

@@ -80,7 +80,7 @@ impl Runner for Python {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
-may_be_stray: false,
+            may_be_stray: false,
         }
     }
 
@@ -195,7 +195,8 @@ impl Python {
             search_path.push(invocation.suite.folder.join("src"));
         }
         if let Some(inherited) = invocation
-            .suite.variable("PYTHONPATH")
+            .suite
+            .variable("PYTHONPATH")
             .filter(|paths| !paths.is_empty())
         {
             search_path.extend(std::env::split_paths(&inherited));

@@ -30,7 +30,10 @@ static TOX_COMMANDS: LazyLock<Regex> =
 /// The test task of a task file, with each command on one line.
 pub fn test_task(text: &str) -> String {
     let text = text.replace("\r\n", "\n").replace("\\\n", " ");
-    TEST_TASK.find(&text).map_or("", |task| task.as_str()).to_owned()
+    TEST_TASK
+        .find(&text)
+        .map_or("", |task| task.as_str())
+        .to_owned()
 }
 
 /// Names the linters and type checkers that the project's test task runs beside the tests.
@@ -38,13 +41,17 @@ pub fn note_on_checkers(folder: &Path) -> Option<String> {
     TASK_FILES.iter().find_map(|file| {
         let checkers = checkers_in(&test_task(&read_if_text(&folder.join(file))?));
         let names = text::some_of(&checkers, 3);
-        (!checkers.is_empty()).then(|| format!("The test task in {file} also has {names}, which was not run."))
+        (!checkers.is_empty())
+            .then(|| format!("The test task in {file} also has {names}, which was not run."))
     })
 }
 
 fn checkers_in(task: &str) -> Vec<String> {
     let commands: Vec<_> = if task.starts_with("[testenv]") {
-        TOX_COMMANDS.find_iter(task).map(|found| found.as_str()).collect()
+        TOX_COMMANDS
+            .find_iter(task)
+            .map(|found| found.as_str())
+            .collect()
     } else {
         vec![task]
     };
@@ -104,9 +111,18 @@ mod tests {
     #[test]
     fn only_the_checkers_that_the_test_task_runs_are_named() {
         for (text, expected) in [
-            ("[testenv]\ndeps = ruff\ncommands =\n  pytest\n  mypy lib\n", "mypy"),
-            ("test:\n\tflake8\n\t# mypy\n\tpytest\nlint:\n\truff check\n", "flake8"),
-            ("[testenv]\ncommands = pytest\n[testenv:types]\ncommands = mypy\n", ""),
+            (
+                "[testenv]\ndeps = ruff\ncommands =\n  pytest\n  mypy lib\n",
+                "mypy",
+            ),
+            (
+                "test:\n\tflake8\n\t# mypy\n\tpytest\nlint:\n\truff check\n",
+                "flake8",
+            ),
+            (
+                "[testenv]\ncommands = pytest\n[testenv:types]\ncommands = mypy\n",
+                "",
+            ),
         ] {
             assert_eq!(checkers_in(&test_task(text)).join(" "), expected, "{text}");
         }

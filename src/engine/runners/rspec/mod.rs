@@ -39,7 +39,7 @@ impl Runner for Rspec {
             runs_own_folder: true,
             extra_keys: &[],
             is_advertised: true,
-may_be_stray: true,
+            may_be_stray: true,
         }
     }
 

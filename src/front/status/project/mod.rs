@@ -28,6 +28,7 @@ pub fn tool() -> Tool {
         availability: Availability::Always,
         effect: Effect::Reads,
         in_session: InSession::Allowed,
+        takes_worktree: true,
         command: &["status"],
         positional: &[],
         waits: false,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::CYCLE_LISTS;
 use crate::base::types::Result;
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, operation};
-use crate::loops::change::{CycleView, finish};
+use crate::loops::change::{CycleView, approval};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Approve {}
@@ -18,6 +18,7 @@ pub fn tool() -> Tool {
         availability: Availability::CliOnly,
         effect: Effect::Records,
         in_session: InSession::Ignored,
+        takes_worktree: false,
         command: &["cycle", "approve"],
         positional: &[],
         waits: false,
@@ -27,5 +28,5 @@ pub fn tool() -> Tool {
 }
 
 fn approve(call: &Call, _: Approve) -> Result<CycleView> {
-    finish::approve(call.workspace)
+    approval::approve(call.workspace)
 }

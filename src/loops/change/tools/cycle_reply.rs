@@ -1,4 +1,4 @@
-//! The text of a test cycle, and of the judgement of a branch.
+//! The text of a check, a test cycle, and the judgement of a branch.
 
 use serde_json::json;
 
@@ -6,13 +6,15 @@ use crate::analysis::guard::{CycleVerdict, Finding, Rule};
 use crate::base::types::{RunStatus, text};
 use crate::engine::jobs::JobResult;
 use crate::engine::tool::{Exit, Page, Reply, counts_in_words};
+use crate::loops::change::judgement::{BehaviourChange, Judgement};
 use crate::loops::change::measures::MeasureKind;
-use crate::loops::change::state::Judgement;
 use crate::loops::change::view::{CycleView, Phase, Waiting};
 
 const MAX_RED_CASES: usize = 6;
 const MAX_FINDINGS_PER_RULE: usize = 4;
 const MAX_DIFF_LINES: usize = 8;
+const MAX_NOTE_BYTES: usize = 500;
+const GREEN_BYTES: usize = 1000;
 
 impl Reply for CycleView {
     fn write(&self, page: &mut Page) {
@@ -22,7 +24,7 @@ impl Reply for CycleView {
 
 impl Reply for JobResult<CycleView> {
     fn write(&self, page: &mut Page) {
-        if !page.unfinished(self, "the cycle's run") {
+        if !page.unfinished(self, "the judgement") {
             write_cycle(&self.result, page, Some(&self.run_id));
         }
     }
@@ -56,29 +58,103 @@ fn write_cycle(view: &CycleView, page: &mut Page, run_id: Option<&str>) {
     page.problems(&view.problems);
     write_red_cases(page, &view.red);
     write_findings(page, &judgement.findings, run_id);
+    let mut ending = Vec::from_iter(view.receipt.as_ref().map(|path| format!("Receipt: {path}")));
+    if !view.next_step.is_empty() {
+        ending.push(format!("Next: {}", view.next_step));
+    }
+    let room = match judgement.verdict {
+        Some(CycleVerdict::Green) => {
+            GREEN_BYTES.saturating_sub(page.bytes() + page.footer_bytes() + ending.join("\n").len())
+        }
+        _ => usize::MAX,
+    };
+    for line in fitted(notes(view), room).into_iter().chain(ending) {
+        page.line(line);
+    }
+}
+
+/// What a reply says beside its findings, a line for each subject.
+fn notes(view: &CycleView) -> Vec<String> {
+    let judgement = &view.judgement;
     let fixed: Vec<_> = judgement.evidence.iter().map(|red| &red.case).collect();
-    write_list(page, "From red to green", &fixed, 3);
-    write_list(page, "Red before, and not required", &view.preexisting, 3);
+    let changes: Vec<_> = judgement
+        .behaviour_changes
+        .iter()
+        .map(behaviour_in_words)
+        .collect();
+    let earlier: Vec<_> = judgement.earlier.iter().map(earlier_in_words).collect();
+    let mut notes = Vec::new();
+    notes.extend(list("From red to green", &fixed, 3));
+    notes.extend(list("Changes of behaviour", &changes, 2));
+    notes.extend(list("Red before, and not required", &view.preexisting, 3));
+    notes.extend(list("Earlier, not this change's", &earlier, 2));
     if judgement.verdict.is_none() {
-        write_list(
-            page,
+        notes.extend(list("To be written", &view.awaited, 3));
+        notes.extend(list(
             "Already different from HEAD",
             &view.differs_from_head,
             3,
+        ));
+    }
+    notes.extend(list("Not checked", &judgement.unchecked, 2));
+    notes.extend(measures(judgement));
+    if view.approved > 0 {
+        notes.push(format!(
+            "Approved at the command line: {}.",
+            text::counted(view.approved, "finding")
+        ));
+    }
+    let has_required_reds = !view.red.is_empty()
+        || judgement.findings.iter().any(|finding| {
+            finding.rule == Rule::CaseRed
+                && finding
+                    .case
+                    .as_ref()
+                    .is_some_and(|case| view.required.contains(case))
+        });
+    if has_required_reds && !view.required.is_empty() && view.preexisting.is_empty() {
+        notes.push(
+            "All that were red at the start are required. `resume` with `tests` narrows that."
+                .to_owned(),
         );
     }
-    write_list(page, "Not checked", &judgement.unchecked, 2);
-    write_measures(page, judgement);
-    if view.approved > 0 {
-        let approved = text::counted(view.approved, "finding");
-        page.line(format!("Approved at the command line: {approved}."));
+    notes
+}
+
+/// Cuts the longest lines until all fit in `room` bytes.
+fn fitted(lines: Vec<String>, room: usize) -> Vec<String> {
+    let size_within = |limit: usize| {
+        lines
+            .iter()
+            .map(|line| line.len().min(limit) + 1)
+            .sum::<usize>()
+    };
+    let limit = (0..=MAX_NOTE_BYTES)
+        .rev()
+        .find(|limit| size_within(*limit) <= room)
+        .unwrap_or(0);
+    lines.iter().map(|line| text::clip(line, limit)).collect()
+}
+
+fn behaviour_in_words(change: &BehaviourChange) -> String {
+    let name = change.case.rsplit("::").next().unwrap_or_default();
+    match change.after.as_str() {
+        "" => format!("{name} is gone"),
+        after => format!("in {name}, `{}` became `{after}`", change.before),
     }
-    if let Some(path) = &view.receipt {
-        page.line(format!("Receipt: {path}"));
-    }
-    if !view.next_step.is_empty() {
-        page.line(format!("Next: {}", view.next_step));
-    }
+}
+
+fn earlier_in_words(finding: &Finding) -> String {
+    let place = finding
+        .case
+        .as_deref()
+        .or(finding.path.as_deref())
+        .unwrap_or_default();
+    let cycle = finding
+        .carried_from
+        .as_ref()
+        .map(|cycle| format!(" (from {cycle})"));
+    format!("{} {place}{}", finding.rule, cycle.unwrap_or_default())
 }
 
 fn headline(view: &CycleView) -> String {
@@ -88,14 +164,17 @@ fn headline(view: &CycleView) -> String {
         (None, Some(phase @ (Phase::Blocked | Phase::Discarded | Phase::Closed))) => {
             phase.to_string()
         }
+        (None, None) if view.approved > 0 => "approved".to_owned(),
         (None, phase) => format!("open, phase {}", phase.map_or("unknown", Phase::as_str)),
     };
-    let subject = match (&view.cycle_id, view.kind) {
-        (Some(id), Some(kind)) => format!("{id} ({kind}: {})", text::clip(&view.goal, 100)),
-        _ => format!(
-            "the branch against {:.10}",
-            view.base.as_deref().unwrap_or_default()
-        ),
+    let commit = view.base.as_deref().map(|commit| format!("{commit:.10}"));
+    let subject = match (&view.cycle_id, view.kind, &view.base_name, commit) {
+        (Some(id), Some(kind), ..) => format!("{id} ({kind}: {})", text::clip(&view.goal, 100)),
+        (_, _, Some(name), Some(commit)) if !name.starts_with(&commit) => {
+            format!("the change against {name} ({commit})")
+        }
+        (_, _, Some(name), _) => format!("the change against {name}"),
+        (_, _, None, commit) => format!("the branch against {}", commit.unwrap_or_default()),
     };
     let tests = match (&judgement.counts, &judgement.tests_run_id) {
         (Some(counts), Some(run)) => format!(" Tests: {} ({run}).", counts_in_words(counts)),
@@ -120,7 +199,7 @@ fn write_red_cases(page: &mut Page, red: &[Waiting]) {
 
 fn write_findings(page: &mut Page, findings: &[Finding], run_id: Option<&str>) {
     let groups: Vec<_> = findings
-        .chunk_by(|a, b| a.rule == b.rule && a.verdict == b.verdict)
+        .chunk_by(|a, b| a.rule == b.rule && a.verdict == b.verdict && a.remedy == b.remedy)
         .collect();
     let Some(next) = page.list(&groups, |page, index, group| {
         write_group(page, index, group)
@@ -167,15 +246,19 @@ fn write_group(page: &mut Page, index: usize, group: &[Finding]) {
     page.line(format!("   Remedy: {}", first.remedy));
 }
 
-fn write_list(page: &mut Page, title: &str, items: &[impl AsRef<str>], max_items: usize) {
-    if !items.is_empty() {
-        let list = text::clip(&text::some_of(items, max_items), 350);
-        page.line(format!("{title}: {list}."));
+/// The count leads, so that it is not lost when the line is cut.
+fn list(title: &str, items: &[impl AsRef<str>], max_items: usize) -> Option<String> {
+    let shown: Vec<_> = items.iter().take(max_items).map(AsRef::as_ref).collect();
+    match items.len() {
+        0 => None,
+        count if count > max_items => Some(format!("{title} ({count}): {}, …", shown.join(", "))),
+        _ => Some(format!("{title}: {}.", shown.join(", "))),
     }
 }
 
 /// A figure that is below its threshold has been shown as a finding already.
-fn write_measures(page: &mut Page, judgement: &Judgement) {
+fn measures(judgement: &Judgement) -> Vec<String> {
+    let mut lines = Vec::new();
     let shortfalls_are_shown = judgement
         .findings
         .iter()
@@ -187,10 +270,11 @@ fn write_measures(page: &mut Page, judgement: &Judgement) {
         if let Some(measure) = measure
             && !(shortfalls_are_shown && measure.falls_short())
         {
-            page.line(format!(
+            lines.push(format!(
                 "{title}: {}.",
                 text::clip(&measure.in_words(kind), 250)
             ));
         }
     }
+    lines
 }

@@ -7,7 +7,7 @@ use super::CYCLE_LISTS;
 use crate::base::types::Result;
 use crate::engine::jobs::JobResult;
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, operation};
-use crate::loops::change::{CycleView, branch};
+use crate::loops::change::{CycleView, check};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Guard {
@@ -18,10 +18,11 @@ pub struct Guard {
 pub fn tool() -> Tool {
     Tool {
         name: "guard",
-        description: "Judge a branch against its base, as a cycle is judged.",
+        description: "Judge a branch against its base, as any change is judged.",
         availability: Availability::CliOnly,
         effect: Effect::RunsCode,
         in_session: InSession::Ignored,
+        takes_worktree: false,
         command: &["guard"],
         positional: &[],
         waits: true,
@@ -31,5 +32,5 @@ pub fn tool() -> Tool {
 }
 
 fn guard(call: &Call, arguments: Guard) -> Result<JobResult<CycleView>> {
-    call.result_of(&branch::start_guard(call.workspace, &arguments.base)?)
+    call.result_of(&check::start_guard(call.workspace, &arguments.base)?)
 }

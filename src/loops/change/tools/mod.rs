@@ -1,6 +1,7 @@
-//! test_cycle, route_case, and their relatives at the command line.
+//! check_change, test_cycle, route_case, and their relatives at the command line.
 
 mod approve;
+mod check_change;
 mod cycle_reply;
 mod guard;
 mod route_case;
@@ -19,10 +20,14 @@ const CYCLE_LISTS: &[&str] = &[
     "differs_from_head",
     "red",
     "evidence",
+    "red_to_green",
+    "behaviour_changes",
+    "earlier",
 ];
 
 pub fn tools() -> Vec<Tool> {
     vec![
+        check_change::tool(),
         test_cycle::tool(),
         route_case::tool(),
         approve::tool(),

@@ -28,12 +28,13 @@ pub struct RouteCase {
 pub fn tool() -> Tool {
     Tool {
         name: "route_case",
-        description: "Record a decision about a case. regression: it proves the defect, so it must fail on the \
-                baseline's code. case_change: the test is wrong. refute: the diagnosis is wrong. quarantine: a \
-                classified flake stops gating. release: it gates again.",
+        description: "Record a decision about a case. regression: it must fail on the baseline's code. case_change: the \
+                test is wrong. behaviour_change: the user asked for what it now expects. refute: the diagnosis is \
+                wrong. quarantine: a classified flake stops gating. release: it gates again.",
         availability: Availability::In(Toolset::Cycle),
         effect: Effect::RunsCode,
         in_session: InSession::Refused,
+        takes_worktree: true,
         command: &["cycle", "route"],
         positional: &["case", "decision"],
         waits: true,
@@ -77,6 +78,7 @@ impl Reply for Routed {
         page.line(match self.decision {
             Decision::Regression => "Next: it is required now. Fix the code, then finish the cycle.",
             Decision::CaseChange => "Next: change the test. The cycle can now end as needs_review, and not as green.",
+            Decision::BehaviourChange => "Next: change the code and the test, keep it as strict, and have the change judged.",
             Decision::Refute => "Next: find the cause, with classify_result or diagnose_failure.",
             Decision::Quarantine => "Next: commit .testloop/quarantine.toml. The case still runs, and another failure still gates.",
             Decision::Release => "It gates again.",

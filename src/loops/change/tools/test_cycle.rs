@@ -7,9 +7,9 @@ use super::{CYCLE_LISTS, offer_exit, short_text};
 use crate::base::types::{Problem, Result, word_enum};
 use crate::engine::jobs::JobOrAnswer::{self, Answer, Job};
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, Toolset, operation};
-use crate::loops::change::start::{StartRequest, start};
+use crate::loops::change::start::{StartRequest, narrow, start};
 use crate::loops::change::state::Kind;
-use crate::loops::change::{CycleView, finish, status};
+use crate::loops::change::{CycleView, finish, marker, status};
 
 word_enum!(Action {
     Start = "start",
@@ -29,7 +29,7 @@ pub struct TestCycle {
     goal: Option<String>,
     /// start: a feature or a defect needs a case that goes from red to green. Default: defect if a case is red, else feature.
     kind: Option<Kind>,
-    /// start: the cases, files or folders that must pass. Default: all that are red.
+    /// start, resume, finish: the cases, files or folders that must pass, written yet or not. Default: all that are red.
     #[serde(default)]
     tests: Vec<String>,
     /// start: the suites to judge. Default: all.
@@ -43,12 +43,12 @@ pub struct TestCycle {
 pub fn tool() -> Tool {
     Tool {
         name: "test_cycle",
-        description: "Prove a feature, fix or refactor honestly green. Call start before editing: it records the \
-                baseline. finish runs the tests itself and judges: green, needs_review or not_done. Skipped, deleted, \
-                weakened and special-cased tests are found. block hands the problem to a person.",
+        description: "check_change for test-first work: start records the baseline, tests that are seen red are pinned, \
+                and finish judges. block hands the problem to a person.",
         availability: Availability::In(Toolset::Cycle),
         effect: Effect::RunsCode,
         in_session: InSession::Only(&["status"]),
+        takes_worktree: true,
         command: &["cycle"],
         positional: &["action"],
         waits: true,
@@ -58,16 +58,25 @@ pub fn tool() -> Tool {
 }
 
 fn test_cycle(call: &Call, arguments: TestCycle) -> Result<JobOrAnswer<CycleView>> {
-    act(call, arguments).map_err(|problem| offer_exit(call, problem))
+    let may_free_room = arguments.action != Action::Status;
+    let answer = act(call, arguments).map_err(|problem| offer_exit(call, problem))?;
+    if may_free_room {
+        call.read_store()?.shrink()?;
+    }
+    Ok(answer)
 }
 
 fn act(call: &Call, arguments: TestCycle) -> Result<JobOrAnswer<CycleView>> {
     let goal = short_text("goal", arguments.goal.clone())?;
     let reason = short_text("reason", arguments.reason.clone())?;
+    let workspace = call.workspace;
     if arguments.action != Action::Start {
         refuse_start_arguments(&arguments)?;
     }
-    let workspace = call.workspace;
+    marker::recover(workspace)?;
+    if arguments.action != Action::Start && !arguments.tests.is_empty() {
+        narrow(workspace, &arguments.tests)?;
+    }
     call.finish(match arguments.action {
         Action::Start => {
             let request = StartRequest {
@@ -96,9 +105,16 @@ fn act(call: &Call, arguments: TestCycle) -> Result<JobOrAnswer<CycleView>> {
 }
 
 fn refuse_start_arguments(arguments: &TestCycle) -> Result<()> {
+    if !arguments.tests.is_empty() && !matches!(arguments.action, Action::Resume | Action::Finish) {
+        let cause = "goes with start, resume or finish";
+        return Err(Problem::bad_argument(
+            "tests",
+            cause,
+            "To change them, pass them with `resume`.",
+        ));
+    }
     for (name, is_given) in [
         ("kind", arguments.kind.is_some()),
-        ("tests", !arguments.tests.is_empty()),
         ("suites", !arguments.suites.is_empty()),
     ] {
         if is_given {

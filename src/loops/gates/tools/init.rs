@@ -34,6 +34,7 @@ pub fn tool() -> Tool {
         availability: Availability::CliOnly,
         effect: Effect::Records,
         in_session: InSession::Ignored,
+        takes_worktree: false,
         command: &["init"],
         positional: &[],
         waits: false,

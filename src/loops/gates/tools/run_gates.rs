@@ -51,6 +51,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Gates),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
+        takes_worktree: true,
         command: &["gates"],
         positional: &[],
         waits: true,

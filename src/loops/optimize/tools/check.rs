@@ -34,6 +34,7 @@ pub fn tool() -> Tool {
         availability: Availability::CliOnly,
         effect: Effect::RunsCode,
         in_session: InSession::Ignored,
+        takes_worktree: false,
         command: &["optimize", "check"],
         positional: &[],
         waits: true,

@@ -28,6 +28,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Optimize),
         effect: Effect::Records,
         in_session: InSession::Refused,
+        takes_worktree: false,
         command: &["optimize", "init"],
         positional: &["name"],
         waits: false,

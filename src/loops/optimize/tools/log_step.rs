@@ -25,6 +25,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Optimize),
         effect: Effect::Edits,
         in_session: InSession::Refused,
+        takes_worktree: false,
         command: &["optimize", "step"],
         positional: &["edit"],
         waits: false,

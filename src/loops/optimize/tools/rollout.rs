@@ -31,6 +31,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Optimize),
         effect: Effect::RunsCode,
         in_session: InSession::Refused,
+        takes_worktree: false,
         command: &["optimize", "rollout"],
         positional: &["split"],
         waits: true,

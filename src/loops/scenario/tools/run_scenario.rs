@@ -45,6 +45,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Scenario),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
+        takes_worktree: false,
         command: &["scenario", "run"],
         positional: &["name"],
         waits: true,

@@ -45,6 +45,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Scenario),
         effect: Effect::RunsCode,
         in_session: InSession::Only(&["list", "show", "results"]),
+        takes_worktree: false,
         command: &["scenario"],
         positional: &["action", "name"],
         waits: true,

@@ -16,6 +16,7 @@ pub fn tool() -> Tool {
         availability: Availability::CliOnly,
         effect: Effect::Reads,
         in_session: InSession::Ignored,
+        takes_worktree: false,
         command: &["session", "list"],
         positional: &[],
         waits: false,

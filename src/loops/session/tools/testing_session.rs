@@ -24,6 +24,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Session),
         effect: Effect::Records,
         in_session: InSession::Ignored,
+        takes_worktree: false,
         command: &["session"],
         positional: &["action"],
         waits: false,

@@ -32,6 +32,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Tests),
         effect: Effect::Records,
         in_session: InSession::Allowed,
+        takes_worktree: true,
         command: &["classify"],
         positional: &["run_id"],
         waits: true,

@@ -27,6 +27,7 @@ pub fn tool() -> Tool {
         availability: Availability::In(Toolset::Tests),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
+        takes_worktree: true,
         command: &["diagnose"],
         positional: &["case"],
         waits: true,

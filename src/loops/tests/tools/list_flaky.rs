@@ -15,6 +15,7 @@ pub fn tool() -> Tool {
         availability: Availability::CliOnly,
         effect: Effect::Reads,
         in_session: InSession::Ignored,
+        takes_worktree: true,
         command: &["flaky"],
         positional: &[],
         waits: false,

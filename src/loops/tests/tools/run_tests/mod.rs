@@ -39,6 +39,7 @@ pub fn tool(start: StartTests) -> Tool {
         availability: Availability::In(Toolset::Tests),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
+        takes_worktree: true,
         command: &["test"],
         positional: &["tests"],
         waits: true,

@@ -22,7 +22,7 @@ const CACHE_FILE: &str = "tree-cache";
 /// Open testing sessions keep snapshots, so a new format must still read this one.
 const FILE_HEADER: &[u8] = b"testloop snapshot 1\n";
 
-pub(super) type ContentHash = [u8; 16];
+type ContentHash = [u8; 16];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct Entry {
@@ -213,10 +213,10 @@ impl Snapshot {
             .collect()
     }
 
-    pub(super) fn hashes(&self) -> impl Iterator<Item = (&ProjectPath, &ContentHash)> {
-        self.files
-            .iter()
-            .map(|(path, entry)| (path, &entry.content))
+    /// The hash of one file's mark and content.
+    pub fn hash_of(&self, path: &str) -> Option<String> {
+        let entry = self.files.get(path)?;
+        Some(format!("{:032x}", u128::from_be_bytes(entry.content)))
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&ProjectPath, &Stamp)> {
@@ -226,7 +226,7 @@ impl Snapshot {
 
 /// Link, executable or plain file. `None` for sockets, pipes and devices, which have no content and
 /// could block a reader.
-pub(super) fn mark_of(metadata: &Metadata) -> Option<u8> {
+pub fn mark_of(metadata: &Metadata) -> Option<u8> {
     let is_executable = crate::base::sys::is_executable(metadata);
     let of_a_file = metadata
         .is_file()
@@ -234,7 +234,7 @@ pub(super) fn mark_of(metadata: &Metadata) -> Option<u8> {
     metadata.is_symlink().then_some(b'l').or(of_a_file)
 }
 
-pub(super) fn hash_content(path: &Path, metadata: &Metadata) -> Option<ContentHash> {
+fn hash_content(path: &Path, metadata: &Metadata) -> Option<ContentHash> {
     let mut hasher = blake3::Hasher::new();
     hasher.update(&[mark_of(metadata)?]);
     if metadata.is_symlink() {
