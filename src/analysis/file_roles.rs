@@ -149,9 +149,9 @@ impl Role {
 
 /// Code and build configuration: files that people edit and that tests rarely write.
 pub fn is_source_file(path: &ProjectPath) -> bool {
-    languages::of(path).is_some()
-        || OTHER_SOURCE_EXTENSIONS.contains(&path.extension())
-        || SOURCE_NAMES.contains(&path.name())
+    static EXTENSIONS: LazyLock<Names> =
+        LazyLock::new(|| names(OTHER_SOURCE_EXTENSIONS, |files| files.extensions));
+    EXTENSIONS.contains(path.extension()) || SOURCE_NAMES.contains(&path.name())
 }
 
 /// Tests and their helpers, by the naming conventions of the common ecosystems.
@@ -192,13 +192,15 @@ fn is_test_folder(name: &str) -> bool {
 
 /// A file that declares a package or its dependencies, in a language that is parsed.
 pub fn is_manifest(path: &ProjectPath) -> bool {
-    conventions().any(|files| files.manifests.contains(&path.name()))
+    static MANIFESTS: LazyLock<Names> = LazyLock::new(|| names(&[], |files| files.manifests));
+    MANIFESTS.contains(path.name())
 }
 
 /// A file that pins the versions of dependencies.
 pub fn is_lock_file(path: &ProjectPath) -> bool {
-    OTHER_LOCK_FILES.contains(&path.name())
-        || conventions().any(|files| files.lock_files.contains(&path.name()))
+    static LOCK_FILES: LazyLock<Names> =
+        LazyLock::new(|| names(OTHER_LOCK_FILES, |files| files.lock_files));
+    LOCK_FILES.contains(path.name())
 }
 
 /// A file that nobody edits as a test's input.
@@ -247,6 +249,20 @@ pub fn looks_like_test_support(path: &ProjectPath, text: &str) -> bool {
 
 fn conventions() -> impl Iterator<Item = &'static FileConventions> {
     languages::ALL.iter().map(|language| language.files())
+}
+
+type Names = foldhash::HashSet<&'static str>;
+
+/// The `shared` names, and those of each language.
+fn names(
+    shared: &[&'static str],
+    of_language: fn(&FileConventions) -> &'static [&'static str],
+) -> Names {
+    conventions()
+        .flat_map(of_language)
+        .chain(shared)
+        .copied()
+        .collect()
 }
 
 /// Matches the paths whose last parts are one of the `shared` patterns, or one of a language's.

@@ -5,11 +5,14 @@
 //! differs is the likely cause.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::file_roles::{is_lock_file, is_manifest};
 use crate::base::types::ProjectPath;
+use crate::base::types::text::pattern;
 
 const VENDOR_FOLDERS: &[&str] = &["node_modules", "site-packages", "third_party", "vendor"];
 const SETTINGS_EXTENSIONS: &[&str] = &["conf", "env", "ini", "properties"];
@@ -79,14 +82,9 @@ fn differing_keys(now: &BTreeMap<String, String>, then: &BTreeMap<String, String
 
 /// The outermost folder of vendored code that holds the path, with its closing slash.
 fn vendor_folder(path: &ProjectPath) -> Option<&str> {
-    let mut end = 0;
-    for folder in path.folder().parts() {
-        end += folder.len() + 1;
-        if VENDOR_FOLDERS.contains(&folder) {
-            return Some(&path[..end]);
-        }
-    }
-    None
+    static VENDORED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!("(^|/)({})/", VENDOR_FOLDERS.join("|"))));
+    Some(&path[..VENDORED.find(path)?.end()])
 }
 
 /// Whether a change of it can only be a change of dependencies.
@@ -96,7 +94,7 @@ fn pins_dependencies(path: &ProjectPath) -> bool {
     is_lock_file(path)
         || path.name() == "go.mod"
         || is_requirements
-        || path.parts().any(|part| VENDOR_FOLDERS.contains(&part))
+        || vendor_folder(path).is_some()
 }
 
 /// A manifest, which holds dependencies among other things. setup.py, setup.cfg and the files of

@@ -57,11 +57,12 @@ impl Git<'_> {
         let mut index = Index::default();
         let listing = self.text(&["ls-files", "-z", "-v", "--stage"])?;
         for line in listing.split_terminator('\0') {
-            let Some((fields, path)) = line.split_once('\t') else {
+            // `TAG MODE OBJECT STAGE`, a tab, and the path.
+            let Some(tab) = memchr::memchr(b'\t', line.as_bytes()).filter(|tab| *tab > 11) else {
                 continue;
             };
-            let mut fields = fields.split(' ');
-            let [tag, mode, object] = [(); 3].map(|()| fields.next().unwrap_or_default());
+            let [tag, mode, object, path] =
+                [&line[..1], &line[2..8], &line[9..tab - 2], &line[tab + 1..]];
             let entry = || Some((ProjectPath::from(path), Entry::new(mode, object)?));
             if mode == SUBMODULE_MODE {
                 index.submodules.extend(entry());

@@ -24,6 +24,13 @@ pub struct Position {
     pub seconds: i64,
 }
 
+/// What HEAD's reflog says has happened in this worktree.
+#[derive(Default)]
+pub struct Moves {
+    pub made_here: Vec<String>,
+    pub last_checkout: Option<String>,
+}
+
 #[derive(Debug)]
 pub struct Commit {
     pub id: String,
@@ -34,7 +41,7 @@ pub struct Commit {
 
 pub struct DefaultBranch {
     pub name: String,
-    /// The remote's and the local one, as far as they exist.
+    /// The remote's and the local one, as far as they exist and are not checked out here.
     pub references: Vec<String>,
 }
 
@@ -60,19 +67,24 @@ impl Git<'_> {
         }
     }
 
-    /// The commits that were made in this worktree since then. `None` when the reflog does not tell.
-    pub fn commits_made_since(self, position: &Position) -> Option<Vec<String>> {
+    /// `None` when the reflog does not reach back so far.
+    pub fn moves_since(self, position: &Position) -> Option<Moves> {
         let reflog = self.reflog(MAX_REFLOG_ENTRIES);
         let newer = reflog
             .iter()
             .rposition(|entry| *entry == position.reflog_entry)?;
-        let made = reflog[..newer].iter().filter_map(|entry| {
+        let mut moves = Moves::default();
+        for entry in reflog[..newer].iter().rev() {
             let [commit, _time, action] = entry.splitn(3, ' ').collect::<Vec<_>>()[..] else {
-                return None;
+                continue;
             };
-            makes_a_commit(action).then(|| commit.to_owned())
-        });
-        Some(made.collect())
+            if makes_a_commit(action) {
+                moves.made_here.push(commit.to_owned());
+            } else if action.starts_with("checkout:") {
+                moves.last_checkout = Some(commit.to_owned());
+            }
+        }
+        Some(moves)
     }
 
     fn reflog(self, max_entries: &str) -> Vec<String> {
@@ -138,30 +150,28 @@ impl Git<'_> {
             .iter()
             .find_map(|(_, target)| target.strip_prefix(REMOTE));
         let mut names = of_the_remote.iter().chain(USUAL_DEFAULT_BRANCHES);
-        names.find_map(|name| {
+        let (name, mut references) = names.find_map(|name| {
             let mut references = vec![format!("{REMOTE}{name}"), format!("refs/heads/{name}")];
             references.retain(|wanted| existing.iter().any(|(reference, _)| reference == wanted));
-            (!references.is_empty()).then(|| DefaultBranch {
-                name: (*name).to_owned(),
-                references,
-            })
+            (!references.is_empty()).then_some((*name, references))
+        })?;
+        if self.branch().as_deref() == Some(name) {
+            references.retain(|reference| reference.starts_with(REMOTE));
+        }
+        Some(DefaultBranch {
+            name: name.to_owned(),
+            references,
         })
     }
 
     /// Where `commit` left the default branch, and that branch's name. On the default branch itself,
     /// that is the last commit which the remote has.
     pub fn fork_point(self, commit: &str) -> Option<(String, String)> {
-        let DefaultBranch { name, references } = self.default_branch()?;
-        let own = self.branch().map(|branch| format!("refs/heads/{branch}"));
-        let others: Vec<_> = references
-            .iter()
-            .filter(|reference| Some(*reference) != own.as_ref())
-            .map(String::as_str)
-            .collect();
-        if others.is_empty() {
-            return None;
-        }
-        Some((self.common_ancestor(commit, &others).ok()??, name))
+        let branch = self
+            .default_branch()
+            .filter(|branch| !branch.references.is_empty())?;
+        let others: Vec<_> = branch.references.iter().map(String::as_str).collect();
+        Some((self.common_ancestor(commit, &others).ok()??, branch.name))
     }
 
     /// The revisions that hold the edits and the untracked files of the newest stashes.

@@ -77,7 +77,7 @@ impl Git<'_> {
     }
 
     /// The git directory that all worktrees share.
-    fn common_dir(self) -> Option<PathBuf> {
+    pub fn common_dir(self) -> Option<PathBuf> {
         let git_dir = self.git_dir()?;
         Some(match std::fs::read_to_string(git_dir.join("commondir")) {
             Ok(common) => git_dir.join(common.trim_end()),

@@ -15,7 +15,7 @@ mod trial;
 pub use case_id::{CaseId, RunnerId, is_short_for, is_within};
 pub use problem::{IoContext, Problem, Result};
 pub use problem_code::ProblemCode;
-pub use project_path::ProjectPath;
+pub use project_path::{ProjectPath, name_of};
 pub use run::{Counts, Progress, Run, RunKind, RunStatus, Verdict};
 pub use secrets::Secrets;
 pub use streams::{BothEnds, Lines, Tail};
@@ -23,12 +23,13 @@ pub use trial::{Failure, FailureKind, Location, Outcome, Purpose, RunnerTrial, T
 
 /// A short content hash of some strings, in which the boundaries between them count.
 pub fn digest<S: AsRef<[u8]>>(parts: impl IntoIterator<Item = S>) -> String {
-    let mut hasher = blake3::Hasher::new();
+    // Many small updates cost far more than one large one.
+    let mut bytes = Vec::new();
     for part in parts {
-        hasher.update(&(part.as_ref().len() as u64).to_le_bytes());
-        hasher.update(part.as_ref());
+        bytes.extend_from_slice(&(part.as_ref().len() as u64).to_le_bytes());
+        bytes.extend_from_slice(part.as_ref());
     }
-    hasher.finalize().to_hex()[..32].to_owned()
+    blake3::hash(&bytes).to_hex()[..32].to_owned()
 }
 
 /// Unpredictable hex digits, two for each byte.

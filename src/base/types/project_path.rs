@@ -11,10 +11,16 @@ text_newtype!(
     ProjectPath
 );
 
+/// The last part of a path. It is asked of every file, and a search for a `char` is several times slower.
+pub fn name_of(path: &str) -> &str {
+    let slash = path.bytes().rposition(|byte| byte == b'/');
+    slash.map_or(path, |slash| &path[slash + 1..])
+}
+
 impl ProjectPath {
     /// The last part.
     pub fn name(&self) -> &str {
-        self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)
+        name_of(&self.0)
     }
 
     /// The name without its extension.
@@ -26,9 +32,9 @@ impl ProjectPath {
 
     /// What follows the name's last dot. Empty when it has none.
     pub fn extension(&self) -> &str {
-        self.name()
-            .rsplit_once('.')
-            .map_or("", |(_, extension)| extension)
+        let name = self.name();
+        let dot = name.bytes().rposition(|byte| byte == b'.');
+        dot.map_or("", |dot| &name[dot + 1..])
     }
 
     /// The folder that holds it.

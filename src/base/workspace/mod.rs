@@ -3,6 +3,7 @@
 pub mod config;
 mod file_set;
 mod files;
+mod folder_index;
 mod path_index;
 mod snapshot;
 mod user_files;

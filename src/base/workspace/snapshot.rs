@@ -1,7 +1,7 @@
 //! Content hashes of the project's files.
 //!
-//! A snapshot keeps each file's hash beside its stamp: its inode, size and times. Refreshing one walks
-//! the tree again, and reads only the files whose stamps differ. A file that was written just before
+//! A snapshot keeps each file's hash beside its stamp: its inode, size and times. Refreshing one lists
+//! the folders that have changed, and reads only the files whose stamps differ. A file that was written just before
 //! it was hashed could change again within the same clock tick, so it is read again the next time.
 
 use std::collections::BTreeMap;
@@ -10,8 +10,9 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use ignore::{WalkBuilder, WalkState};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
+use super::folder_index::{FolderIndex, below};
 use super::{Stamp, Workspace, replace_file, walk};
 use crate::base::git::Git;
 use crate::base::types::{Problem, ProjectPath, Result, digest};
@@ -21,6 +22,8 @@ const HASH_VERSION: &str = "t1";
 const CACHE_FILE: &str = "tree-cache";
 /// Open testing sessions keep snapshots, so a new format must still read this one.
 const FILE_HEADER: &[u8] = b"testloop snapshot 1\n";
+/// For fewer, starting threads costs more than it saves.
+const MIN_FILES_FOR_THREADS: usize = 2000;
 
 type ContentHash = [u8; 16];
 
@@ -35,9 +38,13 @@ struct Entry {
 /// The project's files at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
+    #[serde(deserialize_with = "sorted_map")]
     files: BTreeMap<ProjectPath, Entry>,
     /// What git said, and a hash of everything its answer depends on.
     tracked_but_ignored: (String, Vec<ProjectPath>),
+    /// It is saved after the rest, and an earlier format has none.
+    #[serde(skip)]
+    folders: FolderIndex,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,46 +59,76 @@ pub enum Change {
 impl Workspace {
     /// Hashes the project, reading only the files that changed since the last call.
     pub fn snapshot(&self) -> Snapshot {
-        let path = self.state_dir().join(CACHE_FILE);
-        let cached = Snapshot::load(&path).unwrap_or_default();
+        let cached = Snapshot::load(&self.state_dir().join(CACHE_FILE)).unwrap_or_default();
         let snapshot = cached.refreshed(self.root());
-        if snapshot != cached && self.state_dir().exists() {
-            // The cache only saves time, so failing to write it is no error.
-            let _ = snapshot.save(&path);
+        if snapshot != cached {
+            self.cache(&snapshot);
         }
         snapshot
+    }
+
+    /// For a snapshot that was taken before the project had a state folder.
+    pub fn cache_if_first(&self, snapshot: &Snapshot) {
+        if !self.state_dir().join(CACHE_FILE).exists() {
+            self.cache(snapshot);
+        }
+    }
+
+    fn cache(&self, snapshot: &Snapshot) {
+        if self.state_dir().exists() {
+            // The cache only saves time, so failing to write it is no error.
+            let _ = snapshot.save(&self.state_dir().join(CACHE_FILE));
+        }
     }
 }
 
 impl Snapshot {
     /// `None` when the file is missing, damaged or in another format.
     pub fn load(path: &Path) -> Option<Self> {
-        postcard::from_bytes(std::fs::read(path).ok()?.strip_prefix(FILE_HEADER)?).ok()
+        let bytes = std::fs::read(path).ok()?;
+        let (mut snapshot, rest): (Self, _) =
+            postcard::take_from_bytes(bytes.strip_prefix(FILE_HEADER)?).ok()?;
+        snapshot.folders = postcard::from_bytes(rest).unwrap_or_default();
+        Some(snapshot)
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        replace_file(
-            path,
-            &postcard::to_extend(self, FILE_HEADER.to_vec()).map_err(Problem::internal)?,
-        )
+        let bytes = postcard::to_extend(&(self, &self.folders), FILE_HEADER.to_vec());
+        replace_file(path, &bytes.map_err(Problem::internal)?)
     }
 
     /// The tree under `root` as it is now. Files that have this snapshot's stamps are not read.
     pub fn refreshed(&self, root: &Path) -> Self {
-        let mut files = self.walk(root, &walk::walker(root));
-        if files.is_empty() {
+        let unnamed = self
+            .files
+            .keys()
+            .filter(|path| !path.is_ascii() && path.contains(char::REPLACEMENT_CHARACTER));
+        let partial = self.folders.walk(root, unnamed);
+        let mut found = self.walk(root, &partial.builder);
+        let (mut folders, passed_over) = partial.finish(&self.folders);
+        let mut known: Vec<_> = passed_over
+            .iter()
+            .flat_map(|folder| below(&self.files, folder))
+            .collect();
+        // Git says again which of those still count.
+        known.retain(|(path, _)| self.tracked_but_ignored.1.binary_search(path).is_err());
+        found.extend(looked_at_again(root, &known));
+        if found.is_empty() {
             // A repository further up, such as one for a home folder, may ignore everything.
-            files = self.walk(root, walk::walker(root).parents(false));
+            found = self.walk(root, walk::walker(root).parents(false));
+            folders = FolderIndex::default();
         }
+        let mut files = BTreeMap::from_iter(found);
         let tracked_but_ignored = self.ask_git(root, &files);
         for path in &tracked_but_ignored.1 {
-            if let Some(entry) = self.entry(&root.join(path), path) {
+            if let Some(entry) = Entry::read(&root.join(path), self.files.get(path)) {
                 files.insert(path.clone(), entry);
             }
         }
         Self {
             files,
             tracked_but_ignored,
+            folders,
         }
     }
 
@@ -99,12 +136,12 @@ impl Snapshot {
     pub fn of_checkout(root: &Path) -> Self {
         let files = Self::default().walk(root, walk::walker(root).standard_filters(false));
         Self {
-            files,
+            files: BTreeMap::from_iter(files),
             ..Self::default()
         }
     }
 
-    fn walk(&self, root: &Path, walker: &WalkBuilder) -> BTreeMap<ProjectPath, Entry> {
+    fn walk(&self, root: &Path, walker: &WalkBuilder) -> Vec<(ProjectPath, Entry)> {
         let found = Mutex::new(Vec::with_capacity(self.files.len()));
         let visit = |item: Result<ignore::DirEntry, ignore::Error>| {
             let item = item
@@ -116,12 +153,11 @@ impl Snapshot {
                 .ok()?
                 .to_string_lossy()
                 .into_owned();
-            let entry = self.entry(item.path(), &name)?;
+            let entry = Entry::read(item.path(), self.files.get(name.as_str()))?;
             found.lock().ok()?.push((ProjectPath::from(name), entry));
             Some(())
         };
-        // Starting threads costs more than walking a small tree.
-        if (1..2000).contains(&self.files.len()) {
+        if (1..MIN_FILES_FOR_THREADS).contains(&self.files.len()) {
             walker.build().for_each(|item| _ = visit(item));
         } else {
             walker.build_parallel().run(|| {
@@ -131,24 +167,7 @@ impl Snapshot {
                 })
             });
         }
-        found
-            .into_inner()
-            .expect("no walker panicked")
-            .into_iter()
-            .collect()
-    }
-
-    fn entry(&self, path: &Path, name: &str) -> Option<Entry> {
-        let metadata = std::fs::symlink_metadata(path).ok()?;
-        let stamp = Stamp::of(&metadata);
-        match self.files.get(name) {
-            Some(known) if known.settled && known.stamp == stamp => Some(*known),
-            _ => Some(Entry {
-                stamp,
-                settled: stamp.time_to_settle(jiff::Timestamp::now()).is_zero(),
-                content: hash_content(path, &metadata)?,
-            }),
-        }
+        found.into_inner().expect("no walker panicked")
     }
 
     fn ask_git(
@@ -195,22 +214,32 @@ impl Snapshot {
     }
 
     pub fn changes_since<'a>(&'a self, earlier: &'a Self) -> Vec<(&'a ProjectPath, Change)> {
-        let present = self.files.iter().filter_map(|(path, now)| {
-            let change = match earlier.files.get(path) {
+        let mut changes = Vec::new();
+        let mut deleted = Vec::new();
+        // Both are in order, so they are read side by side.
+        let mut old_files = earlier.files.iter().peekable();
+        for (path, now) in &self.files {
+            while let Some((gone, _)) = old_files.next_if(|(old, _)| *old < path) {
+                deleted.push(gone);
+            }
+            let change = match old_files.next_if(|(old, _)| *old == path) {
                 None => Change::Added,
-                Some(then) if then.content != now.content => Change::Modified,
-                Some(then) if now.stamp.was_rewritten_since(&then.stamp) => Change::Rewritten,
-                Some(_) => return None,
+                Some((_, then)) if then.content != now.content => Change::Modified,
+                Some((_, then)) if now.stamp.was_rewritten_since(&then.stamp) => Change::Rewritten,
+                Some(_) => continue,
             };
-            Some((path, change))
-        });
-        let deleted = earlier
-            .files
+            changes.push((path, change));
+        }
+        deleted.extend(old_files.map(|(gone, _)| gone));
+        changes.extend(deleted.into_iter().map(|path| (path, Change::Deleted)));
+        changes
+    }
+
+    /// Its files, without those that count only because git tracks them.
+    pub fn visible_files(&self) -> impl Iterator<Item = &ProjectPath> {
+        self.files
             .keys()
-            .filter(|path| !self.files.contains_key(*path));
-        present
-            .chain(deleted.map(|path| (path, Change::Deleted)))
-            .collect()
+            .filter(|path| self.tracked_but_ignored.1.binary_search(path).is_err())
     }
 
     /// The hash of one file's mark and content.
@@ -222,6 +251,52 @@ impl Snapshot {
     pub fn files(&self) -> impl Iterator<Item = (&ProjectPath, &Stamp)> {
         self.files.iter().map(|(path, entry)| (path, &entry.stamp))
     }
+}
+
+/// Postcard writes a map as it does a list of pairs, and a map is built much faster from a whole list.
+fn sorted_map<'de, D: Deserializer<'de>>(
+    source: D,
+) -> Result<BTreeMap<ProjectPath, Entry>, D::Error> {
+    Vec::deserialize(source).map(|pairs: Vec<(ProjectPath, Entry)>| BTreeMap::from_iter(pairs))
+}
+
+impl Entry {
+    /// The file is read unless it has the stamp that is `known`.
+    fn read(path: &Path, known: Option<&Self>) -> Option<Self> {
+        let metadata = std::fs::symlink_metadata(path).ok()?;
+        let stamp = Stamp::of(&metadata);
+        match known {
+            Some(known) if known.settled && known.stamp == stamp => Some(*known),
+            _ => Some(Self {
+                stamp,
+                settled: stamp.time_to_settle(jiff::Timestamp::now()).is_zero(),
+                content: hash_content(path, &metadata)?,
+            }),
+        }
+    }
+}
+
+fn looked_at_again(root: &Path, known: &[(&ProjectPath, &Entry)]) -> Vec<(ProjectPath, Entry)> {
+    let look_at = |files: &[(&ProjectPath, &Entry)]| -> Vec<_> {
+        let entry = |&(path, known): &(&ProjectPath, _)| {
+            Some((path.clone(), Entry::read(&root.join(path), Some(known))?))
+        };
+        files.iter().filter_map(entry).collect()
+    };
+    if known.len() < MIN_FILES_FOR_THREADS {
+        return look_at(known);
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        let shares = known.chunks(known.len().div_ceil(cores));
+        let threads: Vec<_> = shares
+            .map(|share| scope.spawn(move || look_at(share)))
+            .collect();
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().expect("no reader panicked"))
+            .collect()
+    })
 }
 
 /// Link, executable or plain file. `None` for sockets, pipes and devices, which have no content and
@@ -285,6 +360,41 @@ mod tests {
             second.changes_since(&first),
             [(&"a.py".into(), Change::Modified)]
         );
+    }
+
+    #[test]
+    fn a_refreshed_snapshot_has_the_files_of_a_new_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut snapshot = Snapshot::default();
+        for _ in 0..120 {
+            let place = random
+                .choice(["a", "a/b", "a/b/c", "a-b", "d", "d/b"])
+                .unwrap();
+            let file = root
+                .join(place)
+                .join(random.choice(["x", "y.log"]).unwrap());
+            // What does not apply to the tree as it stands fails, and changes nothing.
+            let _ = match random.u8(..8) {
+                0 => std::fs::remove_dir_all(root.join(place)),
+                1 => std::fs::rename(root.join(place), root.join("d")),
+                2 => std::fs::remove_file(file),
+                3 => std::fs::write(
+                    root.join(place).join(".gitignore"),
+                    random.choice(["*", "*.log", "b/", ""]).unwrap(),
+                ),
+                _ => std::fs::create_dir_all(root.join(place))
+                    .and_then(|()| std::fs::write(file, [random.u8(..)])),
+            };
+            // Only a stamp that has settled lets a folder be passed over.
+            std::thread::sleep(std::time::Duration::from_millis(12));
+            snapshot = snapshot.refreshed(root);
+            assert_eq!(
+                snapshot.changes_since(&Snapshot::default().refreshed(root)),
+                []
+            );
+        }
     }
 
     #[test]

@@ -38,6 +38,14 @@ const USUAL_MARKED_NAMES: &[&str] = &[".env", ".venv", "env", "target", "venv"];
 /// Walks the files that are neither ignored, nor caches, nor testloop's own outputs, nor in another
 /// worktree.
 pub(super) fn walker(root: &Path) -> WalkBuilder {
+    walker_entering(root, |_| true)
+}
+
+/// The same, and `enters` is asked about each folder below the root.
+pub(super) fn walker_entering(
+    root: &Path,
+    enters: impl Fn(&Path) -> bool + Send + Sync + 'static,
+) -> WalkBuilder {
     let in_repository = Git::new(root).top_level().is_some();
     let worktrees = Git::new(root).nested_worktrees();
     let worktrees: Vec<_> = worktrees.iter().map(|path| root.join(path)).collect();
@@ -48,7 +56,10 @@ pub(super) fn walker(root: &Path) -> WalkBuilder {
         .require_git(in_repository)
         .parents(in_repository)
         .filter_entry(move |entry| {
-            !is_left_out(entry) && !worktrees.iter().any(|top| top == entry.path())
+            let is_a_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            !is_left_out(entry)
+                && !worktrees.iter().any(|top| top == entry.path())
+                && (!is_a_folder || enters(entry.path()))
         });
     builder
 }

@@ -82,7 +82,7 @@ impl Inputs {
     }
 
     pub fn includes(&self, path: &ProjectPath) -> bool {
-        !self.is_unwatched(path) && (is_source_file(path) || !self.learnt_outputs.contains(path))
+        !self.is_unwatched(path) && (!self.learnt_outputs.contains(path) || is_source_file(path))
     }
 
     /// A check that reformats the code, or an agent that edits its prompt, has changed what was
@@ -94,7 +94,8 @@ impl Inputs {
     fn is_unwatched(&self, path: &ProjectPath) -> bool {
         // A scenario runs a frozen bundle, so its own files may be edited meanwhile.
         let is_scenario_file = self.kind == RunKind::Scenario && path.below(".testloop").is_some();
-        is_scenario_file || self.declared_outputs.is_match(path)
+        is_scenario_file
+            || !self.declared_outputs.is_empty() && self.declared_outputs.is_match(path)
     }
 
     /// The hash that stamps a run with what was tested.

@@ -10,7 +10,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tracing::debug;
 
@@ -48,6 +48,8 @@ pub struct TreeWatch {
     /// `None` while nothing has been looked at since the start.
     latest: Option<Snapshot>,
     outputs: BTreeSet<ProjectPath>,
+    /// Until there is another output.
+    tree_hash: OnceLock<String>,
     edits: Vec<ProjectPath>,
     rewritten_sources: BTreeSet<ProjectPath>,
 }
@@ -59,6 +61,7 @@ impl TreeWatch {
             at_start: at_start.into(),
             latest: None,
             outputs: BTreeSet::new(),
+            tree_hash: OnceLock::new(),
             edits: Vec::new(),
             rewritten_sources: BTreeSet::new(),
         }
@@ -75,7 +78,8 @@ impl TreeWatch {
 
     /// The hash of what was tested: the tree at the start, without what this run has written.
     pub fn tree_hash(&self) -> String {
-        self.inputs.with_outputs(&self.outputs).hash(&self.at_start)
+        let hash = || self.inputs.with_outputs(&self.outputs).hash(&self.at_start);
+        self.tree_hash.get_or_init(hash).clone()
     }
 
     /// The files that count as this run's own writing so far.
@@ -134,6 +138,7 @@ impl TreeWatch {
                 self.rewritten_sources.insert(path.clone());
             }
             self.outputs.insert(path);
+            self.tree_hash.take();
         }
         self.latest = Some(now);
         self.edits.extend(edits.iter().cloned());

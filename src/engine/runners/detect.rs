@@ -7,21 +7,21 @@
 
 use std::path::Path;
 
-use super::folder::{project_files, project_folders};
+use super::folder::project_folders;
 use super::{Detection, Folder, RUNNERS, Runner, Suite};
+use crate::base::types::ProjectPath;
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::SuiteConfig;
 
-pub fn suites(workspace: &Workspace) -> Vec<Suite> {
-    let files = project_files(workspace);
+pub fn suites(workspace: &Workspace, files: &[ProjectPath]) -> Vec<Suite> {
     let manifests: Vec<_> = RUNNERS
         .iter()
         .flat_map(|runner| runner.manifests())
         .copied()
         .collect();
     let mut suites = Vec::new();
-    for place in project_folders(&manifests, &files) {
-        let folder = Folder::new(workspace.root(), place, &files);
+    for place in project_folders(&manifests, files) {
+        let folder = Folder::new(workspace.root(), place, files);
         for &runner in RUNNERS {
             let name = suite_name(runner, place);
             match runner.detect(&folder) {
@@ -81,6 +81,7 @@ fn place_within<'a>(outer: &Suite, inner: &'a Suite) -> Option<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::runners::folder::project_files;
 
     const PYTEST: &str = "def test_a(): pass\n";
 
@@ -91,7 +92,8 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        suites(&Workspace::locate(Some(root.path())).unwrap())
+        let workspace = Workspace::locate(Some(root.path())).unwrap();
+        suites(&workspace, &project_files(&workspace))
     }
 
     fn names(suites: &[Suite]) -> Vec<&str> {

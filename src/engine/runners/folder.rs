@@ -1,10 +1,11 @@
 //! A folder as runners see it when they look for their tests.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::base::types::ProjectPath;
-use crate::base::workspace::{Workspace, read_text, visible_files};
+use crate::base::types::{ProjectPath, name_of};
+use crate::base::workspace::{Snapshot, Workspace, read_text, visible_files};
 
 /// How many folders down the project is searched.
 const MAX_DEPTH: usize = 8;
@@ -60,15 +61,23 @@ impl<'a> Folder<'a> {
         read_if_text(&self.path.join(file)).unwrap_or_default()
     }
 
-    /// Its files, without samples and without the subfolders that have one of `manifests`.
-    pub fn own_files(&self, manifests: &[&str]) -> impl Iterator<Item = &'a str> {
-        let nested: Vec<_> = folders_with(manifests, self.files.iter().copied())
-            .into_iter()
-            .filter(|folder| fixture_part(folder).is_none())
-            .map(|folder| format!("{folder}/"))
-            .collect();
+    /// Its `wanted` files, without samples and without the subfolders that have one of `manifests`.
+    pub fn own_files(
+        &self,
+        manifests: &[&str],
+        wanted: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = &'a str> {
+        let nested = LazyCell::new(move || {
+            let folders = folders_with(manifests, self.files.iter().copied()).into_iter();
+            let projects = folders.filter(|folder| fixture_part(folder).is_none());
+            projects
+                .map(|folder| format!("{folder}/"))
+                .collect::<Vec<_>>()
+        });
         self.files.iter().copied().filter(move |file| {
-            !is_sample(file) && !nested.iter().any(|folder| file.starts_with(folder))
+            wanted(file)
+                && !is_sample(file)
+                && !nested.iter().any(|folder| file.starts_with(folder))
         })
     }
 
@@ -85,13 +94,15 @@ pub fn read_if_text(path: &Path) -> Option<String> {
     read_text(path, &path.to_string_lossy()).ok()
 }
 
-/// The last part of a path.
-pub fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
 pub fn project_files(workspace: &Workspace) -> Vec<ProjectPath> {
     visible_files(workspace.root(), MAX_DEPTH).collect()
+}
+
+/// The same from a snapshot.
+pub fn files_in(snapshot: &Snapshot) -> Vec<ProjectPath> {
+    let is_near =
+        |path: &&ProjectPath| memchr::memchr_iter(b'/', path.as_bytes()).count() <= MAX_DEPTH;
+    snapshot.visible_files().filter(is_near).cloned().collect()
 }
 
 /// The root, which is empty, and then each subfolder that one of `manifests` marks as a project.
@@ -113,9 +124,10 @@ pub fn is_sample(file: &str) -> bool {
 }
 
 fn folders_with<'a>(manifests: &[&str], files: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+    let manifests: foldhash::HashSet<_> = manifests.iter().copied().collect();
     files
+        .filter(|file| manifests.contains(name_of(file)))
         .filter_map(|file| file.rsplit_once('/'))
-        .filter(|(_, name)| manifests.contains(name))
         .map(|(folder, _)| folder)
         .collect()
 }

@@ -47,7 +47,7 @@ use sink::FilteredSink;
 pub use sink::Sink;
 pub use suite::{Suite, SuiteSpec};
 pub use survey::{Survey, find_suites, no_suites};
-pub use unrun::{Suggestion, suggestions, unrun};
+pub use unrun::Suggestion;
 
 /// In the order in which a folder's suites are detected and run.
 const RUNNERS: &[&dyn Runner] = &[

@@ -4,14 +4,16 @@
 //! table with none adjusts the detected suite of its name. Last, a detected suite that may be a stray
 //! one is set aside if it cannot start while another can.
 
+use std::cell::LazyCell;
 use std::path::Path;
 
-use super::folder::project_files;
+use super::folder::{files_in, project_files};
 use super::suite::runner_named;
+use super::unrun::{self, Suggestion};
 use super::{Folder, RUNNERS, Runner, Suite, detect};
-use crate::base::types::{Problem, ProblemCode, Result, text};
-use crate::base::workspace::Workspace;
+use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
 use crate::base::workspace::config::{Config, SuiteConfig, bad_key};
+use crate::base::workspace::{Snapshot, Workspace};
 
 #[derive(Clone)]
 pub struct Survey {
@@ -20,7 +22,12 @@ pub struct Survey {
     pub set_aside: Vec<(Suite, Problem)>,
     /// The names of those with `enabled = false`.
     disabled: Vec<String>,
+    /// For the tests that can be seen, and that no runner starts.
+    pub suggestions: Vec<Suggestion>,
 }
+
+/// The project's files, listed only if something asks for them.
+type Files<F> = LazyCell<Vec<ProjectPath>, F>;
 
 /// The suites that a full run starts.
 pub fn find_suites(workspace: &Workspace, config: &Config) -> Result<Vec<Suite>> {
@@ -29,8 +36,29 @@ pub fn find_suites(workspace: &Workspace, config: &Config) -> Result<Vec<Suite>>
 
 impl Survey {
     pub fn of(workspace: &Workspace, config: &Config) -> Result<Self> {
+        Self::of_files(
+            workspace,
+            config,
+            &LazyCell::new(|| project_files(workspace)),
+        )
+    }
+
+    /// Spares a walk of the project.
+    pub fn of_snapshot(
+        workspace: &Workspace,
+        config: &Config,
+        snapshot: &Snapshot,
+    ) -> Result<Self> {
+        Self::of_files(workspace, config, &LazyCell::new(|| files_in(snapshot)))
+    }
+
+    fn of_files(
+        workspace: &Workspace,
+        config: &Config,
+        files: &Files<impl FnOnce() -> Vec<ProjectPath>>,
+    ) -> Result<Self> {
         let mut suites = if config.detects_suites() {
-            detect::suites(workspace)
+            detect::suites(workspace, files)
         } else {
             tracing::debug!("testloop.toml describes the suites, so none is detected");
             Vec::new()
@@ -39,7 +67,10 @@ impl Survey {
             if table.is_adjustment() {
                 adjust(&mut suites, name, table)?;
             } else {
-                add(&mut suites, configured_suite(workspace, name, table)?);
+                add(
+                    &mut suites,
+                    configured_suite(workspace, name, table, files)?,
+                );
             }
         }
         let disabled = suites.extract_if(.., |suite| !suite.config.is_enabled());
@@ -47,6 +78,11 @@ impl Survey {
         keep_out_of_worktrees(workspace, &mut suites);
         Ok(Self {
             disabled,
+            suggestions: if config.detects_suites() {
+                unrun::suggestions(files, config)
+            } else {
+                Vec::new()
+            },
             ..Self::without_strays(suites, config)
         })
     }
@@ -57,6 +93,7 @@ impl Survey {
             suites: Vec::new(),
             set_aside: Vec::new(),
             disabled: Vec::new(),
+            suggestions: Vec::new(),
         };
         for suite in &suites {
             let may_be_stray = suite.runner.capabilities().may_be_stray
@@ -175,17 +212,22 @@ fn add(suites: &mut Vec<Suite>, mut suite: Suite) {
     }
 }
 
-fn configured_suite(workspace: &Workspace, name: &str, table: &SuiteConfig) -> Result<Suite> {
+fn configured_suite(
+    workspace: &Workspace,
+    name: &str,
+    table: &SuiteConfig,
+    files: &Files<impl FnOnce() -> Vec<ProjectPath>>,
+) -> Result<Suite> {
     let runner = runner_named(name, &table.runner)?;
     validate(runner, name, table)?;
     let place = workspace.confine("cwd", table.cwd.as_deref().unwrap_or("."))?;
-    // Only a default command depends on the files, and listing them walks the project.
+    // Only a default command depends on the files.
     let files = if table.command.is_some() {
-        Vec::new()
+        &[][..]
     } else {
-        project_files(workspace)
+        files
     };
-    let folder = Folder::new(workspace.root(), &place, &files);
+    let folder = Folder::new(workspace.root(), &place, files);
     Ok(Suite::new(name, runner, &folder, table.clone()))
 }
 

@@ -3,37 +3,32 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::folder::{is_sample, project_files};
+use super::folder::is_sample;
 use crate::base::types::ProjectPath;
-use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
 
 const DOTNET: &str = "dotnet";
 const PROJECT_EXTENSIONS: &[&str] = &["sln", "slnx", "csproj", "fsproj"];
 
 /// A suite for testloop.toml, for a build tool whose tests are not detected.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Suggestion {
     pub tool: &'static str,
     pub config: String,
 }
 
-/// Describes each group of tests that is not run, so that a green does not hide it.
-pub fn unrun(workspace: &Workspace, config: &Config) -> Vec<String> {
-    suggestions(workspace, config)
-        .iter()
-        .map(|suggestion| {
-            let tool = suggestion.tool;
-            format!("the {tool} project, for which project_status suggests a suite")
-        })
-        .collect()
+impl Suggestion {
+    /// Describes the tests that are not run, so that a green does not hide them.
+    pub fn what_is_not_run(&self) -> String {
+        format!(
+            "the {} project, for which project_status suggests a suite",
+            self.tool
+        )
+    }
 }
 
-pub fn suggestions(workspace: &Workspace, config: &Config) -> Vec<Suggestion> {
-    if !config.detects_suites() || has_a_table(config) {
-        return Vec::new();
-    }
-    Vec::from_iter(for_dotnet(&project_files(workspace)))
+pub fn suggestions(files: &[ProjectPath], config: &Config) -> Vec<Suggestion> {
+    Vec::from_iter(for_dotnet(files).filter(|_| !has_a_table(config)))
 }
 
 fn has_a_table(config: &Config) -> bool {

@@ -21,7 +21,10 @@ pub fn capture(workspace: &Workspace, watch: &TreeWatch) -> EnvironmentFingerpri
         .files()
         .map(|(path, _)| path)
         .filter(|path| watch.is_input(path));
-    let keys: BTreeSet<_> = inputs.filter_map(EnvironmentFingerprint::key_of).collect();
+    let keyed: Vec<_> = inputs
+        .filter_map(|path| Some((path, EnvironmentFingerprint::key_of(path)?)))
+        .collect();
+    let keys: BTreeSet<_> = keyed.iter().map(|(_, key)| *key).collect();
     let keys: HashSet<_> = keys.into_iter().take(MAX_FILES_HASHED).collect();
     let mut files: BTreeMap<_, _> = keys
         .iter()
@@ -39,10 +42,12 @@ pub fn capture(workspace: &Workspace, watch: &TreeWatch) -> EnvironmentFingerpri
             hash[..VARIABLE_HASH_DIGITS].to_owned(),
         )
     });
-    let code = tree.hash(|path| {
-        watch.is_input(path)
-            && EnvironmentFingerprint::key_of(path).is_none_or(|key| !keys.contains(key))
-    });
+    let hashed_apart: BTreeSet<_> = keyed
+        .iter()
+        .filter(|(_, key)| keys.contains(key))
+        .map(|(path, _)| *path)
+        .collect();
+    let code = tree.hash(|path| watch.is_input(path) && !hashed_apart.contains(path));
     EnvironmentFingerprint {
         code,
         files,

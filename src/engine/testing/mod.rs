@@ -48,7 +48,7 @@ use crate::base::workspace::config::Config;
 use crate::base::workspace::{Snapshot, Workspace};
 use crate::engine::inputs::{Inputs, TreeWatch};
 use crate::engine::jobs::{self, Job, StartedJob};
-use crate::engine::runners::{self, Invocation, RunMode, Selection, Suite, Survey, Switches};
+use crate::engine::runners::{Invocation, RunMode, Selection, Suggestion, Suite, Survey, Switches};
 use quarantine::Quarantine;
 use selection::Plan;
 
@@ -83,8 +83,9 @@ impl TestRequest {
 /// Starts a test run, or joins the running one that the same request started on the same code.
 pub fn start_tests(workspace: &Workspace, request: TestRequest) -> Result<StartedJob> {
     let config = Config::load(workspace)?;
-    let survey = Survey::of(workspace, &config)?;
-    start_tests_on(workspace, &config, survey, None, request)
+    let tree = Arc::new(workspace.snapshot());
+    let survey = Survey::of_snapshot(workspace, &config, &tree)?;
+    start_tests_on(workspace, &config, survey, tree, request)
 }
 
 /// The same for a caller that has read the project already.
@@ -92,7 +93,7 @@ pub fn start_tests_on(
     workspace: &Workspace,
     config: &Config,
     survey: Survey,
-    snapshot: Option<Arc<Snapshot>>,
+    tree: Arc<Snapshot>,
     request: TestRequest,
 ) -> Result<StartedJob> {
     survey.require(workspace, &request.filter.suites, &request.filter.tests)?;
@@ -102,7 +103,7 @@ pub fn start_tests_on(
     let quarantine = Quarantine::load(workspace)?;
 
     let store = Store::open(&workspace.state_dir())?;
-    let tree = snapshot.unwrap_or_else(|| Arc::new(workspace.snapshot()));
+    workspace.cache_if_first(&tree);
     let inputs = Inputs::load(config, &store, RunKind::Tests)?;
     let request_key = digest([format!("{request:?}"), inputs.job_key(&tree)]);
     let watch = TreeWatch::new(inputs, tree);
@@ -118,7 +119,9 @@ pub fn start_tests_on(
         record.notes.extend(note_on_disabled);
     }
     if record.full {
-        record.not_run.extend(runners::unrun(workspace, config));
+        record
+            .not_run
+            .extend(survey.suggestions.iter().map(Suggestion::what_is_not_run));
         record.full = record.not_run.is_empty();
     }
     record

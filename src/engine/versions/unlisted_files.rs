@@ -21,9 +21,9 @@ pub struct OutwardLink {
 /// The ignored test and harness files in the folders of the tests, and above them.
 pub fn ignored_beside_tests(workspace: &Workspace, snapshot: &Snapshot) -> Vec<ProjectPath> {
     let mut folders = HashSet::from([Path::new("")]);
-    for (path, _) in snapshot.files() {
-        let folder = Path::new(path.rsplit_once('/').map_or("", |(folder, _)| folder));
-        if !folders.contains(folder) && is_test_file(path) && is_source_file(path) {
+    for (path, _) in snapshot.files().filter(|(path, _)| is_source_file(path)) {
+        let folder = Path::new(&path[..path.len() - path.name().len()]);
+        if !folders.contains(folder) && is_test_file(path) {
             folders.extend(folder.ancestors());
         }
     }

@@ -32,15 +32,17 @@ impl Arrivals {
         if commit == head {
             return Ok(arrivals);
         }
-        let Some(made_here) = git.commits_made_since(start) else {
+        let Some(moves) = git.moves_since(start) else {
             arrivals.are_unknown = true;
             return Ok(arrivals);
         };
         let shared = git.common_ancestor(commit, &[head])?;
         let mut anchor = commit.to_owned();
-        // A rebase also leaves the commit behind, but it keeps that commit's changes.
+        // A rebase or an amendment also leaves the commit behind, but keeps its changes.
         if let Some(shared) = shared.filter(|shared| shared != commit)
             && git.branch() != start.branch
+            && let Some(checked_out) = &moves.last_checkout
+            && git.common_ancestor(commit, &[checked_out])?.as_deref() != Some(commit)
         {
             arrivals.has_switched = true;
             if commit == start.commit {
@@ -49,7 +51,7 @@ impl Arrivals {
             }
         }
         let added = git.commits(&[head, "--not", commit])?;
-        let own = own_commits(git, start, made_here, head)?;
+        let own = own_commits(git, start, moves.made_here, head)?;
         arrivals.add_steps(git, &anchor, &added, &own)?;
         debug!(?arrivals, "others' commits since {commit:.10}");
         Ok(arrivals)
@@ -113,7 +115,14 @@ fn own_commits(
     head: &str,
 ) -> Result<HashSet<String>> {
     let default_branch = git.default_branch().map(|branch| branch.references);
-    let mut local_only = vec![head, "--not", &start.commit, "--remotes"];
+    let mut local_only = vec![
+        "--ignore-missing",
+        head,
+        "--not",
+        &start.commit,
+        "--remotes",
+        "FETCH_HEAD",
+    ];
     local_only.extend(default_branch.iter().flatten().map(String::as_str));
     Ok(git
         .commits(&local_only)?

@@ -173,6 +173,7 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
 
     pub fn settle(&self, facts: &RunFacts, judgement: &mut Judgement) -> Result<()> {
         let mut files_with_a_change = BTreeSet::new();
+        let mut remedies_by_file = BTreeMap::new();
         for (name, test) in &self.tests {
             let is_its_own = |finding: &Finding| test_of(finding) == Some(name.as_str());
             let remedy = match self.obstacle(test, facts, judgement) {
@@ -186,6 +187,7 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
                     "It is declared. This project has a person confirm each change of behaviour."
                 }
             };
+            remedies_by_file.extend(test.change.files().map(|file| (file, remedy)));
             let hides_a_failure = self.hides_a_failure(test, facts);
             for finding in judgement
                 .findings
@@ -202,17 +204,19 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
             }
         }
         // A helper, or a file that is not parsed, has a finding of its own for the same edit.
-        judgement.findings.retain(|finding| {
+        judgement.findings.retain_mut(|finding| {
             let is_about_support = finding.case.is_none()
                 && matches!(
                     finding.rule,
                     Rule::ExpectationChanged | Rule::TestFileChanged
                 );
-            !(is_about_support
-                && finding
-                    .path
-                    .as_ref()
-                    .is_some_and(|path| files_with_a_change.contains(path)))
+            let Some(path) = finding.path.as_ref().filter(|_| is_about_support) else {
+                return true;
+            };
+            if let Some(remedy) = remedies_by_file.get(path) {
+                finding.remedy = (*remedy).to_owned();
+            }
+            !files_with_a_change.contains(path)
         });
         Ok(())
     }

@@ -89,7 +89,7 @@ fn default_choice(project: &Project) -> Result<Choice> {
     }
     let head = project.working.head().ok_or_else(|| no_commit(workspace))?;
     let mut choice = against_commit(project, head.to_owned(), "HEAD".to_owned())?;
-    if !project.differs_from(&choice.base.tree)
+    if !project.differs_from(&choice.base.tree)?
         && let Some((commit, branch)) = workspace
             .git()
             .fork_point(head)
@@ -119,7 +119,7 @@ fn start(
 ) -> Result<StartedJob> {
     let is_head = choice.base.commit.as_deref() == project.working.head();
     // A commit that changes no file is a branch all the same.
-    if !project.differs_from(&choice.base.tree) && (is_head || purpose == Purpose::Check) {
+    if !project.differs_from(&choice.base.tree)? && (is_head || purpose == Purpose::Check) {
         return Err(Problem::new(
             ProblemCode::BaseIsHead,
             format!(

@@ -102,6 +102,9 @@ impl CycleBase {
         if cycle.was_lost {
             notes.push("the cycle's runs and pinned tests: the store was deleted, so its base is the commit at its start".to_owned());
         }
+        if self.has_switched() {
+            notes.push("the branch on which the cycle began, since HEAD has left it".to_owned());
+        }
         if self.arrivals.are_unknown {
             notes.push(
                 "whose commits these are: git has no reflog of them, so all count as this change"

@@ -275,8 +275,15 @@ impl<'a> Judge<'a> {
                     .iter()
                     .any(|route| ids::is_or_is_within(case, &route.case)),
             };
-            if goes_to_review {
+            let is_intended = self
+                .terms
+                .intents
+                .iter()
+                .any(|intent| intent.may_name(finding));
+            if goes_to_review || is_intended {
                 finding.send_to_review();
+            } else if self.cycle.is_none() && finding.verdict == CycleVerdict::NotDone {
+                finding.remedy = "Let the test run, and fix the code. If the user asked for this, name it in `intended`, for a review.".to_owned();
             }
         }
     }

@@ -7,10 +7,10 @@ use tracing::debug;
 use super::baseline::reviews_behaviour_changes;
 use super::loaded_run::LoadedRun;
 use super::state::{Cycle, RunSnapshot, StoredBaseline};
-use crate::analysis::file_roles::is_source_file;
+use crate::analysis::file_roles::{Role, is_source_file};
 use crate::analysis::guard::{Cases, NO_CASES};
 use crate::base::store::Store;
-use crate::base::types::{Problem, ProblemCode, Result, RunKind, RunStatus};
+use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, RunKind, RunStatus};
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
 use crate::engine::inputs::{Inputs, Pass, TreeWatch, Writes};
@@ -39,9 +39,10 @@ pub struct Project {
 impl Project {
     pub fn read(workspace: &Workspace) -> Result<Self> {
         let config = Config::load(workspace)?;
+        let working = WorkingTree::read(workspace)?;
         Ok(Self {
-            survey: Survey::of(workspace, &config)?,
-            working: WorkingTree::read(workspace)?,
+            survey: Survey::of_snapshot(workspace, &config, &working.snapshot)?,
+            working,
             config,
         })
     }
@@ -66,13 +67,17 @@ impl Project {
         Ok(chosen.into_iter().map(|suite| suite.name).collect())
     }
 
-    /// An ignored file differs from every commit, so it counts only against a tree that has one.
-    pub fn differs_from(&self, tree: &Tree) -> bool {
-        let now = self.working.tree();
-        let differences = tree.differences(&now);
-        differences
-            .iter()
-            .any(|path| !self.working.is_unlisted(path) || tree.has(path))
+    /// What tests write is no change, or a check's own run would give the next one another base. An
+    /// ignored file differs from every commit, so it counts only against a tree that has one.
+    pub fn differs_from(&self, tree: &Tree) -> Result<bool> {
+        let store = Store::open_to_read(&self.workspace().state_dir())?;
+        let inputs = Inputs::load(&self.config, &store, RunKind::Tests)?;
+        let is_work = |path: &&ProjectPath| {
+            let is_an_expectation = tree.has(path) && Role::by_name(path).is_for_tests();
+            (inputs.includes(path) || is_an_expectation)
+                && (!self.working.is_unlisted(path) || tree.has(path))
+        };
+        Ok(tree.differences(&self.working.tree()).iter().any(is_work))
     }
 
     /// The part of a job's key that stands for the project's files.
@@ -85,7 +90,7 @@ impl Project {
         let workspace = self.workspace();
         // Before the tests can write to any of them.
         let files = cycle.map(|cycle| self.keep_files(cycle)).transpose()?;
-        let snapshot = Some(self.working.snapshot.clone());
+        let snapshot = self.working.snapshot.clone();
         let job = testing::start_tests_on(
             workspace,
             &self.config,

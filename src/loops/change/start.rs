@@ -70,7 +70,7 @@ fn is_open(cycle: &Cycle) -> Problem {
             "{} is {}{place} since {:.10}: {goal}",
             cycle.id, cycle.standing, cycle.started
         ),
-        "Call test_cycle with `resume` to go on, or with `discard` to drop it. On another branch, check_change needs neither.",
+        "Call test_cycle with `resume` to go on, or with `discard` to drop it. check_change needs neither.",
     )
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::state::{Cycle, Decision, Kind, Routed};
 use crate::analysis::guard::Finding;
 use crate::base::types::CaseId;
+use crate::engine::testing::match_name;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -87,6 +88,15 @@ impl Terms {
 }
 
 impl Intent {
+    /// Whether it names a finding's case or file.
+    pub fn may_name(&self, finding: &Finding) -> bool {
+        let names_its_file = finding
+            .path
+            .as_ref()
+            .is_some_and(|path| path.below(&self.name).is_some());
+        names_its_file || match_name(&self.name, finding.case.as_slice()).is_ok()
+    }
+
     pub fn of(route: &Routed) -> Self {
         Self {
             name: route.case.to_string(),

@@ -82,6 +82,21 @@ fn what_the_branch_held_before_is_listed_and_does_not_gate() {
 }
 
 #[test]
+fn what_the_tests_write_does_not_move_the_base() {
+    let calc = Calc::green();
+    let writes = r#"echo 'open("seen.txt", "w").close()' >> test_calc.py"#;
+    calc.shell(&[
+        "git checkout -qb work",
+        WEAKEN,
+        writes,
+        "git commit -qam work",
+    ]);
+    for _ in 0..2 {
+        calc.check("needs_review", &["test-weakened"]);
+    }
+}
+
+#[test]
 fn a_pass_does_not_cancel_a_red_on_the_same_files() {
     let calc = Calc::green();
     calc.shell(&[

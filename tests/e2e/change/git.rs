@@ -71,6 +71,15 @@ fn a_cycle_on_another_branch_does_not_fail_a_hotfix() {
 }
 
 #[test]
+fn amending_on_a_new_branch_is_no_switch() {
+    let calc = Calc::green();
+    calc.shell(&[NEW_TEST, "git commit -qam zero"])
+        .cycle("start");
+    calc.shell(&["git checkout -qb other; sed -i '/def test_zero/,$d' test_calc.py; git commit -qa --amend --allow-empty -m zero"]);
+    calc.finish("not_done", &["case-gone"]);
+}
+
+#[test]
 fn stashing_earlier_work_is_no_deletion_unless_it_was_required() {
     let calc = Calc::new();
     calc.shell(&[NEW_TEST]).cycle("start");

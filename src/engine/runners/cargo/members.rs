@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{MANIFEST, Manifest};
-use crate::engine::runners::folder::file_name;
+use crate::base::types::name_of;
 use crate::engine::runners::options::option_name;
 use crate::engine::runners::{Folder, Invocation};
 
@@ -47,8 +47,6 @@ pub fn members(invocation: &Invocation) -> Vec<Member> {
             is_left_out: !chooses_packages && !workspace.is_default(folder),
         })
     };
-    let manifests = invocation
-        .files()
-        .filter(|file| file_name(file) == MANIFEST);
+    let manifests = invocation.files().filter(|file| name_of(file) == MANIFEST);
     manifests.filter_map(member).collect()
 }

@@ -20,9 +20,10 @@ use super::project::MANIFEST;
 use super::steps::{Halt, Steps};
 use crate::analysis::file_roles::is_source_file;
 use crate::base::process::Observer;
+use crate::base::types::name_of;
 use crate::base::types::{IoContext, Lines, ProjectPath, Result, text};
 use crate::base::workspace::{Change, Snapshot};
-use crate::engine::runners::folder::{file_name, read_if_text};
+use crate::engine::runners::folder::read_if_text;
 use crate::engine::runners::outcome::build_failed;
 use crate::engine::runners::{RunMode, strings, with_last_output};
 
@@ -136,7 +137,7 @@ fn excludes_targets(steps: &Steps) -> bool {
     let invocation = steps.invocation;
     invocation
         .files()
-        .filter(|file| file_name(file) == MANIFEST || file.ends_with(".cmake"))
+        .filter(|file| name_of(file) == MANIFEST || file.ends_with(".cmake"))
         .filter_map(|file| read_if_text(&invocation.suite.folder.join(file)))
         .any(|script| script.contains("EXCLUDE_FROM_ALL"))
 }

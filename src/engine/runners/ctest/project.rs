@@ -7,8 +7,9 @@ use regex::Regex;
 
 use super::presets::Presets;
 use super::{build_folder, cache};
+use crate::base::types::name_of;
 use crate::base::types::text;
-use crate::engine::runners::folder::{file_name, is_sample};
+use crate::engine::runners::folder::is_sample;
 use crate::engine::runners::{Detection, Folder, strings};
 
 pub const MANIFEST: &str = "CMakeLists.txt";
@@ -43,11 +44,11 @@ pub fn detect(folder: &Folder) -> Detection {
         return Detection::passed_over("it is a library of someone else's");
     }
     let mut scripts = folder.files.iter().filter(|file| {
-        let is_script = file_name(file) == MANIFEST || file.ends_with(".cmake");
+        let is_script = name_of(file) == MANIFEST || file.ends_with(".cmake");
         let is_foreign = file
             .split('/')
             .any(|part| DEPENDENCY_FOLDERS.contains(&part));
-        is_script && !is_foreign && !is_sample(file) && file_name(file) != build_folder::TEST_FILE
+        is_script && !is_foreign && !is_sample(file) && name_of(file) != build_folder::TEST_FILE
     });
     match scripts.find(|file| ADDS_A_TEST.is_match(&code_of(folder, file))) {
         Some(file) => Detection::found(format!("{file} adds tests")),

@@ -59,8 +59,7 @@ impl Runner for Go {
         if !folder.has(MANIFEST) {
             return Detection::passed_over("there is no go.mod");
         }
-        let mut files = folder.own_files(self.manifests());
-        match files.find(|file| sources::is_test(file)) {
+        match folder.own_files(self.manifests(), sources::is_test).next() {
             Some(test) => Detection::found(format!("there are go.mod and {test}")),
             None => Detection::passed_over("the module has no _test.go file"),
         }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::MANIFEST;
 use crate::analysis::formats::go_json::Module;
+use crate::base::types::name_of;
 use crate::base::types::{Location, ProjectPath, RunnerId};
 use crate::engine::runners::Invocation;
-use crate::engine::runners::folder::{file_name, read_if_text};
+use crate::engine::runners::folder::read_if_text;
 
 const TEST_PREFIXES: &[&str] = &["Test", "Fuzz", "Example"];
 
@@ -42,9 +43,7 @@ pub fn modules(invocation: &Invocation) -> Vec<Module> {
             folder: String::new(),
         })
     });
-    let manifests = invocation
-        .files()
-        .filter(|file| file_name(file) == MANIFEST);
+    let manifests = invocation.files().filter(|file| name_of(file) == MANIFEST);
     let below = manifests.filter_map(|manifest| {
         let (inside, _) = manifest.rsplit_once('/')?;
         Some(Module {

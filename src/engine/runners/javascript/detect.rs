@@ -6,7 +6,7 @@
 
 use super::package::Package;
 use super::{EXTENSIONS, JavaScript, MANIFEST, members};
-use crate::engine::runners::folder::file_name;
+use crate::base::types::name_of;
 use crate::engine::runners::{Folder, Runner};
 
 /// How many test files are searched for an import of `node:test`.
@@ -64,7 +64,7 @@ pub fn started_by(package: &Package) -> Option<JavaScript> {
 
 /// The names that `node --test` looks for.
 pub fn is_node_test(path: &str) -> bool {
-    let Some((stem, extension)) = file_name(path).rsplit_once('.') else {
+    let Some((stem, extension)) = name_of(path).rsplit_once('.') else {
         return false;
     };
     let is_named = stem == "test"
@@ -80,10 +80,15 @@ pub fn playwright_config<'a>(mut files: impl Iterator<Item = &'a str>) -> Option
     files.find(|file| file.starts_with("playwright.config."))
 }
 
+fn may_be_a_test(file: &str) -> bool {
+    // Most files have neither word, and are spared the rest.
+    file.contains(".spec.")
+        || file.contains("test") && (is_node_test(file) || file.contains("__tests__/"))
+}
+
 fn runner_of_files(folder: &Folder, package: &Package) -> Option<(JavaScript, String)> {
     let tests: Vec<_> = folder
-        .own_files(&[MANIFEST])
-        .filter(|file| is_node_test(file) || file.contains(".spec.") || file.contains("__tests__/"))
+        .own_files(&[MANIFEST], may_be_a_test)
         .take(MAX_FILES_SEARCHED)
         .collect();
     let first_test = tests.first()?;

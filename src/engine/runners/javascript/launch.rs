@@ -16,9 +16,9 @@ use super::journal::Journal;
 use super::order::Order;
 use crate::base::process::{Command, Observer};
 use crate::base::sys;
+use crate::base::types::name_of;
 use crate::base::types::{IoContext, Problem, Result};
 use crate::engine::runners::events::{self, EventSummary};
-use crate::engine::runners::folder::file_name;
 use crate::engine::runners::{Invocation, Sink};
 
 macro_rules! bundle {
@@ -174,7 +174,7 @@ impl<'a> Launch<'a> {
         command.set_env("PATH", path);
 
         let program = command.argv.first().cloned().unwrap_or_default();
-        if file_name(&program) == "node" && program != "node" {
+        if name_of(&program) == "node" && program != "node" {
             command.set_env("TESTLOOP_NODE", &program);
             command.argv[0] = "node".to_owned();
         }

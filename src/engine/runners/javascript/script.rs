@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::JavaScript;
 use super::package::MANAGERS;
+use crate::base::types::name_of;
 use crate::engine::runners::Runner;
-use crate::engine::runners::folder::file_name;
 use crate::engine::runners::options::option_name;
 
 /// How deep scripts that run other scripts are followed.
@@ -201,7 +201,7 @@ impl Step {
     }
 
     fn is_foreign(&self) -> bool {
-        let mut names = self.words.iter().map(|word| file_name(word));
+        let mut names = self.words.iter().map(|word| name_of(word));
         names.any(|name| OTHER_LANGUAGES.contains(&name) || name == "manage.py")
     }
 
@@ -250,7 +250,7 @@ impl Step {
 /// `jest` of `node_modules/jest/bin/jest.js`. A file of the project, such as `test/jest.js`, is no program.
 fn program_name(word: &str) -> &str {
     if word.contains("node_modules/") {
-        file_name(word).split('.').next().unwrap_or_default()
+        name_of(word).split('.').next().unwrap_or_default()
     } else {
         word
     }

@@ -18,8 +18,9 @@ use std::path::Path;
 pub use gradle::Gradle;
 pub use maven::Maven;
 
-use super::folder::{file_name, read_if_text};
+use super::folder::read_if_text;
 use super::{Capabilities, Detection, Folder, Runner, Suite, strings};
+use crate::base::types::name_of;
 use crate::base::types::{Problem, ProblemCode};
 use crate::base::workspace::visible_files;
 
@@ -104,7 +105,7 @@ fn obstacle(suite: &Suite, launchers: &[&str]) -> Option<Problem> {
     let mut words = suite.command.iter().skip_while(|word| *word == "sh");
     let starts_java_itself = words
         .next()
-        .is_some_and(|program| launchers.contains(&file_name(program)));
+        .is_some_and(|program| launchers.contains(&name_of(program)));
     let java = || starts_java_itself.then(|| missing_java(suite)).flatten();
     suite.missing_program().or_else(java)
 }

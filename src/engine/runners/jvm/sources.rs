@@ -8,10 +8,11 @@ use regex::Regex;
 
 use super::{EXTENSIONS, gradle, maven, names};
 use crate::analysis::file_roles::is_test_file;
+use crate::base::types::name_of;
 use crate::base::types::text::pattern;
 use crate::base::types::{Location, ProjectPath};
 use crate::engine::runners::Invocation;
-use crate::engine::runners::folder::{file_name, read_if_text};
+use crate::engine::runners::folder::read_if_text;
 
 /// Code that tests read as data: resources, and the projects that a plug-in's tests build.
 static FIXTURE: LazyLock<Regex> =
@@ -80,7 +81,7 @@ impl<'a> Sources<'a> {
             if !is_source(&path) {
                 continue;
             }
-            let namesakes = sources.by_file_name.entry(file_name(file));
+            let namesakes = sources.by_file_name.entry(name_of(file));
             namesakes.or_default().push(file);
             if is_test_file(&path) {
                 sources.add_classes_of(file, path.stem());

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::base::types::name_of;
 use crate::base::types::text;
-use crate::engine::runners::folder::{file_name, read_if_text};
+use crate::engine::runners::folder::read_if_text;
 
 pub const MANIFEST: &str = "composer.json";
 pub const PACKAGE_FOLDER: &str = "vendor";
@@ -99,7 +100,7 @@ impl TestScript {
         let words = shlex::split(step)?;
         let program = words
             .iter()
-            .position(|word| PROGRAMS.contains(&file_name(word)))?;
+            .position(|word| PROGRAMS.contains(&name_of(word)))?;
         let mut variables = Vec::new();
         for word in &words[..program] {
             if !["php", "@php"].contains(&word.as_str()) {

@@ -9,8 +9,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Python, django, interpreter, task_files};
+use crate::base::types::name_of;
 use crate::base::types::text::pattern;
-use crate::engine::runners::folder::{file_name, read_if_text};
+use crate::engine::runners::folder::read_if_text;
 use crate::engine::runners::{Detection, Folder, Suite};
 
 /// A file, and the text in it that configures pytest.
@@ -49,9 +50,11 @@ static TESTPATHS: LazyLock<Regex> =
 
 /// The names that any of the runners looks for.
 pub fn is_test(path: &str) -> bool {
-    let name = file_name(path);
-    name.starts_with("test") && name.ends_with(".py") && !name.starts_with("testing")
-        || name.ends_with("_test.py")
+    if !path.ends_with(".py") {
+        return false;
+    }
+    let name = name_of(path);
+    name.starts_with("test") && !name.starts_with("testing") || name.ends_with("_test.py")
 }
 
 pub fn detect(folder: &Folder, runner: Python) -> Detection {
@@ -77,10 +80,7 @@ fn choose(folder: &Folder) -> Result<(Python, String), &'static str> {
             "its test task gives pytest options".to_owned(),
         ));
     }
-    let tests: Vec<_> = folder
-        .own_files(SUITE_MANIFESTS)
-        .filter(|file| is_test(file))
-        .collect();
+    let tests: Vec<_> = folder.own_files(SUITE_MANIFESTS, is_test).collect();
     let sources: Vec<_> = tests.iter().map(|file| folder.read(file)).collect();
     let needs_pytest = sources.iter().any(|source| needs_pytest(source));
     let names_pytest = PACKAGE_MANIFESTS
@@ -141,7 +141,7 @@ fn needs_pytest(source: &str) -> bool {
 }
 
 fn is_collected_by_pytest(test_file: &str) -> bool {
-    test_file.ends_with("_test.py") || file_name(test_file).starts_with("test_")
+    test_file.ends_with("_test.py") || name_of(test_file).starts_with("test_")
 }
 
 /// Whether pytest, as `outer` configures it, collects a package that has no settings or environment

@@ -30,8 +30,8 @@ pub fn detect(folder: &Folder) -> Detection {
     let has_options = folder.has(".rspec");
     // Only options can make RSpec look outside `spec`.
     let spec = folder
-        .own_files(MANIFESTS)
-        .find(|file| file.ends_with("_spec.rb") && (has_options || file.starts_with("spec/")));
+        .own_files(MANIFESTS, |file| file.ends_with("_spec.rb"))
+        .find(|file| has_options || file.starts_with("spec/"));
     let names_a_pattern = folder.read(".rspec").contains("--pattern");
     let Some(spec) = spec.or(names_a_pattern.then_some("a pattern in .rspec")) else {
         return Detection::passed_over("there is no spec/**/*_spec.rb");

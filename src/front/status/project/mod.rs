@@ -13,7 +13,7 @@ use crate::base::types::{Counts, Problem, Progress, Result, Run, RunKind, RunSta
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
 use crate::engine::inputs::Inputs;
-use crate::engine::runners::{self, Suggestion, Suite, Survey};
+use crate::engine::runners::{Suggestion, Suite, Survey};
 use crate::engine::testing::{RunSummary, Scope};
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, operation};
 use crate::loops::change::{self, CycleView};
@@ -115,7 +115,7 @@ fn project_status(call: &Call, _: ProjectStatus) -> Result<Status> {
             .into_iter()
             .map(|suite| SuiteStatus::new(workspace, suite))
             .collect(),
-        suggested: runners::suggestions(workspace, &config),
+        suggested: survey.suggestions,
         running: running.into_iter().map(RunningJob::new).collect(),
         latest_run,
         cycle: change::open_status(&store)?,

@@ -251,8 +251,8 @@ fn list(title: &str, items: &[impl AsRef<str>], max_items: usize) -> Option<Stri
     let shown: Vec<_> = items.iter().take(max_items).map(AsRef::as_ref).collect();
     match items.len() {
         0 => None,
-        count if count > max_items => Some(format!("{title} ({count}): {}, …", shown.join(", "))),
-        _ => Some(format!("{title}: {}.", shown.join(", "))),
+        count if count > max_items => Some(format!("{title} ({count}): {}; …", shown.join("; "))),
+        _ => Some(format!("{title}: {}.", shown.join("; "))),
     }
 }
 

@@ -53,8 +53,9 @@ fn init(call: &Call, _: Init) -> Result<Initialized> {
             "Edit it, or move it aside first.",
         ));
     }
-    let detected = runners::find_suites(workspace, &Config::default())?;
-    let suggested = runners::suggestions(workspace, &Config::default());
+    let survey = runners::Survey::of(workspace, &Config::default())?;
+    let detected = survey.suites;
+    let suggested = survey.suggestions;
     let has_suggestions = !suggested.is_empty();
     if detected.is_empty() && !has_suggestions {
         return Err(runners::no_suites());

@@ -16,8 +16,8 @@ use super::sources::Sources;
 use super::{CAPABILITIES, EXTENSIONS, listing};
 use crate::analysis::formats::ReportReader;
 use crate::analysis::languages::IdScheme;
+use crate::base::types::name_of;
 use crate::base::types::{Counts, IoContext, Problem, Result, RunnerId};
-use crate::engine::runners::folder::file_name;
 use crate::engine::runners::report::ReportCollector;
 use crate::engine::runners::{
     Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, Suite,
@@ -144,9 +144,7 @@ fn module_of_report<'r>(top: &Path, report: &'r Path) -> Option<&'r str> {
 }
 
 fn output_folders(invocation: &Invocation) -> impl Iterator<Item = PathBuf> {
-    let manifests = invocation
-        .files()
-        .filter(|file| file_name(file) == MANIFEST);
+    let manifests = invocation.files().filter(|file| name_of(file) == MANIFEST);
     manifests.map(|file| {
         invocation
             .suite
