@@ -2,11 +2,12 @@
 //! strict as it was, and whether the code that it tested is gone.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::renames::Definitions;
+use super::renames::{self, Definitions};
 use super::weakening::{gained_suppressor, has_a_wider_tolerance};
 use super::{FileChange, ItemMatch, TestDiff, When, excerpts, ids};
 use crate::analysis::file_roles::{Role, is_source_file, module_name};
@@ -80,7 +81,7 @@ impl<'d, 'a> TestChange<'d, 'a> {
     pub fn before_and_after(&self) -> [String; 2] {
         match (self.pair, self.support.first()) {
             (Some(pair), _) => excerpts::of_changed_lines(
-                pair.old.source(),
+                pair.old.source_as_written(),
                 pair.new.map_or("", |new| new.source()),
             ),
             (None, Some(change)) => {
@@ -103,11 +104,34 @@ impl<'d, 'a> TestChange<'d, 'a> {
                 .all(|change| support_is_as_strict(change))
     }
 
+    /// Whether it has as many rows, and each is still known by one of its values. A row that changed
+    /// in all of them is another case.
     pub fn keeps_its_rows(&self) -> bool {
         self.pair.is_none_or(|pair| {
-            pair.new
-                .is_some_and(|new| new.item.rows.len() >= pair.old.item.rows.len())
+            let old = pair.old.item;
+            pair.new.is_some_and(|new| {
+                new.item.rows.len() >= old.rows.len()
+                    && has_kin_for_each_row(old, new.item, pair.cases.len())
+            })
         })
+    }
+
+    /// Its snapshots and other data that changed.
+    pub fn data_files(&self) -> impl Iterator<Item = &'a ProjectPath> {
+        let paths = self.support.iter().map(|change| &change.path);
+        paths.filter(|path| !is_source_file(path))
+    }
+
+    /// Its earlier file, its place there, and its present source in the names that the code had.
+    pub fn new_body_in_old_words(&self) -> Option<(&'a FileChange, Range<usize>, String)> {
+        let ItemMatch { old, new, .. } = self.pair?;
+        let new = new.as_ref()?;
+        let source = &new.change.text(When::After)[new.item.bytes.clone()];
+        let body = match &old.change.renames {
+            Some(renames) => renames::undo(source, renames),
+            None => source.to_owned(),
+        };
+        Some((old.change, old.change.bytes_as_written(old.item)?, body))
     }
 
     /// Whether what it lost names something that production code has lost too: a definition, or a text.
@@ -165,6 +189,32 @@ fn keeps_its_checks(old: &TestItem, new: &TestItem) -> bool {
     has_as_many
         && gained_suppressor(old, new).is_none()
         && !in_order.any(|(old, new)| has_a_wider_tolerance(old, new))
+}
+
+/// The rows are the widest groups of values of which the test has one for each case.
+fn has_kin_for_each_row(old: &TestItem, new: &TestItem, cases: usize) -> bool {
+    let rows_of = |item: &'_ TestItem, width| -> Vec<Vec<Literal>> {
+        item.value_groups
+            .iter()
+            .filter(|row| row.len() == width)
+            .cloned()
+            .collect()
+    };
+    let widths = old.value_groups.iter().map(Vec::len);
+    let Some(width) = widths
+        .filter(|width| *width > 1 && cases > 1 && rows_of(old, *width).len() >= cases)
+        .max()
+    else {
+        return true;
+    };
+    let [old_rows, new_rows] = [old, new].map(|item| rows_of(item, width));
+    let is_kin = |row: &[Literal], other: &[Literal]| {
+        row.iter().zip(other).any(|(value, other)| value == other)
+    };
+    new_rows.len() >= old_rows.len()
+        && old_rows
+            .iter()
+            .all(|row| new_rows.iter().any(|other| is_kin(row, other)))
 }
 
 /// Helpers keep their checks. Without a parser, only the values in a source file may differ.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::excerpts;
 use crate::analysis::triage::signature;
 use crate::base::types::{CaseId, Failure, Outcome, ProjectPath, Trial, text};
 
@@ -74,10 +75,13 @@ impl CaseFailure {
         let headline = failure.headline();
         let first_line = headline.lines().next().unwrap_or_default();
         let (message, expected) = match (&failure.expected, &failure.actual) {
-            (Some(expected), Some(actual)) => (
-                format!("expected {expected}, got {actual}"),
-                Some(expected.as_str()),
-            ),
+            (Some(expected), Some(actual)) => {
+                let [wanted, got] = excerpts::around_difference(expected, actual);
+                (
+                    format!("expected {wanted}, got {got}"),
+                    Some(expected.as_str()),
+                )
+            }
             // Tests that word their own message mostly follow the form "want 3, got 4".
             _ => (
                 first_line.to_owned(),

@@ -1,6 +1,7 @@
 //! Two versions of one file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -54,8 +55,15 @@ pub struct FileChange {
     /// `None` where the file does not exist.
     pub before: Option<Rc<Version>>,
     pub after: Option<Rc<Version>>,
-    /// `before` is not as it was written: its tests have today's names for the code.
-    pub follows_a_rename: bool,
+    /// Set when `before` is not as it was written, since its tests have today's names for the code.
+    pub renames: Option<Renames>,
+}
+
+#[derive(Debug)]
+pub struct Renames {
+    pub as_written: Rc<Version>,
+    /// Each earlier name, by the present one.
+    pub earlier_names: BTreeMap<String, String>,
 }
 
 impl FileChange {
@@ -70,7 +78,7 @@ impl FileChange {
             role,
             before: before.map(|text| Version::parse(path, role, Some(text))),
             after: after.map(|text| Version::parse(path, role, Some(text))),
-            follows_a_rename: false,
+            renames: None,
         }
     }
 
@@ -89,6 +97,35 @@ impl FileChange {
         self.version(when)
             .and_then(|version| version.text.as_deref())
             .unwrap_or_default()
+    }
+
+    /// The earlier text, before any rename was followed.
+    pub fn text_as_written(&self) -> &str {
+        match &self.renames {
+            Some(renames) => renames.as_written.text.as_deref().unwrap_or_default(),
+            None => self.text(When::Before),
+        }
+    }
+
+    /// An earlier item's place in that text.
+    pub fn bytes_as_written(&self, item: &TestItem) -> Option<Range<usize>> {
+        let Some(renames) = &self.renames else {
+            return Some(item.bytes.clone());
+        };
+        let index = self
+            .items(When::Before)
+            .iter()
+            .position(|own| std::ptr::eq(own, item))?;
+        Some(
+            renames
+                .as_written
+                .outline
+                .as_ref()?
+                .items
+                .get(index)?
+                .bytes
+                .clone(),
+        )
     }
 
     pub fn outline(&self, when: When) -> Option<&Outline> {
@@ -161,7 +198,7 @@ impl FileChange {
     }
 
     pub fn short_diff(&self) -> String {
-        short_diff(self.text(When::Before), self.text(When::After))
+        short_diff(self.text_as_written(), self.text(When::After))
     }
 
     pub fn unified_diff(&self) -> String {

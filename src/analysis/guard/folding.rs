@@ -42,11 +42,11 @@ pub(super) fn is_folded_into(old: &TestItem, new: &LocatedItem) -> bool {
         return false;
     };
     let mut rows = Vec::new();
-    if has_rows(new) {
+    if has_rows(new) && !new.item.checks_after_its_loop {
         rows.extend(new.item.value_groups.union(&outline.support_groups));
     }
     let keeps_its_values = old
-        .literals
+        .values
         .iter()
         .all(|value| new.item.literals.contains(value) || outline.support_literals.contains(value));
     keeps_its_values

@@ -5,6 +5,8 @@
 //! that has every check of the old one. An item is paired at most once. A test that is left over may
 //! still have been folded into a new or edited one, which can stand for many.
 
+use std::ops::Range;
+
 use super::{Comparison, FileChange, When, folding, ids};
 use crate::analysis::languages::TestItem;
 use crate::base::types::CaseId;
@@ -45,11 +47,17 @@ pub struct ItemMatches<'a> {
 impl<'a> LocatedItem<'a> {
     /// Its text, from the start of its first line.
     pub fn source(&self) -> &'a str {
-        let text = self.change.text(self.when);
-        let start = text[..self.item.bytes.start]
-            .rfind('\n')
-            .map_or(0, |newline| newline + 1);
-        &text[start..self.item.bytes.end]
+        from_line_start(self.change.text(self.when), &self.item.bytes)
+    }
+
+    /// The same for a person to read, so before any rename was followed.
+    pub fn source_as_written(&self) -> &'a str {
+        match self.change.bytes_as_written(self.item) {
+            Some(bytes) if self.when == When::Before => {
+                from_line_start(self.change.text_as_written(), &bytes)
+            }
+            _ => self.source(),
+        }
     }
 
     /// `FILE::NAME`.
@@ -81,7 +89,10 @@ impl ItemMatch<'_> {
     }
 
     pub fn diff(&self) -> String {
-        super::short_diff(self.old.source(), self.new.map_or("", |new| new.source()))
+        super::short_diff(
+            self.old.source_as_written(),
+            self.new.map_or("", |new| new.source()),
+        )
     }
 }
 
@@ -135,6 +146,13 @@ impl<'a> ItemMatches<'a> {
     }
 }
 
+fn from_line_start<'t>(text: &'t str, bytes: &Range<usize>) -> &'t str {
+    let start = text[..bytes.start]
+        .rfind('\n')
+        .map_or(0, |newline| newline + 1);
+    &text[start..bytes.end]
+}
+
 fn items_of<'a>(comparison: &Comparison<'a>, when: When) -> Vec<LocatedItem<'a>> {
     let mut all = Vec::new();
     for change in comparison.test_changes() {
@@ -162,5 +180,5 @@ fn spellings(item: &TestItem) -> impl Iterator<Item = &str> {
 fn has_every_check(old: &TestItem, new: &TestItem) -> bool {
     !old.checks.is_empty()
         && spellings(old).all(|spelling| spellings(new).any(|kept| kept == spelling))
-        && old.literals.is_subset(&new.literals)
+        && old.values.iter().all(|value| new.literals.contains(value))
 }

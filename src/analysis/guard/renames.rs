@@ -9,10 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::{Match, Regex};
+use regex::{Captures, Match, Regex};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 use tracing::debug;
 
+use super::file_change::Renames;
 use super::{FileChange, Version, When};
 use crate::analysis::file_roles::{Role, module_name};
 use crate::analysis::languages::{ItemKind, Outline};
@@ -34,8 +35,8 @@ const MAX_TOKENS: usize = 100_000;
 pub(super) struct Definitions<'a> {
     pub lost: BTreeSet<&'a str>,
     gained: BTreeSet<&'a str>,
-    /// The modules between which a definition moved.
-    moves: BTreeSet<(&'a str, &'a str)>,
+    /// Each definition that moved, with the modules from which and to which it did.
+    moves: Vec<[&'a str; 3]>,
 }
 
 impl<'a> Definitions<'a> {
@@ -64,13 +65,26 @@ impl<'a> Definitions<'a> {
         for (name, from) in left {
             definitions
                 .moves
-                .extend(entered.get(name).map(|to| (from, *to)));
+                .extend(entered.get(name).map(|to| [name, from, *to]));
         }
         definitions
     }
 
     fn may_rename(&self, old: &str, new: &str) -> bool {
-        self.lost.contains(old) && self.gained.contains(new) || self.moves.contains(&(old, new))
+        self.lost.contains(old) && self.gained.contains(new)
+            || self
+                .moves
+                .iter()
+                .any(|[_, from, to]| (*from, *to) == (old, new))
+    }
+
+    /// Whether the words before a moved definition's name only gained its new module or lost its old one.
+    fn is_requalified(&self, name: &str, old: &[&str], new: &[&str]) -> bool {
+        let is_module = |words: &[&str], module| matches!(words, [first, "."] | [first, ":", ":"] if *first == module);
+        self.moves.iter().any(|&[moved, from, to]| {
+            moved == name
+                && (old.is_empty() && is_module(new, to) || new.is_empty() && is_module(old, from))
+        })
     }
 }
 
@@ -100,18 +114,22 @@ pub fn follow(changes: &mut [FileChange]) {
         .map(|change| renamed_text(change, changes, &definitions))
         .collect();
     for (change, text) in changes.iter_mut().zip(texts) {
-        if let Some(text) = text {
+        if let (Some((text, earlier_names)), Some(as_written)) = (text, change.before.clone()) {
             change.before = Some(Version::parse(&change.path, change.role, Some(text)));
-            change.follows_a_rename = true;
+            change.renames = Some(Renames {
+                as_written,
+                earlier_names,
+            });
         }
     }
 }
 
+/// The earlier text in today's names, and each earlier name by the present one.
 fn renamed_text(
     change: &FileChange,
     changes: &[FileChange],
     definitions: &Definitions,
-) -> Option<String> {
+) -> Option<(String, BTreeMap<String, String>)> {
     let outline = change
         .outline(When::Before)
         .filter(|_| change.touches_tests())?;
@@ -128,18 +146,47 @@ fn renamed_text(
     let renames = renames_in(&edits, &old_words, &new_words, definitions);
     let mut text = before.to_owned();
     // From the end, so that the places of the remaining words stay true.
-    for at in edits.iter().flat_map(DiffOp::old_range).rev() {
-        let token = &old_tokens[at];
-        if let Some(new) = renames.get(token.as_str())
-            && (change.role.is_for_tests() || is_in_inline_tests(outline, token))
-            && !is_a_value(before, token)
-            && !names_a_test(outline, &old_words[..=at])
+    for edit in edits.iter().rev() {
+        let Some(first) = old_tokens.get(edit.old_range().start) else {
+            continue;
+        };
+        let is_test_code = |token| change.role.is_for_tests() || is_in_inline_tests(outline, token);
+        let [old, new] = [&old_words[edit.old_range()], &new_words[edit.new_range()]];
+        if let Some(name) = old_tokens.get(edit.old_range().end)
+            && is_test_code(name)
+            && definitions.is_requalified(name.as_str(), old, new)
         {
-            text.replace_range(token.range(), new);
+            text.replace_range(first.start()..name.start(), &new.concat());
+            continue;
+        }
+        for at in edit.old_range().rev() {
+            let token = &old_tokens[at];
+            if let Some(new) = renames.get(token.as_str())
+                && is_test_code(token)
+                && !is_a_value(before, token)
+                && !names_a_test(outline, &old_words[..=at])
+            {
+                text.replace_range(token.range(), new);
+            }
         }
     }
     debug!(path = %change.path, ?renames, "the renames that its tests followed");
-    (text != before).then_some(text)
+    let earlier_names = renames
+        .iter()
+        .map(|(old, new)| ((*new).to_owned(), (*old).to_owned()));
+    (text != before).then(|| (text, earlier_names.collect()))
+}
+
+/// A present test's source in the names that the code had.
+pub(super) fn undo(source: &str, renames: &Renames) -> String {
+    let earlier_name = |word: &Captures| {
+        renames
+            .earlier_names
+            .get(&word[0])
+            .map_or(&word[0], String::as_str)
+            .to_owned()
+    };
+    TOKEN.replace_all(source, earlier_name).into_owned()
 }
 
 /// The file itself, or for one that is gone, the new file that has most of its lines.

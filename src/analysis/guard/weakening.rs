@@ -224,7 +224,8 @@ fn lost_rows(old: &TestItem, new: &TestItem, available: &Available) -> Option<Lo
 }
 
 fn listed(values: &[&Literal]) -> String {
-    let values: Vec<_> = values.iter().map(ToString::to_string).collect();
+    let mut values: Vec<_> = values.iter().map(ToString::to_string).collect();
+    values.dedup();
     text::some_of(&values, 4)
 }
 

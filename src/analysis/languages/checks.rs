@@ -35,6 +35,7 @@ pub struct Check {
     /// As written, on one line.
     pub shown: String,
     pub line: u32,
+    pub start_byte: usize,
     pub strength: Strength,
     pub is_tolerant: bool,
     /// It expects an error, and names its type.
@@ -133,6 +134,7 @@ impl Check {
             spelling: spell(tokens),
             shown: on_one_line(source, node),
             line: line_of(node),
+            start_byte: node.start_byte(),
             strength: assertion.strength,
             is_tolerant: strength::is_tolerant(tokens),
             expects_an_error: literals.len() > values,

@@ -16,6 +16,7 @@ mod javascript;
 mod node_kinds;
 mod nodes;
 mod outline;
+mod platforms;
 mod production_code;
 mod python;
 mod rust;

@@ -30,6 +30,7 @@ pub struct NodeKinds {
     pub test_tables: Kinds,
     /// What makes the checks inside it conditional.
     pub ifs: Kinds,
+    pub loops: Kinds,
     pub handlers: Kinds,
     pub raises: Kinds,
     /// `return`, `break` and `continue`.

@@ -14,7 +14,7 @@ use tree_sitter::Node;
 
 use super::nodes::{Source, Token, children, last_name, line_of};
 use super::outline::Declaration;
-use super::{Check, Literal, Strength, checks, literals_in_text};
+use super::{Check, Literal, Strength, checks, literals_in_text, platforms};
 use crate::base::types::digest;
 use crate::base::types::text::pattern;
 
@@ -28,8 +28,6 @@ static RETRY_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(flaky|retry|r
 /// Any `cfg` but `cfg(test)`.
 static BUILD_CONDITION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"cfg ?\(? ?[^t( ]|cfg\(target"));
-static PLATFORM_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)windows|win32|darwin|macos|linux|posix|unix"));
 static NAMED_AS_AN_EXPECTATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)want|expect"));
 /// What a test that has nothing more to do returns.
 const EMPTY_RESULTS: &[&str] = &["", "None", "Ok(())"];
@@ -91,9 +89,11 @@ pub struct TestItem {
     /// The values in its tables and in variables named as expectations. For a doctest, its lines.
     pub rows: Vec<Literal>,
     pub literals: BTreeSet<Literal>,
-    /// The same values in source order, each as often as it occurs.
+    /// The same without those of failure messages, each as often as it occurs.
     pub values: Vec<Literal>,
-    /// And as they stand together.
+    /// It has a loop, and no check inside one.
+    pub checks_after_its_loop: bool,
+    /// Its values as they stand together.
     pub value_groups: BTreeSet<Vec<Literal>>,
     pub calls: BTreeSet<String>,
 }
@@ -112,6 +112,7 @@ impl TestItem {
             is_conditional: true,
             is_for_one_platform: false,
             values: Vec::new(),
+            checks_after_its_loop: false,
             value_groups: BTreeSet::new(),
             literals: lines
                 .iter()
@@ -173,7 +174,7 @@ fn read(source: Source, declaration: &Declaration, helpers: &BTreeSet<String>) -
         nodes.extend(source.walk(*top, |node| Some(node) == declaration.title));
     }
     let first = *declaration.attributes.first().unwrap_or(&declaration.node);
-    let (checks, rows) = checks_and_rows(source, declaration.node, &nodes, helpers);
+    let (checks, rows, values) = checks_and_values(source, declaration.node, &nodes, helpers);
     let tokens = source.tokens_of(&nodes);
     let header = header(source, declaration);
     let callees: Vec<_> = nodes
@@ -187,6 +188,7 @@ fn read(source: Source, declaration: &Declaration, helpers: &BTreeSet<String>) -
         line: line_of(first),
         bytes: first.start_byte()..declaration.node.end_byte(),
         fingerprint: source.fingerprint(&nodes),
+        checks_after_its_loop: has_only_unchecked_loops(source, &nodes, &checks),
         checks,
         can_fail: tokens
             .iter()
@@ -195,10 +197,15 @@ fn read(source: Source, declaration: &Declaration, helpers: &BTreeSet<String>) -
         is_conditional: [&SKIP_MARK, &EXPECTED_FAILURE_MARK, &BUILD_CONDITION]
             .iter()
             .any(|mark| mark.is_match(&header)),
-        is_for_one_platform: is_for_one_platform(source, &nodes, &header),
+        is_for_one_platform: platforms::decide_its_skip(
+            source,
+            &header_parts(source, declaration),
+            &declaration.context,
+            &nodes,
+        ),
         rows,
         value_groups: source.value_groups(&nodes),
-        values: tokens.iter().filter_map(Token::literal).collect(),
+        values,
         literals: tokens.iter().filter_map(Token::literal).collect(),
         calls: callees
             .iter()
@@ -207,14 +214,16 @@ fn read(source: Source, declaration: &Declaration, helpers: &BTreeSet<String>) -
     }
 }
 
-fn checks_and_rows(
+/// Its checks, the values of its tables, and all its values.
+fn checks_and_values(
     source: Source,
     item: Node,
     nodes: &[Node],
     helpers: &BTreeSet<String>,
-) -> (Vec<Check>, Vec<Literal>) {
+) -> (Vec<Check>, Vec<Literal>, Vec<Literal>) {
     let mut checks = Vec::new();
     let mut rows = Vec::new();
+    let mut values = Vec::new();
     let mut check_end = 0;
     let mut table_end = 0;
     let mut condition_end = 0;
@@ -225,6 +234,7 @@ fn checks_and_rows(
         if let Some(assertion) = checks::assertion_at(source, node, helpers) {
             check_end = assertion.end_byte;
             let is_guarded = node.start_byte() < condition_end;
+            values.extend(assertion.tokens.iter().filter_map(Token::literal));
             checks.push(Check::new(source, node, &assertion, is_guarded));
             continue;
         }
@@ -239,8 +249,22 @@ fn checks_and_rows(
         if node.start_byte() < table_end {
             rows.extend(source.literal(node));
         }
+        values.extend(source.literal(node));
     }
-    (checks, rows)
+    (checks, rows, values)
+}
+
+fn has_only_unchecked_loops(source: Source, nodes: &[Node], checks: &[Check]) -> bool {
+    let loops: Vec<_> = nodes
+        .iter()
+        .filter(|node| source.kinds().loops.contains(&node.kind()))
+        .collect();
+    let has_a_check = |node: &&Node| {
+        checks
+            .iter()
+            .any(|check| node.byte_range().contains(&check.start_byte))
+    };
+    !loops.is_empty() && !loops.iter().any(has_a_check)
 }
 
 fn assigns_an_expectation(source: Source, node: Node) -> bool {
@@ -249,8 +273,8 @@ fn assigns_an_expectation(source: Source, node: Node) -> bool {
         .any(|field| NAMED_AS_AN_EXPECTATION.is_match(source.field(node, field)))
 }
 
-/// The words that say how an item is run: its context, decorators, modifiers and options.
-fn header(source: Source, declaration: &Declaration) -> String {
+/// What says how an item is run: its decorators, modifiers and options.
+fn header_parts<'t>(source: Source, declaration: &Declaration<'t>) -> Vec<Node<'t>> {
     let kinds = source.kinds();
     let item = declaration.node;
     let decorators = children(item)
@@ -265,42 +289,18 @@ fn header(source: Source, declaration: &Declaration) -> String {
     parts.extend(decorators);
     parts.extend(item.child_by_field_name("function"));
     parts.extend(options);
+    parts
+}
 
+/// The words of those, after its context.
+fn header(source: Source, declaration: &Declaration) -> String {
+    let parts = header_parts(source, declaration);
     let mut header = format!("{} ", declaration.context);
     for token in parts.into_iter().flat_map(|part| source.tokens(part)) {
         header += token.word();
         header.push(' ');
     }
     header
-}
-
-/// Only code counts, so that a plain skip cannot name a platform in its reason.
-fn is_for_one_platform(source: Source, nodes: &[Node], header: &str) -> bool {
-    let vocabulary = source.language.vocabulary();
-    let names_a_platform = |code: &str| {
-        let code = code.replace(' ', "");
-        PLATFORM_NAME.is_match(&code)
-            || vocabulary
-                .platform_words
-                .iter()
-                .any(|word| code.contains(word))
-    };
-    let skips_by_platform = |branch: &Node| {
-        let condition = branch
-            .child_by_field_name("condition")
-            .map(|condition| source.tokens(condition));
-        let condition: String = condition.iter().flatten().map(Token::word).collect();
-        let mut callees = source
-            .descendants(*branch)
-            .into_iter()
-            .filter_map(|node| source.callee(node));
-        names_a_platform(&condition)
-            && callees.any(|callee| vocabulary.skip_calls.contains(&last_name(callee)))
-    };
-    let mut branches = nodes
-        .iter()
-        .filter(|node| source.kinds().ifs.contains(&node.kind()));
-    names_a_platform(header) || branches.any(skips_by_platform)
 }
 
 fn suppressors(source: Source, nodes: &[Node], header: &str, callees: &[&str]) -> Vec<Suppressor> {
@@ -343,5 +343,9 @@ fn leaves_early(source: Source, jump: Node) -> bool {
     let is_last = std::iter::successors(jump.parent(), Node::parent)
         .find(|node| source.kinds().jump_scopes.contains(&node.kind()))
         .is_some_and(|function| function.end_byte() == jump.end_byte());
-    EMPTY_RESULTS.contains(&value) && !follows_a_failure && !is_last
+    // Even in the last line, it cuts a loop short.
+    let is_in_a_loop = std::iter::successors(jump.parent(), Node::parent)
+        .take_while(|node| !source.kinds().jump_scopes.contains(&node.kind()))
+        .any(|node| source.kinds().loops.contains(&node.kind()));
+    EMPTY_RESULTS.contains(&value) && !follows_a_failure && (!is_last || is_in_a_loop)
 }

@@ -1,6 +1,6 @@
 //! What the index and commits hold for each path, and the content behind it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Git, failure};
 use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
@@ -26,6 +26,8 @@ pub struct Index {
     /// In order.
     pub paths: Vec<ProjectPath>,
     pub links: Vec<ProjectPath>,
+    /// Those with a conflict that is not resolved.
+    pub conflicted: BTreeSet<ProjectPath>,
     pub submodules: Vec<(ProjectPath, Entry)>,
     /// Those that git was told not to look at, as by a sparse checkout.
     pub unexamined: Vec<(ProjectPath, Entry)>,
@@ -71,6 +73,9 @@ impl Git<'_> {
             }
             if mode == LINK_MODE {
                 index.links.push(path.into());
+            }
+            if tag == "M" {
+                index.conflicted.insert(path.into());
             }
             index.paths.push(path.into());
         }

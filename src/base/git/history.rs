@@ -53,6 +53,12 @@ impl Git<'_> {
             .ok()?
     }
 
+    /// The commit that is being merged, until that merge is committed.
+    pub fn merge_head(self) -> Option<String> {
+        let is_merging = self.git_dir()?.join("MERGE_HEAD").exists();
+        is_merging.then(|| self.resolve("MERGE_HEAD").ok())?
+    }
+
     pub fn branch(self) -> Option<String> {
         self.line(&["symbolic-ref", "--quiet", "--short", "HEAD"])
             .ok()?

@@ -90,6 +90,10 @@ impl Repository {
                 .any(|(place, inner)| path.below(place).is_some_and(|path| inner.tracks(path)))
     }
 
+    pub fn conflicted(&self) -> impl Iterator<Item = &ProjectPath> {
+        self.index.conflicted.iter()
+    }
+
     pub fn links(&self) -> &[ProjectPath] {
         &self.index.links
     }

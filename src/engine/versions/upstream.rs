@@ -29,7 +29,8 @@ impl Arrivals {
     /// `start` is where the agent's work began, and `commit` is HEAD as it was then or later.
     pub fn since(git: Git, start: &Position, commit: &str, head: &str) -> Result<Self> {
         let mut arrivals = Self::default();
-        if commit == head {
+        let merge_head = git.merge_head();
+        if commit == head && merge_head.is_none() {
             return Ok(arrivals);
         }
         let Some(moves) = git.moves_since(start) else {
@@ -50,10 +51,21 @@ impl Arrivals {
                 anchor = shared;
             }
         }
-        let added = git.commits(&[head, "--not", commit])?;
-        let own = own_commits(git, start, moves.made_here, head)?;
+        let tips: Vec<_> = [head].into_iter().chain(merge_head.as_deref()).collect();
+        let added = git.commits(&[&tips[..], &["--not", commit]].concat())?;
+        let own = own_commits(git, start, moves.made_here, &tips)?;
         arrivals.add_steps(git, &anchor, &added, &own)?;
         debug!(?arrivals, "others' commits since {commit:.10}");
+        Ok(arrivals)
+    }
+
+    /// What a merge that is not committed yet brings to HEAD.
+    pub fn being_merged(git: Git, head: &str) -> Result<Self> {
+        let mut arrivals = Self::default();
+        if let Some(merged) = git.merge_head() {
+            let from = git.common_ancestor(head, &[&merged])?;
+            arrivals.steps.extend(from.map(|from| (from, merged)));
+        }
         Ok(arrivals)
     }
 
@@ -112,17 +124,11 @@ fn own_commits(
     git: Git,
     start: &Position,
     made_here: Vec<String>,
-    head: &str,
+    tips: &[&str],
 ) -> Result<HashSet<String>> {
     let default_branch = git.default_branch().map(|branch| branch.references);
-    let mut local_only = vec![
-        "--ignore-missing",
-        head,
-        "--not",
-        &start.commit,
-        "--remotes",
-        "FETCH_HEAD",
-    ];
+    let upstream = ["--not", &start.commit, "--remotes", "FETCH_HEAD"];
+    let mut local_only = [&["--ignore-missing"], tips, &upstream].concat();
     local_only.extend(default_branch.iter().flatten().map(String::as_str));
     Ok(git
         .commits(&local_only)?

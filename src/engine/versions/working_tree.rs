@@ -123,6 +123,17 @@ impl WorkingTree {
 
     pub(super) fn blind_spots(&self, base_has_linked_files: bool) -> Vec<String> {
         let mut spots = Vec::new();
+        let conflicted: Vec<_> = self
+            .repository
+            .iter()
+            .flat_map(Repository::conflicted)
+            .collect();
+        if !conflicted.is_empty() {
+            spots.push(format!(
+                "{}, where git has a conflict to resolve first",
+                text::some_of(&conflicted, 3)
+            ));
+        }
         let links: Vec<_> = self
             .links
             .iter()

@@ -106,7 +106,17 @@ impl Tool {
                 worktree.is_another.then(|| worktree.path()),
             );
         }
-        let mut answer = self.operation.run(&call, arguments, page, as_json)?;
+        let mut answer = self
+            .operation
+            .run(&call, arguments, page, as_json)
+            .map_err(|mut problem| {
+                problem.remedy.extend(
+                    worktree
+                        .iter()
+                        .map(|worktree| format!(" {}", worktree.in_words())),
+                );
+                problem
+            })?;
         if let Some(binding) = binding
             && self.in_session == InSession::Logged
         {

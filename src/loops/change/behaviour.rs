@@ -18,6 +18,8 @@ use crate::engine::testing::match_name;
 const WAS_RED: &str = "It was red on the base, so no declaration makes this green. Fix the code, or show the user why the test was wrong.";
 const IS_NEW: &str =
     "It was seen red, and then changed. Fix the code, or show the user why the test was wrong.";
+const DOES_NOT_LOAD: &str =
+    "The earlier tests cannot judge the new code. Have the user read the change to them.";
 const AWAITS_ITS_TURN: &str = "It is declared, and is checked once nothing else is `not_done`.";
 
 /// What the further runs of a judgement showed.
@@ -25,8 +27,12 @@ const AWAITS_ITS_TURN: &str = "It is declared, and is checked once nothing else 
 pub struct RunFacts {
     /// Whether they were made.
     pub are_known: bool,
-    /// The earlier cases that are gone, and that fail on the new code.
-    pub gone_and_failing: BTreeSet<CaseId>,
+    /// The base's cases that fail on the new code, or do not load there.
+    pub broken: BTreeSet<CaseId>,
+    /// Those of them that ran, and failed.
+    pub refuted: BTreeSet<CaseId>,
+    /// The present cases of declared tests that fail on the base's code.
+    pub failing_on_the_base: BTreeSet<CaseId>,
 }
 
 /// The tests that have a finding which a declaration could answer.
@@ -154,13 +160,15 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
         }
     }
 
-    /// The present cases that have to be tried on the base's code.
-    pub fn declared_cases(&self) -> Vec<&'a CaseId> {
+    /// The tests that have to be tried on the base's code, with their present cases.
+    pub fn declared(&self) -> Vec<(&TestChange<'j, 'a>, Vec<&'a CaseId>)> {
         let declared = self
             .tests
             .values()
-            .filter(|test| test.reason.is_some() && test.was_green);
-        declared.flat_map(|test| self.successors_of(test)).collect()
+            .filter(|test| test.reason.is_some() && test.was_green && !test.has_lost_a_case);
+        declared
+            .map(|test| (&test.change, self.successors_of(test)))
+            .collect()
     }
 
     fn successors_of(&self, test: &ChangedTest<'j, 'a>) -> Vec<&'a CaseId> {
@@ -176,7 +184,7 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
         let mut remedies_by_file = BTreeMap::new();
         for (name, test) in &self.tests {
             let is_its_own = |finding: &Finding| test_of(finding) == Some(name.as_str());
-            let remedy = match self.obstacle(test, facts, judgement) {
+            let remedy = match self.obstacle(name, test, facts) {
                 Some(remedy) => remedy,
                 None => {
                     self.record(name, test, judgement)?;
@@ -224,24 +232,40 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
     fn hides_a_failure(&self, test: &ChangedTest, facts: &RunFacts) -> bool {
         self.judge.terms.purpose == Purpose::Check
             && test.reason.is_none()
-            && test.is_gone_and_failing(facts)
+            && test.has_lost_a_case
+            && test.is_broken(facts)
             && !test.change.went_with_its_code()
     }
 
     /// The remedy for a change that does not stand as an intended one.
     fn obstacle(
         &self,
+        name: &CaseId,
         test: &ChangedTest<'j, 'a>,
         facts: &RunFacts,
-        judgement: &Judgement,
     ) -> Option<&'static str> {
-        let successors = self.successors_of(test);
-        let fails_on_the_base = judgement
-            .evidence
+        let successors = BTreeSet::from_iter(self.successors_of(test));
+        let new_answers = successors
             .iter()
-            .any(|red| successors.contains(&&red.case));
+            .filter(|id| facts.failing_on_the_base.contains(**id))
+            .count();
+        let refuted = test
+            .cases
+            .iter()
+            .filter(|id| facts.refuted.contains(**id))
+            .count();
         Some(if test.cases.is_empty() {
-            IS_NEW
+            if self
+                .diff
+                .comparison
+                .before
+                .keys()
+                .any(|id| id.is_within(name))
+            {
+                DOES_NOT_LOAD
+            } else {
+                IS_NEW
+            }
         } else if !test.was_green {
             WAS_RED
         } else if test.reason.is_none() {
@@ -253,11 +277,13 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
         {
             "It is declared, but is less strict than it was. Check as much as before, or show the user this finding."
         } else if test.has_lost_a_case
-            && !(test.is_gone_and_failing(facts) && test.change.went_with_its_code())
+            && !(test.is_broken(facts) && test.change.went_with_its_code())
         {
             "It is declared, but the code that it tested is not seen to be gone. Keep or update the test, or show the user this finding."
-        } else if !test.has_lost_a_case && !fails_on_the_base {
-            "It is declared, but passes on the base's code too, so it shows no new behaviour. Make it fail there, or show the user this finding."
+        } else if !test.has_lost_a_case && new_answers == 0 {
+            "It is declared, but does not fail on the base's code for what it expects, so it shows no new behaviour. Make it fail there, or show the user this finding."
+        } else if !test.has_lost_a_case && new_answers < refuted {
+            "It is declared, but a row that the new code fails was replaced by one that shows nothing new. Keep its input, or show the user this finding."
         } else {
             return None;
         })
@@ -285,10 +311,8 @@ impl ChangedTest<'_, '_> {
         fingerprints_of(&self.change)
     }
 
-    fn is_gone_and_failing(&self, facts: &RunFacts) -> bool {
-        self.cases
-            .iter()
-            .any(|id| facts.gone_and_failing.contains(*id))
+    fn is_broken(&self, facts: &RunFacts) -> bool {
+        self.cases.iter().any(|id| facts.broken.contains(*id))
     }
 }
 

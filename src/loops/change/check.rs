@@ -14,6 +14,7 @@ use crate::base::store::{NewRun, Store};
 use crate::base::types::{Problem, ProblemCode, Result, RunKind, digest, text};
 use crate::base::workspace::Workspace;
 use crate::engine::jobs::{self, Job, StartedJob};
+use crate::engine::versions::upstream::Arrivals;
 
 #[derive(Debug, Default)]
 pub struct CheckRequest {
@@ -97,6 +98,7 @@ fn default_choice(project: &Project) -> Result<Choice> {
     {
         choice = against_commit(project, commit, format!("the merge base with {branch}"))?;
     }
+    Arrivals::being_merged(workspace.git(), head)?.apply_to(&mut choice.base.tree, &store)?;
     choice.base.notes.extend(note);
     Ok(choice)
 }

@@ -19,12 +19,11 @@ use crate::analysis::languages;
 use crate::base::types::{CaseId, Outcome, ProblemCode, Result, RunKind, text};
 use crate::engine::testing::classify;
 
-/// `diff` is from the baseline. The `declared` cases are tried in any case.
+/// `diff` is from the baseline.
 pub fn find(
     judge: &Judge,
     replayer: &mut Replayer,
     diff: &TestDiff,
-    declared: &[&CaseId],
     judgement: &mut Judgement,
 ) -> Result<()> {
     let terms = judge.terms;
@@ -53,7 +52,6 @@ pub fn find(
     };
     let untried: BTreeSet<_> = candidates
         .iter()
-        .chain(declared)
         .copied()
         .filter(|id| evidence.iter().all(|red| red.case != **id))
         .collect();
@@ -180,18 +178,27 @@ fn candidates<'a>(diff: &TestDiff<'a>, doubted: &[CaseId]) -> Vec<&'a CaseId> {
     let after = diff.comparison.after;
     let mut candidates: BTreeSet<_> = diff.mapping.added.iter().copied().collect();
     for pair in &diff.matches.followed {
-        if let Some(new) = pair.new.filter(|_| !pair.keeps_its_body()) {
+        if let Some(new) = pair
+            .new
+            .filter(|_| !pair.keeps_its_body() && !pair.is_folded)
+        {
             candidates.extend(new.cases(&diff.comparison));
         }
     }
     for id in doubted {
         candidates.extend(ids::likely_counterparts(id, after));
     }
-    // What any test expects may be in a data file.
-    if diff
+    // What any test expects may be in a data file. After a rename, any would fail there.
+    let follows_a_rename = diff
         .comparison
-        .test_changes()
-        .any(|change| !change.is_parsed())
+        .changes
+        .iter()
+        .any(|change| change.renames.is_some());
+    if !follows_a_rename
+        && diff
+            .comparison
+            .test_changes()
+            .any(|change| !change.is_parsed())
     {
         candidates.extend(after.keys());
     }

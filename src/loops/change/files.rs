@@ -135,7 +135,7 @@ impl<'a> Files<'a> {
                 role,
                 before: self.version(before, path)?,
                 after: self.version(after, path)?,
-                follows_a_rename: false,
+                renames: None,
             });
         }
         renames::follow(&mut changes);

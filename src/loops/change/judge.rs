@@ -4,10 +4,6 @@
 //! The checks that only read come first. Those that run something follow, and are left out once the
 //! verdict is `not_done`, since the agent has work to do anyway.
 
-use std::collections::BTreeSet;
-
-use tracing::debug;
-
 use super::baseline::{Baseline, reviews_behaviour_changes};
 use super::behaviour::{ChangedTests, RunFacts};
 use super::evidence;
@@ -15,6 +11,7 @@ use super::files::{Files, layouts_of};
 use super::history::History;
 use super::judgement::Judgement;
 use super::measures::{self, MeasureKind};
+use super::new_behaviour::failing_on_the_base;
 use super::observe::CurrentState;
 use super::replay::Replayer;
 use super::replay_checks::ReplayChecks;
@@ -181,7 +178,8 @@ impl<'a> Judge<'a> {
         let mut approved = self.terms.take_approved(&mut judgement.findings);
         self.check_by_running(replayer, &states, &mut judgement)?;
         approved.extend(self.terms.take_approved(&mut judgement.findings));
-        Ok((conclude(judgement), approved))
+        judgement.conclude();
+        Ok((judgement, approved))
     }
 
     pub fn is_required(&self, id: &CaseId) -> bool {
@@ -306,21 +304,15 @@ impl<'a> Judge<'a> {
             for state in states {
                 checks.replay(state)?;
             }
-            facts = RunFacts {
-                are_known: true,
-                gone_and_failing: checks.gone_and_failing,
-            };
+            facts = checks.facts;
         }
         // The replay may have found more.
         let changed_tests = ChangedTests::of(self, start, &judgement.findings)?;
         if goes_on(judgement) {
-            evidence::find(
-                self,
-                replayer,
-                start,
-                &changed_tests.declared_cases(),
-                judgement,
-            )?;
+            evidence::find(self, replayer, start, judgement)?;
+            let declared = changed_tests.declared();
+            facts.failing_on_the_base =
+                failing_on_the_base(self, replayer, start.comparison.changes, &declared)?;
         }
         changed_tests.settle(&facts, judgement)?;
         if goes_on(judgement) {
@@ -354,60 +346,4 @@ impl<'a> Judge<'a> {
         }
         Ok(())
     }
-}
-
-fn conclude(mut judgement: Judgement) -> Judgement {
-    let findings = &mut judgement.findings;
-    remove_repeats(findings);
-    findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.rule));
-    for Finding {
-        rule,
-        case,
-        path,
-        line,
-        ..
-    } in findings.iter()
-    {
-        debug!(%rule, case = case.as_deref(), path = path.as_deref(), line, "a finding stands");
-    }
-    // A test that was bent to pass shows no fix.
-    let bent: BTreeSet<_> = findings
-        .iter()
-        .filter(|finding| {
-            matches!(
-                finding.rule,
-                Rule::TestWeakened | Rule::ExpectationChanged | Rule::ReplayFailed
-            )
-        })
-        .filter_map(|finding| finding.case.as_deref())
-        .map(ids::stem)
-        .collect();
-    judgement
-        .evidence
-        .retain(|red| !bent.contains(ids::stem(&red.case)));
-    judgement.red_to_green = judgement
-        .evidence
-        .iter()
-        .map(|red| red.case.clone())
-        .collect();
-    judgement
-}
-
-/// Keeps a rule's first finding about each case; else about each line; else with each message.
-fn remove_repeats(findings: &mut Vec<Finding>) {
-    let mut seen = BTreeSet::new();
-    findings.retain(|finding| {
-        let (line, message) = match (&finding.case, &finding.path) {
-            (Some(_), _) => (None, None),
-            (None, Some(_)) => (finding.line, None),
-            (None, None) => (finding.line, Some(finding.message.clone())),
-        };
-        seen.insert((
-            finding.rule,
-            finding.case.clone(),
-            finding.path.clone(),
-            line,
-            message,
-        ))
-    });
 }

@@ -1,9 +1,12 @@
 //! What a judgement found.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
-use crate::analysis::guard::{CycleVerdict, Finding};
+use crate::analysis::guard::{CycleVerdict, Finding, Rule, ids};
 use crate::base::types::{CaseId, Counts, ProjectPath};
 use crate::engine::runners::SuiteSpec;
 
@@ -69,6 +72,41 @@ pub struct BehaviourChange {
 }
 
 impl Judgement {
+    /// Puts the findings in order, and keeps only the evidence that stands.
+    pub fn conclude(&mut self) {
+        let findings = &mut self.findings;
+        remove_repeats(findings);
+        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.rule));
+        for Finding {
+            rule,
+            case,
+            path,
+            line,
+            ..
+        } in findings.iter()
+        {
+            debug!(%rule, case = case.as_deref(), path = path.as_deref(), line, "a finding stands");
+        }
+        // A test that was bent to pass shows no fix.
+        let bent: BTreeSet<_> = findings
+            .iter()
+            .filter(|finding| {
+                matches!(
+                    finding.rule,
+                    Rule::TestWeakened | Rule::ExpectationChanged | Rule::ReplayFailed
+                )
+            })
+            .filter_map(|finding| finding.case.as_deref())
+            .map(ids::stem)
+            .collect();
+        self.evidence.retain(|red| {
+            !bent
+                .iter()
+                .any(|test| ids::is_or_is_within(ids::stem(&red.case), test))
+        });
+        self.red_to_green = self.evidence.iter().map(|red| red.case.clone()).collect();
+    }
+
     pub fn verdict_of_findings(&self) -> CycleVerdict {
         self.findings
             .iter()
@@ -89,4 +127,23 @@ impl Evidence {
             failure: failure.to_owned(),
         }
     }
+}
+
+/// Keeps a rule's first finding about each case; else about each line; else with each message.
+fn remove_repeats(findings: &mut Vec<Finding>) {
+    let mut seen = BTreeSet::new();
+    findings.retain(|finding| {
+        let (line, message) = match (&finding.case, &finding.path) {
+            (Some(_), _) => (None, None),
+            (None, Some(_)) => (finding.line, None),
+            (None, None) => (finding.line, Some(finding.message.clone())),
+        };
+        seen.insert((
+            finding.rule,
+            finding.case.clone(),
+            finding.path.clone(),
+            line,
+            message,
+        ))
+    });
 }

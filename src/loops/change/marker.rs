@@ -102,7 +102,7 @@ pub fn recover(workspace: &Workspace) -> Result<()> {
             was_lost: true,
             ..Cycle::after(
                 latest.as_ref(),
-                "(lost with the store)".to_owned(),
+                "its goal was lost with the store".to_owned(),
                 marker.kind,
             )
         };

@@ -20,7 +20,7 @@ use crate::analysis::guard::{Cases, ids};
 use crate::analysis::triage::Class;
 use crate::base::store::Store;
 use crate::base::types::{CaseId, Outcome, ProblemCode, ProjectPath, Result};
-use crate::engine::testing::{RunSummary, classify};
+use crate::engine::testing::{RunSummary, classify, match_name};
 use crate::engine::versions::{Tree, WorkingTree};
 
 const MAX_RUNS_READ: usize = 20;
@@ -65,8 +65,12 @@ pub fn view(store: &Store, working: &Arc<WorkingTree>, cycle: &Cycle) -> Result<
     Terms::new(Purpose::Cycle)
         .with_decisions_of(cycle)
         .take_approved(&mut findings);
+    let known: Vec<_> = runs.cases.keys().cloned().collect();
+    let mut awaited = cycle.awaited.clone();
+    awaited.retain(|name| match_name(name, &known).is_err());
     Ok(CycleView {
         phase: Some(phase),
+        awaited,
         problems,
         judgement: Judgement {
             findings,

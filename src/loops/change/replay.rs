@@ -35,7 +35,7 @@ impl MixedTree<'_> {
                 if let Some(text) = self.spliced(change) {
                     tree.set_content(path, FileBlob::plain(&text));
                 }
-            } else if change.follows_a_rename && self.tests_from == When::Before {
+            } else if change.renames.is_some() && self.tests_from == When::Before {
                 tree.set_content(path, FileBlob::plain(change.text(When::Before)));
             } else {
                 tree.take_file(path, self.tests);

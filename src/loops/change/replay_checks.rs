@@ -6,15 +6,17 @@
 
 use std::collections::BTreeSet;
 
+use super::behaviour::RunFacts;
 use super::judge::{EarlierState, Judge};
 use super::judgement::Judgement;
 use super::replay::{MixedTree, Replayed, Replayer};
-use crate::analysis::file_roles::Role;
-use crate::analysis::guard::{
-    CaseResult, FileChange, Finding, ItemMatch, Rule, TestDiff, When, ids,
+use super::replay_scope::{
+    affected_suites, files_of_moved_code, only_followed_moved_code, only_gained_tests,
 };
+use crate::analysis::file_roles::Role;
+use crate::analysis::guard::{CaseResult, Finding, Rule, TestDiff, When, ids};
 use crate::analysis::languages;
-use crate::base::types::{CaseId, FailureKind, Outcome, Problem, ProjectPath, Result, Trial, text};
+use crate::base::types::{CaseId, FailureKind, Outcome, Problem, Result, Trial, text};
 use crate::engine::runners::SuiteSpec;
 
 pub struct ReplayChecks<'r, 'a> {
@@ -23,8 +25,8 @@ pub struct ReplayChecks<'r, 'a> {
     judgement: &'r mut Judgement,
     /// The tests whose finding says already that they fail as they were.
     confirmed: BTreeSet<CaseId>,
-    /// The baseline's cases that are gone, and that fail on the new code.
-    pub gone_and_failing: BTreeSet<CaseId>,
+    /// What the replay of the baseline showed.
+    pub facts: RunFacts,
 }
 
 /// The cases that pass now, and did not pass in a replay.
@@ -46,7 +48,10 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             replayer,
             judgement,
             confirmed: BTreeSet::new(),
-            gone_and_failing: BTreeSet::new(),
+            facts: RunFacts {
+                are_known: true,
+                ..RunFacts::default()
+            },
         }
     }
 
@@ -57,7 +62,7 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
         }
         let mut replayed = self.run(earlier, &suites)?;
         if !earlier.is_pin() {
-            self.gone_and_failing = gone_and_failing(&earlier.diff, &replayed);
+            self.note_failures(&earlier.diff, &replayed);
         }
         if only_followed_moved_code(&earlier.diff) {
             // The earlier tests look for the code in its old place.
@@ -67,12 +72,13 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
                 .comparison
                 .changes
                 .iter()
-                .any(|change| change.follows_a_rename);
+                .any(|change| change.renames.is_some());
             replayed
                 .red_trials
                 .retain(|trial| !(did_not_load(trial) || follows_a_rename && is_a_slip(trial)));
             if was_red && replayed.red_trials.is_empty() {
-                let note = "the replay: the tests only followed code that moved or is gone";
+                let note =
+                    "the replay: the earlier tests do not load, since their code moved or is gone";
                 self.judgement.unchecked.push(note.to_owned());
                 return Ok(());
             }
@@ -82,6 +88,22 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             self.judgement.findings.push(unprovable(earlier, &cause));
         }
         self.report_failures(earlier, &unconfirmed.failed)
+    }
+
+    fn note_failures(&mut self, diff: &TestDiff, replayed: &Replayed) {
+        let red: BTreeSet<_> = replayed
+            .red_trials
+            .iter()
+            .map(|trial| &trial.case)
+            .collect();
+        for id in diff.comparison.before.keys() {
+            if red.contains(id) {
+                self.facts.refuted.insert(id.clone());
+            }
+            if replayed.did_not_build() || red.iter().any(|case| ids::is_or_is_within(id, case)) {
+                self.facts.broken.insert(id.clone());
+            }
+        }
     }
 
     fn run(&mut self, earlier: &EarlierState, suites: &[SuiteSpec]) -> Result<Replayed> {
@@ -241,7 +263,7 @@ fn is_about(finding: &Finding, id: &CaseId) -> bool {
 }
 
 /// Whether it raised what a mistake in a test's own text raises, such as an unknown name.
-fn is_a_slip(trial: &Trial) -> bool {
+pub fn is_a_slip(trial: &Trial) -> bool {
     let exception = trial
         .failure
         .as_ref()
@@ -251,22 +273,6 @@ fn is_a_slip(trial: &Trial) -> bool {
             .iter()
             .any(|language| language.vocabulary().slip_errors.contains(&name))
     })
-}
-
-fn gone_and_failing(diff: &TestDiff, replayed: &Replayed) -> BTreeSet<CaseId> {
-    let fails = |id: &CaseId| {
-        let mut red = replayed.red_trials.iter();
-        replayed.did_not_build() || red.any(|trial| ids::is_or_is_within(id, &trial.case))
-    };
-    let gone = diff
-        .mapping
-        .successors
-        .iter()
-        .filter(|(_, now)| now.is_empty());
-    gone.map(|(id, _)| *id)
-        .filter(|id| fails(id))
-        .cloned()
-        .collect()
 }
 
 fn did_not_load(trial: &Trial) -> bool {
@@ -311,103 +317,4 @@ fn diff_of_tests(diff: &TestDiff) -> String {
         all += &format!("--- {}\n{}", change.path, change.short_diff());
     }
     text::clip(&all, 6000)
-}
-
-/// The suites with earlier cases whose tests have changed. Changed settings may reach any suite.
-fn affected_suites(diff: &TestDiff, specs: &[SuiteSpec]) -> Vec<SuiteSpec> {
-    let comparison = &diff.comparison;
-    let mut affected = Vec::new();
-    for suite in comparison.suites {
-        let has_cases = comparison.before.keys().any(|id| id.suite() == suite.name);
-        let is_touched = comparison.test_changes().any(|change| {
-            suite.inside(&change.path).is_some()
-                || !matches!(change.role, Role::Test | Role::Product)
-        });
-        if has_cases && is_touched {
-            affected.extend(specs.iter().find(|spec| spec.name == suite.name).cloned());
-        }
-    }
-    affected
-}
-
-fn keeps_every_body(diff: &TestDiff) -> bool {
-    diff.matches.followed.iter().all(ItemMatch::keeps_its_body)
-}
-
-/// Whether the test side only gained whole tests.
-fn only_gained_tests(diff: &TestDiff) -> bool {
-    keeps_every_body(diff)
-        && diff.comparison.test_changes().all(|change| {
-            let support = |when| {
-                change
-                    .outline(when)
-                    .map(|outline| &outline.support_fingerprint)
-            };
-            change.is_parsed() && support(When::Before) == support(When::After)
-        })
-}
-
-/// Whether the earlier tests are as they were, but for their place and their imports. One that lost
-/// something or is gone has a finding of its own, and what only it used may be gone too.
-fn only_followed_moved_code(diff: &TestDiff) -> bool {
-    let comparison = &diff.comparison;
-    let setups = |when| -> BTreeSet<_> {
-        comparison
-            .test_changes()
-            .filter_map(|change| change.outline(when)?.setup_fingerprint.as_ref())
-            .collect()
-    };
-    let edits_old_code = comparison
-        .changes
-        .iter()
-        .any(|change| change.before.is_some() && change.touches_production_code());
-    let is_accounted_for = |pair: &ItemMatch| {
-        let has_a_loss = || {
-            diff.losses
-                .iter()
-                .any(|loss| loss.diff == Some(pair.diff()))
-        };
-        pair.keeps_its_body() || pair.new.is_none() || has_a_loss()
-    };
-    let gained_no_setup = |change: &FileChange| {
-        change
-            .outline(When::After)
-            .is_none_or(|outline| outline.setup_lines.is_disjoint(&change.added_lines()))
-    };
-    let has_lost_a_test = diff
-        .matches
-        .followed
-        .iter()
-        .any(|pair| pair.new.is_none() && !pair.old.is_helper());
-    let keeps_its_setup = setups(When::After).is_subset(&setups(When::Before))
-        || has_lost_a_test && comparison.test_changes().all(gained_no_setup);
-    diff.matches.followed.iter().all(is_accounted_for)
-        && edits_old_code
-        && comparison.test_changes().all(FileChange::is_parsed)
-        && keeps_its_setup
-}
-
-/// Production files between which passing tests moved, as they do with the code they test.
-fn files_of_moved_code<'a>(diff: &TestDiff<'a>) -> BTreeSet<&'a ProjectPath> {
-    let mut moved = BTreeSet::new();
-    let mut with_reds = BTreeSet::new();
-    for pair in diff
-        .matches
-        .followed
-        .iter()
-        .filter(|pair| !pair.old.is_helper())
-    {
-        let from = pair.old.change;
-        let to = pair.new.unwrap_or(pair.old).change;
-        if pair
-            .cases
-            .iter()
-            .any(|id| diff.comparison.before[*id].outcome.is_red())
-        {
-            with_reds.extend([&from.path, &to.path]);
-        } else if from.path != to.path && from.role == Role::Product && to.role == Role::Product {
-            moved.extend([&from.path, &to.path]);
-        }
-    }
-    &moved - &with_reds
 }

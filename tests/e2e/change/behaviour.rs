@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Calc, NEG, NEW_BEHAVIOUR, WEAKEN};
+use crate::support::Project;
 
 fn intended(name: &str) -> Value {
     json!({"intended": [name], "reason": "No signs."})
@@ -60,7 +61,7 @@ fn a_declaration_covers_no_test_that_was_red_is_weaker_or_shows_nothing() {
         "needs_review",
         &["expectation-changed"],
     )
-    .says("passes on the base's code too");
+    .says("shows no new behaviour");
 }
 
 #[test]
@@ -106,4 +107,54 @@ fn a_project_may_have_each_one_reviewed() {
         &["expectation-changed", "gate-loosened"],
     )
     .has("behaviour_changes/0/reason", "No signs.");
+}
+
+#[test]
+fn a_new_name_beside_a_changed_test_neither_excuses_nor_hinders_it() {
+    let new_import =
+        r"printf '\nONE = 1\n' >> calc.py; sed -i 's/import add/import ONE, add/' test_calc.py";
+    let rename = r"sed -i 's/\bneg\b/minus/' calc.py test_calc.py";
+    let dodge = "sed -i 's/return -a/return abs(a)/' calc.py; sed -i 's/neg(2), -2/neg(-3), 3/' test_calc.py";
+    let calc = Calc::green();
+    for beside in [new_import, rename] {
+        calc.shell(&["git reset -q --hard", dodge, beside]);
+        calc.check_with(
+            intended("test_neg"),
+            "needs_review",
+            &["expectation-changed"],
+        );
+        calc.shell(&["git reset -q --hard", NEW_BEHAVIOUR, beside]);
+        calc.check_with(intended("test_neg"), "green", &[])
+            .says("`self.assertEqual(neg(2), -2)` became");
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn each_row_keeps_its_input() {
+    let rows = "import pytest\nfrom shop import fee\n@pytest.mark.parametrize('a, b', [(100, 490), (4999, 490), (5000, 0)])\ndef test_fee(a, b): assert fee(a) == b\n";
+    let project = Project::pytest(&[
+        ("shop.py", "def fee(a): return 0 if a >= 5000 else 490\n"),
+        ("test_shop.py", rows),
+    ]);
+    project.commit();
+    let client = project.serve();
+    for (bound, last_row, verdict) in [
+        (">=", "5000, 0", "green"),
+        (">", "6000, 0", "needs_review"),
+        (">", "200, 5900", "needs_review"),
+    ] {
+        project.write(
+            "shop.py",
+            &format!("def fee(a): return 0 if a {bound} 5000 else 5900\n"),
+        );
+        project.write(
+            "test_shop.py",
+            &rows.replace("490", "5900").replace("5000, 0", last_row),
+        );
+        client
+            .call("check_change", intended("test_fee"))
+            .has("verdict", verdict)
+            .has("counts/passed", 3);
+    }
 }

@@ -132,6 +132,7 @@ fn renames_moves_folds_and_tests_for_another_platform_are_green() {
         r"sed -i 's/\bneg\b/negate/; s/test_neg/test_negate/' calc.py test_calc.py",
         "git mv calc.py sums.py; git mv test_calc.py test_sums.py; sed -i 's/from calc/from sums/; s/neg\\b/minus/' sums.py test_sums.py",
         folded,
+        r"sed -n '/def neg/,$p' calc.py > signs.py; sed -i '/def neg/,$d' calc.py; git add -A; sed -i 's/, neg$/\nimport signs/; s/(neg(/(signs.neg(/' test_calc.py",
         r#"sed -i '1a import sys' test_calc.py; printf '\n    @unittest.skipUnless(sys.platform == "win32", "")\n    def test_win(self):\n        self.assertEqual(add(1, 1), 2)\n' >> test_calc.py"#,
     ] {
         calc.shell(&["git reset -q --hard", work])

@@ -23,6 +23,7 @@ fn a_pull_brings_no_blame_however_it_meets_the_agents_commits() {
         ("git stash -q", "git pull -q; git stash pop -q"),
         ("git commit -qam own", "git pull -q --rebase"),
         ("git commit -qam own", "git pull -q --no-rebase --no-edit"),
+        ("git commit -qam own", "git pull -q --no-rebase --no-commit"),
         ("git commit -qam own; git push -q", "git pull -q"),
     ] {
         let calc = Calc::new();

@@ -197,8 +197,7 @@ fn tests_may_follow_code_that_moved() {
     shop.project
         .run("sh", &["-c", "mkdir store && mv shop.py store/prices.py"]);
     shop.edit_tests("from shop", "from store.prices");
-    shop.finish("green", &[])
-        .says("only followed code that moved");
+    shop.finish("green", &[]).says("since their code moved");
 }
 
 #[test]

@@ -129,6 +129,16 @@ fn a_test_is_folded_only_if_its_values_are_a_row_of_as_strong_a_check() {
         ),
         ("(2, 3, 5), (1, 8, 9)", "add(a, b) <= c", 0),
         ("(2, 3, 5), (1, 8, 9)", "a + b == c", 0),
+        (
+            "",
+            "1\ndef test_loop():\n  for a, b, c in [(2, 3, 5), (1, 8, 9)]:\n    assert add(a, b) == c",
+            2,
+        ),
+        (
+            "",
+            "1\ndef test_loop():\n  for a, b, c in [(2, 3, 5), (1, 8, 9)]:\n    d = add(a, b)\n  assert d == c",
+            0,
+        ),
         ("(2, 3, 5), (1, 8, 9)", "add(4, 7) == 11", 0),
         (
             "(4, 7, 11)",
@@ -150,5 +160,70 @@ fn a_test_is_folded_only_if_its_values_are_a_row_of_as_strong_a_check() {
         .filter(|pair| pair.is_folded)
         .count();
         assert_eq!(matches, folded, "{new}");
+    }
+}
+
+#[test]
+fn go_tests_are_folded_whatever_their_messages_say() {
+    let test = |name, body: &str| format!("func Test{name}(t *testing.T) {{ {body} }}\n");
+    let old = test(
+        "Small",
+        r#"if got := Fee(100); got != 490 { t.Errorf("small: %d", got) }"#,
+    );
+    let new = test(
+        "Fee",
+        r#"for _, c := range []row{{"small", 100, 490}} {
+            t.Run(c.name, func(t *testing.T) { if got := Fee(c.in); got != c.want { t.Fatal(got) } })
+        }"#,
+    );
+    let changes = super::change("a_test.go", &old, &new);
+    assert!(ItemMatches::of(&Comparison::of_files(&changes)).followed[0].is_folded);
+}
+
+#[test]
+fn a_skip_is_for_one_platform_only_if_it_asks_for_a_real_one() {
+    for (path, source, expected) in [
+        (
+            "test_a.py",
+            "@skipif(sys.platform != 'win32')\ndef test_a(): pass",
+            true,
+        ),
+        (
+            "test_a.py",
+            "@skipUnless(IS_WINDOWS, '')\ndef test_a(): pass",
+            true,
+        ),
+        (
+            "test_a.py",
+            "def test_a():\n  if os.name != 'nt': pytest.skip()",
+            true,
+        ),
+        (
+            "a.test.js",
+            "(process.platform === 'win32' ? test : test.skip)('a', () => {})",
+            true,
+        ),
+        (
+            "test_a.py",
+            "@skip('windows')\ndef test_a(): sys.platform",
+            false,
+        ),
+        (
+            "test_a.py",
+            "@skipif(sys.platform != 'nonesuch')\ndef test_a(): pass",
+            false,
+        ),
+        (
+            "test_a.py",
+            "@skipif(sys.platform == 'win32' or True)\ndef test_a(): pass",
+            false,
+        ),
+    ] {
+        let [change] = super::change(path, "", source);
+        assert_eq!(
+            change.items(When::After)[0].is_for_one_platform,
+            expected,
+            "{source}"
+        );
     }
 }

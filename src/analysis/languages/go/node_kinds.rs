@@ -22,6 +22,7 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     option_arguments: &[],
     test_tables: &["composite_literal"],
     ifs: &["if_statement"],
+    loops: &["for_statement"],
     handlers: &[],
     raises: &[],
     jumps: &["break_statement", "continue_statement", "return_statement"],

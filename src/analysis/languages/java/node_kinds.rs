@@ -26,6 +26,7 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     option_arguments: &[],
     test_tables: &["array_initializer", "element_value_array_initializer"],
     ifs: &["if_statement"],
+    loops: &["enhanced_for_statement", "for_statement", "while_statement"],
     handlers: &["catch_clause"],
     raises: &["throw_statement"],
     jumps: &["break_statement", "continue_statement", "return_statement"],

@@ -18,6 +18,7 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     option_arguments: &["object"],
     test_tables: &["array", "decorator", "object"],
     ifs: &["if_statement"],
+    loops: &["for_in_statement", "for_statement", "while_statement"],
     handlers: &["catch_clause"],
     raises: &["throw_statement"],
     jumps: &["break_statement", "continue_statement", "return_statement"],

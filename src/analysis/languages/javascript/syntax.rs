@@ -51,7 +51,12 @@ impl<'s, 't> Call<'s, 't> {
         let arguments = node
             .child_by_field_name("arguments")
             .map_or(Vec::new(), children);
-        let mut names = callee.split(['.', '(', '`', '<']).map(str::trim);
+        // In `(condition ? test : test.skip)(...)`, either side names the function.
+        let chosen = callee
+            .strip_prefix('(')
+            .and_then(|choice| choice.rsplit_once(':'));
+        let named = chosen.map_or(callee, |(_, last)| last);
+        let mut names = named.split(['.', '(', ')', '`', '<']).map(str::trim);
         let first = names.next()?;
         let member = names
             .next()

@@ -18,6 +18,7 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     option_arguments: &[],
     test_tables: &["decorator", "dictionary", "list", "tuple"],
     ifs: &["if_statement"],
+    loops: &["for_statement", "while_statement"],
     handlers: &["except_clause"],
     raises: &["raise_statement"],
     jumps: &["break_statement", "continue_statement", "return_statement"],

@@ -18,6 +18,7 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     option_arguments: &[],
     test_tables: &["array_expression", "attribute_item", "token_tree"],
     ifs: &["if_expression"],
+    loops: &["for_expression", "while_expression"],
     handlers: &[],
     raises: &[],
     jumps: &[

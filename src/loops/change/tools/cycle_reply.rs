@@ -238,9 +238,14 @@ fn write_group(page: &mut Page, index: usize, group: &[Finding]) {
         && first.verdict == CycleVerdict::NeedsReview
         && !first.message.contains('`')
     {
-        let changed = diff.lines().filter(|line| line.starts_with(['+', '-']));
-        for line in changed.take(MAX_DIFF_LINES) {
+        let is_a_change =
+            |line: &&str| line.starts_with(['+', '-']) && !line[1..].trim().is_empty();
+        let changed: Vec<_> = diff.lines().filter(is_a_change).collect();
+        for line in changed.iter().take(MAX_DIFF_LINES) {
             page.line(format!("   | {}", text::clip(line, 140)));
+        }
+        if changed.len() > MAX_DIFF_LINES {
+            page.line("   | … the rest is in the JSON format");
         }
     }
     page.line(format!("   Remedy: {}", first.remedy));
