@@ -4,5 +4,6 @@ pub mod file_roles;
 pub mod formats;
 pub mod guard;
 pub mod languages;
+pub mod reach;
 pub mod stats;
 pub mod triage;

@@ -44,7 +44,7 @@ fn a_workspace_keeps_namesakes_apart_and_doctest_ids_steady() {
     let run = client.run_tests();
     run.has(
         "counts",
-        json!({"total": 8, "passed": 4, "failed": 3, "errored": 0, "skipped": 1, "quarantined": 0}),
+        json!({"total": 8, "passed": 4, "failed": 3, "errored": 0, "skipped": 1, "quarantined": 0, "reused": 0}),
     );
     run.has("problems", json!([])).has("reruns_not_made", 0);
     assert_eq!(run.failure("cargo::a/lib::same")["expected"], "2");

@@ -34,7 +34,7 @@ fn todays_sources_are_built_and_tests_are_selected_with_their_fixtures() {
     let run = client.run_tests();
     run.has(
         "counts",
-        json!({"total": 5, "passed": 2, "failed": 2, "errored": 0, "skipped": 1, "quarantined": 0}),
+        json!({"total": 5, "passed": 2, "failed": 2, "errored": 0, "skipped": 1, "quarantined": 0, "reused": 0}),
     );
     run.has("problems", json!([])).has("reruns_not_made", 0);
     run.says("-DSHOP_BUILD_TESTS=ON");

@@ -28,8 +28,9 @@ func TestDay(t *testing.T) {
 func TestLater(t *testing.T) {}"#;
     let project = module(&[("till_test.go", steps)]);
     let client = project.serve();
+    let first_red = client.call("run_tests", json!({"fail_fast": true}));
     client
-        .call("run_tests", json!({"fail_fast": true}))
+        .call("get_run", json!({"run_id": first_red["run_id"]}))
         .has("counts/total", 2)
         .has("failures/0/outcomes", vec!["fail"; 3])
         .has("problems", json!([]));

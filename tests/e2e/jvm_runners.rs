@@ -32,7 +32,7 @@ fn check(project: &Project, suite: &str) {
     let run = run_tests(json!({}));
     run.has(
         "counts",
-        json!({"total": 8, "passed": 4, "failed": 2, "errored": 1, "skipped": 1, "quarantined": 0}),
+        json!({"total": 8, "passed": 4, "failed": 2, "errored": 1, "skipped": 1, "quarantined": 0, "reused": 0}),
     );
     run.has("problems", json!([])).has("reruns_not_made", 0);
     let wrong = run.failure(&format!("{suite}::core/shop.CartTest::fails"));

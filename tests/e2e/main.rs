@@ -33,6 +33,7 @@ mod pytest_plugins;
 mod pytest_runner;
 mod replies;
 mod reruns;
+mod reuse;
 mod rspec_runner;
 mod rust_selection;
 mod scenario;

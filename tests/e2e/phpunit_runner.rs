@@ -36,7 +36,7 @@ fn tests_are_named_selected_and_rerun_and_nothing_odd_is_green() {
     let run = client.run_tests();
     run.has(
         "counts",
-        json!({"total": 7, "passed": 3, "failed": 2, "errored": 1, "skipped": 1, "quarantined": 0}),
+        json!({"total": 7, "passed": 3, "failed": 2, "errored": 1, "skipped": 1, "quarantined": 0, "reused": 0}),
     );
     run.has("problems", json!([])).has("reruns_not_made", 0);
     let row = run.failure("phpunit::tests/CartTest.php::CartTest::testTotal[odd /[.*]");

@@ -42,7 +42,7 @@ def test_fine(): pass
     ]);
     let client = project.serve();
     let run = client.run_tests();
-    run.has("counts", json!({"total": 11, "passed": 1, "failed": 5, "errored": 2, "skipped": 3, "quarantined": 0}));
+    run.has("counts", json!({"total": 11, "passed": 1, "failed": 5, "errored": 2, "skipped": 3, "quarantined": 0, "reused": 0}));
     run.has("problems", json!([])).has("reruns_not_made", 0);
     let value = run.failure("test_value");
     assert_eq!(

@@ -54,7 +54,7 @@ fn examples_are_named_selected_and_rerun_and_nothing_odd_is_green() {
     let run = client.run_tests();
     run.has(
         "counts",
-        json!({"total": 5, "passed": 2, "failed": 1, "errored": 1, "skipped": 1, "quarantined": 0}),
+        json!({"total": 5, "passed": 2, "failed": 1, "errored": 1, "skipped": 1, "quarantined": 0, "reused": 0}),
     );
     run.has("problems", json!([])).has("reruns_not_made", 0);
     let second = run.failure("rspec::spec/cart_spec.rb::Cart > behaves like a total > adds up #2");

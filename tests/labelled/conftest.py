@@ -1,4 +1,4 @@
-"""Prints how the edits were judged and how the failures were classified, as two tables."""
+"""Prints a table of the results of each labelled set."""
 
 from collections import Counter
 
@@ -27,6 +27,9 @@ def pytest_terminal_summary(terminalreporter, config):
     if edits := count_results(terminalreporter, "edit"):
         groups = sorted({group for group, _ in edits})
         write_table(terminalreporter, "Edits", groups, VERDICTS, edits)
+    if traps := count_results(terminalreporter, "trap"):
+        rows = ["a selection", "everything"]
+        write_table(terminalreporter, "`affected` ran", rows, ["red", "error", "green"], traps)
     if failures := count_results(terminalreporter, "failure"):
         write_table(terminalreporter, "Label", CLASSES, [*CLASSES, "none"], failures)
         right = sum(failures[label, label] for label in CLASSES)

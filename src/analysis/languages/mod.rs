@@ -9,16 +9,16 @@
 
 mod checks;
 mod conventions;
-mod go;
+pub mod go;
 mod id_scheme;
 mod java;
-mod javascript;
+pub mod javascript;
 mod node_kinds;
 mod nodes;
 mod outline;
 mod platforms;
 mod production_code;
-mod python;
+pub mod python;
 mod rust;
 mod strength;
 mod test_item;

@@ -21,7 +21,8 @@ pub struct Outline {
     pub module_ends: Vec<(String, usize)>,
     /// Of the test side without its tests: imports, fixtures, helpers.
     pub support_fingerprint: String,
-    /// The same without imports. `None` when nothing is left.
+    pub imports_fingerprint: String,
+    /// Of the support without those. `None` when nothing is left.
     pub setup_fingerprint: Option<String>,
     /// The lines of that.
     pub setup_lines: BTreeSet<u32>,
@@ -98,9 +99,10 @@ impl Outline {
             .collect();
         let mut tables = support.clone();
         tables.retain(|node| !checking.iter().any(|item| holds(&item.bytes, *node)));
-        let setup = without_imports(source, &support);
+        let (imports, setup) = imports_and_the_rest(source, &support);
         Some(Self {
             setup_fingerprint: (!setup.is_empty()).then(|| source.fingerprint(&setup)),
+            imports_fingerprint: source.fingerprint(&imports),
             setup_lines: setup.iter().copied().map(line_of).collect(),
             support_fingerprint: source.fingerprint(&support),
             support_groups: source.value_groups(&tables),
@@ -131,7 +133,7 @@ impl Outline {
     }
 }
 
-fn parse(path: &str, source: Source) -> Option<Tree> {
+pub(super) fn parse(path: &str, source: Source) -> Option<Tree> {
     if source.text.len() > MAX_FILE_BYTES {
         return None;
     }
@@ -149,7 +151,11 @@ fn holds(bytes: &Range<usize>, node: Node) -> bool {
     bytes.start <= node.start_byte() && node.end_byte() <= bytes.end
 }
 
-fn without_imports<'t>(source: Source, support: &[Node<'t>]) -> Vec<Node<'t>> {
+/// Only their tokens.
+fn imports_and_the_rest<'t>(
+    source: Source,
+    support: &[Node<'t>],
+) -> (Vec<Node<'t>>, Vec<Node<'t>>) {
     let imports: Vec<_> = support
         .iter()
         .filter(|node| source.is_import(**node))
@@ -158,9 +164,8 @@ fn without_imports<'t>(source: Source, support: &[Node<'t>]) -> Vec<Node<'t>> {
     support
         .iter()
         .copied()
-        .filter(|node| !imports.iter().any(|import| holds(import, *node)))
         .filter(|node| source.token(*node).is_some())
-        .collect()
+        .partition(|node| imports.iter().any(|import| holds(import, *node)))
 }
 
 fn depth_of(tree: &Tree) -> usize {

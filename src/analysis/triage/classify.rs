@@ -70,6 +70,8 @@ pub struct Context<'a> {
     /// What probes of it have found, newest first.
     pub probes: &'a [&'a Probed],
     pub project: &'a dyn Project,
+    /// It passed before the latest edits, and uses nothing that those changed.
+    pub is_unreached: bool,
 }
 
 /// Questions about the project's files.
@@ -136,6 +138,9 @@ pub fn classify(case: &RedCase, context: &Context) -> Classified {
         None => headline,
     };
     let mut evidence = vec![observed, trials_in_words(case), reason];
+    if context.is_unreached {
+        evidence.push("it ran none of the changed code".to_owned());
+    }
     for probe in PROBES {
         if let Some(latest) = context.probes.iter().find(|probed| probed.probe == *probe) {
             evidence.push(format!("{probe} probe: {}", latest.finding));
@@ -294,6 +299,7 @@ mod tests {
         let classified = classify(
             case,
             &Context {
+                is_unreached: false,
                 earlier: &earlier,
                 drift: None,
                 probes: &[],

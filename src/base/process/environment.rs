@@ -1,5 +1,8 @@
 //! Which of the server's variables a child does not get.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
 /// Model keys of the clients that start us, and our own token. A client hands its whole
 /// environment to its servers, and the project's tests have no claim on those.
 const WITHHELD: &[&str] = &[
@@ -24,6 +27,14 @@ const WITHHELD: &[&str] = &[
     "TESTLOOP_TOKEN",
     "XAI_API_KEY",
 ];
+
+/// The server's variables that a child gets, in order.
+pub fn passed_variables(passed: &[String]) -> BTreeMap<OsString, OsString> {
+    let is_withheld = |name: &str| WITHHELD.contains(&name) && passed.iter().all(|own| own != name);
+    std::env::vars_os()
+        .filter(|(name, _)| !name.to_str().is_some_and(is_withheld))
+        .collect()
+}
 
 pub fn withhold_keys(command: &mut std::process::Command, passed: &[String]) {
     for name in WITHHELD {

@@ -16,6 +16,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use environment::passed_variables;
 pub use query::{Query, QueryError};
 pub use stop::{Stop, StopReason, interrupt_all_jobs};
 pub use supervised::spawn_self;

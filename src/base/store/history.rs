@@ -66,7 +66,7 @@ impl Store {
                         sum(purpose = 'original_order' AND outcome != 'pass') AS red_in_order,
                         sum(purpose = 'original_order' AND outcome = 'pass') AS passed_in_order
                  FROM trials JOIN runs ON runs.number = run
-                 WHERE kind IN ('tests', 'diagnosis') AND status = 'finished' AND NOT stale AND outcome != 'skip'
+                 WHERE kind IN ('tests', 'diagnosis') AND status = 'finished' AND NOT stale AND NOT is_copy AND outcome != 'skip'
                  GROUP BY case_number, tree_hash HAVING red BETWEEN 1 AND tried - 1
              ) JOIN cases ON cases.number = case_number
              GROUP BY id ORDER BY count(*) DESC, sum(red) DESC, id",

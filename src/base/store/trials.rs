@@ -40,6 +40,19 @@ impl Store {
         })
     }
 
+    /// Gives a run the first trials that a suite had in an earlier one.
+    pub fn copy_trials(&self, earlier: &Run, suite: &str, run: &Run) -> Result<()> {
+        self.connection.execute(
+            "INSERT INTO trials (run, case_number, purpose, outcome, stale, duration_ms, is_copy)
+             SELECT ?1, case_number, purpose, outcome, stale, duration_ms, 1
+             FROM trials JOIN cases ON cases.number = case_number
+             WHERE run = ?2 AND purpose = 'first' AND substr(cases.id, 1, length(?3)) = ?3
+             ORDER BY trials.number",
+            params![run.number, earlier.number, CaseId::new(suite, "").as_str()],
+        )?;
+        Ok(())
+    }
+
     /// Adds a trial that later runs can find by its `subject`.
     pub fn add_measured_trial(
         &self,

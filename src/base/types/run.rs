@@ -108,6 +108,9 @@ pub struct Counts {
     pub skipped: usize,
     /// Those of the failed and errored that are known flakes, and do not gate.
     pub quarantined: usize,
+    /// With `affected`: those that no edit reached, and that were not run. They are in `total` alone.
+    #[serde(default)]
+    pub reused: usize,
 }
 
 impl Counts {

@@ -53,7 +53,7 @@ pub fn lock(path: &Path) -> Result<File> {
 
 /// What the file system says of a file. Any write changes it: a program can set a file's
 /// modification time, but not its change time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     inode: u64,
     size: u64,
@@ -74,6 +74,18 @@ impl Stamp {
 
     pub fn of_path(path: &Path) -> Option<Self> {
         std::fs::metadata(path).ok().as_ref().map(Self::of)
+    }
+
+    /// Without the change time, which a new hard link to the file moves too.
+    pub fn of_content(path: &Path) -> Option<Self> {
+        Self::of_path(path).map(|stamp| Self {
+            changed_ns: 0,
+            ..stamp
+        })
+    }
+
+    pub fn has_changed_since(&self, moment: jiff::Timestamp) -> bool {
+        i128::from(self.changed_ns) >= moment.as_nanosecond()
     }
 
     /// Whether the content was written between the two stamps. A new link or mode is no write.

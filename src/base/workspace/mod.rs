@@ -19,8 +19,8 @@ pub use user_files::{
     bad_key_in, parse_toml, parse_yaml, read_json, read_text, read_toml, read_yaml, require_version,
 };
 pub use walk::{
-    DECLARATIONS_FOLDER, RECEIPTS_FOLDER, RESULTS_LOG, SESSIONS_FOLDER, all_files, is_own_record,
-    python_environments, visible_files,
+    DECLARATIONS_FOLDER, RECEIPTS_FOLDER, RESULTS_LOG, SESSIONS_FOLDER, all_entries, all_files,
+    is_own_record, python_environments, visible_files,
 };
 
 use crate::base::git::Git;

@@ -200,8 +200,21 @@ impl Snapshot {
     /// One hash of the names, content and executable bits of the files that `include` accepts.
     pub fn hash(&self, include: impl Fn(&ProjectPath) -> bool) -> String {
         let files = self.files.iter().filter(|(path, _)| include(path));
-        let parts = files.flat_map(|(path, entry)| [path.as_bytes(), &entry.content]);
+        Self::hash_of_files(files.map(|(path, entry)| (path, &entry.content)))
+    }
+
+    /// The same for any files, given in the order of their paths.
+    pub fn hash_of_files<'a>(
+        files: impl Iterator<Item = (&'a ProjectPath, &'a ContentHash)>,
+    ) -> String {
+        let parts = files.flat_map(|(path, content)| [path.as_bytes(), content]);
         format!("{HASH_VERSION}:{}", digest(parts))
+    }
+
+    pub fn contents(&self) -> impl Iterator<Item = (&ProjectPath, &ContentHash)> {
+        self.files
+            .iter()
+            .map(|(path, entry)| (path, &entry.content))
     }
 
     /// A hash of one file, or of a folder given with its final slash.
@@ -246,6 +259,10 @@ impl Snapshot {
     pub fn hash_of(&self, path: &str) -> Option<String> {
         let entry = self.files.get(path)?;
         Some(format!("{:032x}", u128::from_be_bytes(entry.content)))
+    }
+
+    pub fn stamp_of(&self, path: &str) -> Option<Stamp> {
+        self.files.get(path).map(|entry| entry.stamp)
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&ProjectPath, &Stamp)> {

@@ -1,5 +1,6 @@
 //! Which files belong to the project.
 
+use std::fs::FileType;
 use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
@@ -113,10 +114,18 @@ pub fn visible_files(folder: &Path, depth: usize) -> impl Iterator<Item = Projec
 
 /// Every plain file below `folder`, ignored ones too. Caches and installed packages stay out.
 pub fn all_files(folder: &Path) -> impl Iterator<Item = ProjectPath> {
+    all_entries(folder)
+        .filter(|(_, kind)| kind.is_file())
+        .map(|(path, _)| path)
+}
+
+/// The same with links and folders.
+pub fn all_entries(folder: &Path) -> impl Iterator<Item = (ProjectPath, FileType)> {
     let entries = walker(folder).standard_filters(false).build().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
-        .filter_map(move |entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.into()))
+    entries.filter_map(move |entry| {
+        let path = entry.path().strip_prefix(folder).ok()?.to_str()?;
+        Some((path.into(), entry.file_type()?))
+    })
 }
 
 /// Files that git tracks although they are ignored, or named like caches. `None` when git fails.

@@ -12,7 +12,7 @@ use crate::base::workspace::{all_files, python_environments};
 const NODE_MODULES: &str = "node_modules";
 const COMPOSER_PACKAGES: &str = "vendor";
 /// Runners write to these, so each checkout gets its own.
-const PACKAGE_CACHES: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest"];
+pub const PACKAGE_CACHES: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest"];
 /// Beyond these, ignored files are build output or data, and are left behind.
 const MAX_IGNORED_FILES: usize = 5000;
 const MAX_IGNORED_BYTES: u64 = 256 << 20;

@@ -17,6 +17,7 @@ use crate::base::store::Store;
 use crate::base::types::{IoContext, ProjectPath, Result};
 use crate::base::workspace::{Stamp, Workspace};
 use crate::engine::versions::Tree;
+pub use dependencies::PACKAGE_CACHES;
 use slot::Slot;
 
 pub struct Checkout {

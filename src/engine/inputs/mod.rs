@@ -68,12 +68,16 @@ impl Inputs {
 
     /// Whether a stored run was made on the files of `tree`, apart from those that it wrote.
     pub fn are_unchanged_since(run: &Run, config: &Config, tree: &Snapshot) -> Result<bool> {
-        let record: WatchRecord = run.record()?;
-        let inputs = Self::declared(config, run.kind)?.with_outputs(&record.outputs);
-        Ok(run.tree_hash == Some(inputs.hash(tree)))
+        Ok(run.tree_hash == Some(Self::of_run(run, config)?.hash(tree)))
     }
 
-    fn with_outputs(&self, outputs: &BTreeSet<ProjectPath>) -> Self {
+    /// Those from which a stored run's hash was made.
+    pub fn of_run(run: &Run, config: &Config) -> Result<Self> {
+        let record: WatchRecord = run.record()?;
+        Ok(Self::declared(config, run.kind)?.with_outputs(&record.outputs))
+    }
+
+    pub fn with_outputs(&self, outputs: &BTreeSet<ProjectPath>) -> Self {
         Self {
             kind: self.kind,
             declared_outputs: self.declared_outputs.clone(),
@@ -91,7 +95,7 @@ impl Inputs {
         matches!(self.kind, RunKind::Gates | RunKind::Scenario)
     }
 
-    fn is_unwatched(&self, path: &ProjectPath) -> bool {
+    pub fn is_unwatched(&self, path: &ProjectPath) -> bool {
         // A scenario runs a frozen bundle, so its own files may be edited meanwhile.
         let is_scenario_file = self.kind == RunKind::Scenario && path.below(".testloop").is_some();
         is_scenario_file

@@ -33,13 +33,21 @@ pub enum Pass {
 }
 
 /// Files that a runner or its tests are known to have written.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Writes {
     pub paths: Vec<ProjectPath>,
     /// Files whose times it changed. New content in one of them is still someone else's.
     pub touched: Vec<ProjectPath>,
     /// Only native code could have written any other.
     pub are_complete: bool,
+}
+
+impl Writes {
+    pub fn add(&mut self, other: &Self) {
+        self.paths.extend_from_slice(&other.paths);
+        self.touched.extend_from_slice(&other.touched);
+        self.are_complete &= other.are_complete;
+    }
 }
 
 pub struct TreeWatch {
@@ -67,6 +75,10 @@ impl TreeWatch {
         }
     }
 
+    pub fn inputs(&self) -> &Inputs {
+        &self.inputs
+    }
+
     pub fn at_start(&self) -> &Snapshot {
         &self.at_start
     }
@@ -85,6 +97,12 @@ impl TreeWatch {
     /// The files that count as this run's own writing so far.
     pub fn outputs(&self) -> &BTreeSet<ProjectPath> {
         &self.outputs
+    }
+
+    /// For a run that stands on an earlier one, and so does not write all that the other did.
+    pub fn adopt_outputs(&mut self, outputs: &BTreeSet<ProjectPath>) {
+        self.outputs.extend(outputs.iter().cloned());
+        self.tree_hash.take();
     }
 
     /// The source files among them whose content changed.

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use parallel::in_parallel;
+pub use parallel::{cores, in_parallel};
 pub use result::{JobOrAnswer, JobResult};
 use serde::Serialize;
 
@@ -199,6 +199,17 @@ pub fn wait(
     limit: Option<Duration>,
     caller: &dyn Caller,
 ) -> Result<Run> {
+    wait_until(store, ticket, limit, caller, |_| false)
+}
+
+/// The same, and sooner if the running job has come far enough.
+pub fn wait_until(
+    store: &Store,
+    ticket: &Ticket,
+    limit: Option<Duration>,
+    caller: &dyn Caller,
+    is_far_enough: impl Fn(&Run) -> bool,
+) -> Result<Run> {
     let give_up_at = limit.map(|limit| Instant::now() + limit);
     loop {
         let ended_before = *jobs_ended();
@@ -208,7 +219,7 @@ pub fn wait(
             return Err(problem.clone());
         }
         let time_left = give_up_at.map_or(POLL, |at| at.saturating_duration_since(Instant::now()));
-        if run.status != RunStatus::Running || time_left.is_zero() {
+        if run.status != RunStatus::Running || time_left.is_zero() || is_far_enough(&run) {
             return Ok(run);
         }
         if caller.has_cancelled() {

@@ -5,6 +5,10 @@ use std::sync::mpsc;
 
 use crate::base::types::Result;
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Works through `items` on up to `threads` threads, each with a state of its own. `take` gets the
 /// results on this thread, as many at a time as are ready. `None` from `work`, or an error from
 /// `take`, ends the work early.

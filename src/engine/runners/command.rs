@@ -6,7 +6,8 @@ use regex::{Captures, Regex};
 
 use super::report::ReportCollector;
 use super::{
-    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink,
+    Capabilities, Detection, Folder, Granularity, Invocation, InvocationOutcome, Listing, Runner,
+    Sink,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::types::{Result, RunnerId, text};
@@ -42,6 +43,7 @@ impl Runner for AnyCommand {
             extra_keys: &["report", "rerun"],
             is_advertised: false,
             may_be_stray: false,
+            granularity: Granularity::Suite,
         }
     }
 

@@ -49,6 +49,29 @@ pub struct Switches {
     pub update_snapshots: bool,
 }
 
+/// What a runner that selects by [`super::Granularity::Case`] is told beside its selection. It names
+/// what to leave out, so that a test which nothing knows of yet still runs.
+#[derive(Debug, Clone, Default)]
+pub struct Guidance {
+    /// Cases that are not run, and files that are not even collected.
+    pub passed_over: Vec<RunnerId>,
+    /// If there are any, no case of another file is run.
+    pub only_files: Vec<RunnerId>,
+    /// Groups of cases and files to run before the others. Each keeps the project's order.
+    pub first: Vec<Vec<RunnerId>>,
+    /// Whether to report what each case uses.
+    pub traces: bool,
+}
+
+impl Guidance {
+    pub const NONE: &Self = &Self {
+        passed_over: Vec::new(),
+        only_files: Vec::new(),
+        first: Vec::new(),
+        traces: false,
+    };
+}
+
 /// What one invocation does with the selection.
 #[derive(Debug, Clone, Copy)]
 pub enum RunMode<'a> {
@@ -72,6 +95,7 @@ pub struct Invocation<'a> {
     pub tree: &'a Snapshot,
     pub suite: &'a Suite,
     pub selection: &'a Selection,
+    pub guidance: &'a Guidance,
     pub mode: RunMode<'a>,
     pub switches: Switches,
     pub timeout: Duration,

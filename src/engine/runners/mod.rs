@@ -37,12 +37,13 @@ mod unrun;
 
 pub use alias::Alias;
 pub use folder::Folder;
-pub use invocation::{Invocation, RunMode, Selection, Switches};
+pub use go::packages_by_folder;
+pub use invocation::{Guidance, Invocation, RunMode, Selection, Switches};
 use options::strings;
 use outcome::StallDetector;
-pub use outcome::{InvocationOutcome, SilentPath, with_last_output};
+pub use outcome::{Executables, InvocationOutcome, SilentPath, with_last_output};
 pub use python::python_of;
-pub use runner::{Capabilities, Detection, Listing, Runner};
+pub use runner::{Capabilities, Detection, Granularity, Listing, Runner};
 use sink::FilteredSink;
 pub use sink::Sink;
 pub use suite::{Suite, SuiteSpec};

@@ -1,15 +1,22 @@
 //! How an invocation ended.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use crate::analysis::reach::Trace;
 use crate::base::process::{Ending, Finished};
 use crate::base::types::{
     Failure, FailureKind, Outcome, Problem, ProblemCode, ProjectPath, RunnerId, RunnerTrial,
 };
+use crate::base::workspace::Stamp;
 use crate::engine::inputs::Writes;
 
 /// A case is never said to hang before it has run this long.
 const MIN_STALL: Duration = Duration::from_millis(500);
+
+/// The files that a build made, by the container that leads the ids of their tests. A program that
+/// holds no tests goes by its path.
+pub type Executables = BTreeMap<String, Option<Stamp>>;
 
 /// The facts from which green is proven.
 #[derive(Debug)]
@@ -35,6 +42,9 @@ pub struct InvocationOutcome {
     /// Selected paths that gave no result. Where [`super::Capabilities::ids_start_with_file`] holds,
     /// the engine finds them itself, and a runner lists one only to give the reason.
     pub silent_paths: Vec<SilentPath>,
+    /// Where [`super::Guidance::traces`] asked for it.
+    pub trace: Trace,
+    pub executables: Executables,
 }
 
 /// A selected file or folder from which no result came.
@@ -61,14 +71,32 @@ impl InvocationOutcome {
             not_run: Vec::new(),
             notes: Vec::new(),
             silent_paths: Vec::new(),
+            trace: Trace::default(),
+            executables: Executables::new(),
         }
     }
 
     /// Of an invocation that has started no process, and so has nothing left open.
-    pub(super) fn empty() -> Self {
+    pub fn empty() -> Self {
         Self {
             closed: true,
             ..Self::new(Finished::default())
+        }
+    }
+
+    /// Adds how a further process of the same suite ended.
+    pub fn add(&mut self, other: Self) {
+        self.closed &= other.closed;
+        self.unfinished += other.unfinished;
+        self.red_outside_selection |= other.red_outside_selection;
+        self.problems.extend(other.problems);
+        self.cut_short.extend(other.cut_short);
+        self.wrote.add(&other.wrote);
+        self.not_run.extend(other.not_run);
+        self.notes.extend(other.notes);
+        self.trace.merge(other.trace);
+        if other.finished.ending != Ending::Exited(0) {
+            self.finished = other.finished;
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a runner must state and do.
 
-use super::{Folder, Invocation, InvocationOutcome, Sink, Suite};
+use super::{Executables, Folder, Invocation, InvocationOutcome, Sink, Suite};
 use crate::analysis::languages::IdScheme;
 use crate::base::types::{Problem, Result, RunnerId};
 use crate::base::workspace::config::SuiteConfig;
@@ -41,6 +41,11 @@ pub trait Runner: Sync {
 
     fn run(&self, invocation: &Invocation, sink: &mut dyn Sink) -> Result<InvocationOutcome>;
 
+    /// Builds the tests and runs none, where it selects by [`Granularity::Executable`].
+    fn build(&self, _invocation: &Invocation) -> Result<Executables> {
+        Ok(Executables::new())
+    }
+
     /// Why the suite cannot start, as when its program is missing or is of a version that is refused.
     /// `doctor`, `project_status` and `run_tests` all ask, so it reads files and starts nothing.
     fn obstacle(&self, suite: &Suite) -> Option<Problem> {
@@ -75,6 +80,21 @@ pub struct Capabilities {
     /// Its signs also come with bindings, sample apps and tooling, which a checkout may never build.
     /// Such a suite is set aside if it cannot start. For any other, that is a broken environment.
     pub may_be_stray: bool,
+    pub granularity: Granularity,
+}
+
+/// How finely `affected` chooses among a suite's tests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Granularity {
+    /// By what each case was traced to use. Only these runners follow a [`super::Guidance`].
+    Case,
+    /// By the imports of each JavaScript test file.
+    TestFile,
+    /// By the imports of each Go package.
+    Package,
+    /// By what [`Runner::build`] makes anew.
+    Executable,
+    Suite,
 }
 
 /// A runner's answer about a folder, with the file or setting that decided it for the debug log.

@@ -81,7 +81,7 @@ impl Suite {
     }
 
     /// A variable as its runner will see it.
-    pub(super) fn variable(&self, name: &str) -> Option<OsString> {
+    pub fn variable(&self, name: &str) -> Option<OsString> {
         let configured = self.config.env.get(name);
         configured.map(OsString::from).or(std::env::var_os(name))
     }

@@ -10,7 +10,7 @@ use std::path::Path;
 use super::folder::{files_in, project_files};
 use super::suite::runner_named;
 use super::unrun::{self, Suggestion};
-use super::{Folder, RUNNERS, Runner, Suite, detect};
+use super::{Folder, Granularity, RUNNERS, Runner, Suite, detect};
 use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
 use crate::base::workspace::config::{Config, SuiteConfig, bad_key};
 use crate::base::workspace::{Snapshot, Workspace};
@@ -244,6 +244,13 @@ fn validate(runner: &dyn Runner, suite: &str, table: &SuiteConfig) -> Result<()>
                 "Remove it, or set `runner = \"command\"`.",
             ));
         }
+    }
+    if table.shards.is_some() && runner.capabilities().granularity != Granularity::Case {
+        return Err(bad_key(
+            &format!("suites.{suite}.shards"),
+            &format!("is not read by the {} runner", runner.name()),
+            "Remove it, and give the runner its own option for workers in `command`.",
+        ));
     }
     runner.validate(suite, table)
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{
-    Folder, Invocation, InvocationOutcome, RUNNERS, RunMode, Selection, Sink, Suite, Switches,
-    strings,
+    Folder, Guidance, Invocation, InvocationOutcome, RUNNERS, RunMode, Selection, Sink, Suite,
+    Switches, strings,
 };
 use crate::analysis::formats::ReportReader;
 use crate::base::process::{Ending, Finished, Stop};
@@ -40,6 +40,7 @@ pub fn check(name: &str, command: &[&str], replay: Replay) {
         tree: &Snapshot::of_checkout(workspace.root()),
         suite: &suite(name, command, &workspace),
         selection: &Selection::default(),
+        guidance: Guidance::NONE,
         mode: RunMode::Whole,
         switches: Switches::default(),
         timeout: Duration::from_secs(600),

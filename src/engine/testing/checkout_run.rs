@@ -7,7 +7,7 @@ use super::proof::{self, SuiteResults};
 use crate::base::types::{Counts, Problem, ProblemCode, Purpose, Result, RunnerTrial, Trial};
 use crate::engine::checkout::Checkout;
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Invocation, RunMode, Selection, Suite, Switches};
+use crate::engine::runners::{Guidance, Invocation, RunMode, Selection, Suite, Switches};
 
 pub struct CheckoutRequest<'a> {
     /// As it is in the real project.
@@ -47,6 +47,7 @@ pub fn run_in_checkout(
         tree: &checkout.workspace.snapshot(),
         suite: &suite,
         selection: request.selection,
+        guidance: Guidance::NONE,
         mode: RunMode::Whole,
         switches: Switches::default(),
         timeout: request.timeout.unwrap_or_else(|| suite.timeout()),

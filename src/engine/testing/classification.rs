@@ -17,7 +17,8 @@ pub fn classify(
     run: &Run,
     red: &[RedCase],
 ) -> Result<Vec<Classified>> {
-    let environment = run.record::<TestRecord>()?.fingerprint;
+    let record: TestRecord = run.record()?;
+    let environment = record.fingerprint;
     let project = ProjectFiles::new(workspace, &environment);
     let all_probes = diagnosis::probes(store)?;
     let mut classified = Vec::new();
@@ -40,6 +41,7 @@ pub fn classify(
             drift: drift.as_ref(),
             probes: &probes,
             project: &project,
+            is_unreached: record.unreached.contains(case.id()),
         };
         classified.push(triage::classify(case, &context));
     }

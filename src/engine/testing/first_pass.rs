@@ -6,23 +6,39 @@ use super::keyword::KeywordSink;
 use super::proof::{self, SuiteResults};
 use super::record::SuiteRecord;
 use super::selection::SuiteSelection;
+use super::side_by_side::Prepared;
 use super::silent_paths::SilentPaths;
 use super::store_sink::StoreSink;
 use super::{TestRun, fingerprint, history};
+use crate::analysis::reach::Trace;
 use crate::base::process::Ending;
 use crate::base::types::{Counts, FailureKind, Problem, ProblemCode, Result, RunnerId, text};
-use crate::engine::inputs::{Extent, Pass};
+use crate::engine::inputs::{Extent, Pass, Writes};
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Invocation, InvocationOutcome, Selection, Sink, Suite, Switches};
+use crate::engine::runners::{
+    Executables, Granularity, Guidance, Invocation, InvocationOutcome, Selection, Sink, Suite,
+    Switches,
+};
 
-/// A suite's first pass, as the reruns need it.
+/// A suite's first pass, as the reruns and later runs need it.
 pub struct FirstPassResult {
+    /// Its place among the record's suites.
+    pub index: usize,
     pub selected: SuiteSelection,
     /// The cases in the order in which they finished.
     pub order: Vec<RunnerId>,
     pub red: Vec<(RunnerId, FailureKind)>,
     pub duration: Duration,
     pub timed_out: bool,
+    /// Of each case in `order`.
+    pub durations_ms: Vec<u64>,
+    /// It ran to its end, some case was not skipped, and nothing went wrong beyond its cases.
+    pub is_sound: bool,
+    /// It ran in one process of the runner, and in the project's own order.
+    pub has_kept_the_order: bool,
+    pub notes: Vec<String>,
+    pub trace: Trace,
+    pub executables: Executables,
 }
 
 impl TestRun<'_> {
@@ -38,15 +54,23 @@ impl TestRun<'_> {
         let mut results: Vec<FirstPassResult> = Vec::new();
         let mut silent_paths = SilentPaths::default();
         let last = selections.len().saturating_sub(1);
-        for (index, selected) in selections.into_iter().enumerate() {
+        let has_reused_one = selections
+            .iter()
+            .any(|selected| selected.green_run.is_some());
+        let prepared = self.run_side_by_side(&selections)?;
+        for (index, (selected, prepared)) in selections.into_iter().zip(prepared).enumerate() {
+            if let Some(green) = &selected.green_run {
+                self.take_over(index, green)?;
+                continue;
+            }
             let has_red = results.iter().any(|result| !result.red.is_empty());
             if self.request.switches.fail_fast && has_red {
                 self.leave_out_suites_from(index);
                 break;
             }
             // When no suite can start, the call is refused. When some can, their results still count.
-            let another_may_run = index < last || !results.is_empty();
-            match self.run_suite(index, selected, &mut silent_paths) {
+            let another_may_run = index < last || !results.is_empty() || has_reused_one;
+            match self.run_suite(index, selected, prepared, &mut silent_paths) {
                 Ok(result) => results.push(result),
                 Err(problem) if another_may_run => self.record.problems.push(problem),
                 Err(problem) => return Err(problem),
@@ -54,7 +78,7 @@ impl TestRun<'_> {
         }
         if !self.job.is_stopped() {
             self.record.problems.extend(silent_paths.problem());
-            self.close_first_pass()?;
+            self.close_first_pass(&mut results)?;
         }
         Ok(results)
     }
@@ -72,6 +96,7 @@ impl TestRun<'_> {
         &mut self,
         index: usize,
         selected: SuiteSelection,
+        prepared: Option<Result<Prepared>>,
         silent_paths: &mut SilentPaths,
     ) -> Result<FirstPassResult> {
         let suite = &selected.suite;
@@ -79,10 +104,14 @@ impl TestRun<'_> {
             return Err(obstacle);
         }
         let began = Instant::now();
+        let prepared = prepared.transpose()?;
+        let (shards, spent) = prepared.as_ref().map_or((1, Duration::ZERO), |prepared| {
+            (prepared.shards, prepared.duration)
+        });
         let switches = self.switches_for(suite);
         let mut sink = StoreSink::new(self.job, &suite.name, switches);
         sink.store()?;
-        let mut outcome = self.start(suite, &selected.selection, switches, "first", &mut sink)?;
+        let mut outcome = self.results_of(&selected, prepared, switches, &mut sink)?;
         let missing = self.seek_missing_ids(&selected, &mut outcome, &mut sink)?;
         sink.store()?;
 
@@ -107,25 +136,83 @@ impl TestRun<'_> {
             silent_paths.excuse(&selected);
         }
         // A detected suite may be empty beside another. A configured one was meant to have tests.
-        if is_complete && suite.is_configured() && selected.selection.is_everything() {
+        let reused = selected.reused_cases();
+        if is_complete && suite.is_configured() && selected.selection.is_everything() && reused == 0
+        {
             problems.extend(proof::nothing_ran(&suite.name, &sink.counts));
         }
         let record = &mut self.record.suites[index];
         record.exit_code = exit_code;
-        record.counts = sink.counts;
+        record.counts = Counts {
+            total: sink.counts.total + reused,
+            reused,
+            ..sink.counts
+        };
         record.complete = is_complete && !self.request.switches.update_snapshots;
+        let is_sound = is_complete
+            && problems.is_empty()
+            && (reused > 0 || sink.counts.total > sink.counts.skipped);
+        let is_reordered = !selected.guidance.first.is_empty()
+            && suite.runner.capabilities().granularity == Granularity::Case;
         self.record.problems.extend(problems);
-        self.record.notes.extend(outcome.notes);
+        self.record.notes.extend_from_slice(&outcome.notes);
+        if is_reordered && reused == 0 && sink.red.is_empty() {
+            self.record.notes.push(format!(
+                "{} ran its likeliest failures first, and not in its own order.",
+                suite.name
+            ));
+        }
+        if shards > 1 {
+            self.record.notes.push(format!(
+                "{} ran in {shards} shards, on which no coverage threshold is judged.",
+                suite.name
+            ));
+        }
         for phrase in outcome.not_run {
             self.record.leave_out(phrase);
         }
         Ok(FirstPassResult {
+            index,
             order: sink.order,
+            durations_ms: sink.durations_ms,
             red: sink.red,
-            duration: began.elapsed(),
+            duration: spent + began.elapsed(),
+            is_sound,
+            has_kept_the_order: shards == 1 && !is_reordered,
+            notes: outcome.notes,
+            trace: outcome.trace,
+            executables: outcome.executables,
             timed_out: matches!(outcome.finished.ending, Ending::TimedOut(_)),
             selected,
         })
+    }
+
+    /// Hands a suite's trials to `sink`, from wherever they come.
+    fn results_of(
+        &mut self,
+        selected: &SuiteSelection,
+        prepared: Option<Prepared>,
+        switches: Switches,
+        sink: &mut StoreSink,
+    ) -> Result<InvocationOutcome> {
+        if !selected.needs_a_runner() {
+            return Ok(InvocationOutcome::empty());
+        }
+        let (trials, outcome) = if let Some(prepared) = prepared {
+            (prepared.trials, prepared.outcome)
+        } else if let Some(red) = self.scout(selected, switches)? {
+            red
+        } else {
+            let SuiteSelection {
+                suite,
+                selection,
+                guidance,
+                ..
+            } = selected;
+            return self.start(suite, selection, guidance, switches, "first", sink);
+        };
+        trials.into_iter().for_each(|trial| sink.trial(trial));
+        Ok(outcome)
     }
 
     /// A runner that cannot be told what to run cannot be told when to stop either.
@@ -141,6 +228,7 @@ impl TestRun<'_> {
         &mut self,
         suite: &Suite,
         selection: &Selection,
+        guidance: &Guidance,
         switches: Switches,
         step: &str,
         sink: &mut dyn Sink,
@@ -151,29 +239,34 @@ impl TestRun<'_> {
         };
         let mut sink = KeywordSink::new(selection.keyword.as_deref(), &known, sink);
         let invocation = Invocation {
+            guidance,
             switches,
             ..self.invocation(suite, selection, step)
         };
         let mut outcome = suite.runner.run(&invocation, &mut sink)?;
         outcome.red_outside_selection |= sink.dropped_red;
+        self.look_at_the_project(&outcome.wrote);
+        Ok(outcome)
+    }
+
+    pub(super) fn look_at_the_project(&mut self, writes: &Writes) {
         let root = self.workspace.root();
         if self.request.switches.update_snapshots {
             let written = self.watch.files_with_new_content(root);
             self.record.snapshots_written.extend(written);
         } else {
-            let changed = self.watch.changed_inputs(root, &outcome.wrote, Pass::First);
+            let changed = self.watch.changed_inputs(root, writes, Pass::First);
             self.record.watch.changed_inputs.extend(changed);
         }
-        Ok(outcome)
     }
 
-    fn close_first_pass(&mut self) -> Result<()> {
+    fn close_first_pass(&mut self, results: &mut [FirstPassResult]) -> Result<()> {
         let Job { store, run, .. } = self.job;
         self.record.watch.extent = Some(Extent {
             selection: self.request.filter.key(),
             is_complete: self.has_run_every_case(),
         });
-        if self.record.problems.is_empty() {
+        if self.record.problems.is_empty() && self.record.reused_cases() == 0 {
             let nothing_ran = self.nothing_ran(&store.counts(run)?);
             self.record.problems.extend(nothing_ran);
         }
@@ -195,6 +288,7 @@ impl TestRun<'_> {
             }
         } else {
             self.compare_with_earlier_runs()?;
+            self.remember(results)?;
         }
         self.record.first_pass_done = true;
         self.record.fingerprint = fingerprint::capture(self.workspace, &self.watch);
@@ -204,7 +298,8 @@ impl TestRun<'_> {
     /// An error may be a file that did not load, and `fail_fast` drops the suites that it leaves.
     fn has_run_every_case(&self) -> bool {
         let suites = &self.record.suites;
-        let is_complete = |suite: &SuiteRecord| suite.complete && suite.counts.errored == 0;
+        let is_complete =
+            |suite: &SuiteRecord| suite.complete && suite.counts.errored + suite.counts.reused == 0;
         !self.request.switches.fail_fast && !suites.is_empty() && suites.iter().all(is_complete)
     }
 
@@ -218,13 +313,18 @@ impl TestRun<'_> {
 
     fn compare_with_earlier_runs(&mut self) -> Result<()> {
         let Job { store, run, .. } = self.job;
-        for now in &self.record.suites {
+        for now in self
+            .record
+            .suites
+            .iter()
+            .filter(|suite| suite.reused_from.is_none())
+        {
             if let Some((earlier_run, earlier)) = history::comparable_run(store, run, now)? {
                 self.record.changes.add(
                     &earlier_run.id,
                     &history::outcomes_of(store, &earlier_run, &now.name)?,
                     &history::outcomes_of(store, run, &now.name)?,
-                    now.complete && now.selection == earlier.selection,
+                    now.has_all_of(&earlier),
                 );
             }
         }

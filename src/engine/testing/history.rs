@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::record::{SuiteRecord, TestRecord};
 use crate::base::store::Store;
-use crate::base::types::{CaseId, Outcome, Result, Run, RunKind, RunnerId};
+use crate::base::types::{CaseId, Outcome, Result, Run, RunKind, RunStatus, RunnerId};
 
 /// How many runs back a search goes.
 const LOOK_BACK: usize = 200;
@@ -65,11 +65,34 @@ pub fn comparable_run(
 ) -> Result<Option<(Run, SuiteRecord)>> {
     let mut runs = SuiteRuns::before(store, &now.name, run.number);
     while let Some((run, then)) = runs.next()? {
-        if then.complete && (then.selection.is_everything() || then.selection == now.selection) {
+        if then.is_whole() || then.has_all_of(now) {
             return Ok(Some((run, then)));
         }
     }
     Ok(None)
+}
+
+/// Whether any of the suite has gone wrong on the files of a run, since that run. It is taken to
+/// have where the search does not reach that far.
+pub fn has_failed_since(
+    store: &Store,
+    earlier: &Run,
+    suite: &str,
+    is_on_its_files: impl Fn(&Run) -> Result<bool>,
+) -> Result<bool> {
+    let mut runs = SuiteRuns::before(store, suite, i64::MAX);
+    while let Some((run, record)) = runs.next()? {
+        if run.number <= earlier.number {
+            return Ok(false);
+        }
+        let has_ended_badly = record.exit_code != Some(0) && run.status == RunStatus::Finished;
+        let outcomes = outcomes_of(store, &run, suite)?;
+        let has_failed = has_ended_badly || outcomes.iter().any(|(_, outcome)| outcome.is_red());
+        if has_failed && is_on_its_files(&run)? {
+            return Ok(true);
+        }
+    }
+    Ok(true)
 }
 
 /// Each case's latest outcome, going back to the suite's last whole run. A case that a later run
@@ -87,7 +110,7 @@ fn latest_outcomes(store: &Store, suite: &str) -> Result<BTreeMap<CaseId, Outcom
                 latest.entry(id).or_insert(outcome);
             }
         }
-        if record.complete && record.selection.is_everything() {
+        if record.is_whole() {
             break;
         }
         // What ends in an error may not have got as far as its members.

@@ -8,7 +8,7 @@ use super::selection::SuiteSelection;
 use super::store_sink::StoreSink;
 use super::{TestRun, changing_ids, history, keyword};
 use crate::base::types::{CaseId, Counts, Result, RunnerId, text};
-use crate::engine::runners::{InvocationOutcome, Selection, Sink, Suite, Switches};
+use crate::engine::runners::{Guidance, InvocationOutcome, Selection, Sink, Suite, Switches};
 
 impl TestRun<'_> {
     /// Runs the successors of selected ids that gave no result, and returns the ids that have none.
@@ -59,7 +59,14 @@ impl TestRun<'_> {
             fail_fast: false,
             ..self.request.switches
         };
-        let Ok(mut wider) = self.start(suite, &selection, switches, "wider", &mut trials) else {
+        let Ok(mut wider) = self.start(
+            suite,
+            &selection,
+            Guidance::NONE,
+            switches,
+            "wider",
+            &mut trials,
+        ) else {
             return Ok(HashSet::new());
         };
 

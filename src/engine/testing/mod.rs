@@ -1,17 +1,21 @@
 //! Makes a test run. It observes and records; labels come later, from `triage`.
 //!
 //! A run has three steps. `selection` turns what the caller asked for into cases of each suite.
-//! `first_pass` runs each suite once, and that alone decides each case's outcome. `reruns` then
-//! tries the red cases again, only to see whether they flip. A `TreeWatch` looks at the project
-//! after each start of a runner, so that a result on edited files is marked stale.
+//! `first_pass` runs each suite once, apart from what `reuse` takes from earlier runs, and that alone
+//! decides each case's outcome. `reruns` then tries the red cases again, only to see whether they
+//! flip. A `TreeWatch` looks at the project after each start of a runner, so that a result on edited
+//! files is marked stale.
 
+mod affected;
 mod changing_ids;
 mod checkout_run;
 mod classification;
 mod diagnosis;
+mod environment;
 mod fingerprint;
 mod first_pass;
 mod globs;
+mod green_run;
 mod history;
 mod import;
 mod installed;
@@ -24,7 +28,10 @@ mod proof;
 pub mod quarantine;
 mod record;
 mod reruns;
+mod reuse;
+mod scout;
 mod selection;
+mod side_by_side;
 mod silent_paths;
 mod store_sink;
 mod summary;
@@ -32,12 +39,14 @@ mod summary;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use affected::{Reach, reach_of_versions};
 pub use checkout_run::{CheckoutRequest, CheckoutRun, run_in_checkout};
 pub use classification::classify;
 pub use diagnosis::{Diagnosis, Probe, ProbeRequest, start_probe};
 pub use import::start_import;
 pub use names::match_name;
 pub use record::TestRecord;
+pub use reuse::Reuse;
 pub use selection::{TestFilter, choose_suites};
 pub use summary::{FailedCase, RunSummary, Scope, early_end};
 
@@ -48,7 +57,9 @@ use crate::base::workspace::config::Config;
 use crate::base::workspace::{Snapshot, Workspace};
 use crate::engine::inputs::{Inputs, TreeWatch};
 use crate::engine::jobs::{self, Job, StartedJob};
-use crate::engine::runners::{Invocation, RunMode, Selection, Suggestion, Suite, Survey, Switches};
+use crate::engine::runners::{
+    Guidance, Invocation, RunMode, Selection, Suggestion, Suite, Survey, Switches,
+};
 use quarantine::Quarantine;
 use selection::Plan;
 
@@ -59,13 +70,14 @@ pub const MIN_RERUNS: u32 = 2;
 pub struct TestRequest {
     pub filter: TestFilter,
     pub switches: Switches,
+    pub reuse: Reuse,
     pub reruns: u32,
     /// Overrides each suite's own.
     pub timeout: Option<Duration>,
 }
 
 impl TestRequest {
-    /// Some suites, whole. With none, all.
+    /// A complete run of some suites, made now or earlier. With none, all.
     pub fn of_suites(suites: &[String]) -> Self {
         let filter = TestFilter {
             suites: suites.to_vec(),
@@ -74,6 +86,7 @@ impl TestRequest {
         Self {
             filter,
             switches: Switches::default(),
+            reuse: Reuse::GreenRuns,
             reruns: MIN_RERUNS,
             timeout: None,
         }
@@ -99,6 +112,11 @@ pub fn start_tests_on(
     survey.require(workspace, &request.filter.suites, &request.filter.tests)?;
     let set_aside = survey.not_run();
     let note_on_disabled = survey.note_on_disabled();
+    let runners = survey.suites.iter().map(|suite| suite.runner);
+    let extensions = runners
+        .flat_map(|runner| runner.test_extensions())
+        .copied()
+        .collect();
     let plan = Plan::new(workspace, survey.suites, &request)?;
     let quarantine = Quarantine::load(workspace)?;
 
@@ -140,6 +158,8 @@ pub fn start_tests_on(
             request,
             record,
             watch,
+            extensions,
+            began: jiff::Timestamp::now(),
         };
         run.execute(plan, &quarantine)
     })?;
@@ -162,11 +182,15 @@ struct TestRun<'a> {
     request: TestRequest,
     record: TestRecord,
     watch: TreeWatch,
+    /// Of the code that the project's suites test, whether or not they run now.
+    extensions: Vec<&'static str>,
+    began: jiff::Timestamp,
 }
 
 impl TestRun<'_> {
     fn execute(mut self, plan: Plan, quarantine: &Quarantine) -> Result<()> {
-        let selections = self.resolve(plan)?;
+        let mut selections = self.resolve(plan)?;
+        self.plan_reuse(&mut selections)?;
         let first_passes = self.first_pass(selections)?;
         if self.record.first_pass_done && self.record.reruns > 0 {
             for first_pass in &first_passes {
@@ -193,6 +217,10 @@ impl TestRun<'_> {
         })
     }
 
+    fn timeout_of(&self, suite: &Suite) -> Duration {
+        self.request.timeout.unwrap_or_else(|| suite.timeout())
+    }
+
     /// A start of `suite` whose log is named after `step`.
     fn invocation<'s>(
         &'s self,
@@ -205,9 +233,10 @@ impl TestRun<'_> {
             tree: self.watch.current(),
             suite,
             selection,
+            guidance: Guidance::NONE,
             mode: RunMode::Whole,
             switches: Switches::default(),
-            timeout: self.request.timeout.unwrap_or_else(|| suite.timeout()),
+            timeout: self.timeout_of(suite),
             stop: &self.job.stop,
             log: suite.log_path(&self.job.dir, step),
             checkout: None,

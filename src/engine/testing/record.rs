@@ -35,6 +35,12 @@ pub struct TestRecord {
     pub changes: Changes,
     /// Red cases that failed in the way for which they are quarantined.
     pub quarantined: BTreeSet<CaseId>,
+    /// Red cases that passed before the latest edits, and use nothing that those changed.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unreached: BTreeSet<CaseId>,
+    /// A sentence for each suite in which one is red that an `affected` run had reused.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub contradictions: Vec<String>,
     /// For an import: the file's own records.
     pub records: Option<Counts>,
     #[serde(rename = "surroundings")]
@@ -52,12 +58,20 @@ pub struct SuiteRecord {
     pub counts: Counts,
     /// Every selected case reported, so one that is absent does not exist.
     pub complete: bool,
+    /// The earlier run whose results these are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<String>,
 }
 
 impl TestRecord {
     /// Whether an input was edited during the first pass.
     pub fn is_stale(&self) -> bool {
         !self.watch.changed_inputs.is_empty()
+    }
+
+    /// The cases that `affected` left out.
+    pub(super) fn reused_cases(&self) -> usize {
+        self.suites.iter().map(|suite| suite.counts.reused).sum()
     }
 
     /// Names tests that were not run, which makes the run partial.
@@ -82,5 +96,15 @@ impl SuiteRecord {
             selection: selection.clone(),
             ..Self::default()
         }
+    }
+
+    /// Whether it has a result for each of the suite's cases.
+    pub fn is_whole(&self) -> bool {
+        self.complete && self.selection.is_everything() && self.counts.reused == 0
+    }
+
+    /// Whether it has a result for each case that another run asked for.
+    pub(super) fn has_all_of(&self, other: &Self) -> bool {
+        self.complete && self.counts.reused == 0 && self.selection == other.selection
     }
 }

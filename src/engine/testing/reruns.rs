@@ -14,7 +14,7 @@ use crate::base::types::{
     FailureKind, Outcome, Progress, Purpose, Result, RunnerId, RunnerTrial, Trial, text,
 };
 use crate::engine::inputs::Pass;
-use crate::engine::runners::{Invocation, InvocationOutcome, RunMode};
+use crate::engine::runners::{Guidance, Invocation, InvocationOutcome, RunMode};
 
 const MIN_BUDGET: Duration = Duration::from_secs(60);
 const NO_RESULT: &str = "the runner gave no result for the exact id";
@@ -132,7 +132,7 @@ impl TestRun<'_> {
 
     fn budget_for(&self, first: &FirstPassResult) -> Budget {
         let suite = &first.selected.suite;
-        let timeout = self.request.timeout.unwrap_or_else(|| suite.timeout());
+        let timeout = self.timeout_of(suite);
         let total = match suite.config.rerun_budget_seconds {
             Some(seconds) => Duration::from_secs(seconds),
             None if first.timed_out => MIN_BUDGET.min(timeout),
@@ -252,7 +252,12 @@ impl TestRun<'_> {
             _ if batch.is_widened => (&wider, RunMode::Whole),
             _ => (&first.selected.selection, RunMode::Only(&batch.ids)),
         };
+        let as_at_first = Guidance {
+            passed_over: first.selected.guidance.passed_over.clone(),
+            ..Guidance::default()
+        };
         let invocation = Invocation {
+            guidance: &as_at_first,
             mode,
             timeout,
             ..self.invocation(suite, selection, &format!("rerun{number}"))

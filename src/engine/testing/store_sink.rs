@@ -22,6 +22,8 @@ pub struct StoreSink<'a> {
     pub counts: Counts,
     /// The cases in the order in which they finished.
     pub order: Vec<RunnerId>,
+    /// Of each in that order, where its runner tells.
+    pub durations_ms: Vec<u64>,
     pub red: Vec<(RunnerId, FailureKind)>,
 }
 
@@ -36,6 +38,7 @@ impl<'a> StoreSink<'a> {
             planned: None,
             counts: Counts::default(),
             order: Vec::new(),
+            durations_ms: Vec::new(),
             red: Vec::new(),
         }
     }
@@ -81,6 +84,7 @@ impl Sink for StoreSink<'_> {
         if trial.purpose == Purpose::First {
             self.counts.add(trial.outcome, 1);
             self.order.push(trial.case.clone());
+            self.durations_ms.push(trial.duration_ms.unwrap_or(0));
             if trial.outcome.is_red() {
                 self.red.push((trial.case.clone(), trial.failure_kind()));
             }

@@ -93,9 +93,24 @@ pub struct SuiteSummary {
     pub command: Vec<String>,
     pub exit_code: Option<i32>,
     pub counts: Counts,
+    /// The earlier run, on the same files and environment, whose results these are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<String>,
 }
 
 impl RunSummary {
+    /// As in "pytest from run-1a2b", for each suite that was not run again.
+    pub fn reused_suites(&self) -> Vec<String> {
+        let in_words = |suite: &SuiteSummary| {
+            Some(format!(
+                "{} from {}",
+                suite.name,
+                suite.reused_from.as_ref()?
+            ))
+        };
+        self.suites.iter().filter_map(in_words).collect()
+    }
+
     pub fn read(store: &Store, run: &Run) -> Result<Self> {
         Ok(Self::with_red_cases(store, run)?.0)
     }
@@ -106,7 +121,9 @@ impl RunSummary {
             return Err(refusal.clone());
         }
         let mut record: TestRecord = run.record()?;
-        let counts = store.counts(run)?;
+        let mut counts = store.counts(run)?;
+        counts.reused = record.reused_cases();
+        counts.total += counts.reused;
         let (red, groups) = in_groups(RedCase::gather(store.red_and_further_trials(run)?));
         let is_running = run.status == RunStatus::Running;
         let verdict = verdict(run.status, &record, &counts);
@@ -130,6 +147,7 @@ impl RunSummary {
             command: suite.command,
             exit_code: suite.exit_code,
             counts: suite.counts,
+            reused_from: suite.reused_from,
         });
         let summary = Self {
             run_id: run.id.clone(),
@@ -142,7 +160,8 @@ impl RunSummary {
             },
             counts,
             not_run: record.not_run,
-            notes: record.notes,
+            // A reply shows only its first notes.
+            notes: [record.contradictions, record.notes].concat(),
             problems: record.problems,
             failures: red.iter().map(failed).collect(),
             groups,
@@ -166,7 +185,7 @@ impl RunSummary {
 fn verdict(status: RunStatus, record: &TestRecord, counts: &Counts) -> Option<Verdict> {
     let proven = record.first_pass_done
         && record.problems.is_empty()
-        && record.records.unwrap_or(*counts).passed > 0;
+        && record.records.unwrap_or(*counts).passed + counts.reused > 0;
     match status {
         _ if record.first_pass_done && counts.red() > 0 => Some(Verdict::Red),
         RunStatus::Running => None,

@@ -25,6 +25,21 @@ impl Call<'_> {
         jobs::wait(&job.store, &job.ticket, self.wait, self.caller)
     }
 
+    /// The same, and sooner if the running job has come far enough.
+    pub fn wait_until(
+        &self,
+        job: &StartedJob,
+        is_far_enough: impl Fn(&Run) -> bool,
+    ) -> Result<Run> {
+        jobs::wait_until(
+            &job.store,
+            &job.ticket,
+            self.wait,
+            self.caller,
+            is_far_enough,
+        )
+    }
+
     /// Waits for a job whose stored record is its result.
     pub fn result_of<T: DeserializeOwned>(&self, job: &StartedJob) -> Result<JobResult<T>> {
         JobResult::read(&job.store, &self.wait_for(job)?)

@@ -14,6 +14,7 @@ pub fn counts_in_words(counts: &Counts) -> String {
         (counts.errored, "errored"),
         (counts.passed, "passed"),
         (counts.skipped, "skipped"),
+        (counts.reused, "reused"),
     ];
     let parts: Vec<_> = parts
         .iter()

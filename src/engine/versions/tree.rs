@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{FileBlob, WorkingTree, stored_tree};
 use crate::base::store::Store;
 use crate::base::types::{IoContext, ProjectPath, Result};
-use crate::base::workspace::Workspace;
+use crate::base::workspace::{Snapshot, Workspace};
 
 #[derive(Clone)]
 pub struct Tree {
@@ -69,6 +69,23 @@ impl Tree {
         paths
             .filter(|path| self.hash_of(path) != other.hash_of(path))
             .collect()
+    }
+
+    /// The hash that a snapshot of it would give.
+    pub fn snapshot_hash(&self, include: impl Fn(&ProjectPath) -> bool) -> String {
+        let present = self.working.snapshot.contents();
+        let mut files: BTreeMap<_, _> = present.map(|(path, content)| (path, *content)).collect();
+        for (path, hash) in &self.differing {
+            match hash
+                .as_ref()
+                .and_then(|hash| u128::from_str_radix(hash, 16).ok())
+            {
+                Some(content) => files.insert(path, content.to_be_bytes()),
+                None => files.remove(path),
+            };
+        }
+        files.retain(|path, _| include(path) && !self.working.is_unlisted(path));
+        Snapshot::hash_of_files(files.iter().map(|(path, content)| (*path, content)))
     }
 
     /// Gives it the file that another version has, or lacks.

@@ -4,6 +4,7 @@ mod demo;
 mod subcommands;
 mod terminal;
 mod tool_commands;
+mod watch;
 
 use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};

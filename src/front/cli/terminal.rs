@@ -33,6 +33,9 @@ impl Terminal {
 
 impl Caller for Terminal {
     fn progress(&self, progress: &Progress) {
+        if self.spinner.is_finished() {
+            self.spinner.reset();
+        }
         self.spinner.set_message(progress.to_string());
         self.spinner.tick();
     }

@@ -8,9 +8,9 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Value, json};
 
-use super::print;
 use super::subcommands::{ACTION_COMMANDS, COMMAND_GROUPS};
 use super::terminal::Terminal;
+use super::{print, watch};
 use crate::base::types::{Problem, Result};
 use crate::base::workspace::Workspace;
 use crate::engine::tool::{Exit, Object, Tool};
@@ -18,6 +18,7 @@ use crate::front::catalogue::{self, Audience, Frontend, required_names};
 
 /// The CLI always waits to the end, has `--json` for the format, and a command for each action.
 const NOT_FLAGS: &[&str] = &["wait_seconds", "format", "action"];
+const WATCHED_TOOL: &str = "run_tests";
 
 pub fn add_to(mut cli: Command) -> Command {
     let tools = catalogue::tools();
@@ -81,6 +82,15 @@ fn command(tool: &Tool, left_out: &[&str]) -> Command {
             command = command.arg(argument(tool, name, property).required(is_required));
         }
     }
+    if tool.name == WATCHED_TOOL {
+        let help = "Keep running: after each edit, run the tests that it reaches";
+        command = command.arg(
+            Arg::new("watch")
+                .long("watch")
+                .action(ArgAction::SetTrue)
+                .help(help),
+        );
+    }
     let json_flag = Arg::new("json")
         .long("json")
         .action(ArgAction::SetTrue)
@@ -127,15 +137,28 @@ pub fn run(workspace: &Workspace, mut matches: &ArgMatches) -> Result<Exit> {
     if let Some(&action) = words.get(tool.command.len()) {
         arguments.insert("action".to_owned(), action.into());
     }
-    let as_json = matches.get_flag("json");
-    if as_json {
+    if matches.get_flag("json") {
         arguments.insert("format".to_owned(), "json".into());
     }
-
     let terminal = Terminal::new().map_err(Problem::internal)?;
+    let call = |arguments| call_and_print(workspace, &terminal, &tool, arguments);
+    if tool.name == WATCHED_TOOL && matches.get_flag("watch") {
+        watch::watch(workspace, &terminal, arguments, call)
+    } else {
+        call(arguments)
+    }
+}
+
+fn call_and_print(
+    workspace: &Workspace,
+    terminal: &Terminal,
+    tool: &Tool,
+    arguments: Object,
+) -> Result<Exit> {
+    let as_json = arguments.contains_key("format");
     let front = Frontend {
         workspace,
-        caller: &terminal,
+        caller: terminal,
         default_wait: None,
         audience: Audience::Person,
         format_call: format_command,

@@ -1,28 +1,33 @@
 //! The base of a change, with its suites and their results.
 //!
-//! A cycle has those from its start. Any other base is run in a checkout, unless no verdict can depend
-//! on that: every test passes now, and neither the tests nor what finds and runs them has changed.
+//! A cycle has those from its start. Any other base is run in a checkout, as far as `base_scope` says.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
+use super::base_scope::{BaseScope, asks_for_red_tests};
+use super::checkout_results::KeptResult;
 use super::files::{Files, layout_of};
-use super::history::outputs_of_runs;
+use super::history::{MAX_RUNS_SEARCHED, outputs_of_runs};
+use super::loaded_run::LoadedRun;
 use super::observe::CurrentState;
 use super::replay::Replayer;
 use super::state::{Cycle, StoredBaseline};
 use super::terms::{Purpose, Terms};
-use crate::analysis::file_roles::{Role, is_lock_file, is_manifest};
-use crate::analysis::guard::{CaseResult, Cases, FileChange, When, suspicions};
-use crate::base::types::{CaseId, Outcome, Problem, ProblemCode, Progress, Result, text};
+use crate::analysis::guard::{CaseResult, Cases};
+use crate::base::store::Store;
+use crate::base::types::{
+    CaseId, Outcome, Problem, ProblemCode, Progress, Result, RunKind, RunnerId, text,
+};
 use crate::base::workspace::config::{BehaviourChanges, Config, MeasureConfig};
 use crate::engine::checkout::Checkout;
+use crate::engine::inputs::Inputs;
 use crate::engine::runners::{Selection, SuiteSpec, Survey};
 use crate::engine::testing::{CheckoutRequest, CheckoutRun, run_in_checkout};
 use crate::engine::versions::Tree;
 
-/// Within both of these the base is run in any case, to say which tests the change mended.
+/// Within both of these the base also runs the tests that reach the change, to say which it mended.
 const CHEAP_FILES: usize = 1000;
 const CHEAP_RUN: Duration = Duration::from_secs(10);
 
@@ -43,6 +48,8 @@ pub struct Baseline {
     pub tree: Tree,
     pub commit: Option<String>,
     pub suites: Vec<SuiteSpec>,
+    /// The names of the suites that are judged. Empty for all.
+    chosen: Vec<String>,
     /// The size and time of each suite's program, where that is installed in the project.
     pub programs: BTreeMap<String, String>,
     pub run_id: String,
@@ -81,6 +88,7 @@ impl Baseline {
             tree,
             commit: stored.files.commit,
             suites: stored.suites,
+            chosen: stored.chosen,
             programs: stored.programs,
             run_id: stored.run_id,
             cases: stored.cases,
@@ -138,20 +146,39 @@ pub fn establish<'a>(
     let set_aside = std::mem::take(&mut base.set_aside);
     let mut baseline = Baseline::of(base, current.as_baseline());
     baseline.run_id.clone_from(&replayer.job.run.id);
+    baseline.chosen.clone_from(&terms.suites);
     let files = files_of(&baseline)?;
     let changes = files.changes(&baseline.tree, &current.tree)?;
-    let is_needed = terms.purpose != Purpose::Check
+    let needs_mended_tests = terms.purpose != Purpose::Check
         || terms.needs_red_to_green()
-        || may_decide(&changes, current);
-    if !is_needed && !is_cheap(current) {
-        if changes.iter().any(FileChange::touches_product) {
+        || asks_for_red_tests(&changes);
+    let mut scope = match terms.purpose {
+        Purpose::Cycle => BaseScope::Everything,
+        _ => BaseScope::of(store, current, &changes, needs_mended_tests)?,
+    };
+    let is_needed = !scope.is_empty();
+    // Which tests a change mended decides nothing here, and is found where that costs little.
+    if !needs_mended_tests && matches!(scope, BaseScope::Some(_)) {
+        let wider = BaseScope::of(store, current, &changes, true)?;
+        if is_cheap(current)
+            || kept_result(replayer, &baseline, &wider)?
+                .get::<StoredBaseline>()
+                .is_some()
+        {
+            scope = wider;
+        } else if !wider.is_empty()
+            && !take_reds_on_record(store, current, &mut baseline)?
+            && !is_needed
+        {
             baseline.notes.push(
                 "which tests were red on the base, since all pass and none changed".to_owned(),
             );
         }
+    }
+    if scope.is_empty() {
         return Ok((baseline, files));
     }
-    run(replayer, &mut baseline, &terms.suites)?;
+    run(replayer, &mut baseline, &scope)?;
     if !is_needed {
         let doubts = std::mem::take(&mut baseline.doubts);
         baseline.notes.extend(
@@ -167,42 +194,78 @@ pub fn establish<'a>(
     files_of(&baseline).map(|files| (baseline, files))
 }
 
-/// Whether the base's results could change the verdict.
-fn may_decide(changes: &[FileChange], current: &CurrentState) -> bool {
-    let asks_for_red_tests = Cell::new(false);
-    suspicions::findings(changes, || {
-        asks_for_red_tests.set(true);
-        Vec::new()
-    });
-    asks_for_red_tests.get()
-        || changes.iter().any(may_change_the_cases)
-        || current
-            .cases()
-            .values()
-            .any(|result| result.outcome != Outcome::Pass)
-}
-
-fn may_change_the_cases(change: &FileChange) -> bool {
-    let path = &change.path;
-    match change.role {
-        Role::Prose => change.text(When::Before).contains(">>>"),
-        _ if change.after.is_none() || is_manifest(path) || is_lock_file(path) => true,
-        Role::Data => false,
-        Role::Product => !change.is_parsed() || change.touches_tests(),
-        Role::Test | Role::Harness | Role::Manifest | Role::CiConfig => true,
-    }
-}
-
 fn is_cheap(current: &CurrentState) -> bool {
     let is_quick = current
         .run
         .as_ref()
-        .is_some_and(|run| run.duration() <= CHEAP_RUN);
+        .is_some_and(|run| run.duration() <= CHEAP_RUN && !run.is_all_reused());
     is_quick && current.tree.paths().nth(CHEAP_FILES).is_none()
 }
 
+/// Takes the failures of the latest run that was made on the base's files. Returns whether one was.
+fn take_reds_on_record(
+    store: &Store,
+    current: &CurrentState,
+    baseline: &mut Baseline,
+) -> Result<bool> {
+    for run in store.runs_before(RunKind::Tests, i64::MAX, MAX_RUNS_SEARCHED)? {
+        let inputs = Inputs::of_run(&run, &current.config)?;
+        if store.counts(&run)?.red() == 0
+            || run.tree_hash != Some(baseline.tree.snapshot_hash(|path| inputs.includes(path)))
+        {
+            continue;
+        }
+        let mut loaded = LoadedRun::reds_only(store, run)?;
+        for case in loaded.red.iter().filter(|case| case.flipped()) {
+            loaded.cases.remove(case.id());
+        }
+        loaded.cases.retain(|id, _| baseline.cases.contains_key(id));
+        baseline.cases.extend(loaded.cases);
+        baseline.run_id = loaded.run.id;
+        return Ok(true);
+    }
+    Ok(false)
+}
+
+fn kept_result<'a>(
+    replayer: &Replayer<'a>,
+    baseline: &Baseline,
+    scope: &BaseScope,
+) -> Result<KeptResult<'a>> {
+    KeptResult::of(
+        replayer.job,
+        replayer.current,
+        &baseline.tree,
+        (scope, &baseline.chosen),
+    )
+}
+
 /// Gives the baseline the suites, settings and results of its own tree.
-fn run(replayer: &mut Replayer, baseline: &mut Baseline, chosen: &[String]) -> Result<()> {
+fn run(replayer: &mut Replayer, baseline: &mut Baseline, scope: &BaseScope) -> Result<()> {
+    let kept = kept_result(replayer, baseline, scope)?;
+    if let Some(stored) = kept.get::<StoredBaseline>() {
+        baseline.suites = stored.suites;
+        baseline.cases = stored.cases;
+        baseline.coverage = stored.coverage;
+        baseline.mutation = stored.mutation;
+        baseline.reviews_behaviour_changes = stored.reviews_behaviour_changes;
+        return Ok(());
+    }
+    run_anew(replayer, baseline, scope)?;
+    if !baseline.doubts.is_empty() {
+        return Ok(());
+    }
+    kept.set(&StoredBaseline {
+        suites: baseline.suites.clone(),
+        cases: baseline.cases.clone(),
+        coverage: baseline.coverage.clone(),
+        mutation: baseline.mutation.clone(),
+        reviews_behaviour_changes: baseline.reviews_behaviour_changes,
+        ..StoredBaseline::default()
+    })
+}
+
+fn run_anew(replayer: &mut Replayer, baseline: &mut Baseline, scope: &BaseScope) -> Result<()> {
     let job = replayer.job;
     let current = replayer.current;
     job.report(Progress::at("running the tests of the base"))?;
@@ -213,14 +276,31 @@ fn run(replayer: &mut Replayer, baseline: &mut Baseline, chosen: &[String]) -> R
     })?;
     baseline.take_settings(&config);
     baseline.suites = suites_in(checkout, &config, current)?;
+    let chosen = &baseline.chosen;
     baseline
         .suites
         .retain(|suite| chosen.is_empty() || chosen.contains(&suite.name));
-    baseline.cases.clear();
-    for spec in baseline.suites.clone() {
+    let suites = baseline.suites.clone();
+    baseline
+        .cases
+        .retain(|id, _| suites.iter().any(|suite| suite.name == id.suite()));
+    let everything = Selection::default();
+    for spec in suites {
+        let selection = match scope {
+            BaseScope::Some(selections) if current.suites.contains(&spec) => {
+                selections.get(&spec.name)
+            }
+            _ => Some(&everything),
+        };
+        let Some(selection) = selection else { continue };
+        baseline
+            .cases
+            .retain(|id, _| id.suite() != spec.name || !is_selected(&id.runner_id(), selection));
+        let selection = without_new_files(selection, &checkout.root().join(&spec.folder));
+        let Some(selection) = selection else { continue };
         let request = CheckoutRequest {
             suite: &spec.in_project(current.workspace())?,
-            selection: &Selection::default(),
+            selection: &selection,
             timeout: None,
             step: "base",
         };
@@ -242,6 +322,19 @@ fn run(replayer: &mut Replayer, baseline: &mut Baseline, chosen: &[String]) -> R
         baseline.doubts.extend(run.isolation_warnings);
     }
     Ok(())
+}
+
+fn is_selected(id: &RunnerId, selection: &Selection) -> bool {
+    selection.is_everything()
+        || selection.paths.iter().any(|file| file == id.container())
+        || selection.ids.binary_search(id).is_ok()
+}
+
+/// `None` when nothing else was selected.
+fn without_new_files(selection: &Selection, folder: &Path) -> Option<Selection> {
+    let mut rest = selection.clone();
+    rest.paths.retain(|file| folder.join(file).exists());
+    (rest.is_everything() == selection.is_everything()).then_some(rest)
 }
 
 fn suites_in(

@@ -21,7 +21,7 @@ use crate::engine::inputs::WatchRecord;
 use crate::engine::versions::Tree;
 
 /// How far back a check looks for a red on the same files.
-const MAX_RUNS_SEARCHED: u32 = 20;
+pub const MAX_RUNS_SEARCHED: u32 = 20;
 
 #[derive(Default)]
 pub struct History {

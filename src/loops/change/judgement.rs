@@ -35,6 +35,11 @@ pub struct Judgement {
     pub earlier: Vec<Finding>,
     /// The test run that it rests on.
     pub tests_run_id: Option<String>,
+    /// The suites that were not run again, each with the earlier run that stands for it.
+    pub reused: Vec<String>,
+    /// Where that run found red what an `affected` one had reused.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub contradictions: Vec<String>,
     pub tree_hash: Option<String>,
     pub counts: Option<Counts>,
     /// Whether the earlier tests were run against the new code.

@@ -55,6 +55,20 @@ impl LoadedRun {
         Duration::from_millis(end.abs_diff(self.run.started_ms))
     }
 
+    /// The run in which a suite's cases really ran.
+    pub fn origin_of(&self, suite: &str) -> &str {
+        let own = self.record.suites.iter().find(|own| own.name == suite);
+        own.and_then(|own| own.reused_from.as_deref())
+            .unwrap_or(&self.run.id)
+    }
+
+    pub fn is_all_reused(&self) -> bool {
+        self.record
+            .suites
+            .iter()
+            .all(|suite| suite.reused_from.is_some())
+    }
+
     pub fn has_problem(&self, code: ProblemCode) -> bool {
         self.summary
             .problems

@@ -15,9 +15,11 @@
 
 mod approval;
 mod assess;
+mod base_scope;
 mod baseline;
 mod behaviour;
 mod check;
+mod checkout_results;
 mod cycle_base;
 mod declarations;
 mod earlier;

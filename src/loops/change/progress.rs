@@ -76,6 +76,7 @@ pub fn view(store: &Store, working: &Arc<WorkingTree>, cycle: &Cycle) -> Result<
             findings,
             earlier: earlier::still_standing(store, &tree, cycle.left_by_earlier_cycles.clone()),
             unchecked: base.notes(cycle),
+            reused: newest.map(RunSummary::reused_suites).unwrap_or_default(),
             counts: newest.map(|run| run.counts),
             tests_run_id: newest.map(|run| run.run_id.clone()),
             ..Judgement::default()
@@ -124,9 +125,7 @@ impl RecentRuns {
             }
             let suites = &run.record.suites;
             let is_full = suites.len() >= base.stored.suites.len()
-                && suites
-                    .iter()
-                    .all(|suite| suite.complete && suite.selection.is_everything());
+                && suites.iter().all(|suite| suite.is_whole());
             recent.outputs.extend(run.record.watch.outputs);
             for (id, result) in run.cases {
                 recent.cases.entry(id).or_insert(result);
@@ -195,12 +194,16 @@ fn next_step(phase: Phase, is_broken: bool) -> &'static str {
         Phase::Determine => {
             "write a test that fails for the missing behaviour, and see it red with run_tests."
         }
-        Phase::Execute => "run_tests, since files have changed; or `finish`, which runs them too.",
+        Phase::Execute => {
+            "run_tests with `affected`, since files have changed; or `finish`, which runs them too."
+        }
         Phase::Analyse => "classify_result, and diagnose_failure where the cause is unclear.",
         Phase::Adapt if is_broken => {
             "mend what keeps the tests from running, and check with run_tests. Mending the environment counts as no fix."
         }
-        Phase::Adapt => "change the code, and check with run_tests. Then test_cycle with `finish`.",
+        Phase::Adapt => {
+            "change the code, and check with run_tests and `affected`. Then test_cycle with `finish`."
+        }
         _ => "test_cycle with `finish`.",
     }
 }

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
+use super::checkout_results::KeptResult;
 use super::observe::CurrentState;
 use crate::analysis::file_roles::Role;
 use crate::analysis::guard::{CaseResult, Cases, FileChange, When, splice};
@@ -56,7 +59,7 @@ impl MixedTree<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Replayed {
     pub cases: Cases,
     pub red_trials: Vec<Trial>,
@@ -66,6 +69,12 @@ pub struct Replayed {
 }
 
 impl Replayed {
+    pub fn has_passed(&self, id: &CaseId) -> bool {
+        self.cases
+            .get(id)
+            .is_some_and(|result| result.outcome == Outcome::Pass)
+    }
+
     pub fn did_not_build(&self) -> bool {
         self.problems
             .iter()
@@ -107,6 +116,29 @@ impl<'a> Replayer<'a> {
 
     /// With `only`, just those cases are asked for. `step` is shown as progress, and names the logs.
     pub fn run(
+        &mut self,
+        tree: &Tree,
+        suites: &[SuiteSpec],
+        only: Option<&[&CaseId]>,
+        step: &str,
+    ) -> Result<Replayed> {
+        let kept = KeptResult::of(self.job, self.current, tree, (suites, only))?;
+        if let Some(replayed) = kept.get() {
+            return Ok(replayed);
+        }
+        let replayed = self.run_anew(tree, suites, only, step)?;
+        // Any other problem may pass.
+        if replayed
+            .problems
+            .iter()
+            .all(|problem| problem.code == ProblemCode::BuildFailed)
+        {
+            kept.set(&replayed)?;
+        }
+        Ok(replayed)
+    }
+
+    fn run_anew(
         &mut self,
         tree: &Tree,
         suites: &[SuiteSpec],
@@ -162,22 +194,13 @@ impl<'a> Replayer<'a> {
         if cases.is_empty() {
             return Ok(BTreeSet::new());
         }
+        let copy = self.plain_copy(Some(cases))?;
+        let failing = cases.iter().copied().filter(|id| !copy.has_passed(id));
+        Ok(failing.cloned().collect())
+    }
+
+    pub fn plain_copy(&mut self, only: Option<&[&CaseId]>) -> Result<Replayed> {
         let current = self.current;
-        let copy = self.run(
-            &current.tree,
-            &current.suites,
-            Some(cases),
-            "checking the copy",
-        )?;
-        Ok(cases
-            .iter()
-            .copied()
-            .filter(|id| {
-                copy.cases
-                    .get(*id)
-                    .is_none_or(|result| result.outcome != Outcome::Pass)
-            })
-            .cloned()
-            .collect())
+        self.run(&current.tree, &current.suites, only, "checking the copy")
     }
 }

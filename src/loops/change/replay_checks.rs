@@ -11,7 +11,8 @@ use super::judge::{EarlierState, Judge};
 use super::judgement::Judgement;
 use super::replay::{MixedTree, Replayed, Replayer};
 use super::replay_scope::{
-    affected_suites, files_of_moved_code, only_followed_moved_code, only_gained_tests,
+    affected_suites, changed_cases, files_of_moved_code, only_followed_moved_code,
+    only_gained_tests,
 };
 use crate::analysis::file_roles::Role;
 use crate::analysis::guard::{CaseResult, Finding, Rule, TestDiff, When, ids};
@@ -60,7 +61,11 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
         if suites.is_empty() || earlier.is_pin() && only_gained_tests(&earlier.diff) {
             return Ok(());
         }
-        let mut replayed = self.run(earlier, &suites)?;
+        let only = cases_to_replay(earlier);
+        if only.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(());
+        }
+        let mut replayed = self.run(earlier, &suites, only.as_deref())?;
         if !earlier.is_pin() {
             self.note_failures(&earlier.diff, &replayed);
         }
@@ -87,7 +92,7 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
         if let Some(cause) = cause_of_doubt(earlier, &replayed, &unconfirmed) {
             self.judgement.findings.push(unprovable(earlier, &cause));
         }
-        self.report_failures(earlier, &unconfirmed.failed)
+        self.report_failures(earlier, &unconfirmed.failed, only.is_none())
     }
 
     fn note_failures(&mut self, diff: &TestDiff, replayed: &Replayed) {
@@ -106,7 +111,12 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
         }
     }
 
-    fn run(&mut self, earlier: &EarlierState, suites: &[SuiteSpec]) -> Result<Replayed> {
+    fn run(
+        &mut self,
+        earlier: &EarlierState,
+        suites: &[SuiteSpec],
+        only: Option<&[&CaseId]>,
+    ) -> Result<Replayed> {
         let comparison = &earlier.diff.comparison;
         let tree = MixedTree {
             code: &self.judge.current.tree,
@@ -115,17 +125,8 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             tests_from: When::Before,
             unspliced: files_of_moved_code(&earlier.diff),
         };
-        // A runner may not know an id that was only predicted.
-        let can_select =
-            earlier.is_pin() && comparison.before.values().all(|was| !was.is_predicted);
-        let pinned: Vec<_> = comparison.before.keys().collect();
         let step = format!("replaying the tests of {}", earlier.name());
-        let replayed = self.replayer.run(
-            &tree.build(),
-            suites,
-            can_select.then_some(&pinned[..]),
-            &step,
-        )?;
+        let replayed = self.replayer.run(&tree.build(), suites, only, &step)?;
         self.judgement.replayed = true;
         for suite in suites {
             if !suite
@@ -198,6 +199,7 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
         &mut self,
         earlier: &EarlierState,
         failed: &[(&CaseId, &Trial)],
+        was_whole: bool,
     ) -> Result<()> {
         let successors = &earlier.diff.mapping.successors;
         // Where a finding explains the failure already, the copy is not suspected.
@@ -212,7 +214,12 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             })
             .flat_map(|(id, _)| successors[*id].iter().copied())
             .collect();
-        let broken_by_copying = self.replayer.fails_in_plain_copy(&unexplained)?;
+        let mut broken_by_copying = self.replayer.fails_in_plain_copy(&unexplained)?;
+        // A case may fail alone, and pass only through what a new test does before it.
+        if was_whole && !broken_by_copying.is_empty() {
+            let whole = self.replayer.plain_copy(None)?;
+            broken_by_copying.retain(|id| !whole.has_passed(id));
+        }
         for &(id, trial) in failed {
             if !successors[id]
                 .iter()
@@ -256,6 +263,20 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
         }
         findings.push(finding);
     }
+}
+
+/// `None` for all of the suites.
+fn cases_to_replay<'a>(earlier: &EarlierState<'a>) -> Option<Vec<&'a CaseId>> {
+    let before = earlier.diff.comparison.before;
+    let cases = match earlier.is_pin() {
+        true => before.keys().collect(),
+        false => changed_cases(&earlier.diff)?,
+    };
+    // A runner may not know an id that was only predicted.
+    cases
+        .iter()
+        .all(|id| !before[*id].is_predicted)
+        .then_some(cases)
 }
 
 fn is_about(finding: &Finding, id: &CaseId) -> bool {

@@ -1,10 +1,13 @@
 //! What a replay has to run, and what it cannot be expected to show.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::analysis::file_roles::Role;
 use crate::analysis::guard::{FileChange, ItemMatch, TestDiff, When};
-use crate::base::types::{Outcome, ProjectPath};
+use crate::base::types::{CaseId, Outcome, ProjectPath, text};
 use crate::engine::runners::SuiteSpec;
 
 /// The suites with earlier cases whose tests have changed. Changed settings may reach any suite.
@@ -24,21 +27,87 @@ pub fn affected_suites(diff: &TestDiff, specs: &[SuiteSpec]) -> Vec<SuiteSpec> {
     affected
 }
 
+/// Whether an edit on the test side leaves the tests of other files alone: it changes no set-up, and
+/// adds no line that may replace something for the tests that come later.
+pub fn stays_in_its_file(change: &FileChange) -> bool {
+    static OUTLASTS_ITS_TEST: LazyLock<Regex> = LazyLock::new(|| {
+        text::pattern(
+            r"(?x-u)
+              \b\w+ (\.\w+ | \[[\w'\x22.\x20-]*\])+ \s* [-+|]?= ([\s\w'\x22\[{(]|$)
+            | (^|[\s;:]) (setattr|global|reload|chdir)\b
+            | \.(start|spyOn|stub|doMock|assign|defineProperty|Setenv|set_var|reload|chdir) \(",
+        )
+    });
+    let setup = |when| {
+        change
+            .outline(when)
+            .and_then(|outline| outline.setup_fingerprint.as_ref())
+    };
+    let added = change.added_lines();
+    let mut lines = (1..).zip(change.text(When::After).lines());
+    matches!(change.role, Role::Test | Role::Product)
+        && change.is_parsed()
+        && setup(When::Before) == setup(When::After)
+        && !lines.any(|(number, line)| added.contains(&number) && OUTLASTS_ITS_TEST.is_match(line))
+}
+
+/// The earlier cases whose result may differ from the present one: those whose test or imports
+/// changed, and those that were red. `None` when that may be any.
+pub fn changed_cases<'a>(diff: &TestDiff<'a>) -> Option<Vec<&'a CaseId>> {
+    let comparison = &diff.comparison;
+    if !comparison.test_changes().all(stays_in_its_file) {
+        return None;
+    }
+    let red = comparison
+        .before
+        .iter()
+        .filter(|(_, was)| was.outcome.is_red());
+    let mut cases: BTreeSet<_> = red.map(|(id, _)| id).collect();
+    for pair in diff
+        .matches
+        .followed
+        .iter()
+        .filter(|pair| !pair.old.is_helper())
+    {
+        let has_moved = pair
+            .new
+            .is_some_and(|new| new.change.path != pair.old.change.path);
+        if has_moved || !pair.keeps_its_body() || !keeps_its_imports(pair.old.change) {
+            // Its cases may go by ids that cannot be told from its source.
+            if pair.cases.is_empty() {
+                return None;
+            }
+            cases.extend(&pair.cases);
+        }
+    }
+    Some(Vec::from_iter(cases))
+}
+
+fn keeps_its_imports(change: &FileChange) -> bool {
+    let imports = |when| {
+        change
+            .outline(when)
+            .map(|outline| &outline.imports_fingerprint)
+    };
+    imports(When::Before) == imports(When::After)
+}
+
+fn keeps_its_support(change: &FileChange) -> bool {
+    let support = |when| {
+        change
+            .outline(when)
+            .map(|outline| &outline.support_fingerprint)
+    };
+    change.is_parsed() && support(When::Before) == support(When::After)
+}
+
 fn keeps_every_body(diff: &TestDiff) -> bool {
     diff.matches.followed.iter().all(ItemMatch::keeps_its_body)
 }
 
 /// Whether the test side only gained whole tests.
 pub fn only_gained_tests(diff: &TestDiff) -> bool {
-    keeps_every_body(diff)
-        && diff.comparison.test_changes().all(|change| {
-            let support = |when| {
-                change
-                    .outline(when)
-                    .map(|outline| &outline.support_fingerprint)
-            };
-            change.is_parsed() && support(When::Before) == support(When::After)
-        })
+    keeps_every_body(diff) && diff.comparison.test_changes().all(keeps_its_support)
 }
 
 /// Whether the earlier tests are as they were, but for their place and their imports. One that lost

@@ -116,6 +116,10 @@ pub fn check_run(current: &CurrentState, judgement: &mut Judgement) {
     judgement.tests_run_id = Some(summary.run_id.clone());
     judgement.tree_hash.clone_from(&summary.tree_hash);
     judgement.counts = Some(summary.counts);
+    judgement.reused = summary.reused_suites();
+    judgement
+        .contradictions
+        .clone_from(&run.record.contradictions);
 }
 
 /// What the files show when not even the current tests have been run.

@@ -309,8 +309,16 @@ fn suite_outcome(run: &RunSummary, was_stopped: bool) -> CheckOutcome {
     if run.verdict == Some(Verdict::Error) || run.counts.passed == 0 || was_stopped {
         return CheckOutcome::new(Status::Error, format!("{run_id} has no result"));
     }
+    let source = match run
+        .suites
+        .first()
+        .and_then(|suite| suite.reused_from.as_ref())
+    {
+        Some(earlier) => format!("reused from {earlier}"),
+        None => run_id.clone(),
+    };
     let detail = format!(
-        "{} passed, {} quarantined ({run_id})",
+        "{} passed, {} quarantined ({source})",
         run.counts.passed, run.counts.quarantined
     );
     CheckOutcome::new(Status::Passed, detail)

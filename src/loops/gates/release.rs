@@ -224,7 +224,11 @@ impl Release<'_> {
     }
 
     fn run_candidate_suite(&self, name: &String) -> Result<Measurement> {
-        let request = TestRequest::of_suites(slice::from_ref(name));
+        // Each repeat must be a trial of its own.
+        let request = TestRequest {
+            reuse: testing::Reuse::Nothing,
+            ..TestRequest::of_suites(slice::from_ref(name))
+        };
         let started = testing::start_tests(self.runner.workspace, request)?;
         let run = self.job.wait_for(&started.ticket)?;
         let record: TestRecord = run.record()?;

@@ -20,7 +20,7 @@ use crate::base::types::{
 use crate::base::workspace::config::{Config, Layer};
 use crate::base::workspace::{Change, Workspace};
 use crate::engine::inputs::{Pass, TreeWatch, Writes};
-use crate::engine::jobs::{Job, in_parallel};
+use crate::engine::jobs::{Job, cores, in_parallel};
 
 /// What stays fixed during a run.
 pub struct PlannedRun {
@@ -122,10 +122,9 @@ impl Execution<'_> {
             let finished = watch.during(index, || runner.run_suite(self.job, first, suite));
             return self.save(vec![finished]);
         }
-        let cores = std::thread::available_parallelism().map_or(2, usize::from);
         in_parallel(
             batch,
-            self.planned.config.gates.jobs.unwrap_or(cores),
+            self.planned.config.gates.jobs.unwrap_or_else(cores),
             |(): &mut (), &(index, check)| Some(watch.during(index, || runner.run(check))),
             |finished| self.save(finished),
         )

@@ -125,7 +125,7 @@ fn a_new_name_beside_a_changed_test_neither_excuses_nor_hinders_it() {
         );
         calc.shell(&["git reset -q --hard", NEW_BEHAVIOUR, beside]);
         calc.check_with(intended("test_neg"), "green", &[])
-            .says("self.assertEqual(neg(-7), 7)` became");
+            .says("in test_neg, `self.assertEqual(neg(2), -2)");
     }
 }
 

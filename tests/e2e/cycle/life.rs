@@ -156,7 +156,8 @@ fn a_replay_that_is_killed_leaves_the_project_and_git_alone() {
     shop.project.commit();
     shop.start(json!({}));
     shop.fix();
-    shop.edit_tests("> 0", "== 497");
+    // New set-up may reach any test, so all are replayed.
+    shop.edit_tests("def test_positive", "FEE = 490\n\ndef test_positive");
     let files = "find . -type f ! -path './.testloop/*' ! -path '*cache*' | sort | xargs cksum";
     let before = shop.project.run("sh", &["-c", files]);
     shop.client

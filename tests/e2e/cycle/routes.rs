@@ -61,10 +61,9 @@ fn flaky() -> (Shop, tempfile::TempDir) {
     let script = r#"coin=$([ -f "$FAULT" ] && echo "<failure message='$(cat "$FAULT")'/>"; rm -f "$FAULT")
         report "<testcase name='steady'/><testcase name='coin'>$coin</testcase>""#;
     let fault = outside.path().join("fault").display().to_string();
-    (
-        Shop::of(Project::scripted(script).with_env("FAULT", &fault)),
-        outside,
-    )
+    let project = Project::scripted(script).with_env("FAULT", &fault);
+    project.append("testloop.toml", "reuse = false\n");
+    (Shop::of(project), outside)
 }
 
 #[test]

@@ -38,6 +38,14 @@ impl Project {
         Self::needing(Tool::Pytest, files)
     }
 
+    /// Gives it an environment with Python 3.12 or later, which has the packages of `Tool::Pytest`.
+    #[track_caller]
+    pub fn with_new_python(self) -> Self {
+        let project = self.with_tool(Tool::Pytest);
+        std::os::unix::fs::symlink(tools::installed("python-3.12"), project.path(".venv")).unwrap();
+        project
+    }
+
     /// With Node, and a `node_modules` that holds the packages of scripts/package.json.
     #[track_caller]
     pub fn javascript(files: &[(&str, &str)]) -> Self {

@@ -2,6 +2,7 @@
 
 mod conventions;
 mod ids;
+pub mod imports;
 mod node_kinds;
 mod syntax;
 

@@ -1,7 +1,9 @@
 //! Python, with pytest and unittest.
 
 mod conventions;
+pub mod definitions;
 mod ids;
+mod mentions;
 mod node_kinds;
 mod syntax;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{bad_key, check_command, check_folder, check_seconds, glob_set};
+use super::{bad_key, check_command, check_folder, check_range, check_seconds, glob_set};
 use crate::base::types::Result;
 use crate::base::workspace::Workspace;
 
@@ -38,6 +38,15 @@ pub struct SuiteConfig {
     pub timeout_seconds: Option<u64>,
     /// The time for all reruns together. Default: room for each rerun to take as long as the first pass.
     pub rerun_budget_seconds: Option<u64>,
+    /// False makes it run each time, as it must if it depends on a service or on the date.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reuse: Option<bool>,
+    /// True lets it run beside the other suites that say so. They must share no port or database.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parallel: Option<bool>,
+    /// For Python: into how many processes run_tests may split its files, within the machine's cores.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<usize>,
 }
 
 impl SuiteConfig {
@@ -48,6 +57,10 @@ impl SuiteConfig {
 
     pub fn is_enabled(&self) -> bool {
         self.enabled != Some(false)
+    }
+
+    pub fn allows_reuse(&self) -> bool {
+        self.reuse != Some(false)
     }
 
     pub(super) fn validate(&self, name: &str, workspace: &Workspace) -> Result<()> {
@@ -78,6 +91,7 @@ impl SuiteConfig {
         if let Some(report) = &self.report {
             glob_set(&key("report"), std::slice::from_ref(report))?;
         }
+        check_range(&key("shards"), self.shards, 1.., "Give 1 or more.")?;
         check_seconds(&key("timeout_seconds"), self.timeout_seconds)?;
         check_seconds(&key("rerun_budget_seconds"), self.rerun_budget_seconds)
     }

@@ -20,8 +20,8 @@ use std::path::PathBuf;
 use super::nextest::Nextest;
 use super::recording::RecordingSink;
 use super::{
-    Capabilities, Detection, FilteredSink, Folder, Invocation, InvocationOutcome, Listing, RunMode,
-    Runner, Sink, strings,
+    Capabilities, Detection, Executables, FilteredSink, Folder, Granularity, Invocation,
+    InvocationOutcome, Listing, RunMode, Runner, Sink, strings,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::process::Ending;
@@ -56,6 +56,7 @@ impl Runner for Cargo {
             extra_keys: &[],
             is_advertised: true,
             may_be_stray: false,
+            granularity: Granularity::Executable,
         }
     }
 
@@ -98,6 +99,12 @@ impl Runner for Cargo {
             problem: list.problem.take(),
             ids: list.ids(),
         })
+    }
+
+    fn build(&self, invocation: &Invocation) -> Result<Executables> {
+        let (mut output, _) = CargoCommands::new(invocation).build()?;
+        output.executables.retain(|_, _| output.built);
+        Ok(output.executables)
     }
 
     fn run(&self, invocation: &Invocation, sink: &mut dyn Sink) -> Result<InvocationOutcome> {

@@ -14,7 +14,8 @@ use crate::base::process::Observer;
 use crate::base::types::{
     Failure, FailureKind, Lines, Outcome, Result, RunnerId, RunnerTrial, text,
 };
-use crate::engine::runners::{Sink, StallDetector};
+use crate::base::workspace::Stamp;
+use crate::engine::runners::{Executables, Sink, StallDetector};
 
 const MAX_LINE_BYTES: usize = 256 * 1024;
 const MAX_BUILD_ERROR_BYTES: usize = 2500;
@@ -44,6 +45,7 @@ pub struct CargoOutput {
     /// Libraries whose doctests have not started, by crate name.
     pub doctests: HashMap<String, Target>,
     pub runs: Vec<TargetRun>,
+    pub executables: Executables,
 }
 
 pub struct OutputParser<'a> {
@@ -125,11 +127,14 @@ impl CargoOutput {
     }
 
     fn note_artifact(&mut self, artifact: &Artifact) {
-        if artifact.profile.test
-            && let Some(executable) = &artifact.executable
-        {
-            self.waiting
-                .insert(file_name(executable), Target::of_tests(artifact));
+        if let Some(executable) = &artifact.executable {
+            let mut name = executable.display().to_string();
+            if artifact.profile.test {
+                let target = Target::of_tests(artifact);
+                name.clone_from(&target.label);
+                self.waiting.insert(file_name(executable), target);
+            }
+            self.executables.insert(name, Stamp::of_content(executable));
         }
         let is_local = artifact.package_id.contains("path+");
         if artifact.target.doctest && is_local {

@@ -38,6 +38,7 @@ fn reconcile(
     outcome: &mut InvocationOutcome,
 ) -> Result<()> {
     outcome.problems.extend(build_problem(&output, &finished));
+    outcome.executables.extend(output.executables.clone());
     outcome.closed &= output.built && output.waiting.is_empty();
     let was_stopped = matches!(finished.ending, Ending::Stopped(_));
     let has_failed_fast = cargo.fails_fast() && output.runs.iter().any(|run| run.failed);

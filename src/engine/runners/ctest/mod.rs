@@ -17,8 +17,8 @@ mod selection;
 mod steps;
 
 use super::{
-    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, Suite,
-    strings,
+    Capabilities, Detection, Folder, Granularity, Invocation, InvocationOutcome, Listing, Runner,
+    Sink, Suite, strings,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::types::{IoContext, Problem, Result, RunnerId};
@@ -48,6 +48,7 @@ impl Runner for Ctest {
             extra_keys: &[],
             is_advertised: true,
             may_be_stray: true,
+            granularity: Granularity::Suite,
         }
     }
 

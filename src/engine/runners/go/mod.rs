@@ -9,13 +9,14 @@ mod sources;
 use super::folder::read_if_text;
 use super::recording::RecordingSink;
 use super::{
-    Capabilities, Detection, FilteredSink, Folder, Invocation, InvocationOutcome, Listing, Runner,
-    Sink, strings,
+    Capabilities, Detection, FilteredSink, Folder, Granularity, Invocation, InvocationOutcome,
+    Listing, Runner, Sink, strings,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::types::{ProjectPath, Result, RunnerId, is_within};
 use output::OutputParser;
 use selection::SelectedFiles;
+pub use sources::packages_by_folder;
 
 const MANIFEST: &str = "go.mod";
 /// Go adds to it the checksums that no module of a go.work has.
@@ -44,6 +45,7 @@ impl Runner for Go {
             extra_keys: &[],
             is_advertised: true,
             may_be_stray: false,
+            granularity: Granularity::Package,
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a Go project's source files say about its tests.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::MANIFEST;
@@ -35,7 +36,10 @@ pub fn is_test(file: &str) -> bool {
 
 /// The module that holds the suite's folder, and those below it, which a go.work may join.
 pub fn modules(invocation: &Invocation) -> Vec<Module> {
-    let folder = &invocation.suite.folder;
+    modules_among(&invocation.suite.folder, invocation.files())
+}
+
+fn modules_among<'a>(folder: &Path, files: impl Iterator<Item = &'a str>) -> Vec<Module> {
     let own = folder.ancestors().find_map(|root| {
         let inside = folder.strip_prefix(root).ok()?.to_str()?;
         Some(Module {
@@ -43,7 +47,7 @@ pub fn modules(invocation: &Invocation) -> Vec<Module> {
             folder: String::new(),
         })
     });
-    let manifests = invocation.files().filter(|file| name_of(file) == MANIFEST);
+    let manifests = files.filter(|file| name_of(file) == MANIFEST);
     let below = manifests.filter_map(|manifest| {
         let (inside, _) = manifest.rsplit_once('/')?;
         Some(Module {
@@ -77,6 +81,19 @@ fn package_in(folder: &str, modules: &[Module]) -> Option<String> {
     });
     let (module, inside) = within.min_by_key(|(_, inside)| inside.len())?;
     Some(joined(&module.import_path, inside))
+}
+
+/// The import path of each folder that holds Go files. Both they and the folders are given from `top`.
+pub fn packages_by_folder<'a>(
+    top: &Path,
+    files: impl Iterator<Item = &'a str> + Clone,
+) -> BTreeMap<ProjectPath, String> {
+    let modules = modules_among(top, files.clone());
+    let sources = files.filter(|file| file.ends_with(".go"));
+    sources
+        .map(|file| ProjectPath::from(file).folder())
+        .filter_map(|folder| Some((folder.clone(), package_in(&folder, &modules)?)))
+        .collect()
 }
 
 pub fn test_files(invocation: &Invocation, modules: &[Module]) -> Vec<TestFile> {

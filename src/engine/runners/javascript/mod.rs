@@ -18,7 +18,8 @@ mod run;
 mod script;
 
 use super::{
-    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, Suite,
+    Capabilities, Detection, Folder, Granularity, Invocation, InvocationOutcome, Listing, Runner,
+    Sink, Suite,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::types::{Problem, Result, RunnerId};
@@ -79,6 +80,10 @@ impl Runner for JavaScript {
             extra_keys: &[],
             is_advertised: has_reporter,
             may_be_stray: matches!(self, Self::Playwright | Self::Script),
+            granularity: match self {
+                Self::Playwright | Self::Script => Granularity::Suite,
+                _ => Granularity::TestFile,
+            },
         }
     }
 

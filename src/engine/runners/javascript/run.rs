@@ -187,18 +187,7 @@ fn add(all: &mut PackageResult, one: PackageResult) {
     all.listed.extend(one.listed);
     all.folders.extend(one.folders);
     all.has_started_node |= one.has_started_node;
-    let (all, one) = (&mut all.outcome, one.outcome);
-    all.closed &= one.closed;
-    all.unfinished += one.unfinished;
-    all.red_outside_selection |= one.red_outside_selection;
-    all.problems.extend(one.problems);
-    all.cut_short.extend(one.cut_short);
-    all.wrote.paths.extend(one.wrote.paths);
-    all.not_run.extend(one.not_run);
-    all.notes.extend(one.notes);
-    if one.finished.ending != Ending::Exited(0) {
-        all.finished = one.finished;
-    }
+    all.outcome.add(one.outcome);
 }
 
 fn name_members_left_out(places: &[String], outcome: &mut InvocationOutcome) {

@@ -19,7 +19,7 @@ pub use gradle::Gradle;
 pub use maven::Maven;
 
 use super::folder::read_if_text;
-use super::{Capabilities, Detection, Folder, Runner, Suite, strings};
+use super::{Capabilities, Detection, Folder, Granularity, Runner, Suite, strings};
 use crate::base::types::name_of;
 use crate::base::types::{Problem, ProblemCode};
 use crate::base::workspace::visible_files;
@@ -34,6 +34,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     extra_keys: &[],
     is_advertised: true,
     may_be_stray: true,
+    granularity: Granularity::Suite,
 };
 /// Each part of a package's name is a folder, so tests lie deeper than `Folder::files` reaches.
 const MAX_SOURCE_DEPTH: usize = 24;

@@ -11,8 +11,8 @@ use super::cargo::{left_out, snapshots};
 use super::outcome::build_failed;
 use super::recording::RecordingSink;
 use super::{
-    Capabilities, Detection, FilteredSink, Folder, Invocation, InvocationOutcome, Listing, Runner,
-    Sink, Suite, cargo, strings, with_last_output,
+    Capabilities, Detection, FilteredSink, Folder, Granularity, Invocation, InvocationOutcome,
+    Listing, Runner, Sink, Suite, cargo, strings, with_last_output,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::process::{self, Ending, Finished};
@@ -45,6 +45,7 @@ impl Runner for Nextest {
             // It is found only in cargo's projects, and cargo is named.
             is_advertised: false,
             may_be_stray: false,
+            granularity: Granularity::Suite,
         }
     }
 

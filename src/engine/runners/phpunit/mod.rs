@@ -17,8 +17,8 @@ use super::events::EventSummary;
 use super::options::take_with_values;
 use super::outcome::build_failed;
 use super::{
-    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, Suite,
-    strings,
+    Capabilities, Detection, Folder, Granularity, Invocation, InvocationOutcome, Listing, Runner,
+    Sink, Suite, strings,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::types::{Problem, Result, RunnerId, text};
@@ -66,6 +66,7 @@ impl Runner for Phpunit {
             extra_keys: &[],
             is_advertised: true,
             may_be_stray: true,
+            granularity: Granularity::Suite,
         }
     }
 

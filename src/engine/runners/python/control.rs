@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::analysis::reach::Trace;
 use crate::base::types::{IoContext, Problem, Result, RunnerId};
 use crate::engine::runners::{Invocation, RunMode, events};
+
+const TRACE: &str = "trace";
 
 #[derive(Serialize)]
 pub struct Control<'a> {
@@ -22,6 +25,11 @@ pub struct Control<'a> {
     /// Files that failed to load before. Loading is then the case, and passes if it works.
     load_only: &'a [RunnerId],
     order: &'a [RunnerId],
+    first: &'a [Vec<RunnerId>],
+    passed_over: &'a [RunnerId],
+    only_files: &'a [RunnerId],
+    /// Where each process adds a line that says what its tests used.
+    trace: Option<PathBuf>,
     serial: bool,
     fail_fast: bool,
     update_snapshots: bool,
@@ -45,6 +53,10 @@ impl<'a> Control<'a> {
             keyword: None,
             load_only: &[],
             order: &[],
+            first: &[],
+            passed_over: &[],
+            only_files: &[],
+            trace: None,
             serial: invocation.mode.is_serial(),
             fail_fast: invocation.switches.fail_fast,
             update_snapshots: invocation.switches.update_snapshots,
@@ -61,6 +73,7 @@ impl<'a> Control<'a> {
     }
 
     pub fn for_run(invocation: &'a Invocation) -> Self {
+        let guidance = invocation.guidance;
         let order = match invocation.mode {
             RunMode::Only(only) | RunMode::Sequence(only) => {
                 return Self {
@@ -80,6 +93,10 @@ impl<'a> Control<'a> {
             paths: selection.paths.iter().map(String::as_str).collect(),
             keyword: selection.keyword.as_deref(),
             order,
+            first: &guidance.first,
+            passed_over: &guidance.passed_over,
+            only_files: &guidance.only_files,
+            trace: guidance.traces.then(|| invocation.side_file(TRACE)),
             ..Self::new(invocation)
         };
         for id in &selection.ids {
@@ -97,4 +114,19 @@ impl<'a> Control<'a> {
         std::fs::write(&path, json).doing("write", &path)?;
         Ok(path)
     }
+}
+
+/// What all of a run's processes traced. A case of which that is lost counts as reached by any edit.
+pub fn take_trace(invocation: &Invocation) -> Trace {
+    let path = invocation.side_file(TRACE);
+    let lines = std::fs::read(&path).unwrap_or_default();
+    let _ = std::fs::remove_file(&path);
+    let mut trace = Trace::default();
+    for part in serde_json::Deserializer::from_slice(&lines).into_iter() {
+        match part {
+            Ok(part) => trace.merge(part),
+            Err(_) => return Trace::default(),
+        }
+    }
+    trace
 }

@@ -13,8 +13,8 @@ use std::time::Duration;
 use super::events::{self, EventSummary};
 use super::folder::read_if_text;
 use super::{
-    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, Suite,
-    strings,
+    Capabilities, Detection, Folder, Granularity, Invocation, InvocationOutcome, Listing, Runner,
+    Sink, Suite, strings,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::process::{Command, Ending};
@@ -36,6 +36,11 @@ const BUNDLE: &[(&str, &str)] = &[
         "testloop_pytest_results.py",
         include_str!("testloop_pytest_results.py"),
     ),
+    (
+        "testloop_pytest_trace.py",
+        include_str!("testloop_pytest_trace.py"),
+    ),
+    ("testloop_trace.py", include_str!("testloop_trace.py")),
     ("testloop_results.py", include_str!("testloop_results.py")),
     ("testloop_suites.py", include_str!("testloop_suites.py")),
     ("testloop_unittest.py", include_str!("testloop_unittest.py")),
@@ -81,6 +86,7 @@ impl Runner for Python {
             extra_keys: &[],
             is_advertised: true,
             may_be_stray: false,
+            granularity: Granularity::Case,
         }
     }
 
@@ -136,6 +142,7 @@ impl Runner for Python {
         targets.extend(selection.ids.iter().map(RunnerId::container));
         let summary = self.launch(invocation, Control::for_run(invocation), &targets, sink)?;
         let mut outcome = summary.outcome;
+        outcome.trace = control::take_trace(invocation);
         if selection.is_everything() && invocation.suite.config.command.is_none() {
             let note = task_files::note_on_checkers(&invocation.suite.folder);
             outcome.notes.extend(note);

@@ -50,6 +50,20 @@ def holds_keyword(case: str) -> bool:
     return (CONTROL["keyword"] or "").lower() in printable(case).lower()
 
 
+def is_passed_over(case: str) -> bool:
+    """Whether a case's earlier result stands, or it belongs to another shard."""
+    file = case.partition("::")[0]
+    is_elsewhere = bool(ONLY_FILES) and file not in ONLY_FILES
+    return is_elsewhere or case in PASSED_OVER or file in PASSED_OVER
+
+
+def place_in_order(case: str) -> int:
+    """The groups of `first` may name a file in place of its cases."""
+    if CONTROL["order"]:
+        return ORDER.get(case, len(GROUPS))
+    return min(ORDER.get(name, len(GROUPS)) for name in [case, case.partition("::")[0]])
+
+
 def some_of(names: list[str]) -> str:
     more = f" and {len(names) - 3} more" if names[3:] else ""
     return ", ".join(names[:3]) + more
@@ -81,6 +95,12 @@ def end() -> None:
 
 with open(os.environ["TESTLOOP_CONTROL"], encoding="utf-8") as control_file:
     CONTROL = json.load(control_file)
+PASSED_OVER = set(CONTROL["passed_over"])
+ONLY_FILES = set(CONTROL["only_files"])
+GROUPS = [[case] for case in CONTROL["order"]] or CONTROL["first"]
+ORDER: dict[str, int] = {
+    case: place for place, group in reversed([*enumerate(GROUPS)]) for case in group
+}
 EVENTS = Events(CONTROL["events"])
 # Now, since a test file may write files as it is imported.
 WriteWatcher(CONTROL["root"], EVENTS.send)

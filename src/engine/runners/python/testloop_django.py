@@ -12,6 +12,7 @@ import os
 import sys
 from typing import Any, Callable
 
+import testloop_trace  # noqa: F401 - it must start before the project is imported
 from testloop_common import CONTROL, EVENTS, VALUE_CHARS, shown
 
 STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")

@@ -15,7 +15,8 @@ import unittest
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from testloop_common import CONTROL, EVENTS, is_under, some_of
+from testloop_common import CONTROL, EVENTS, PASSED_OVER, is_under, some_of
+from testloop_trace import TRACER
 
 FOLDER = CONTROL["folder"]
 WANTED_PATHS = {*CONTROL["paths"], *(case.partition("::")[0] for case in CONTROL["ids"])}
@@ -57,9 +58,9 @@ def source_of(file: str) -> str:
 def is_wanted(file: str) -> bool:
     """Whether a file may hold a wanted test, or is a package around one."""
     package = os.path.dirname(file) if os.path.basename(file) == "__init__.py" else file
-    return not CONTROL["narrow"] or any(
-        is_under(file, path) or is_under(path, package) for path in WANTED_PATHS
-    )
+    if not CONTROL["narrow"]:
+        return file not in PASSED_OVER
+    return any(is_under(file, path) or is_under(path, package) for path in WANTED_PATHS)
 
 
 def is_needed(file: str) -> bool:
@@ -103,7 +104,8 @@ def loading(file: str) -> Iterator[None]:
     State.visited.add(file)
     State.depth += 1
     try:
-        yield
+        with TRACER.charging(TRACER.of_file(os.path.join(FOLDER, file))):
+            yield
     finally:
         State.depth -= 1
 
@@ -113,6 +115,8 @@ def report_what_is_left_out() -> None:
     unloaded = []
     plain = []
     for file in CONTROL["files"]:
+        if file in PASSED_OVER:
+            continue
         source = source_of(file)
         is_loaded = file in State.visited or any(is_under(file, top) for top in State.closed)
         if not is_loaded and ANY_TEST.search(source) and not is_imported(file):

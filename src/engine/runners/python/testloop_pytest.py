@@ -14,15 +14,20 @@ import pytest
 from testloop_common import (
     CONTROL,
     EVENTS,
+    PASSED_OVER,
     end,
     getpid,
     holds_keyword,
+    is_passed_over,
     is_under,
+    place_in_order,
     printable,
     some_of,
 )
 from testloop_pytest_results import FailureHooks, Ids, TestReporter, red
+from testloop_pytest_trace import TraceHooks
 
+IS_PARTIAL = bool(CONTROL["narrow"] or CONTROL["keyword"] or PASSED_OVER)
 # From addopts, these would stop early or quietly run a part of the suite.
 OPTIONS_SWITCHED_OFF = [
     "lf",
@@ -51,19 +56,23 @@ class Selector:
         self.cases = set(CONTROL["ids"])
         self.paths = [ids.file(path) for path in CONTROL["paths"]]
         self.files = {ids.file(case) for case in self.cases}.union(self.paths)
-        self.order = {case: place for place, case in enumerate(CONTROL["order"])}
+        self.passed_over = {ids.file(file) for file in PASSED_OVER if "::" not in file}
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         path = str(collection_path)
-        if not CONTROL["narrow"] or collection_path.name == "__init__.py":
+        if collection_path.name == "__init__.py":
             return None
+        if not CONTROL["narrow"]:
+            return path in self.passed_over or None
         needed = any(is_under(file, path) or is_under(path, file) for file in self.files)
         return None if needed else True
 
     def wants(self, item: pytest.Item) -> bool:
         case = printable(self.ids.of(item.nodeid))
         is_named = case in self.cases or any(is_under(str(item.path), path) for path in self.paths)
-        return (is_named or not CONTROL["narrow"]) and holds_keyword(case)
+        return (
+            (is_named or not CONTROL["narrow"]) and holds_keyword(case) and not is_passed_over(case)
+        )
 
     # A wrapper, so that it has the last word over plug-ins that shuffle.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -73,10 +82,10 @@ class Selector:
         collected = {str(item.path) for item in items}
         yield
         self.explain_silence(collected, {str(item.path) for item in items})
-        if CONTROL["narrow"] or CONTROL["keyword"]:
+        if IS_PARTIAL:
             items[:] = [item for item in items if self.wants(item)]
-        if self.order:
-            items.sort(key=lambda item: self.order.get(self.ids.of(item.nodeid), len(self.order)))
+        if CONTROL["order"] or CONTROL["first"]:
+            items.sort(key=lambda item: place_in_order(self.ids.of(item.nodeid)))
 
     def explain_silence(self, collected: set[str], kept: set[str]) -> None:
         for given, path in zip(CONTROL["paths"], self.paths):
@@ -179,7 +188,7 @@ def pytest_configure(config: pytest.Config) -> None:
             setattr(config.option, option, False)
     config.option.maxfail = int(CONTROL["fail_fast"])
     coverage = config.pluginmanager.getplugin("_cov")
-    if coverage and (CONTROL["narrow"] or CONTROL["keyword"]):
+    if coverage and IS_PARTIAL:
         # A part of the suite cannot be held to the coverage of the whole.
         coverage.options.cov_fail_under = 0
     if CONTROL["serial"] and getattr(config.option, "numprocesses", None):
@@ -192,3 +201,5 @@ def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(SessionReporter(ids))
     config.pluginmanager.register(TestReporter(config, ids))
+    if CONTROL["trace"]:
+        config.pluginmanager.register(TraceHooks(ids))

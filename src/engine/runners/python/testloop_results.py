@@ -13,7 +13,8 @@ from typing import Any, Callable, Iterator
 
 from testloop_common import CONTROL, EVENTS, OUTPUT_CHARS, both_ends, getpid, printable
 from testloop_failures import Describer, name_subtests
-from testloop_loading import file_of
+from testloop_loading import FOLDER, file_of
+from testloop_trace import TRACER, Owner
 
 DESCRIBER = Describer(CONTROL["root"])
 # Under `fail_fast`, this file tells every worker that a test has failed.
@@ -67,6 +68,32 @@ def location_of(test: Any) -> dict[str, Any] | None:
     return None
 
 
+class Turns:
+    """Tells the tracer whose turn it is. What runs between two tests sets up or tears down a class
+    or a module, so it is charged to the files of both."""
+
+    def __init__(self) -> None:
+        self.owner: Owner = set()
+        self.file: Owner = set()
+        self.is_in_a_test = False
+        TRACER.enter(self.owner)
+
+    def give_to(self, test: Any | None) -> None:
+        TRACER.leave(self.owner)
+        file = TRACER.of_file(os.path.join(FOLDER, file_of(test))) if test else self.file
+        if not self.is_in_a_test:
+            self.file |= self.owner
+            file |= self.owner
+        self.file = file
+        self.is_in_a_test = test is not None
+        self.owner = TRACER.of_cases.setdefault(case_of(test), set()) if test else set()
+        TRACER.enter(self.owner)
+
+    def end(self) -> None:
+        self.give_to(None)
+        TRACER.leave(self.owner)
+
+
 class Recorder:
     """Its methods in camel case are those of `unittest.TestResult`."""
 
@@ -84,6 +111,7 @@ class Recorder:
         self.result: dict[str, Any] = {}
         self.failed_subtests: list[str] = []
         self.began = 0.0
+        self.turns = Turns()
 
     @contextmanager
     def listening_to(self, result: Any) -> Iterator[None]:
@@ -97,6 +125,9 @@ class Recorder:
             for name, method in methods.items():
                 setattr(result, name, method)
             self.flush()
+            self.turns.end()
+            if self.is_worker:
+                TRACER.save()
 
     def relay(
         self, result: Any, methods: dict[str, Callable[..., Any]], name: str, *told: Any
@@ -162,9 +193,11 @@ class Recorder:
     def startTest(self, test: Any) -> None:
         self.flush()
         self.turn_to(test)
+        self.turns.give_to(test)
 
     def stopTest(self, test: Any) -> None:
         self.result["seconds"] = Clock.now() - self.began
+        self.turns.give_to(None)
         if "failure" in self.result:
             self.flush()
         elif "outcome" in self.result:

@@ -13,7 +13,16 @@ import sys
 import unittest
 from typing import Any, Callable
 
-from testloop_common import CONTROL, EVENTS, end, getpid, holds_keyword, is_under
+from testloop_common import (
+    CONTROL,
+    EVENTS,
+    end,
+    getpid,
+    holds_keyword,
+    is_passed_over,
+    is_under,
+    place_in_order,
+)
 from testloop_loading import (
     LOADER,
     State,
@@ -25,9 +34,9 @@ from testloop_loading import (
     watch_loader,
 )
 from testloop_results import RED_FLAG, Recorder, case_of, exists, name_of, red
+from testloop_trace import TRACER
 
 WANTED_IDS = set(CONTROL["ids"])
-ORDER = {case: place for place, case in enumerate(CONTROL["order"])}
 ON_FIRST_PLAN: list[Callable[[], None]] = [report_what_is_left_out]
 
 
@@ -54,7 +63,7 @@ def is_selected(test: Any) -> bool:
         or (file in WANTED_IDS and tears_down)
         or any(is_under(file, path) for path in CONTROL["paths"])
     )
-    return (is_named or not CONTROL["narrow"]) and holds_keyword(case)
+    return (is_named or not CONTROL["narrow"]) and holds_keyword(case) and not is_passed_over(case)
 
 
 def report_unloaded(file: str, result: dict[str, Any]) -> None:
@@ -108,7 +117,7 @@ def narrow(suite: Any, seen: set[int]) -> None:
 
 def put_in_order(suite: Any) -> None:
     tests = list(leaves(suite))
-    ordered = sorted(tests, key=lambda test: ORDER.get(case_of(test), len(ORDER)))
+    ordered = sorted(tests, key=lambda test: place_in_order(case_of(test)))
     if not is_parallel(suite) and any(test is not other for test, other in zip(tests, ordered)):
         suite._tests = ordered
 
@@ -135,6 +144,7 @@ def prepare(suite: Any) -> set[str]:
 def close() -> None:
     for file in State.visited.intersection(CONTROL["load_only"]) - Plan.unloaded:
         EVENTS.send("result", id=file, outcome="pass")
+    TRACER.save()
     end()
 
 

@@ -6,7 +6,8 @@ mod project;
 
 use super::control::{Control, listing};
 use super::{
-    Capabilities, Detection, Folder, Invocation, InvocationOutcome, Listing, Runner, Sink, strings,
+    Capabilities, Detection, Folder, Granularity, Invocation, InvocationOutcome, Listing, Runner,
+    Sink, strings,
 };
 use crate::analysis::languages::IdScheme;
 use crate::base::process::Command;
@@ -40,6 +41,7 @@ impl Runner for Rspec {
             extra_keys: &[],
             is_advertised: true,
             may_be_stray: true,
+            granularity: Granularity::Suite,
         }
     }
 

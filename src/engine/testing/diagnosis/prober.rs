@@ -11,7 +11,7 @@ use crate::base::workspace::Workspace;
 use crate::engine::checkout::Checkout;
 use crate::engine::inputs::{Pass, TreeWatch};
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Invocation, RunMode, Selection, Suite, Switches};
+use crate::engine::runners::{Guidance, Invocation, RunMode, Selection, Suite, Switches};
 use crate::engine::testing::{CheckoutRequest, proof, run_in_checkout};
 
 pub struct Prober<'a> {
@@ -142,6 +142,7 @@ impl Prober<'_> {
             tree: self.watch.current(),
             suite: &self.suite,
             selection: &selection,
+            guidance: Guidance::NONE,
             mode: RunMode::Sequence(&selection.ids),
             switches: Switches::default(),
             timeout: self.request.timeout.unwrap_or_else(|| self.suite.timeout()),

@@ -4,11 +4,13 @@ mod resolve;
 
 use std::path::Path;
 
+use super::affected::Narrowed;
+use super::green_run::GreenRun;
 use super::{TestRequest, globs, history};
 use crate::base::store::Store;
 use crate::base::types::{CaseId, Problem, ProblemCode, ProjectPath, Result, digest, text};
 use crate::base::workspace::Workspace;
-use crate::engine::runners::{Alias, Selection, Suite};
+use crate::engine::runners::{Alias, Guidance, Selection, Suite};
 
 /// What a caller asked for. The default is everything.
 #[derive(Debug, Clone, Default)]
@@ -36,6 +38,12 @@ pub struct SuiteSelection {
     pub suite: Suite,
     pub selection: Selection,
     pub required_paths: Vec<RequiredPath>,
+    pub guidance: Guidance,
+    /// The caller asked for all of the suite, and later runs may build on this one.
+    pub is_remembered: bool,
+    /// The earlier run that stands for this one.
+    pub green_run: Option<GreenRun>,
+    pub narrowed: Option<Narrowed>,
 }
 
 /// A selected file or folder from which a result must come, in this suite or another.
@@ -73,6 +81,10 @@ impl Plan {
             suite,
             selection: Selection::default(),
             required_paths: Vec::new(),
+            guidance: Guidance::default(),
+            is_remembered: false,
+            green_run: None,
+            narrowed: None,
         });
         let mut plan = Self {
             is_full: whole_suites && filter.keyword.is_none() && suites.len() == suite_count,
@@ -195,6 +207,20 @@ impl Plan {
 }
 
 impl SuiteSelection {
+    pub fn needs_a_runner(&self) -> bool {
+        self.green_run.is_none()
+            && self
+                .narrowed
+                .as_ref()
+                .is_none_or(|narrowed| !narrowed.is_idle)
+    }
+
+    pub fn reused_cases(&self) -> usize {
+        self.narrowed
+            .as_ref()
+            .map_or(0, |narrowed| narrowed.reused.len())
+    }
+
     fn add_path(&mut self, path: &ProjectPath, in_suite: String, is_required: bool) {
         self.selection.paths.push(in_suite.clone());
         if is_required {

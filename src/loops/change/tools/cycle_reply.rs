@@ -83,7 +83,7 @@ fn notes(view: &CycleView) -> Vec<String> {
         .map(behaviour_in_words)
         .collect();
     let earlier: Vec<_> = judgement.earlier.iter().map(earlier_in_words).collect();
-    let mut notes = Vec::new();
+    let mut notes = judgement.contradictions.clone();
     notes.extend(list("From red to green", &fixed, 3));
     notes.extend(list("Changes of behaviour", &changes, 2));
     notes.extend(list("Red before, and not required", &view.preexisting, 3));
@@ -177,7 +177,13 @@ fn headline(view: &CycleView) -> String {
         (_, _, None, commit) => format!("the branch against {}", commit.unwrap_or_default()),
     };
     let tests = match (&judgement.counts, &judgement.tests_run_id) {
-        (Some(counts), Some(run)) => format!(" Tests: {} ({run}).", counts_in_words(counts)),
+        (Some(counts), Some(run)) => {
+            let source = match &judgement.reused[..] {
+                [] => run.clone(),
+                reused => format!("reused: {}", text::clip(&text::some_of(reused, 2), 120)),
+            };
+            format!(" Tests: {} ({source}).", counts_in_words(counts))
+        }
         _ => String::new(),
     };
     format!("{lead}: {subject}.{tests}")

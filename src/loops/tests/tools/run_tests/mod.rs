@@ -7,12 +7,12 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::base::types::{Problem, Result};
+use crate::base::types::{Problem, Result, Run};
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::MAX_SECONDS;
 use crate::engine::jobs::StartedJob;
 use crate::engine::runners::Switches;
-use crate::engine::testing::{MIN_RERUNS, RunSummary, TestFilter, TestRequest};
+use crate::engine::testing::{MIN_RERUNS, Reuse, RunSummary, TestFilter, TestRequest};
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, Toolset, operation};
 
 /// Starts a test run. The catalogue supplies it, since an open cycle must see each run and no loop
@@ -60,7 +60,10 @@ struct RunTests {
     /// Run the cases that were red when they last ran.
     #[serde(default)]
     only_failed: bool,
-    /// Stop at the first red.
+    /// Run only what the edits since the last run can reach. The fastest choice while you work.
+    #[serde(default)]
+    affected: bool,
+    /// Try the likeliest failures first, and answer at the first red.
     #[serde(default)]
     fail_fast: bool,
     /// Rewrite snapshots. Never green.
@@ -93,6 +96,7 @@ fn run_tests(call: &Call, arguments: RunTests, start: StartTests) -> Result<RunS
             "Use the text before or after it.",
         ));
     }
+    let reuse = reuse_of(&arguments)?;
     let request = TestRequest {
         filter: TestFilter {
             suites: arguments.suite.into_iter().collect(),
@@ -105,9 +109,40 @@ fn run_tests(call: &Call, arguments: RunTests, start: StartTests) -> Result<RunS
             fail_fast: arguments.fail_fast,
             update_snapshots: arguments.update_snapshots,
         },
+        reuse,
         reruns: arguments.reruns.unwrap_or(MIN_RERUNS),
         timeout: arguments.timeout_seconds.map(Duration::from_secs),
     };
     let job = start(call.workspace, request)?;
-    RunSummary::read(&job.store, &call.wait_for(&job)?)
+    // A command's job would end with its process, so it waits for the reruns.
+    let answers_early = arguments.fail_fast && call.wait.is_some();
+    let is_red = |run: &Run| {
+        answers_early
+            && RunSummary::read(&job.store, run).is_ok_and(|summary| summary.verdict.is_some())
+    };
+    RunSummary::read(&job.store, &call.wait_until(&job, is_red)?)
+}
+
+fn reuse_of(arguments: &RunTests) -> Result<Reuse> {
+    let others = [
+        ("tests", !arguments.tests.is_empty()),
+        (
+            "keyword",
+            arguments
+                .keyword
+                .as_ref()
+                .is_some_and(|keyword| !keyword.is_empty()),
+        ),
+        ("only_failed", arguments.only_failed),
+        ("update_snapshots", arguments.update_snapshots),
+    ];
+    match others.iter().find(|(_, is_given)| *is_given) {
+        _ if !arguments.affected => Ok(Reuse::Nothing),
+        None => Ok(Reuse::UnaffectedCases),
+        Some((other, _)) => Err(Problem::bad_argument(
+            "affected",
+            format!("cannot be combined with `{other}`"),
+            "Pass one of the two. `affected` also runs the cases that were red.",
+        )),
+    }
 }

@@ -226,23 +226,20 @@ fn next_step(run: &RunSummary, page: &Page) -> Option<String> {
         let get_run = page.call("get_run", json!({"run_id": run.run_id}));
         return Some(format!("{get_run} waits for the rest."));
     }
+    let run_affected = page.call("run_tests", json!({"affected": true}));
     let has_updated_snapshots = run
         .problems
         .iter()
         .any(|problem| problem.code == ProblemCode::SnapshotsWritten);
     match run.verdict? {
-        _ if has_updated_snapshots => {
-            let run_all = page.call("run_tests", json!({}));
-            Some(format!("{run_all} gives the verdict."))
-        }
+        _ if has_updated_snapshots => Some(format!("{run_affected} tests the new content.")),
         Verdict::Green if run.scope == Scope::Partial && run.not_run.is_empty() => {
-            let run_all = page.call("run_tests", json!({}));
-            Some(format!("confirm with a full run: {run_all}."))
+            let check = page.call("check_change", json!({}));
+            Some(format!(
+                "when the work is done, {check} or a cycle's `finish` runs the rest."
+            ))
         }
-        Verdict::Red if run.stale => {
-            let run_all = page.call("run_tests", json!({}));
-            Some(format!("files have changed since, so {run_all} again."))
-        }
+        Verdict::Red if run.stale => Some(format!("files have changed since, so {run_affected}.")),
         Verdict::Red => Some(step_after_red(run, page)),
         Verdict::Error if run.status == RunStatus::Finished && !run.stale => {
             Some(format!("the full output is in {}/.", run.logs))
@@ -259,6 +256,8 @@ fn step_after_red(run: &RunSummary, page: &Page) -> String {
         .any(|case| case.original_order.is_some_and(Outcome::is_red));
     let rerun = if is_order_dependent {
         page.call("run_tests", json!({}))
+    } else if run.counts.reused > 0 {
+        page.call("run_tests", json!({"affected": true}))
     } else {
         page.call("run_tests", json!({"only_failed": true}))
     };
