@@ -181,6 +181,18 @@ fn is_camel_case_test(path: &ProjectPath) -> bool {
     !is_another_language && !is_main_source && CAMEL_CASE_TEST.is_match(path)
 }
 
+/// Prose, the manual, and the settings of services that host or check the project.
+pub fn is_about_the_project(path: &ProjectPath) -> bool {
+    let top = path.parts().next().unwrap_or_default();
+    let is_for_a_service = top.starts_with('.') && ["yaml", "yml"].contains(&path.extension());
+    match Role::by_name(path) {
+        Role::Prose => true,
+        Role::Harness | Role::Manifest | Role::Test | Role::Product => false,
+        Role::CiConfig => is_for_a_service,
+        Role::Data => is_for_a_service || ["doc", "docs"].contains(&top),
+    }
+}
+
 /// Text that people write for a reader or for a model.
 pub fn is_prose_or_prompt(path: &ProjectPath) -> bool {
     PROSE.is_match(path) || path.contains("prompt")

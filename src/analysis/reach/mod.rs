@@ -1,6 +1,7 @@
 //! Which tests an edit can reach. In doubt it reaches more: a selection may be too wide, and the
 //! answer to what cannot be explained is to run everything.
 
+mod caches;
 mod graph;
 mod javascript;
 mod names;

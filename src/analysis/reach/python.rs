@@ -1,29 +1,28 @@
 //! The cases of a Python suite that some edits can reach, by what each was seen to use.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use super::ImportGraph;
-use super::names::{Spread, is_registered, module_symbol};
+use super::caches::users_of_caches;
+use super::names::{Function, Modules, Spread, is_registered, module_symbol};
 use super::trace::{Trace, Use, Uses};
-use crate::analysis::file_roles::Role;
 use crate::analysis::languages::python::definitions::Definitions;
 use crate::base::types::{ProjectPath, RunnerId};
 
 pub struct PythonProject<'a> {
     pub trace: &'a Trace,
     /// The modules that were loaded, as they were then.
-    pub modules: &'a BTreeMap<ProjectPath, Definitions>,
+    pub modules: &'a Modules,
     /// Each case, with the file that holds it.
     pub cases: Vec<(&'a RunnerId, ProjectPath)>,
 }
 
-/// A file whose content differs from the one that was traced.
+/// A file that is new, or whose content differs from the one that was traced.
 pub struct Edit<'a> {
     pub path: &'a ProjectPath,
+    pub is_new: bool,
     /// Its other version, if it is among the modules.
     pub definitions: Option<Definitions>,
-    /// It is code in another language, or another suite's, which native code would not read.
-    pub is_foreign: bool,
 }
 
 #[derive(Debug, Default)]
@@ -33,9 +32,16 @@ pub struct PythonReach {
     pub files: BTreeSet<ProjectPath>,
 }
 
-impl PythonProject<'_> {
-    /// The error says which edit may reach every test, and why.
-    pub fn reach(&self, edits: &[Edit]) -> Result<PythonReach, String> {
+impl<'a> PythonProject<'a> {
+    /// Whether Python's own use of a file is on record, so that an edit of it can be followed.
+    pub fn has_used(&self, path: &ProjectPath) -> bool {
+        self.modules.contains_key(path)
+            || self.cases.iter().any(|(_, file)| file == path)
+            || self.trace.uses.contains(&Use::Read(path.clone()))
+    }
+
+    /// `None` when the edits reach code that runs for every test.
+    pub fn reach(&self, edits: &[Edit]) -> Option<PythonReach> {
         let test_files: BTreeSet<_> = self.cases.iter().map(|(_, file)| file.as_str()).collect();
         let conftests = self
             .modules
@@ -47,59 +53,31 @@ impl PythonProject<'_> {
             .collect();
         let mut spread = Spread::new(self.modules, &collected);
         let mut edited_modules = Vec::new();
-        for edit in edits {
-            let path = edit.path;
-            if let (Some(old), Some(new)) = (self.modules.get(path), &edit.definitions) {
+        for Edit {
+            path, definitions, ..
+        } in edits
+        {
+            if let (Some(old), Some(new)) = (self.modules.get(*path), definitions) {
                 if spread.add_edit(path, old, new) {
                     edited_modules.push(path.as_str());
-                    if self.needs_whole_module(path, old, &spread) {
-                        spread.whole_modules.insert(path);
-                    }
+                    self.widen_if_untraced(path, old, &mut spread);
                 }
             } else if test_files.contains(path.as_str()) {
-                spread.whole_modules.insert(path);
-            } else if !self.is_explained(edit) {
-                return Err(format!("no test was seen to read {path}"));
+                spread.add_whole_module(path, "it holds tests, and is no module");
             }
         }
-
-        let was_read = self.trace.places(
-            |used| matches!(used, Use::Read(path) if edits.iter().any(|edit| edit.path == path)),
-        );
-        let directly = &self.entries_of(&spread) | &was_read;
-        spread.add_users_of_caches(&self.functions_used_with(&directly), !was_read.is_empty());
-        let mut changed = &self.entries_of(&spread) | &was_read;
-        changed.extend(self.trace.places(|used| match used {
-            Use::Read(path) => self.trace.written.contains(path),
-            used => *used == Use::Process,
-        }));
-        let generated = self
-            .modules
-            .keys()
-            .filter(|path| self.trace.written.contains(*path));
-        spread
-            .whole_modules
-            .extend(generated.map(ProjectPath::as_str));
+        let mut changed = self.changed_uses(edits, &mut spread);
 
         let graph = self.import_graph(&test_files);
-        let changed_at_import = self
-            .trace
-            .of_modules
-            .iter()
-            .filter(|(_, uses)| !uses.is_disjoint(&changed));
-        let whole = graph.with_importers(
-            changed_at_import
-                .map(|(module, _)| module.as_str())
-                .chain(spread.whole_modules.iter().copied()),
-        );
+        let whole = graph.with_importers(spread.whole_modules.iter().copied());
         changed.extend(self.trace.places(|used| match used {
             Use::Import(path) | Use::Function(path, _) => {
                 whole.contains(path.as_str()) && !test_files.contains(path.as_str())
             }
-            Use::Read(_) | Use::Process => false,
+            Use::Read(_) | Use::List(_) | Use::Process => false,
         }));
         if !self.trace.of_all.is_disjoint(&changed) {
-            return Err("the edits reach code that runs before every test".to_owned());
+            return None;
         }
 
         let mut reach = PythonReach::default();
@@ -114,61 +92,121 @@ impl PythonProject<'_> {
             }
         }
         for module in edited_modules {
-            self.add_files_to_collect(module, &graph, &test_files, &mut reach);
+            let importers = graph.with_importers([module]);
+            let importers = test_files
+                .intersection(&importers)
+                .map(|file| ProjectPath::from(*file));
+            // An edited test file may have new cases, as may those that inherit from it.
+            if test_files.contains(module) || !self.make_a_case_load(module, &mut reach) {
+                reach.files.extend(importers);
+            }
         }
-        Ok(reach)
+        Some(reach)
     }
 
-    fn is_explained(&self, edit: &Edit) -> bool {
-        let was_read = self.trace.uses.contains(&Use::Read(edit.path.clone()));
-        match Role::by_name(edit.path) {
-            Role::Harness | Role::Manifest => false,
-            Role::Prose | Role::CiConfig => true,
-            Role::Product | Role::Test | Role::Data => was_read || edit.is_foreign,
-        }
-    }
-
-    /// Whether the trace of functions cannot be trusted for an edited module.
-    fn needs_whole_module(&self, path: &ProjectPath, old: &Definitions, spread: &Spread) -> bool {
+    fn widen_if_untraced<'s>(
+        &self,
+        path: &'s ProjectPath,
+        old: &Definitions,
+        spread: &mut Spread<'s>,
+    ) {
         // A decorator may compile a function from its source, so that it is never entered.
         let may_be_compiled = |name: &str| {
             let entry = Use::Function(path.clone(), name.to_owned());
             is_registered(old, Some(name)) && !self.trace.uses.contains(&entry)
         };
         let was_loaded_untraced = !self.trace.of_modules.contains_key(path);
-        let mut edited = spread
-            .functions
-            .iter()
-            .filter(|(file, _)| *file == path.as_str());
-        self.trace.lacks_functions
+        let edited = |(file, name): &Function| *file == path.as_str() && may_be_compiled(name);
+        if self.trace.lacks_functions
             || was_loaded_untraced
-            || edited.any(|(_, name)| may_be_compiled(name))
+            || spread.edited_bodies.iter().any(edited)
+        {
+            spread.add_whole_module(path, "its functions were not traced");
+        }
+    }
+
+    /// The functions and files that now give something else. What used one at import is changed in turn.
+    fn changed_uses<'s>(&self, edits: &[Edit], spread: &mut Spread<'s>) -> Uses
+    where
+        'a: 's,
+    {
+        let trace = self.trace;
+        let files = trace.places(|used| match used {
+            Use::Read(path) => edits.iter().any(|edit| edit.path == path),
+            Use::List(folder) => edits
+                .iter()
+                .any(|edit| edit.is_new && edit.path.below(folder).is_some()),
+            _ => false,
+        });
+        let unknown = trace.places(|used| match used {
+            Use::Read(path) => trace.written.contains(path),
+            used => *used == Use::Process,
+        });
+        let readers = self.functions_used_with(&files);
+        let entered = self.functions_used_with(&(&self.entries_of(spread) | &files));
+        let is_changed =
+            |function: &Function| spread.functions.contains(function) || readers.contains(function);
+        let users = users_of_caches(self.modules, &entered, is_changed);
+        spread.functions.extend(users);
+        for path in self
+            .modules
+            .keys()
+            .filter(|path| trace.written.contains(*path))
+        {
+            spread.add_whole_module(path, "a test writes it");
+        }
+
+        let mut statements = Vec::from_iter(&trace.of_statements);
+        loop {
+            let changed = &(&self.entries_of(spread) | &files) | &unknown;
+            let reached: Vec<_> = statements
+                .extract_if(.., |(_, uses)| !uses.is_disjoint(&changed))
+                .collect();
+            for ((path, hash), _) in &reached {
+                let parts = self
+                    .modules
+                    .get(path)
+                    .into_iter()
+                    .flat_map(|module| &module.parts);
+                for part in parts.filter(|part| part.hash == *hash) {
+                    spread.add_reached_statement(path, part);
+                }
+            }
+            if reached.is_empty() {
+                for (path, _) in trace
+                    .of_modules
+                    .iter()
+                    .filter(|(_, uses)| !uses.is_disjoint(&changed))
+                {
+                    spread.add_whole_module(path, "it uses changed code as it is loaded or set up");
+                }
+                return changed;
+            }
+        }
     }
 
     fn entries_of(&self, spread: &Spread) -> Uses {
-        self.trace.places(|used| {
-            matches!(used, Use::Function(path, name) if spread.functions.contains(&(path, name)))
-        })
+        self.trace.places(|used| matches!(used, Use::Function(path, name) if spread.functions.contains(&(path, name))))
     }
 
     /// The functions that were entered by whatever had one of some uses.
-    fn functions_used_with(&self, some: &Uses) -> HashSet<(&str, &str)> {
-        let users = self
-            .trace
+    fn functions_used_with(&self, some: &Uses) -> HashSet<Function<'a>> {
+        let trace = self.trace;
+        let users = trace
             .of_cases
             .values()
-            .chain(self.trace.of_modules.values());
+            .chain(trace.of_modules.values())
+            .chain(trace.of_statements.values());
         let places: HashSet<_> = users
             .filter(|uses| !uses.is_disjoint(some))
             .flatten()
             .collect();
-        let functions =
-            places
-                .into_iter()
-                .filter_map(|place| match &self.trace.uses[*place as usize] {
-                    Use::Function(path, name) => Some((path.as_str(), name.as_str())),
-                    _ => None,
-                });
+        let functions = places
+            .into_iter()
+            .filter_map(|place| match &trace.uses[*place as usize] {
+                Use::Function(path, name) => Some((path.as_str(), name.as_str())),
+                _ => None,
+            });
         functions.collect()
     }
 
@@ -190,7 +228,12 @@ impl PythonProject<'_> {
                 }
             }
         }
-        for (importer, uses) in &self.trace.of_modules {
+        let statements = self
+            .trace
+            .of_statements
+            .iter()
+            .map(|((path, _), uses)| (path, uses));
+        for (importer, uses) in self.trace.of_modules.iter().chain(statements) {
             for place in uses {
                 if let Use::Import(module) = &self.trace.uses[*place as usize] {
                     graph.add(importer, module);
@@ -200,49 +243,19 @@ impl PythonProject<'_> {
         graph
     }
 
-    /// An edited test file may have new cases, as may those that inherit from it. Any other module
-    /// must at least be loaded, since it may no longer compile.
-    fn add_files_to_collect<'a>(
-        &'a self,
-        module: &'a str,
-        graph: &ImportGraph<'a>,
-        test_files: &BTreeSet<&str>,
-        reach: &mut PythonReach,
-    ) {
-        let importers = graph.with_importers([module]);
-        let importers = test_files.iter().filter(|file| importers.contains(*file));
-        if test_files.contains(module) {
-            return reach
-                .files
-                .extend(importers.map(|file| ProjectPath::from(*file)));
-        }
+    /// An edited module may no longer compile, so some case must load it. False when none is known to.
+    fn make_a_case_load(&self, module: &str, reach: &mut PythonReach) -> bool {
         let entries = self
             .trace
             .places(|used| matches!(used, Use::Function(path, _) if *path == module));
-        let enters_it = |id: &RunnerId| {
-            self.trace
-                .of_cases
-                .get(id)
-                .is_some_and(|uses| !uses.is_disjoint(&entries))
-        };
-        let sets_up_with_it = |file: &ProjectPath| {
-            self.trace
-                .of_modules
-                .get(file)
-                .is_some_and(|uses| !uses.is_disjoint(&entries))
-        };
-        let mut reached = self
-            .cases
-            .iter()
-            .filter(|(id, _)| reach.cases.contains(*id));
-        if reached.any(|(id, file)| enters_it(id) || sets_up_with_it(file)) {
-            return;
+        let enters_it = |uses: Option<&Uses>| uses.is_some_and(|uses| !uses.is_disjoint(&entries));
+        let users = self.cases.iter().filter(|(id, file)| {
+            enters_it(self.trace.of_cases.get(*id)) || enters_it(self.trace.of_modules.get(file))
+        });
+        let users: Vec<_> = users.map(|(id, _)| *id).collect();
+        if !users.iter().any(|id| reach.cases.contains(*id)) {
+            reach.cases.extend(users.first().copied().cloned());
         }
-        match self.cases.iter().find(|(id, _)| enters_it(id)) {
-            Some((id, _)) => _ = reach.cases.insert((*id).clone()),
-            None => reach
-                .files
-                .extend(importers.map(|file| ProjectPath::from(*file))),
-        }
+        !users.is_empty()
     }
 }

@@ -1,10 +1,12 @@
 //! What the tests of a Python suite were seen to use.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::names::Modules;
+use crate::analysis::languages::python::definitions::PartKind;
 use crate::base::types::{ProjectPath, RunnerId};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -15,6 +17,8 @@ pub enum Use {
     /// A module that was loaded then for the first time.
     Import(ProjectPath),
     Read(ProjectPath),
+    /// The names in a folder.
+    List(ProjectPath),
     /// Another process was started, which may have used anything.
     Process,
 }
@@ -29,6 +33,11 @@ pub struct Trace {
     pub of_all: Uses,
     /// As each module was imported or collected, and between the tests that it holds.
     pub of_modules: BTreeMap<ProjectPath, Uses>,
+    /// As each line of a module ran, until [`Trace::tie_lines_to_statements`].
+    pub of_lines: BTreeMap<ProjectPath, BTreeMap<u32, Uses>>,
+    /// The same by each statement's hash, which an edit of the lines above it does not change.
+    #[serde(default)]
+    pub of_statements: BTreeMap<(ProjectPath, u64), Uses>,
     /// With what their fixtures used.
     pub of_cases: BTreeMap<RunnerId, Uses>,
     /// Files that tests write, and so may change with any edit.
@@ -62,12 +71,57 @@ impl Trace {
                 .or_default()
                 .extend(renumbered(uses));
         }
+        for (module, lines) in other.of_lines {
+            let own = self.of_lines.entry(module).or_default();
+            for (line, uses) in lines {
+                own.entry(line).or_default().extend(renumbered(uses));
+            }
+        }
         for (case, uses) in other.of_cases {
             self.of_cases.insert(case, renumbered(uses));
         }
         self.written.extend(other.written);
         self.lacks_functions |= other.lacks_functions;
         self.outside.extend(other.outside);
+    }
+
+    /// `modules` are as they were when they ran.
+    pub fn tie_lines_to_statements(&mut self, modules: &Modules) {
+        let parts_of = |path| {
+            modules
+                .get(path)
+                .into_iter()
+                .flat_map(|module| &module.parts)
+        };
+        let known: HashSet<_> = modules
+            .values()
+            .flat_map(|module| &module.parts)
+            .map(|part| part.hash)
+            .collect();
+        self.of_statements
+            .retain(|(_, hash), _| known.contains(hash));
+        let of_lines = std::mem::take(&mut self.of_lines);
+        for (path, lines) in &of_lines {
+            for (line, uses) in lines {
+                let mut statements = parts_of(path)
+                    .filter(|part| {
+                        part.lines.contains(line) && !matches!(part.kind, PartKind::Body { .. })
+                    })
+                    .peekable();
+                if statements.peek().is_none() {
+                    self.of_modules
+                        .entry(path.clone())
+                        .or_default()
+                        .extend(uses);
+                }
+                for part in statements {
+                    self.of_statements
+                        .entry((path.clone(), part.hash))
+                        .or_default()
+                        .extend(uses);
+                }
+            }
+        }
     }
 
     /// The project's modules that were loaded.

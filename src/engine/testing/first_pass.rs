@@ -34,6 +34,7 @@ pub struct FirstPassResult {
     pub durations_ms: Vec<u64>,
     /// It ran to its end, some case was not skipped, and nothing went wrong beyond its cases.
     pub is_sound: bool,
+    pub has_problems: bool,
     /// It ran in one process of the runner, and in the project's own order.
     pub has_kept_the_order: bool,
     pub notes: Vec<String>,
@@ -154,6 +155,7 @@ impl TestRun<'_> {
             && (reused > 0 || sink.counts.total > sink.counts.skipped);
         let is_reordered = !selected.guidance.first.is_empty()
             && suite.runner.capabilities().granularity == Granularity::Case;
+        let has_problems = !problems.is_empty();
         self.record.problems.extend(problems);
         self.record.notes.extend_from_slice(&outcome.notes);
         if is_reordered && reused == 0 && sink.red.is_empty() {
@@ -178,6 +180,7 @@ impl TestRun<'_> {
             red: sink.red,
             duration: spent + began.elapsed(),
             is_sound,
+            has_problems,
             has_kept_the_order: shards == 1 && !is_reordered,
             notes: outcome.notes,
             trace: outcome.trace,

@@ -88,7 +88,9 @@ impl TestRun<'_> {
             } else if !result.selected.is_remembered {
                 continue;
             } else if !result.is_sound || !self.watch.rewritten_sources().is_empty() {
-                self.distrust_record(&suite, &earlier);
+                if result.has_problems {
+                    self.distrust_record(&suite, &earlier);
+                }
             } else if let Some(environment) =
                 self.environment_of(result, &earlier, &reused, surroundings())
             {

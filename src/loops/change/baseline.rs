@@ -170,9 +170,9 @@ pub fn establish<'a>(
             && !take_reds_on_record(store, current, &mut baseline)?
             && !is_needed
         {
-            baseline.notes.push(
-                "which tests were red on the base, since all pass and none changed".to_owned(),
-            );
+            baseline
+                .notes
+                .push("which tests the change mended, since the base was not run".to_owned());
         }
     }
     if scope.is_empty() {

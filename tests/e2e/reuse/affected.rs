@@ -110,6 +110,8 @@ fn an_edit_reaches_the_tests_that_use_what_it_changed() {
         "def test_new(): mark('new'); assert shop\ndef test_without",
         "new",
     );
+    shop.edit_reaches("shop.py", "def connect", "import os\nNEW = 1\ndef new(): return 1\ndef connect", "db1");
+    shop.project.write("CHANGES.md", "new");
     shop.project.write(
         "test_more.py",
         "from marks import mark\ndef test_more(): mark('more')\n",

@@ -1,6 +1,7 @@
 //! A module as parts that change apart from each other: function bodies, and what runs at import.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
@@ -8,7 +9,7 @@ use tree_sitter::Node;
 use super::Python;
 pub use super::mentions::{Mentions, Symbol};
 use super::mentions::{all_below, exact_hash, is_a_dotted_name};
-use crate::analysis::languages::nodes::{Source, children, last_name};
+use crate::analysis::languages::nodes::{Source, children, last_name, line_of};
 use crate::analysis::languages::{Language, outline};
 
 /// Decorators that do nothing beyond the name that they are put on. Any other may register it.
@@ -49,6 +50,8 @@ pub struct Definitions {
     /// Each word that may name a module which it imports, at any depth.
     pub imported: BTreeSet<Symbol>,
     pub computes_imports: bool,
+    /// The words of its annotations.
+    pub annotated: BTreeSet<Symbol>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -58,6 +61,8 @@ pub struct Part {
     pub function: Option<String>,
     /// The module's names to which it gives their meaning. For a member of a class, the class.
     pub binds: Vec<Symbol>,
+    pub is_of_a_class: bool,
+    pub lines: RangeInclusive<u32>,
     pub hash: u64,
     pub mentions: Mentions,
 }
@@ -70,9 +75,8 @@ pub enum PartKind {
         keeps: Option<Vec<Symbol>>,
     },
     /// A function's decorators and parameters.
-    Signature {
-        is_registered: bool,
-    },
+    Signature { is_registered: bool },
+    /// One with examples mentions each of its words.
     Docstring,
     /// One name of an import. `name` is `None` for a whole module, and for `*`, which binds nothing.
     Import {
@@ -106,7 +110,7 @@ impl Definitions {
             ..Self::default()
         };
         definitions.keep_only_global_stores();
-        definitions.note_imports(source, tree.root_node());
+        definitions.note_words(source, tree.root_node());
         definitions
     }
 
@@ -116,6 +120,8 @@ impl Definitions {
             kind: PartKind::Effect,
             function: None,
             binds: Vec::new(),
+            is_of_a_class: false,
+            lines: 1..=u32::MAX,
             hash: exact_hash(source, &[], source.text),
             mentions: Mentions {
                 bare: words.clone(),
@@ -125,7 +131,7 @@ impl Definitions {
         Self {
             parts: vec![part],
             imported: words,
-            computes_imports: false,
+            ..Self::default()
         }
     }
 
@@ -166,7 +172,7 @@ impl Definitions {
         }
     }
 
-    fn note_imports(&mut self, source: Source, root: Node) {
+    fn note_words(&mut self, source: Source, root: Node) {
         for node in all_below(root) {
             let text = source.text_of(node);
             match node.kind() {
@@ -176,6 +182,7 @@ impl Definitions {
                 "string_content" if text.contains('.') && is_a_dotted_name(text) => {
                     self.imported.extend(Symbol::all_in(text));
                 }
+                "type" => self.annotated.extend(Symbol::all_in(text)),
                 "identifier" => self.computes_imports |= COMPUTED_IMPORTS.contains(&text),
                 _ => {}
             }
@@ -224,10 +231,16 @@ impl Reader<'_> {
         let mut mentions = Mentions::of(self.source, nodes);
         mentions.add(&scope.mentions);
         let own_name = (!name.is_empty()).then(|| Symbol::of(name));
+        let first_line = nodes.first().map_or(0, |node| line_of(*node));
+        let last_line = nodes
+            .last()
+            .map_or(0, |node| node.end_position().row as u32 + 1);
         self.parts.push_mut(Part {
             kind,
             function: None,
             binds: Vec::from_iter(scope.outermost_class.or(own_name)),
+            is_of_a_class: scope.outermost_class.is_some(),
+            lines: first_line..=last_line,
             hash: exact_hash(self.source, nodes, (scope.hash, &scope.prefix, name)),
             mentions,
         })
@@ -296,7 +309,6 @@ impl Reader<'_> {
         let part = self.add(PartKind::Docstring, &[node], "", scope);
         part.function = function.cloned();
         if text.contains(">>>") {
-            part.kind = PartKind::Effect;
             part.mentions.bare.extend(Symbol::all_in(text));
             part.mentions.dotted.extend(Symbol::all_in(text));
         }
@@ -322,17 +334,18 @@ impl Reader<'_> {
             .iter()
             .any(|name| !PLAIN_DECORATORS.contains(name));
         if node.kind() == "class_definition" {
-            return self.class(name, &header, body, is_registered, scope);
+            if is_registered {
+                self.add(PartKind::Effect, decorators, name, scope);
+            }
+            return self.class(name, &header, body, scope);
         }
 
         let function = format!("{}{name}", scope.prefix);
         let signature = self.add(PartKind::Signature { is_registered }, &header, name, scope);
         signature.function = Some(function.clone());
-        // Annotations name half of a library's classes, and decide nothing unless a decorator reads them.
-        if !is_registered {
-            signature.mentions = Mentions::of(source, &default_values(node));
-            signature.mentions.add(&scope.mentions);
-        }
+        // Annotations name half of a library's classes, and seldom decide anything.
+        signature.mentions = Mentions::of(source, &[decorators, &default_values(node)].concat());
+        signature.mentions.add(&scope.mentions);
         let (docstrings, statements): (Vec<_>, Vec<_>) = children(body)
             .into_iter()
             .partition(|statement| Python.is_docstring(*statement));
@@ -351,23 +364,12 @@ impl Reader<'_> {
             .function = Some(function);
     }
 
-    fn class(
-        &mut self,
-        name: &str,
-        header: &[Node],
-        body: Node,
-        is_registered: bool,
-        scope: &Scope,
-    ) {
+    fn class(&mut self, name: &str, header: &[Node], body: Node, scope: &Scope) {
         let symbol = Symbol::of(name);
+        let part = self.add(PartKind::Binding, header, name, scope);
+        part.is_of_a_class = true;
         // Its own name is no use of it.
-        self.add(PartKind::Binding, header, name, scope)
-            .mentions
-            .bare
-            .remove(&symbol);
-        if is_registered {
-            self.add(PartKind::Effect, header, "", scope);
-        }
+        part.mentions.bare.remove(&symbol);
         let inner = Scope {
             prefix: format!("{}{name}.", scope.prefix),
             outermost_class: scope.outermost_class.or(Some(symbol)),

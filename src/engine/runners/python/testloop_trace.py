@@ -1,9 +1,9 @@
 """Records what each test uses: the project's functions, modules and files, and other processes.
 
-Each use is charged to an owner: a module while it is imported, a test or a shared fixture while it
-runs, and otherwise every test. Functions are seen through `sys.monitoring`, which leaves the trace
-hook to coverage tools. Only the project's code is monitored, and each function only until its
-first call by an owner, so that the rest runs at full speed.
+Each use is charged to an owner: a module's line while it is imported, a test or a shared fixture
+while it runs, and otherwise every test. Functions are seen through `sys.monitoring`, which leaves
+the trace hook to coverage tools. Only the project's code is monitored, and each function only until
+its first call by an owner, so that the rest runs at full speed.
 """
 
 from __future__ import annotations
@@ -17,13 +17,14 @@ from types import CodeType, FrameType
 from typing import Any, Iterator, Set, Tuple
 
 from testloop_common import CONTROL, encode, printable
-from testloop_writes import SPAWN_EVENTS
+from testloop_writes import SPAWN_EVENTS, QuietErrors
 
 ROOT = CONTROL["root"] + os.sep
 NOT_THE_PROJECT = {"site-packages", "dist-packages", "__pycache__", ".testloop"}
-WATCHED_EVENTS = {"exec", "open", "sqlite3.connect", *SPAWN_EVENTS}
+LIST_EVENTS = {"os.listdir", "os.scandir"}
+WATCHED_EVENTS = {"exec", "open", "os.mkdir", "sqlite3.connect", *LIST_EVENTS, *SPAWN_EVENTS}
 # Python reserves none of these for a kind of tool.
-FREE_TOOL_IDS = [3, 4]
+FREE_TOOL_IDS = [4, 3]
 PROCESS = ("process",)
 MONITORING: Any = getattr(sys, "monitoring", None)
 
@@ -33,8 +34,8 @@ write = os.write
 close = os.close
 getcwd = os.getcwd
 readlink = os.readlink
-normpath = os.path.normpath
-fsdecode = os.fsdecode
+access = os.access
+fspath = os.fspath
 current_frame = sys._getframe
 
 # A kind of use, and what it names.
@@ -42,15 +43,20 @@ Use = Tuple[str, ...]
 Owner = Set[Use]
 
 
-def absolute(path: str, folder: str = "") -> str:
-    """`os.path.abspath` and `realpath` look up functions whose calls a test may be counting."""
-    return normpath(path if path.startswith("/") else f"{folder or getcwd()}/{path}")
+def absolute(target: Any, folder: str = "") -> str:
+    """The functions of `os.path` look up others, whose calls a test may be counting."""
+    path = fspath(target)
+    text: str = path if isinstance(path, str) else path.decode(errors="surrogateescape")
+    return text if text.startswith("/") else f"{folder or getcwd()}/{text}"
 
 
-@lru_cache(maxsize=None)
+@lru_cache(maxsize=4096)
 def behind_links(path: str) -> str:
+    """As `os.path.realpath`, but the file system's root is empty."""
     folder, _, name = path.rpartition("/")
     folder = folder and behind_links(folder)
+    if name in ("", ".", ".."):
+        return folder.rpartition("/")[0] if name == ".." else folder
     try:
         return behind_links(absolute(readlink(f"{folder}/{name}"), folder or "/."))
     except OSError:
@@ -66,9 +72,12 @@ class Tracer:
     def __init__(self) -> None:
         self.of_all: Owner = set()
         self.of_modules: dict[str, Owner] = {}
+        self.of_lines: dict[str, dict[int, Owner]] = {}
         self.of_cases: dict[str, Owner] = {}
         self.outside: set[str] = set()
         self.written: set[str] = set()
+        # What the run made outside the project, whose files would only fill these tables.
+        self.scratch_folders: set[str] = set()
         # The last is charged. The others wait for an import or a fixture to end.
         self.owners = [self.of_all]
         self.project_paths: dict[str, str | None] = {}
@@ -86,6 +95,7 @@ class Tracer:
             MONITORING.use_tool_id(self.tool, "testloop")
             MONITORING.register_callback(self.tool, MONITORING.events.PY_START, self.on_start)
             MONITORING.register_callback(self.tool, MONITORING.events.PY_RETURN, self.on_return)
+            MONITORING.register_callback(self.tool, MONITORING.events.LINE, self.on_line)
             # Objects may run their last code when this module has been torn down.
             atexit.register(
                 MONITORING.register_callback, self.tool, MONITORING.events.PY_START, None
@@ -99,7 +109,7 @@ class Tracer:
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event in WATCHED_EVENTS:
                 # An error here would be raised inside the test.
-                with suppress(Exception):
+                with QuietErrors():
                     self.observe(event, arguments, current_frame(1))
 
         sys.addaudithook(audit)
@@ -110,7 +120,7 @@ class Tracer:
             # Installed packages are many, and are seldom links.
             real = file if "-packages/" in file else behind_links(absolute(file))
             path = real[len(ROOT) :]
-            is_own = real.startswith(ROOT) and NOT_THE_PROJECT.isdisjoint(path.split(os.sep))
+            is_own = f"{real}/".startswith(ROOT) and NOT_THE_PROJECT.isdisjoint(path.split(os.sep))
             self.project_paths[file] = path if is_own and not file.startswith("<") else None
         return self.project_paths[file]
 
@@ -155,46 +165,74 @@ class Tracer:
             MONITORING.set_local_events(self.tool, code, 0)
             self.silenced.append(code)
 
+    def on_line(self, code: CodeType, line: int) -> None:
+        path = self.modules[id(code)][1]
+        if self.unwind_to(self.of_module(path)):
+            self.enter(self.of_lines.setdefault(path, {}).setdefault(line, set()))
+
     def on_return(self, code: CodeType, _offset: int, _value: object) -> None:
-        self.leave(self.of_module(self.modules[id(code)][1]))
+        owner = self.of_module(self.modules[id(code)][1])
+        self.unwind_to(owner)
+        self.leave(owner)
+
+    def unwind_to(self, owner: Owner) -> bool:
+        for depth in reversed(range(len(self.owners))):
+            if self.owners[depth] is owner:
+                del self.owners[depth + 1 :]
+                return True
+        return False
 
     def observe(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if event == "exec":
             self.watch_module(arguments[0])
         elif event in SPAWN_EVENTS:
             self.charge_caller(frame, PROCESS)
-        elif isinstance(arguments[0], int):
-            # multiprocessing starts its workers with no event, and then opens their pipes.
-            if "multiprocessing/popen_" in frame.f_code.co_filename:
-                self.charge_caller(frame, PROCESS)
-        elif event == "open" and arguments[2] & os.O_WRONLY:
-            self.written.add(absolute(fsdecode(arguments[0])))
-        else:
-            self.note_read(absolute(fsdecode(arguments[0])), frame)
+        elif not isinstance(arguments[0], int):
+            self.observe_file(event, absolute(arguments[0] or "."), arguments, frame)
+        # multiprocessing starts its workers with no event, and then opens their pipes.
+        elif "multiprocessing/popen_" in frame.f_code.co_filename:
+            self.charge_caller(frame, PROCESS)
 
-    def note_read(self, file: str, frame: FrameType) -> None:
-        if "__pycache__" in file:
+    def observe_file(self, event: str, file: str, arguments: Any, frame: FrameType) -> None:
+        if "__pycache__" in file or self.is_scratch(file):
             return
-        self.outside.add(file)
-        path = None if file.endswith(".py") and is_loader(frame) else self.in_project(file)
-        if path:
-            self.charge_caller(frame, ("read", path))
+        if event == "os.mkdir":
+            if not file.startswith(ROOT) and not access(file, os.F_OK):
+                self.scratch_folders.add(file)
+        elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_EXCL):
+            if file.startswith(ROOT):
+                self.written.add(file)
+        else:
+            is_listed = event in LIST_EVENTS
+            if not is_listed:
+                self.outside.add(file)
+            is_import = (is_listed or file.endswith(".py")) and is_loader(frame)
+            path = None if is_import else self.in_project(file)
+            if path is not None:
+                self.charge_caller(frame, ("list" if is_listed else "read", path))
+
+    def is_scratch(self, file: str) -> bool:
+        while file and file not in self.scratch_folders:
+            file = file.rpartition("/")[0]
+        return bool(file)
 
     def charge_caller(self, innermost: FrameType, used: Use) -> None:
         """What the runner and the import of other packages do for themselves is no use."""
+        is_data = used[0] == "read" and not used[1].endswith(".py")
+        is_through_a_package = False
         frame: FrameType | None = innermost
-        caller = None
         while frame and not is_loader(frame):
             path = self.in_project(frame.f_code.co_filename)
             if path and frame.f_globals.get("__name__") != "__main__":
-                caller = caller or path
+                # A package may keep what it has read for later tests, as one for templates does.
+                (self.of_all if is_data and is_through_a_package else self.owners[-1]).add(used)
                 # Without monitoring, it is known neither who imports nor who calls.
-                if self.tool is None and used != PROCESS or frame.f_code.co_name == "<module>":
+                if self.tool is None and (used != PROCESS or len(self.owners) == 1):
                     self.of_module(path).add(used)
-                    break
+                return
+            is_through_a_package |= "-packages/" in frame.f_code.co_filename
             frame = frame.f_back
-        is_data = used != PROCESS and not used[1].endswith(".py")
-        if caller or is_data and len(self.owners) > 1:
+        if is_data and len(self.owners) > 1:
             self.owners[-1].add(used)
 
     def watch_module(self, code: CodeType) -> None:
@@ -208,7 +246,9 @@ class Tracer:
         # A script such as manage.py runs until the end, and so is no owner.
         if path != self.script:
             self.modules[id(code)] = (code, path)
-            events = MONITORING.events.PY_START | MONITORING.events.PY_RETURN
+            events = (
+                MONITORING.events.PY_START | MONITORING.events.LINE | MONITORING.events.PY_RETURN
+            )
             MONITORING.set_local_events(self.tool, code, events)
         waiting = [code]
         while waiting:
@@ -231,16 +271,19 @@ class Tracer:
         def by_name(owners: dict[str, Owner]) -> dict[str, list[int]]:
             return {printable(name): numbered(uses) for name, uses in list(owners.items())}
 
+        outside = {*self.outside, *loaded_files(), *sys.path}
         trace = {
             "of_all": numbered(self.of_all),
             "of_modules": by_name(self.of_modules),
+            "of_lines": {
+                printable(path): {line: numbered(uses) for line, uses in lines.items() if uses}
+                for path, lines in list(self.of_lines.items())
+            },
             "of_cases": by_name(self.of_cases),
             "uses": [as_json(used) for used in places],
             "written": [printable(path) for path in map(self.in_project, [*self.written]) if path],
             "lacks_functions": self.tool is None,
-            "outside": [
-                printable(absolute(path)) for path in {*self.outside, *loaded_files(), *sys.path}
-            ],
+            "outside": [printable(os.path.abspath(path)) for path in outside],
         }
         self.of_cases = {}
         descriptor = open_descriptor(CONTROL["trace"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)

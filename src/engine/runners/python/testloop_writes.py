@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from contextlib import suppress
 from typing import Any, Callable
 
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
@@ -25,6 +24,16 @@ WATCHED_EVENTS = {"open", "os.chmod", "os.utime", *CHANGED_PATHS, *SPAWN_EVENTS}
 abspath = os.path.abspath
 readlink = os.readlink
 status_of = os.stat
+
+
+class QuietErrors:
+    """Suppresses errors, but not that of the recursion limit: Python 3.8 aborts if that is lost."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: object, _trace: object) -> bool:
+        return isinstance(error, Exception) and not isinstance(error, RecursionError)
 
 
 def path_of_descriptor(descriptor: int) -> str:
@@ -54,7 +63,7 @@ class WriteWatcher:
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event in WATCHED_EVENTS:
                 # An error here would be raised inside the test.
-                with suppress(Exception):
+                with QuietErrors():
                     self.observe(event, arguments)
 
         sys.addaudithook(audit)

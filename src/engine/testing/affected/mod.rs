@@ -5,6 +5,8 @@
 //! `update` brings the record up to date afterwards. The record only saves time, so it lies beside
 //! the store, and one that cannot be read is as good as none.
 
+mod by_case;
+mod by_imports;
 mod narrow;
 mod reach;
 mod record;

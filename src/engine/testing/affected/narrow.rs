@@ -132,7 +132,10 @@ impl TestRun<'_> {
 }
 
 fn all_is_run(suite: &Suite, cause: &str) -> String {
-    format!("All of {} was run, since {cause}.", suite.name)
+    format!(
+        "`affected` ran the whole suite `{}`, since {cause}.",
+        suite.name
+    )
 }
 
 fn put_first(selected: &mut SuiteSelection, groups: impl IntoIterator<Item = Vec<RunnerId>>) {

@@ -26,6 +26,8 @@ pub struct Record {
     pub cases: BTreeMap<RunnerId, KnownCase>,
     pub(super) trace: Trace,
     pub(super) modules: BTreeMap<ProjectPath, Definitions>,
+    /// Their text, since only some of their sections matter.
+    pub(super) manifests: BTreeMap<ProjectPath, String>,
     pub(super) executables: Executables,
 }
 

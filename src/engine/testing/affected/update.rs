@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Narrowed;
+use super::by_case::PYTHON_MANIFEST;
 use super::reach::text_of;
 use super::record::{Files, KnownCase, Record};
 use crate::analysis::languages::python::definitions::Definitions;
 use crate::base::types::{CaseId, ProjectPath, Result, RunnerId, text};
 use crate::base::workspace::Stamp;
 use crate::engine::jobs::{self, in_parallel};
+use crate::engine::runners::{Granularity, Suite};
 use crate::engine::testing::TestRun;
 use crate::engine::testing::environment::Environment;
 use crate::engine::testing::first_pass::FirstPassResult;
@@ -122,10 +124,22 @@ impl TestRun<'_> {
             record.cases.insert(id.clone(), case);
         }
         let suite = &result.selected.suite.name;
-        match self.definitions(record.trace.modules(), earlier.modules)? {
-            Some(modules) => Record { modules, ..record }.save(self.workspace, suite),
-            None => Ok(()),
-        }
+        let Some(modules) = self.definitions(record.trace.modules(), earlier.modules)? else {
+            return Ok(());
+        };
+        record.trace.tie_lines_to_statements(&modules);
+        record.modules = modules;
+        record.manifests = self.manifests(&result.selected.suite);
+        record.save(self.workspace, suite)
+    }
+
+    fn manifests(&self, suite: &Suite) -> BTreeMap<ProjectPath, String> {
+        let files = self.watch.current().files().map(|(path, _)| path);
+        let is_python = suite.runner.capabilities().granularity == Granularity::Case;
+        files
+            .filter(|path| is_python && path.name() == PYTHON_MANIFEST)
+            .map(|path| (path.clone(), text_of(self.workspace, path)))
+            .collect()
     }
 
     /// `known` has some that are still true. `None` when a module has been edited since the run.

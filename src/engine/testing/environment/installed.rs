@@ -191,3 +191,30 @@ pub fn packages(workspace: &Workspace, suite: &Suite, tree: &Snapshot, stamps: &
         }
     }
 }
+
+/// A file that Python used, or a folder from which it imports. A test's child process may load more
+/// of a folder that is someone's work, as a package that is installed as editable is.
+pub fn used_by_python(path: &Path, root: &Path, stamps: &mut Stamps) {
+    let is_of_the_installation = path.to_string_lossy().contains("/lib/python");
+    if !is_of_the_installation && path.is_dir() {
+        return stamps.add_deep(path, root);
+    }
+    stamps.add_shallow(path);
+    for entry in path.read_dir().into_iter().flatten().flatten() {
+        if let Some(folder) = editable_source(&entry.path()) {
+            stamps.add_deep(&folder, root);
+        }
+    }
+}
+
+fn editable_source(metadata: &Path) -> Option<PathBuf> {
+    metadata
+        .extension()
+        .filter(|extension| *extension == "dist-info")?;
+    let origin = std::fs::read(metadata.join("direct_url.json")).ok()?;
+    let origin: serde_json::Value = serde_json::from_slice(&origin).ok()?;
+    let url = origin["url"]
+        .as_str()
+        .filter(|_| origin["dir_info"]["editable"] == true)?;
+    reqwest::Url::parse(url).ok()?.to_file_path().ok()
+}

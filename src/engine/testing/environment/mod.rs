@@ -45,6 +45,7 @@ pub struct Surroundings<'a> {
     tree: &'a Snapshot,
     ignored: Vec<(ProjectPath, Option<Stamp>)>,
     links: Vec<ProjectPath>,
+    empty_folders: BTreeSet<ProjectPath>,
 }
 
 impl<'a> Surroundings<'a> {
@@ -52,8 +53,15 @@ impl<'a> Surroundings<'a> {
         let tree = watch.current();
         let mut ignored = Vec::new();
         let mut links = Vec::new();
+        let mut empty_folders = BTreeSet::new();
+        let mut last_folder = None;
         for (path, kind) in all_entries(workspace.root()) {
-            if kind.is_symlink() {
+            // A folder's entries come straight after it.
+            let was_empty = |folder: &ProjectPath| path.below(folder).is_none();
+            empty_folders.extend(last_folder.take().filter(was_empty));
+            if kind.is_dir() {
+                last_folder = Some(path).filter(|folder| folder.below(".testloop").is_none());
+            } else if kind.is_symlink() {
                 links.push(path);
             } else if kind.is_file()
                 && tree.stamp_of(&path).is_none()
@@ -67,7 +75,9 @@ impl<'a> Surroundings<'a> {
                 }
             }
         }
+        empty_folders.extend(last_folder);
         Self {
+            empty_folders,
             workspace,
             tree,
             ignored,
@@ -101,8 +111,13 @@ impl<'a> Surroundings<'a> {
                 stamp.is_none() || is_new(&stamp)
             };
             let is_of_the_system = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+            // Of the project's own files, only ignored logs are not watched otherwise.
+            let is_watched = self
+                .workspace
+                .relative(path)
+                .is_some_and(|own| !is_temp_file(&own));
             path.to_string_lossy().contains("-packages")
-                || !(path.starts_with(root) || is_of_the_system || is_scratch())
+                || !(is_watched || is_of_the_system || is_scratch())
         };
         environment
             .outside
@@ -146,7 +161,7 @@ impl<'a> Surroundings<'a> {
         let mut packages = Stamps::new(began);
         installed::packages(self.workspace, suite, self.tree, &mut packages);
         for path in &environment.outside {
-            packages.add_shallow(path);
+            installed::used_by_python(path, root, &mut packages);
         }
         let mut targets = Stamps::new(began);
         for link in &self.links {
@@ -170,6 +185,10 @@ impl<'a> Surroundings<'a> {
             ("an environment variable", hash_of_variables(suite)),
             ("an installed program", programs.hash()),
             ("a package or file outside the project", packages.hash()),
+            (
+                "an empty folder",
+                digest(self.empty_folders.iter().map(ProjectPath::as_str)),
+            ),
             ("the target of a link", targets.hash()),
         ];
         let named = parts
