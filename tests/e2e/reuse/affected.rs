@@ -110,7 +110,12 @@ fn an_edit_reaches_the_tests_that_use_what_it_changed() {
         "def test_new(): mark('new'); assert shop\ndef test_without",
         "new",
     );
-    shop.edit_reaches("shop.py", "def connect", "import os\nNEW = 1\ndef new(): return 1\ndef connect", "db1");
+    shop.edit_reaches(
+        "shop.py",
+        "def connect",
+        "import os\nNEW = 1\ndef fresh(): return 1\ndef connect",
+        "db1",
+    );
     shop.project.write("CHANGES.md", "new");
     shop.project.write(
         "test_more.py",
@@ -306,4 +311,73 @@ fn only_a_failure_that_ran_none_of_the_changed_code_says_so() {
             "{case}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_method_that_stores_into_its_object_is_a_cache_only_if_tests_share_that_object() {
+    let prices = "def rate(): return 1
+class Base:
+    price = None
+    def load(self):
+        self.price = self.price or rate()
+class Own(Base):
+    def get(self): return self.price
+";
+    let tests = "import prices
+from marks import mark
+def test_loads(): mark('loads'); prices.Base().load()
+def test_other(): mark('other'); assert not prices.Own().get()
+";
+    let shared = "def fee(): return 1
+class Table:
+    price = None
+    def fill(self): self.price = self.price or fee()
+TABLE = Table()
+def cost(): return TABLE.price
+";
+    let tests_of_shared = "import shared
+from marks import mark
+def test_fills(): mark('fills'); shared.TABLE.fill()
+def test_reads(): mark('reads'); assert shared.cost()
+";
+    let project = Project::pytest(&[
+        ("marks.py", MARK),
+        ("prices.py", prices),
+        ("test_prices.py", tests),
+        ("shared.py", shared),
+        ("test_shared.py", tests_of_shared),
+    ]);
+    let shop = Marked::recorded(project.with_new_python());
+    shop.edit_reaches("prices.py", "return 1", "return 2", "loads");
+    shop.edit_reaches("shared.py", "return 1", "return 2", "fills reads");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn fail_fast_keeps_the_record() {
+    let shop = Marked::recorded(shop("").with_new_python());
+    shop.project.edit("shop.py", "int(text)", "0");
+    let arguments = json!({"affected": true, "fail_fast": true});
+    let first = shop.client.call("run_tests", arguments);
+    first.has("verdict", "red");
+    shop.client
+        .call("get_run", json!({"run_id": first["run_id"]}));
+    shop.ran();
+    let mended = "int(text, 10)\n\n@";
+    shop.edit_reaches("shop.py", "0\n\n@", mended, "cached1 cached2");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_test_that_mocks_the_file_system_does_not_see_the_recording() {
+    let test = "import os
+from unittest import mock
+def test_mocked():
+    with mock.patch('os.fspath') as fspath, mock.patch('os.getcwd') as getcwd:
+        open('data.txt').close()
+    assert not fspath.called and not getcwd.called
+";
+    let project = Project::pytest(&[("test_a.py", test), ("data.txt", "")]).with_new_python();
+    project.serve().run_tests().has("verdict", "green");
 }

@@ -11,11 +11,11 @@ const TEST_ADD: &str = "import unittest\nfrom marks import mark\nfrom calc impor
 class T(unittest.TestCase):
     def test_add(self):\n        mark('add')\n        self.assertEqual(add(2, 2), 4)
     def test_zero(self):\n        mark('zero')\n        self.assertEqual(add(0, 0), 0)\n";
-const TEST_OTHER: &str = "import unittest\nfrom marks import mark\n
+pub const TEST_OTHER: &str = "import unittest\nfrom marks import mark\n
 class T(unittest.TestCase):\n    def test_other(self):\n        mark('other')\n        self.assertEqual(len('a'), 1)\n";
 
 /// With an uncommitted change, so that there is something to check.
-fn scripted() -> Marked {
+pub fn scripted() -> Marked {
     let project = Project::scripted(SCRIPT);
     project.write(".gitignore", ".env\nbuild/\nnode_modules/\n");
     project.write("notes.md", "old");
@@ -33,15 +33,6 @@ fn calculator(body: &str) -> Marked {
     ]);
     project.commit();
     Marked::new(project)
-}
-
-impl Marked {
-    #[track_caller]
-    fn check_runs(&self, expected: &str) {
-        let reply = self.client.call("check_change", json!({}));
-        reply.has("verdict", "green");
-        assert_eq!(self.ran(), expected, "{}", reply.text);
-    }
 }
 
 #[test]
@@ -70,37 +61,6 @@ fn each_closing_call_reuses_a_green_run_and_a_plain_run_never_does() {
     let start = json!({"action": "start", "goal": "tidy", "kind": "refactor"});
     shop.client.call("test_cycle", start).says(&source);
     assert_eq!(shop.ran(), "");
-}
-
-#[test]
-fn any_change_of_the_environment_makes_the_run_anew() {
-    let shop = scripted();
-    let outside = tempfile::tempdir().unwrap();
-    let linked = outside.path().join("rates.txt");
-    std::fs::write(&linked, "1").unwrap();
-    std::os::unix::fs::symlink(outside.path(), shop.project.path("shared")).unwrap();
-    shop.project.commit();
-    shop.project.write("notes.md", "newer");
-    shop.check_runs("sh");
-    for file in [
-        ".env",
-        "build/table.py",
-        "node_modules/left-pad/index.js",
-        "shared/rates.txt",
-    ] {
-        for content in ["first", "second one"] {
-            shop.project.write(file, content);
-            shop.check_runs("sh");
-            shop.check_runs("");
-        }
-    }
-    let output = shop
-        .project
-        .testloop(&["check"])
-        .env("REGION", "eu")
-        .output();
-    assert!(output.unwrap().status.success());
-    assert_eq!(shop.ran(), "sh");
 }
 
 #[test]
@@ -133,24 +93,6 @@ fn suites_are_reused_one_by_one_and_never_with_reuse_false() {
         .has("counts/reused", 1)
         .says("since it has `reuse = false`");
     assert_eq!(shop.ran(), "live");
-}
-
-#[test]
-fn a_python_package_outside_the_project_is_part_of_the_environment() {
-    let packages = tempfile::tempdir().unwrap();
-    let module = packages.path().join("rates.py");
-    std::fs::write(&module, "ONE = 1\n").unwrap();
-    let test = TEST_OTHER.replace("len('a')", "__import__('rates').ONE");
-    let project = Project::new(&[("marks.py", MARK), ("test_other.py", &test)]);
-    project.commit();
-    project.write("notes.md", "new");
-    let shop = Marked::new(project.with_env("PYTHONPATH", packages.path().to_str().unwrap()));
-    shop.check_runs("other");
-    shop.check_runs("");
-    std::fs::write(&module, "ONE = 100\n").unwrap();
-    shop.client
-        .call("check_change", json!({}))
-        .has("counts/failed", 1);
 }
 
 #[test]

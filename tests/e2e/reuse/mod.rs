@@ -2,6 +2,7 @@
 
 mod affected;
 mod complete_runs;
+mod environment;
 mod order;
 mod other_runners;
 mod side_by_side;
@@ -51,6 +52,19 @@ impl Marked {
 
     fn affected(&self) -> Reply {
         self.client.call("run_tests", json!({"affected": true}))
+    }
+
+    #[track_caller]
+    fn check_runs(&self, expected: &str) {
+        let reply = self.client.call("check_change", json!({}));
+        reply.has("verdict", "green");
+        assert_eq!(self.ran(), expected, "{}", reply.text);
+    }
+
+    #[track_caller]
+    fn check_fails(&self) {
+        let reply = self.client.call("check_change", json!({}));
+        reply.has("counts/failed", 1);
     }
 
     /// Makes an edit that keeps the tests green, and checks which of them it makes run.

@@ -157,9 +157,8 @@ impl Definitions {
                 .as_ref()
                 .is_some_and(|name| name.ends_with(".__init__"));
             let instances = bindings.iter().filter(|binding| {
-                part.binds
-                    .iter()
-                    .any(|class| binding.mentions.bare.contains(class))
+                let names_it = |class| binding.mentions.bare.contains(class);
+                !binding.is_of_a_class && part.binds.iter().any(names_it)
             });
             keeps.take_if(|names| {
                 let is_decorated = names.is_empty();
