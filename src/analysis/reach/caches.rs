@@ -3,8 +3,14 @@
 
 use std::collections::HashSet;
 
-use super::names::{Function, Modules, all_parts, function_of};
+use super::names::{Function, Modules, all_parts, function_of, module_symbol};
 use crate::analysis::languages::python::definitions::{Part, PartKind, Symbol};
+
+/// Nearly all code calls these on strings and containers. They are taken for a project's own only
+/// where its module is imported.
+const METHODS_OF_BUILT_INS: &str =
+    "add append clear copy decode encode extend format get index insert items
+    join keys lstrip match pop remove replace rstrip split strip update values";
 
 /// `entered` are the functions that ran beside a changed one. Only those can have called it.
 pub fn users_of_caches<'a>(
@@ -24,9 +30,11 @@ pub fn users_of_caches<'a>(
         .filter(|(function, _)| entered.contains(function))
         .partition(|(function, part)| is_changed(function) || calls_by_name(part));
     let mut next = 0;
-    while let Some(((_, callee), _)) = callers.get(next) {
-        let name = name_in_calls(callee);
-        callers.extend(others.extract_if(.., |(_, part)| part.mentions.has(name)));
+    while let Some(&(callee, _)) = callers.get(next) {
+        let callee = Callee::of(callee);
+        callers.extend(
+            others.extract_if(.., |((file, _), part)| callee.is_named(modules, file, part)),
+        );
         next += 1;
     }
     let mut users = Vec::new();
@@ -35,11 +43,12 @@ pub fn users_of_caches<'a>(
             continue;
         };
         tracing::debug!(?cache, "it may keep a result of changed code");
+        let callee = Callee::of(cache);
         let stores = stores.iter().filter(|name| **name != Symbol::of("cls"));
-        let names: Vec<_> = stores.copied().chain([name_in_calls(cache.1)]).collect();
-        let asking = bodies
-            .iter()
-            .filter(|(_, user)| names.iter().any(|name| user.mentions.has(*name)));
+        let asking = bodies.iter().filter(|((file, _), user)| {
+            callee.is_named(modules, file, user)
+                || stores.clone().any(|name| user.mentions.has(*name))
+        });
         users.extend(asking.map(|(user, _)| *user).chain([cache]));
     }
     users
@@ -52,8 +61,35 @@ fn stores_of(body: &Part) -> Option<&[Symbol]> {
     }
 }
 
-/// A special method is called through its class.
-fn name_in_calls(function: &str) -> Symbol {
-    let mut names = function.rsplit('.');
-    Symbol::of(names.find(|name| !name.ends_with("__")).unwrap_or(function))
+/// A function as its callers name it.
+struct Callee<'a> {
+    file: &'a str,
+    module: Symbol,
+    name: Symbol,
+    is_a_method: bool,
+    has_a_common_name: bool,
+}
+
+impl<'a> Callee<'a> {
+    fn of((file, function): Function<'a>) -> Self {
+        // A special method is called through its class.
+        let mut names = function.rsplit('.');
+        let name = names.find(|name| !name.ends_with("__")).unwrap_or(function);
+        Self {
+            file,
+            module: module_symbol(&file.into()),
+            name: Symbol::of(name),
+            is_a_method: names.next().is_some(),
+            has_a_common_name: METHODS_OF_BUILT_INS
+                .split_whitespace()
+                .any(|own| own == name),
+        }
+    }
+
+    fn is_named(&self, modules: &Modules, file: &str, part: &Part) -> bool {
+        let imports = |name| file == self.file || modules[file].imported.contains(name);
+        let is_an_attribute = part.mentions.dotted.contains(&self.name)
+            && (!self.has_a_common_name || imports(&self.module));
+        is_an_attribute || !self.is_a_method && part.mentions.bare.contains(&self.name)
+    }
 }

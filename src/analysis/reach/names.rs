@@ -112,8 +112,9 @@ impl<'a> Spread<'a> {
             .iter()
             .any(|twin| twin.function == part.function);
         let is_collected = self.collected.contains(path.as_str());
-        self.functions
-            .extend(function.map(|name| (path.as_str(), name)));
+        if part.kind != PartKind::Docstring {
+            self.functions.extend(function_of(path, part));
+        }
         match part.kind {
             PartKind::Body { .. } => self.edited_bodies.extend(function_of(path, part)),
             PartKind::Docstring => {

@@ -142,8 +142,12 @@ impl<'a> PythonProject<'a> {
             Use::Read(path) => trace.written.contains(path),
             used => *used == Use::Process,
         });
-        let readers = self.functions_used_with(&files);
-        let entered = self.functions_used_with(&(&self.entries_of(spread) | &files));
+        // A module is read as text for a warning or a traceback, which nothing keeps.
+        let sources =
+            trace.places(|used| matches!(used, Use::Read(path) if self.modules.contains_key(path)));
+        let data = &files - &sources;
+        let readers = self.functions_used_with(&data);
+        let entered = self.functions_used_with(&(&self.entries_of(spread) | &data));
         let is_changed =
             |function: &Function| spread.functions.contains(function) || readers.contains(function);
         let users = users_of_caches(self.modules, &entered, is_changed);

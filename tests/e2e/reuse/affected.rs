@@ -381,3 +381,14 @@ def test_mocked():
     let project = Project::pytest(&[("test_a.py", test), ("data.txt", "")]).with_new_python();
     project.serve().run_tests().has("verdict", "green");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn code_that_is_compiled_from_a_string_is_no_module() {
+    let project = shop("").with_new_python();
+    let test =
+        "def test_snippet(): mark('snippet'); exec(compile('shop.total([])', 'words', 'exec'))\n";
+    project.append("test_shop.py", test);
+    let shop = Marked::recorded(project);
+    shop.edit_reaches("shop.py", "sum(prices)", "sum(prices, 0)", "snippet total");
+}

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 use super::Python;
+use super::globals::{Globals, is_for_scripts};
 pub use super::mentions::{Mentions, Symbol};
 use super::mentions::{all_below, exact_hash, is_a_dotted_name};
 use crate::analysis::languages::nodes::{Source, children, last_name, line_of};
@@ -31,9 +32,6 @@ const PLAIN_DECORATORS: &[&str] = &[
     "staticmethod",
     "total_ordering",
 ];
-/// In the name of a decorator that keeps a function's result.
-const CACHING_WORDS: &[&str] = &["cache", "lazy", "memo", "once", "singleton"];
-const STORING_METHODS: &[&str] = &["add", "append", "extend", "insert", "setdefault", "update"];
 const COMPUTED_IMPORTS: &[&str] = &["__import__", "import_module", "spec_from_file_location"];
 const BRANCHES: &[&str] = &[
     "elif_clause",
@@ -102,6 +100,7 @@ impl Definitions {
         };
         let mut reader = Reader {
             source,
+            globals: Globals::of(source, tree.root_node()),
             parts: Vec::new(),
         };
         reader.block(tree.root_node(), &Scope::default());
@@ -109,7 +108,6 @@ impl Definitions {
             parts: reader.parts,
             ..Self::default()
         };
-        definitions.keep_only_global_stores();
         definitions.note_words(source, tree.root_node());
         definitions
     }
@@ -132,42 +130,6 @@ impl Definitions {
             parts: vec![part],
             imported: words,
             ..Self::default()
-        }
-    }
-
-    /// Most of what a function stores into is its own variables, or an object that ends with its test.
-    fn keep_only_global_stores(&mut self) {
-        let bindings = self
-            .parts
-            .iter()
-            .filter(|part| part.kind == PartKind::Binding);
-        let bindings: Vec<_> = bindings.cloned().collect();
-        let mut globals: BTreeSet<_> = bindings
-            .iter()
-            .flat_map(|part| &part.binds)
-            .copied()
-            .collect();
-        globals.insert(Symbol::of("cls"));
-        for part in &mut self.parts {
-            let PartKind::Body { keeps } = &mut part.kind else {
-                continue;
-            };
-            let is_a_constructor = part
-                .function
-                .as_ref()
-                .is_some_and(|name| name.ends_with(".__init__"));
-            let instances = bindings.iter().filter(|binding| {
-                let names_it = |class| binding.mentions.bare.contains(class);
-                !binding.is_of_a_class && part.binds.iter().any(names_it)
-            });
-            keeps.take_if(|names| {
-                let is_decorated = names.is_empty();
-                if names.contains(&Symbol::of("self")) && !is_a_constructor {
-                    names.extend(instances.flat_map(|instance| &instance.binds));
-                }
-                names.retain(|name| globals.contains(name));
-                !is_decorated && names.is_empty()
-            });
         }
     }
 
@@ -201,6 +163,7 @@ struct Scope {
 
 struct Reader<'a> {
     source: Source<'a>,
+    globals: Globals<'a>,
     parts: Vec<Part>,
 }
 
@@ -247,13 +210,11 @@ impl Reader<'_> {
 
     /// Each clause depends on the conditions of those before it.
     fn branch(&mut self, node: Node, scope: &Scope) {
-        let condition = self.source.field(node, "condition");
-        let is_for_scripts = condition.replace('\'', "\"") == "__name__ == \"__main__\"";
         let mut inner = scope.clone();
         inner.hash = exact_hash(self.source, &[], (scope.hash, node.kind()));
         for child in children(node) {
             match child.kind() {
-                "block" if is_for_scripts => {}
+                "block" if is_for_scripts(self.source, node) => {}
                 "block" => self.block(child, &inner),
                 kind if BRANCHES.contains(&kind) => self.branch(child, &inner),
                 _ => {
@@ -351,14 +312,7 @@ impl Reader<'_> {
         for docstring in docstrings {
             self.docstring(docstring, Some(&function), scope);
         }
-        let is_cached = decorator_names
-            .iter()
-            .any(|name| CACHING_WORDS.iter().any(|word| name.contains(word)));
-        let stores = stores_of(source, body);
-        let keeps = match is_cached {
-            true => Some(Vec::new()),
-            false => (!stores.is_empty()).then_some(stores),
-        };
+        let keeps = self.globals.kept_by(&function, &decorator_names, body);
         self.add(PartKind::Body { keeps }, &statements, name, scope)
             .function = Some(function);
     }
@@ -385,32 +339,4 @@ fn default_values(function: Node) -> Vec<Node> {
         .flat_map(children)
         .filter_map(|parameter| parameter.child_by_field_name("value"))
         .collect()
-}
-
-/// The names that a body declares global, or whose objects it puts something into.
-fn stores_of(source: Source, body: Node) -> Vec<Symbol> {
-    let mut names = BTreeSet::new();
-    for node in all_below(body) {
-        let target = match node.kind() {
-            "global_statement" => {
-                names.extend(Symbol::all_in(source.text_of(node)).skip(1));
-                continue;
-            }
-            "assignment" | "augmented_assignment" => source.field(node, "left"),
-            "call" if source.field(node, "function") == "setattr" => {
-                names.extend(Symbol::all_in(source.field(node, "arguments")).next());
-                continue;
-            }
-            "call" => Some(source.field(node, "function"))
-                .filter(|callee| STORING_METHODS.contains(&last_name(callee)))
-                .unwrap_or_default(),
-            _ => continue,
-        };
-        names.extend(
-            target
-                .split_once(['.', '['])
-                .map(|(root, _)| Symbol::of(root)),
-        );
-    }
-    Vec::from_iter(names)
 }

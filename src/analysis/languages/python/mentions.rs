@@ -44,6 +44,7 @@ impl Mentions {
                 "identifier" if text == "getdoc" => {
                     _ = mentions.dotted.insert(Symbol::of("__doc__"))
                 }
+                "identifier" if looks_up_a_fixed_name(source, node) => {}
                 "identifier" if follows_a_dot(source, node) => {
                     mentions.dotted.insert(Symbol::of(text));
                 }
@@ -65,6 +66,18 @@ impl Mentions {
     pub fn has(&self, name: Symbol) -> bool {
         self.bare.contains(&name) || self.dotted.contains(&name)
     }
+}
+
+/// As `getattr(cart, "total")` does, which says no more than `cart.total`.
+fn looks_up_a_fixed_name(source: Source, callee: Node) -> bool {
+    let is_fixed = |name: Node| {
+        name.kind() == "string" && is_a_dotted_name(source.text_of(name).trim_matches(['"', '\'']))
+    };
+    ["getattr", "hasattr"].contains(&source.text_of(callee))
+        && callee
+            .next_sibling()
+            .and_then(|arguments| arguments.named_child(1))
+            .is_some_and(is_fixed)
 }
 
 fn follows_a_dot(source: Source, node: Node) -> bool {

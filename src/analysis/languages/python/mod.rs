@@ -2,6 +2,7 @@
 
 mod conventions;
 pub mod definitions;
+mod globals;
 mod ids;
 mod mentions;
 mod node_kinds;

@@ -237,7 +237,8 @@ class Tracer:
 
     def watch_module(self, code: CodeType) -> None:
         path = self.in_project(code.co_filename)
-        if not path or code.co_name != "<module>":
+        # Code that is compiled from a string may go by any name.
+        if not path or code.co_name != "<module>" or not access(ROOT + path, os.F_OK):
             return
         self.owners[-1].add(("import", path))
         self.of_module(path)

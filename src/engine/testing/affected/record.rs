@@ -13,10 +13,7 @@ use crate::base::types::{Problem, ProjectPath, Result, RunnerId, digest};
 use crate::base::workspace::{Workspace, replace_file};
 use crate::engine::inputs::TreeWatch;
 use crate::engine::runners::Executables;
-use crate::engine::testing::environment::Environment;
-
-/// Another version of testloop has another environment, so the format needs no further care.
-const HEADER: &[u8] = b"testloop record 1\n";
+use crate::engine::testing::environment::{Environment, hash_of_own_build};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record {
@@ -73,11 +70,11 @@ impl Files {
 impl Record {
     pub fn load(workspace: &Workspace, suite: &str) -> Option<Self> {
         let bytes = std::fs::read(path_of(workspace, suite)).ok()?;
-        postcard::from_bytes(bytes.strip_prefix(HEADER)?).ok()
+        postcard::from_bytes(bytes.strip_prefix(header().as_bytes())?).ok()
     }
 
     pub(super) fn save(&self, workspace: &Workspace, suite: &str) -> Result<()> {
-        let bytes = postcard::to_extend(self, HEADER.to_vec()).map_err(Problem::internal)?;
+        let bytes = postcard::to_extend(self, header().into_bytes()).map_err(Problem::internal)?;
         replace_file(&path_of(workspace, suite), &bytes)
     }
 
@@ -108,6 +105,11 @@ impl Record {
     pub fn containers(&self) -> BTreeSet<&str> {
         self.cases.keys().map(RunnerId::container).collect()
     }
+}
+
+/// Only the build of testloop that wrote a record reads it, so the format needs no further care.
+fn header() -> String {
+    format!("testloop record {}\n", hash_of_own_build())
 }
 
 fn path_of(workspace: &Workspace, suite: &str) -> PathBuf {

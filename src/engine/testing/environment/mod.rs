@@ -173,11 +173,8 @@ impl<'a> Surroundings<'a> {
         if is_unsettled || self.ignored.len() > MAX_IGNORED_FILES {
             return None;
         }
-        let own_binary = std::env::current_exe()
-            .ok()
-            .and_then(|path| Stamp::of_content(&path));
         let parts = [
-            ("testloop itself", digest([format!("{own_binary:?}")])),
+            ("testloop itself", hash_of_own_build()),
             (
                 "the suite's command or settings",
                 digest([format!("{:?}", SuiteSpec::of(self.workspace, suite))]),
@@ -229,6 +226,12 @@ impl<'a> Surroundings<'a> {
             .into_iter()
             .map(|(name, stamps)| (name, stamps.hash()))
     }
+}
+
+pub fn hash_of_own_build() -> String {
+    let binary = std::env::current_exe().ok();
+    let stamp = binary.and_then(|path| Stamp::of_content(&path));
+    digest([format!("{stamp:?}")])
 }
 
 /// One hash of all, from which no secret can be guessed.
