@@ -61,9 +61,12 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
         if suites.is_empty() || earlier.is_pin() && only_gained_tests(&earlier.diff) {
             return Ok(());
         }
-        let only = cases_to_replay(earlier);
+        let mut only = cases_to_replay(earlier);
         if only.as_ref().is_some_and(Vec::is_empty) {
             return Ok(());
+        }
+        if only.is_some() && !earlier.is_pin() && self.was_red_only_in_order(earlier, &suites)? {
+            only = None;
         }
         let mut replayed = self.run(earlier, &suites, only.as_deref())?;
         if !earlier.is_pin() {
@@ -93,6 +96,25 @@ impl<'r, 'a> ReplayChecks<'r, 'a> {
             self.judgement.findings.push(unprovable(earlier, &cause));
         }
         self.report_failures(earlier, &unconfirmed.failed, only.is_none())
+    }
+
+    /// Whether a mended case passed by itself even then, so that only its whole suite can show its failure.
+    fn was_red_only_in_order(
+        &mut self,
+        earlier: &EarlierState,
+        suites: &[SuiteSpec],
+    ) -> Result<bool> {
+        let before = earlier.diff.comparison.before;
+        let is_mended = |id: &&CaseId| before[*id].outcome.is_red() && earlier.diff.passes_now(id);
+        let mended: Vec<_> = before.keys().filter(is_mended).collect();
+        if mended.is_empty() {
+            return Ok(false);
+        }
+        let step = "running the red tests alone";
+        let alone = self
+            .replayer
+            .run(earlier.tree, suites, Some(&mended), step)?;
+        Ok(mended.iter().any(|id| alone.has_passed(id)))
     }
 
     fn note_failures(&mut self, diff: &TestDiff, replayed: &Replayed) {

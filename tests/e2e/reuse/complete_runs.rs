@@ -149,6 +149,21 @@ fn a_new_test_that_patches_the_code_for_others_gets_the_whole_replay() {
 }
 
 #[test]
+fn a_test_that_was_red_only_after_others_gets_the_whole_replay() {
+    let code = "seen = []\ndef first(name):\n    seen.append(name)\n    return seen[0]\ndef forget(): seen.clear()\n";
+    let tests = "import unittest\nfrom names import first, forget\n
+class T(unittest.TestCase):
+    def test_a(self): self.assertEqual(first('a'), 'a')
+    def test_c(self): self.assertEqual(first('c'), 'c')\n";
+    let project = Project::new(&[("names.py", code), ("test_names.py", tests)]);
+    project.commit();
+    let helps = "    def test_b(self): self.assertIsNone(forget())\n";
+    project.append("test_names.py", helps);
+    let check = project.serve().call("check_change", json!({}));
+    check.has("counts/passed", 3).says("replay-failed");
+}
+
+#[test]
 fn a_mended_test_is_known_from_the_run_that_saw_it_red() {
     let calc = calculator("a - b");
     calc.client.run_tests().has("verdict", "red");
