@@ -27,7 +27,7 @@ project = RealProject(*sys.argv[1:])
 
 
 def affected(server: Server, expected: str = "", **more: Any) -> Any:
-    return server.call("run_tests", expected, affected=True, wait_seconds=600, **more)
+    return server.fields("run_tests", expected, affected=True, **more)
 
 
 def bring_up_to_date(server: Server) -> None:
@@ -48,13 +48,25 @@ def measure_recording(server: Server) -> float:
 
 
 def measure_reuse(server: Server) -> None:
-    note = project.root / "NOTES.md"
-    note.write_text("A change to check.\n")
-    server.call("run_tests", "green", wait_seconds=600)
-    check = partial(server.call, "check_change", "reused: ")
-    checks, selections = interleave(5, check, partial(affected, server, "reused"))
-    row("On files already run", f"check: {spread(checks)}", f"affected: {spread(selections)}", "")
-    note.unlink()
+    with project.edited(project.functions()[0], raises=False):
+        time.sleep(SETTLING_SECONDS)
+        server.fields("run_tests", "green")
+        check = partial(server.call, "check_change", "reused: ")
+        first = milliseconds(check)
+        checks, selections = interleave(5, check, partial(affected, server, "reused"))
+    checked = f"check: {first:.0f} ms, then {spread(checks)}"
+    row("On files already run", checked, f"affected: {spread(selections)}", "")
+
+
+def measure_a_cycle(server: Server, bare: float) -> None:
+    """After a green run: `start`, an edit and `finish`, of which only the last need run."""
+    server.fields("run_tests", "green")
+    cycle = partial(server.fields, "test_cycle")
+    start = milliseconds(partial(cycle, "reused: ", action="start", kind="refactor"))
+    with project.edited(project.functions()[0], raises=False):
+        finish = milliseconds(partial(cycle, "green", action="finish"))
+    ratio = f"{(start + finish) / bare:.2f} times"
+    row("A cycle", f"start: {start:.0f} ms", f"finish: {finish:.0f} ms", ratio)
 
 
 def measure_edits(server: Server, bare: float) -> None:
@@ -107,5 +119,6 @@ def measure_commits(server: Server) -> None:
 with project.restored(), serve(project.root) as testloop:
     bare_milliseconds = measure_recording(testloop)
     measure_reuse(testloop)
+    measure_a_cycle(testloop, bare_milliseconds)
     measure_edits(testloop, bare_milliseconds)
     measure_commits(testloop)

@@ -58,6 +58,10 @@ class Server:
         assert expected in text and not result.get("isError"), text
         return result.get("structuredContent")
 
+    def fields(self, tool: str, expected: str = "", **arguments: Any) -> Any:
+        """Waits for a tool's last word, and returns its result's fields."""
+        return self.call(tool, expected, format="json", wait_seconds=600, **arguments)
+
     def mebibytes(self, field: str) -> float:
         return mebibytes(self.process.pid, field)
 

@@ -66,11 +66,9 @@ def verdicts(saved_state: str) -> tuple[str, str]:
     shutil.rmtree(state)
     shutil.copytree(saved_state, state)
     with serve(project.root) as server:
-        run = server.call(
-            "run_tests", "", affected=True, fail_fast=True, timeout_seconds=60, wait_seconds=600
-        )
+        run = server.fields("run_tests", affected=True, fail_fast=True, timeout_seconds=60)
         server.call("cancel_run", "", run_id=run["run_id"])
-        closed = server.call("test_cycle", "", action="finish", wait_seconds=600)
+        closed = server.fields("test_cycle", action="finish")
     return run["verdict"], "red" if closed["verdict"] == "not_done" else "green"
 
 

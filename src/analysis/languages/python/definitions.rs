@@ -197,7 +197,8 @@ impl Reader<'_> {
         let last_line = nodes
             .last()
             .map_or(0, |node| node.end_position().row as u32 + 1);
-        self.parts.push_mut(Part {
+        let place = self.parts.len();
+        self.parts.push(Part {
             kind,
             function: None,
             binds: Vec::from_iter(scope.outermost_class.or(own_name)),
@@ -205,7 +206,8 @@ impl Reader<'_> {
             lines: first_line..=last_line,
             hash: exact_hash(self.source, nodes, (scope.hash, &scope.prefix, name)),
             mentions,
-        })
+        });
+        &mut self.parts[place]
     }
 
     /// Each clause depends on the conditions of those before it.

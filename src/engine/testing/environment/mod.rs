@@ -20,8 +20,8 @@ use crate::engine::inputs::TreeWatch;
 use crate::engine::runners::{Suite, SuiteSpec};
 use installed::Stamps;
 
-/// A shell sets these anew for each command.
-const SHELL_VARIABLES: &[&str] = &["OLDPWD", "PWD", "SHLVL", "_"];
+/// Those that a shell sets anew for each command, and the one that asks why a run is not reused.
+const UNWATCHED_VARIABLES: &[&str] = &["OLDPWD", "PWD", "SHLVL", "TESTLOOP_LOG", "_"];
 const SYSTEM_FOLDERS: &[&str] = &["/dev", "/proc", "/sys"];
 /// Reading more would cost more than most reuse saves.
 const MAX_IGNORED_FILES: usize = 100_000;
@@ -237,7 +237,7 @@ pub fn hash_of_own_build() -> String {
 /// One hash of all, from which no secret can be guessed.
 fn hash_of_variables(suite: &Suite) -> String {
     let mut variables = passed_variables(&suite.config.pass_env);
-    variables.retain(|name, _| SHELL_VARIABLES.iter().all(|own| name != own));
+    variables.retain(|name, _| UNWATCHED_VARIABLES.iter().all(|own| name != own));
     let texts = variables.iter().flat_map(|(name, value)| [name, value]);
     digest(texts.map(|text| text.as_encoded_bytes()))
 }
