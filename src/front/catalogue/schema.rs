@@ -70,21 +70,21 @@ impl Tool {
         if self.in_session != InSession::Ignored {
             let session = json!({
                 "type": "string",
-                "description": "Binds the call to this testing session.",
+                "description": "A testing session's id.",
             });
             properties.push(("session", session));
         }
         if self.takes_worktree {
             let worktree = json!({
                 "type": "string",
-                "description": "The path of the git worktree that you work in.",
+                "description": "Your git worktree's path.",
             });
             properties.push(("worktree", worktree));
         }
         if self.waits {
             let wait_seconds = json!({
                 "type": "integer",
-                "description": "Seconds to wait before answering `running`. Default 45.",
+                "description": "The wait before `running`. Default 45.",
                 "minimum": 0,
                 "maximum": MAX_SECONDS,
             });

@@ -21,9 +21,8 @@ const EARLIER_RUNS_SEARCHED: u32 = 20;
 pub fn tool() -> Tool {
     Tool {
         name: "diagnose_failure",
-        description: "Probe one red case by running it again. order bisects to the test that pollutes it. base says \
-                whether it already fails on an older revision, in a scratch checkout. stress gives its failure rate. \
-                The finding becomes evidence for classify_result.",
+        description: "Probe one red case by running it again: in other orders, on an older revision in a scratch \
+                checkout, or many times. The finding becomes evidence for classify_result.",
         availability: Availability::In(Toolset::Tests),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
