@@ -8,7 +8,7 @@ from labelled import DATA, TOOLS, apply_step, cli, parameters, read_expected, sc
 
 TRAPS = {file.stem: tomllib.loads(file.read_text()) for file in sorted(DATA.glob("traps/*.toml"))}
 EXPECTED = read_expected("traps")
-QUICK = set(sorted(TRAPS)[::14])
+QUICK = set(sorted(TRAPS)[::25])
 COMMIT = (
     "git init -q && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm start"
 )

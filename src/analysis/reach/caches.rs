@@ -11,6 +11,8 @@ use crate::analysis::languages::python::definitions::{Part, PartKind, Symbol};
 const METHODS_OF_BUILT_INS: &str =
     "add append clear copy decode encode extend format get index insert items
     join keys lstrip match pop remove replace rstrip split strip update values";
+/// With these, code reaches a class's special methods and does not name the class.
+const NAMES_OF_ANY_CLASS: &[&str] = &["cls", "super", "type", "__class__"];
 
 /// `entered` are the functions that ran beside a changed one. Only those can have called it.
 pub fn users_of_caches<'a>(
@@ -22,13 +24,18 @@ pub fn users_of_caches<'a>(
         .filter(|(_, part)| matches!(part.kind, PartKind::Body { .. }))
         .filter_map(|(file, part)| Some((function_of(file, part)?, part)))
         .collect();
-    let calls_by_name =
-        |part: &Part| stores_of(part).is_some() && part.mentions.has(Symbol::of("getattr"));
+    let is_an_operator_changed = entered
+        .iter()
+        .any(|function| is_an_operator(function.1) && is_changed(function));
+    let may_call_unseen = |part: &Part| {
+        stores_of(part).is_some()
+            && (is_an_operator_changed || part.mentions.has(Symbol::of("getattr")))
+    };
     let (mut callers, mut others): (Vec<_>, Vec<_>) = bodies
         .iter()
         .copied()
         .filter(|(function, _)| entered.contains(function))
-        .partition(|(function, part)| is_changed(function) || calls_by_name(part));
+        .partition(|(function, part)| is_changed(function) || may_call_unseen(part));
     let mut next = 0;
     while let Some(&(callee, _)) = callers.get(next) {
         let callee = Callee::of(callee);
@@ -54,6 +61,11 @@ pub fn users_of_caches<'a>(
     users
 }
 
+/// A special method that syntax calls, as `+` calls `__add__`.
+fn is_an_operator(function: &str) -> bool {
+    function.ends_with("__") && !function.ends_with("init__")
+}
+
 fn stores_of(body: &Part) -> Option<&[Symbol]> {
     match &body.kind {
         PartKind::Body { keeps } => keeps.as_deref(),
@@ -67,6 +79,7 @@ struct Callee<'a> {
     module: Symbol,
     name: Symbol,
     is_a_method: bool,
+    is_special: bool,
     has_a_common_name: bool,
 }
 
@@ -80,6 +93,7 @@ impl<'a> Callee<'a> {
             module: module_symbol(&file.into()),
             name: Symbol::of(name),
             is_a_method: names.next().is_some(),
+            is_special: function.ends_with("__"),
             has_a_common_name: METHODS_OF_BUILT_INS
                 .split_whitespace()
                 .any(|own| own == name),
@@ -90,6 +104,10 @@ impl<'a> Callee<'a> {
         let imports = |name| file == self.file || modules[file].imported.contains(name);
         let is_an_attribute = part.mentions.dotted.contains(&self.name)
             && (!self.has_a_common_name || imports(&self.module));
-        is_an_attribute || !self.is_a_method && part.mentions.bare.contains(&self.name)
+        let is_bare = !self.is_a_method && part.mentions.bare.contains(&self.name);
+        let mentions = |name: &&str| part.mentions.has(Symbol::of(name));
+        let is_through_a_class =
+            || self.is_special && imports(&self.module) && NAMES_OF_ANY_CLASS.iter().any(mentions);
+        is_an_attribute || is_bare || is_through_a_class()
     }
 }

@@ -118,7 +118,7 @@ fn a_large_project_has_its_base_run_only_when_a_verdict_depends_on_it() {
     ]);
     calc.check("green", &[])
         .has("red_to_green", json!([]))
-        .says("which tests were red on the base");
+        .says("which tests the change mended, since the base was not run");
     calc.shell(&[r"sed -i 's/    return a + b/    if (a, b) == (2, 3):\n        return 5\n    return a - b/' calc.py"]);
     calc.check("needs_review", &["special-case"])
         .has("red_to_green", json!([ADD]));

@@ -355,6 +355,40 @@ def test_reads(): mark('reads'); assert shared.cost()
 
 #[test]
 #[ignore = "needs pytest"]
+fn a_cache_is_followed_to_special_methods_that_it_does_not_name() {
+    let till = "import functools
+class Till:
+    one = None
+    def __init__(self): self.cash = 1
+    @classmethod
+    def shared(cls):
+        cls.one = cls.one or cls()
+        return cls.one
+class Coin:
+    def __neg__(self): return 10
+COIN = Coin()
+@functools.cache
+def debt(): return -COIN
+";
+    let tests = "import till
+from marks import mark
+def test_opens(): mark('opens'); till.Till.shared()
+def test_counts(): mark('counts'); till.Till.shared()
+def test_borrows(): mark('borrows'); till.debt()
+def test_owes(): mark('owes'); till.debt()
+";
+    let files = [
+        ("marks.py", MARK),
+        ("till.py", till),
+        ("test_till.py", tests),
+    ];
+    let shop = Marked::recorded(Project::pytest(&files).with_new_python());
+    shop.edit_reaches("till.py", "cash = 1", "cash = 2", "counts opens");
+    shop.edit_reaches("till.py", "return 10", "return 20", "borrows owes");
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn fail_fast_keeps_the_record() {
     let shop = Marked::recorded(shop("").with_new_python());
     shop.project.edit("shop.py", "int(text)", "0");
