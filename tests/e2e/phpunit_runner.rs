@@ -58,7 +58,9 @@ fn tests_are_named_selected_and_rerun_and_nothing_odd_is_green() {
         "[suites.phpunit]\nrunner = 'phpunit'\nrerun_budget_seconds = 1",
     );
     let stopped = client.call("run_tests", json!({"fail_fast": true}));
-    stopped.has("verdict", "red").has("counts/total", 2);
+    // The case that was last red is tried first.
+    stopped.has("verdict", "red").has("counts/total", 1);
+    stopped.says("any further cases of phpunit");
     // A failed prerequisite makes PHPUnit skip the wanted test.
     project.edit(
         "tests/CartTest.php",
