@@ -153,7 +153,9 @@ class TestReporter:
         return self.config.pluginmanager.has_plugin("dsession")
 
     def latest_attempt(self, nodeid: str) -> Attempt:
-        return self.attempts.setdefault(nodeid, [Attempt(self.ids)])[-1]
+        if nodeid not in self.attempts:
+            self.attempts[nodeid] = [Attempt(self.ids)]
+        return self.attempts[nodeid][-1]
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:

@@ -2,8 +2,8 @@
 
 Each use is charged to an owner: a module's line while it is imported, a test or a shared fixture
 while it runs, and otherwise every test. Functions are seen through `sys.monitoring`, which leaves
-the trace hook to coverage tools. Only the project's code is monitored, and each function only until
-its first call by an owner, so that the rest runs at full speed.
+the trace hook to coverage tools. Only the project's code is monitored, and a function that is
+called often is silenced until the next owner, so that loops run at full speed.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import os
 import sys
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import cycle
 from types import CodeType, FrameType
 from typing import Any, Iterator, Set, Tuple
 
@@ -25,6 +26,9 @@ LIST_EVENTS = {"os.listdir", "os.scandir"}
 WATCHED_EVENTS = {"exec", "open", "os.mkdir", "sqlite3.connect", *LIST_EVENTS, *SPAWN_EVENTS}
 # Python reserves none of these for a kind of tool.
 FREE_TOOL_IDS = [4, 3]
+# Silencing a function costs as much as hearing many calls. Done at one call in so many, it finds
+# the functions that are called often. A prime, so that it keeps step with no loop.
+CALLS_PER_SILENCING = 127
 PROCESS = ("process",)
 MONITORING: Any = getattr(sys, "monitoring", None)
 
@@ -37,6 +41,8 @@ readlink = os.readlink
 access = os.access
 fspath = os.fspath
 current_frame = sys._getframe
+# Unlike `id`, it calls no audit hook.
+identity = object.__hash__
 
 # A kind of use, and what it names.
 Use = Tuple[str, ...]
@@ -81,10 +87,11 @@ class Tracer:
         # The last is charged. The others wait for an import or a fixture to end.
         self.owners = [self.of_all]
         self.project_paths: dict[str, str | None] = {}
-        # By the id of a code object, since equal code may stand in two files. Each is kept alive.
+        # By identity, since equal code may stand in two files. Each is kept alive.
         self.functions: dict[int, tuple[CodeType, Use]] = {}
         self.modules: dict[int, tuple[CodeType, str]] = {}
         self.silenced: list[CodeType] = []
+        self.is_time_to_silence = cycle([False] * (CALLS_PER_SILENCING - 1) + [True])
         self.tool: int | None = None
         self.script: str | None = None
 
@@ -158,20 +165,22 @@ class Tracer:
                 MONITORING.set_local_events(self.tool, code, MONITORING.events.PY_START)
 
     def on_start(self, code: CodeType, _offset: int) -> None:
-        if id(code) in self.modules:
-            self.enter(self.of_module(self.modules[id(code)][1]))
-        elif id(code) in self.functions:
-            self.owners[-1].add(self.functions[id(code)][1])
-            MONITORING.set_local_events(self.tool, code, 0)
-            self.silenced.append(code)
+        key = identity(code)
+        if key in self.modules:
+            self.enter(self.of_module(self.modules[key][1]))
+        elif key in self.functions:
+            self.owners[-1].add(self.functions[key][1])
+            if next(self.is_time_to_silence):
+                MONITORING.set_local_events(self.tool, code, 0)
+                self.silenced.append(code)
 
     def on_line(self, code: CodeType, line: int) -> None:
-        path = self.modules[id(code)][1]
+        path = self.modules[identity(code)][1]
         if self.unwind_to(self.of_module(path)):
             self.enter(self.of_lines.setdefault(path, {}).setdefault(line, set()))
 
     def on_return(self, code: CodeType, _offset: int, _value: object) -> None:
-        owner = self.of_module(self.modules[id(code)][1])
+        owner = self.of_module(self.modules[identity(code)][1])
         self.unwind_to(owner)
         self.leave(owner)
 
@@ -246,7 +255,7 @@ class Tracer:
             return
         # A script such as manage.py runs until the end, and so is no owner.
         if path != self.script:
-            self.modules[id(code)] = (code, path)
+            self.modules[identity(code)] = (code, path)
             events = (
                 MONITORING.events.PY_START | MONITORING.events.LINE | MONITORING.events.PY_RETURN
             )
@@ -257,7 +266,7 @@ class Tracer:
             waiting += inner
             for function in inner:
                 name = getattr(function, "co_qualname").partition(".<locals>")[0]  # noqa: B009 - since 3.11
-                self.functions[id(function)] = (function, ("function", path, name))
+                self.functions[identity(function)] = (function, ("function", path, name))
                 MONITORING.set_local_events(self.tool, function, MONITORING.events.PY_START)
 
     def save(self) -> None:
