@@ -14,7 +14,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 
-from harness import serve
+from harness import Server, serve
 from real_project import RealProject
 
 SWAPS = [
@@ -37,6 +37,9 @@ SWAPS = [
 # Prose has the same words as code, and none of these signs.
 IS_CODE = re.compile(r"^\s*(?![#*/>:\s])(?=.*[=(\[]|.*[:,;]$|return )")
 MAX_LINES_PER_FILE = 400
+# A bug may be an endless loop. A call that still runs after this long has not said green.
+PATIENCE_SECONDS = 40
+PASSING = {"green", "needs_review"}
 
 root, sources, wanted = sys.argv[1:]
 project = RealProject(root, sources)
@@ -62,14 +65,19 @@ def mutants() -> Iterator[tuple[str, int, list[str]]]:
             yield file, index + 1, lines
 
 
+def verdict_of(server: Server, tool: str, **arguments: object) -> str:
+    reply = server.call(tool, "", format="json", wait_seconds=PATIENCE_SECONDS, **arguments)
+    return str(reply["verdict"])
+
+
 def verdicts(saved_state: str) -> tuple[str, str]:
+    """Each from a server of its own, whose end stops what is still running."""
     shutil.rmtree(state)
     shutil.copytree(saved_state, state)
     with serve(project.root) as server:
-        run = server.fields("run_tests", affected=True, fail_fast=True, timeout_seconds=60)
-        server.call("cancel_run", "", run_id=run["run_id"])
-        closed = server.fields("test_cycle", action="finish")
-    return run["verdict"], "red" if closed["verdict"] == "not_done" else "green"
+        selected = verdict_of(server, "run_tests", affected=True, fail_fast=True)
+    with serve(project.root) as server:
+        return selected, verdict_of(server, "test_cycle", action="finish")
 
 
 counts: Counter[str] = Counter()
@@ -83,20 +91,18 @@ with tempfile.TemporaryDirectory() as saved:
     for source, line, mutant in mutants():
         with project.replaced(source, mutant):
             selected, finished = verdicts(saved)
-            if "green" in (selected, finished) and project.run_bare():
-                counts["false alarms of affected"] += selected != "green"
-                counts["changes that no test notices"] += 1
-                continue
-        counts["bugs"] += 1
-        counts["caught by affected"] += selected != "green"
-        counts["false greens at the close"] += finished == "green"
-        if "green" in (selected, finished):
-            print(
-                f"missed: {source}:{line} {mutant[line - 1].strip()}",
-                selected,
-                finished,
-                flush=True,
-            )
+            is_harmless = not PASSING.isdisjoint([selected, finished]) and project.run_bare()
+        if is_harmless:
+            counts["changes that no test notices"] += 1
+            counts["false alarms"] += not PASSING.issuperset([selected, finished])
+        else:
+            counts["bugs"] += 1
+            counts["caught by affected"] += selected not in PASSING
+            counts["false greens at the close"] += finished in PASSING
+        kind = "harmless" if is_harmless else "bug"
+        print(kind, selected, finished, f"{source}:{line}", mutant[line - 1].strip(), flush=True)
         if counts["bugs"] == int(wanted):
             break
+with serve(project.root) as last:
+    last.call("test_cycle", "", action="discard", reason="The bugs are counted.")
 print(dict(counts))
