@@ -11,8 +11,8 @@ use crate::analysis::languages::python::definitions::{Part, PartKind, Symbol};
 const METHODS_OF_BUILT_INS: &str =
     "add append clear copy decode encode extend format get index insert items
     join keys lstrip match pop remove replace rstrip split strip update values";
-/// With these, code reaches a class's special methods and does not name the class.
-const NAMES_OF_ANY_CLASS: &[&str] = &["cls", "super", "type", "__class__"];
+/// With these, a method reaches the special methods of its own class and does not name the class.
+const NAMES_OF_OWN_CLASS: &[&str] = &["cls", "type", "__class__"];
 
 /// `entered` are the functions that ran beside a changed one. Only those can have called it.
 pub fn users_of_caches<'a>(
@@ -28,8 +28,10 @@ pub fn users_of_caches<'a>(
         .iter()
         .any(|function| is_an_operator(function.1) && is_changed(function));
     let may_call_unseen = |part: &Part| {
-        stores_of(part).is_some()
-            && (is_an_operator_changed || part.mentions.has(Symbol::of("getattr")))
+        stores_of(part).is_some_and(|stores| {
+            let is_decorated = stores.is_empty();
+            is_decorated && is_an_operator_changed || part.mentions.has(Symbol::of("getattr"))
+        })
     };
     let (mut callers, mut others): (Vec<_>, Vec<_>) = bodies
         .iter()
@@ -79,7 +81,8 @@ struct Callee<'a> {
     module: Symbol,
     name: Symbol,
     is_a_method: bool,
-    is_special: bool,
+    /// Of a special method: its class's name, with the dot.
+    special_of: Option<&'a str>,
     has_a_common_name: bool,
 }
 
@@ -93,7 +96,10 @@ impl<'a> Callee<'a> {
             module: module_symbol(&file.into()),
             name: Symbol::of(name),
             is_a_method: names.next().is_some(),
-            is_special: function.ends_with("__"),
+            special_of: function
+                .rfind(".__")
+                .filter(|_| function.ends_with("__"))
+                .map(|dot| &function[..=dot]),
             has_a_common_name: METHODS_OF_BUILT_INS
                 .split_whitespace()
                 .any(|own| own == name),
@@ -106,8 +112,15 @@ impl<'a> Callee<'a> {
             && (!self.has_a_common_name || imports(&self.module));
         let is_bare = !self.is_a_method && part.mentions.bare.contains(&self.name);
         let mentions = |name: &&str| part.mentions.has(Symbol::of(name));
-        let is_through_a_class =
-            || self.is_special && imports(&self.module) && NAMES_OF_ANY_CLASS.iter().any(mentions);
-        is_an_attribute || is_bare || is_through_a_class()
+        let is_in_its_class = |class| {
+            file == self.file
+                && part
+                    .function
+                    .as_ref()
+                    .is_some_and(|own| own.starts_with(class))
+        };
+        let is_through_its_class =
+            self.special_of.is_some_and(is_in_its_class) && NAMES_OF_OWN_CLASS.iter().any(mentions);
+        is_an_attribute || is_bare || is_through_its_class
     }
 }
