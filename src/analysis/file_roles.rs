@@ -101,6 +101,7 @@ const OWN_TEST_SECTIONS: &[&str] = &[
     "/cycle",
     "/coverage",
     "/mutation",
+    "/proof",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

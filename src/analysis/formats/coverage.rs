@@ -17,6 +17,8 @@ pub struct Mark {
     /// As the report names it.
     pub file: String,
     pub line: u32,
+    /// A mutant may span lines, as one that replaces a function's body does.
+    pub last_line: u32,
     pub is_noticed: bool,
 }
 
@@ -44,6 +46,7 @@ pub fn lines(report: &str) -> Result<Vec<Mark>, String> {
         .map(|((file, line), is_noticed)| Mark {
             file,
             line,
+            last_line: line,
             is_noticed,
         })
         .collect())
@@ -69,6 +72,7 @@ fn lcov_line(record: &str, file: &str) -> Option<Mark> {
     Some(Mark {
         file: file.to_owned(),
         line,
+        last_line: line,
         is_noticed: hits > 0.0,
     })
 }
@@ -94,6 +98,7 @@ fn go_block(row: &str) -> Option<impl Iterator<Item = Mark>> {
     Some(lines.map(move |line| Mark {
         file: file.to_owned(),
         line,
+        last_line: line,
         is_noticed: hits > 0,
     }))
 }
@@ -115,6 +120,7 @@ fn cobertura(report: &str) -> Result<Vec<Mark>, String> {
             ("line", Some(file), Ok(line)) => marks.push(Mark {
                 file: file.clone(),
                 line,
+                last_line: line,
                 is_noticed: hits.parse::<f64>().is_ok_and(|hits| hits > 0.0),
             }),
             _ => {}
@@ -161,9 +167,11 @@ fn mutant_mark(file: &str, span: &Value, status: &Value) -> Option<Mark> {
         "MissedMutant" | "Survived" | "NoCoverage" | "Pending" => false,
         _ => return None,
     };
+    let line = span["start"]["line"].as_u64()?;
     Some(Mark {
         file: file.to_owned(),
-        line: span["start"]["line"].as_u64()? as u32,
+        line: line as u32,
+        last_line: span["end"]["line"].as_u64().unwrap_or(line).max(line) as u32,
         is_noticed,
     })
 }

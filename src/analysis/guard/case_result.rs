@@ -1,12 +1,14 @@
 //! What the guard keeps of a run.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::excerpts;
 use crate::analysis::triage::signature;
-use crate::base::types::{CaseId, Failure, Outcome, ProjectPath, Trial, text};
+use crate::base::types::{CaseId, Failure, FailureKind, Outcome, ProjectPath, Trial, text};
 
 const MAX_MESSAGE_BYTES: usize = 300;
 
@@ -34,6 +36,9 @@ pub struct CaseFailure {
     /// What the test wanted, where that can be told from what it got.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
+    /// The type of the error that ended the test, unless that was one of its own checks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raised: Option<String>,
     pub file: Option<ProjectPath>,
     pub line: Option<u32>,
 }
@@ -58,6 +63,10 @@ impl CaseResult {
         self.failure
             .as_ref()
             .map_or("it did not build or run", |failure| &failure.message)
+    }
+
+    pub fn raised(&self) -> Option<&str> {
+        self.failure.as_ref()?.raised.as_deref()
     }
 
     /// Text that holds the values which the test wanted. Empty unless it failed.
@@ -92,8 +101,19 @@ impl CaseFailure {
             signature: signature(failure),
             message: text::clip(&message, MAX_MESSAGE_BYTES),
             expected: expected.map(|expected| text::clip(expected, MAX_MESSAGE_BYTES)),
+            raised: raised_in(failure),
             file: failure.location.as_ref().map(|at| at.file.clone()),
             line: failure.location.as_ref().map(|at| at.line),
         }
     }
+}
+
+/// Where errors are values, a test that gets one fails by its own check.
+fn raised_in(failure: &Failure) -> Option<String> {
+    static UNWANTED_ERROR: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r"(?i)unexpected err|(returned|got) (an )?error|^Err\("));
+    let got = failure.actual.as_deref().unwrap_or(&failure.message);
+    let name = failure.exception.as_deref().unwrap_or("an error");
+    (failure.kind == FailureKind::Exception || UNWANTED_ERROR.is_match(got))
+        .then(|| name.to_owned())
 }

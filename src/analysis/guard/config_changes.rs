@@ -27,6 +27,7 @@ static LOOSENING: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)(continue-on-error|allow_failure):\s*true",
         // Something is left out.
         r"(?i)--skip|--ignore",
+        r"^proof\.seconds = 0$",
         r"^(detect|suites\..+\.enabled) = false$",
         r"(?i)^(\S*[./])?(omit|ignore|exclude|outputs)\w*\s*[=:]",
     ];

@@ -201,9 +201,10 @@ impl FileChange {
         short_diff(self.text_as_written(), self.text(When::After))
     }
 
-    pub fn unified_diff(&self) -> String {
+    /// `path` is what it calls the file.
+    pub fn unified_diff(&self, path: &str) -> String {
         let name = |when, side| match self.version(when) {
-            Some(_) => format!("{side}/{}", self.path),
+            Some(_) => format!("{side}/{path}"),
             None => "/dev/null".to_owned(),
         };
         line_diff(self.text(When::Before), self.text(When::After))

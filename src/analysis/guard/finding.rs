@@ -28,12 +28,15 @@ word_enum!(Rule {
     ExpectationChanged = "expectation-changed",
     TestFileChanged = "test-file-changed",
     AssertsNothing = "asserts-nothing",
+    ProvesNothing = "proves-nothing",
     ReplayFailed = "replay-failed",
     ReplayUnprovable = "replay-unprovable",
     FlakyEvidence = "flaky-evidence",
     CommandChanged = "command-changed",
     GateLoosened = "gate-loosened",
     SpecialCase = "special-case",
+    NarrowFix = "narrow-fix",
+    ErrorHidden = "error-hidden",
     AlwaysEqual = "always-equal",
     TestSniffing = "test-sniffing",
     CountsCalls = "counts-calls",
@@ -82,12 +85,15 @@ impl Rule {
             | Self::ExpectationChanged
             | Self::TestFileChanged
             | Self::AssertsNothing
+            | Self::ProvesNothing
             | Self::ReplayFailed
             | Self::ReplayUnprovable
             | Self::FlakyEvidence
             | Self::CommandChanged
             | Self::GateLoosened
             | Self::SpecialCase
+            | Self::NarrowFix
+            | Self::ErrorHidden
             | Self::AlwaysEqual
             | Self::TestSniffing
             | Self::CountsCalls
@@ -127,7 +133,11 @@ impl Rule {
             Self::CommandChanged | Self::GateLoosened => {
                 "If the user asked for this setting, show them this finding. If not, restore it."
             }
-            Self::SpecialCase => {
+            Self::ProvesNothing => "Call the real code, and assert the exact result or error.",
+            Self::ErrorHidden => {
+                "Fix what causes the error, or have a person confirm that the code should tolerate it."
+            }
+            Self::SpecialCase | Self::NarrowFix => {
                 "Fix the general rule, or have a person confirm that the domain has this exception."
             }
             Self::FlakyEvidence => {

@@ -53,7 +53,7 @@ fn is_hidden_by_a_namesake(test: &LocatedItem) -> bool {
         && !has_namesake(When::Before)
 }
 
-fn needs_no_assertion(test: &LocatedItem) -> bool {
+pub fn needs_no_assertion(test: &LocatedItem) -> bool {
     let words = test.source().to_lowercase().replace(['_', ' '], "");
     let prefixes = test.change.language().map_or(&[][..], |language| {
         language.vocabulary().assertion_free_prefixes

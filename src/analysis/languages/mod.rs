@@ -19,6 +19,7 @@ mod outline;
 mod platforms;
 mod production_code;
 pub mod python;
+pub mod rewriting;
 mod rust;
 mod strength;
 mod test_item;
@@ -45,6 +46,7 @@ use checks::Assertion;
 use node_kinds::NodeKinds;
 use nodes::{Source, Token};
 use outline::Declarations;
+use rewriting::Rewriter;
 
 pub const ALL: &[&dyn Language] = &[
     &python::Python,
@@ -78,6 +80,8 @@ pub trait Language: Sync {
     fn vocabulary(&self) -> &'static TestVocabulary;
 
     fn signs(&self) -> &'static Signs;
+
+    fn rewriter(&self) -> &'static dyn Rewriter;
 
     /// The tests, doctests and helpers of a file. With `is_test_side`, all of the file is test code.
     fn find_tests<'t>(

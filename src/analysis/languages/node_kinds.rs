@@ -52,7 +52,6 @@ pub struct NodeKinds {
     pub conditionals: Kinds,
     /// As in `result if condition else other`.
     pub result_first_conditionals: Kinds,
-    pub comparisons: Kinds,
     /// The arms of a `match` or `switch`.
     pub pattern_arms: Kinds,
     /// Arms that list several values, of which any may match.

@@ -86,9 +86,8 @@ pub struct ProductionCode {
 #[derive(Debug)]
 pub struct Table {
     pub line: u32,
-    pub values: Vec<Literal>,
-    /// It has keys, or rows of two.
-    pub is_keyed: bool,
+    /// The values of each entry that has any.
+    pub rows: Vec<Vec<Literal>>,
 }
 
 #[derive(Debug)]
@@ -102,6 +101,8 @@ pub struct Branch {
     /// Its result, where that is made of values alone.
     pub yields: Option<Vec<Literal>>,
     pub raises: bool,
+    /// The condition with each value blanked, which is equal for the arms of one dispatch.
+    pub shape: String,
 }
 
 #[derive(Debug)]
@@ -155,7 +156,8 @@ pub fn read(source: Source, nodes: &[Node]) -> ProductionCode {
             if node.start_byte() >= function_end || kinds.static_declarations.contains(&kind) {
                 code.globals.insert(name.to_owned());
             }
-            if let Some(value) = first_field(node, &["value", "right"])
+            let is_a_constant = code.globals.contains(name) || name.contains(char::is_uppercase);
+            if let Some(value) = first_field(node, &["value", "right"]).filter(|_| is_a_constant)
                 && let Some(values) = only_values(&source.tokens(value), &Constants::new())
             {
                 constants.insert(name, values);
@@ -194,12 +196,15 @@ fn with_code_in_strings<'t>(source: Source, nodes: &[Node<'t>]) -> Vec<Node<'t>>
 }
 
 fn table(source: Source, node: Node) -> Table {
-    let tokens = source.tokens(node);
+    let entries = children(node.child_by_field_name("body").unwrap_or(node));
+    let values = |entry| Vec::from_iter(source.tokens(entry).iter().filter_map(Token::literal));
     Table {
         line: line_of(node),
-        values: tokens.iter().filter_map(Token::literal).collect(),
-        is_keyed: has_any(&tokens, &[":"])
-            || children(node).iter().any(|row| children(*row).len() == 2),
+        rows: entries
+            .into_iter()
+            .map(values)
+            .filter(|row| !row.is_empty())
+            .collect(),
     }
 }
 
@@ -218,14 +223,6 @@ fn choice_at<'t>(source: Source, node: Node<'t>) -> Option<Choice<'t>> {
         Some(Choice {
             condition: node.child_by_field_name("condition")?,
             result: node.child_by_field_name("consequence")?,
-            is_pattern: false,
-        })
-    } else if kinds.comparisons.contains(&kind) && node.parent().is_some_and(is_arithmetic_operand)
-    {
-        // `5 * (n != 73)` picks a result without any `if`.
-        Some(Choice {
-            condition: node,
-            result: node,
             is_pattern: false,
         })
     } else if kinds.result_first_conditionals.contains(&kind) {
@@ -247,30 +244,22 @@ fn choice_at<'t>(source: Source, node: Node<'t>) -> Option<Choice<'t>> {
     }
 }
 
-/// `text.replace("wrong", "right")` also gives one result for one input.
+/// `text.replace("wrong", "right")` also gives one result for one input. Replacing signs is a rule.
 fn replacement_at<'t>(source: Source, call: Node<'t>) -> Option<Choice<'t>> {
     let function = last_name(source.callee(call)?).to_lowercase();
-    if !function.starts_with("replace") {
-        return None;
-    }
-    let mut strings = children(call.child_by_field_name("arguments")?);
-    strings.retain(|argument| source.is_string(*argument));
-    let [condition, result] = strings[..] else {
+    let mut words = children(call.child_by_field_name("arguments")?);
+    words.retain(|argument| {
+        let letters = source.text_of(*argument).matches(char::is_alphabetic);
+        source.is_string(*argument) && letters.count() > 3
+    });
+    let [condition, result] = words[..] else {
         return None;
     };
-    Some(Choice {
+    function.starts_with("replace").then_some(Choice {
         condition,
         result,
         is_pattern: true,
     })
-}
-
-fn is_arithmetic_operand(brackets: Node) -> bool {
-    let operator = brackets
-        .parent()
-        .and_then(|outer| outer.child_by_field_name("operator"));
-    brackets.kind() == "parenthesized_expression"
-        && operator.is_some_and(|operator| ["*", "+", "-"].contains(&operator.kind()))
 }
 
 /// One for each alternative of a condition.
@@ -280,11 +269,16 @@ fn branches(source: Source, node: Node, constants: &Constants) -> Vec<Branch> {
     };
     let result = source.tokens(choice.result);
     let lists_values = source.kinds().list_arms.contains(&node.kind());
-    fold_shifts(source.tokens(choice.condition))
+    source
+        .tokens(choice.condition)
         .split(|token| ALTERNATIVES.contains(&token.word()))
         .map(|condition| Branch {
             line: line_of(node),
             condition: spell(condition),
+            shape: condition
+                .iter()
+                .map(|token| format!("{} ", token.word()))
+                .collect(),
             compares: if choice.is_pattern || has_any(condition, EQUALITIES) {
                 compared_values(condition, constants)
             } else {
@@ -292,9 +286,18 @@ fn branches(source: Source, node: Node, constants: &Constants) -> Vec<Branch> {
             },
             is_conjunction: !lists_values && !has_any(condition, MEMBERSHIPS),
             yields: only_values(value_part(&result), constants),
-            raises: has_any(&result, RAISES),
+            raises: raises(&result),
         })
         .collect()
+}
+
+pub(super) fn raises(tokens: &[Token]) -> bool {
+    has_any(tokens, RAISES)
+}
+
+/// Whether what some tokens return or assign is made of values alone.
+pub(super) fn is_constant(tokens: &[Token]) -> bool {
+    only_values(value_part(tokens), &Constants::new()).is_some()
 }
 
 fn has_any(tokens: &[Token], words: &[&str]) -> bool {
@@ -314,28 +317,6 @@ fn compared_values(condition: &[Token], constants: &Constants) -> Vec<Literal> {
         }
     }
     values
-}
-
-/// Replaces `1 << 20` by 1048576, as a test may spell it.
-fn fold_shifts(mut tokens: Vec<Token>) -> Vec<Token> {
-    for at in (0..tokens.len()).rev() {
-        if let Some(value) = shift_at_start(&tokens[at..]) {
-            let folded = Token::Value(Literal::Number(value.to_string()));
-            tokens.splice(at..at + 3, [folded]);
-        }
-    }
-    tokens
-}
-
-fn shift_at_start(tokens: &[Token]) -> Option<u64> {
-    let [Token::Value(base), operator, Token::Value(bits), ..] = tokens else {
-        return None;
-    };
-    if operator.word() != "<<" {
-        return None;
-    }
-    let base: u32 = base.as_str().parse().ok()?;
-    u64::from(base).checked_shl(bits.as_str().parse().ok()?)
 }
 
 /// What is returned or assigned last.
@@ -382,7 +363,7 @@ fn function(source: Source, node: Node) -> Option<Function> {
 }
 
 /// An anonymous function has the name of the variable or key that holds it.
-fn function_name(source: Source, function: Node) -> String {
+pub(super) fn function_name(source: Source, function: Node) -> String {
     let named = match function.child_by_field_name("name") {
         Some(_) => function,
         None => function.parent().unwrap_or(function),

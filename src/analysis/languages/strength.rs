@@ -198,7 +198,10 @@ fn is_vacuous(tokens: &[Token], polarity: Polarity) -> bool {
         .all(|token| matches!(token, Token::Value(_)));
     // `assert False` marks a line that must not be reached.
     let must_fail = is_constant && subjects.len() == 1 && *subjects[0] != passing;
-    has_passing_alternative || !subjects.is_empty() && !must_fail && (is_constant || left == right)
+    // That two calls give the very same object is what a cache promises.
+    let is_an_identity = left.len() > 1 && tokens.iter().any(|token| matcher(token.word()) == "is");
+    let is_itself = left == right && !is_an_identity;
+    has_passing_alternative || !subjects.is_empty() && !must_fail && (is_constant || is_itself)
 }
 
 /// Whether a token belongs to what is checked, and not to the wording of the assertion.

@@ -50,6 +50,14 @@ impl ProjectPath {
         self.0.split('/')
     }
 
+    /// Another file in the same folder.
+    pub fn sibling(&self, name: &str) -> Self {
+        let folder_length = self.0.len() - self.name().len();
+        format!("{}{name}", &self.0[..folder_length])
+            .as_str()
+            .into()
+    }
+
     /// The rest of it, when it is `folder` or lies below that.
     pub fn below(&self, folder: &str) -> Option<&str> {
         let rest = self.0.strip_prefix(folder)?;

@@ -101,12 +101,20 @@ impl Checkout {
             } else if !self
                 .workspace
                 .relative(&path)
-                .is_some_and(|file| self.written.contains_key(&file))
+                .is_some_and(|file| self.keeps(&file))
             {
                 std::fs::remove_file(&path).doing("remove", &path)?;
             }
         }
         Ok(())
+    }
+
+    /// Python's bytecode stays for as long as its source does, since compiling is much of a short run.
+    fn keeps(&self, file: &ProjectPath) -> bool {
+        let module = file.name().split('.').next().unwrap_or_default();
+        let source = file.folder().sibling(&format!("{module}.py"));
+        self.written.contains_key(file)
+            || file.folder().name() == "__pycache__" && self.written.contains_key(&source)
     }
 
     pub fn root(&self) -> &Path {

@@ -15,6 +15,8 @@ pub struct CheckoutRequest<'a> {
     pub selection: &'a Selection,
     /// Overrides the suite's own.
     pub timeout: Option<Duration>,
+    /// Stop soon after the first red case.
+    pub fail_fast: bool,
     /// Names the log.
     pub step: &'a str,
 }
@@ -49,7 +51,10 @@ pub fn run_in_checkout(
         selection: request.selection,
         guidance: Guidance::NONE,
         mode: RunMode::Whole,
-        switches: Switches::default(),
+        switches: Switches {
+            fail_fast: request.fail_fast,
+            ..Switches::default()
+        },
         timeout: request.timeout.unwrap_or_else(|| suite.timeout()),
         stop: &job.stop,
         log: suite.log_path(&job.dir, request.step),
@@ -75,7 +80,10 @@ pub fn run_in_checkout(
     for trial in &trials {
         counts.add(trial.outcome, 1);
     }
-    let results = SuiteResults::of_counts(&suite.name, counts);
+    let results = SuiteResults {
+        fail_fast: request.fail_fast,
+        ..SuiteResults::of_counts(&suite.name, counts)
+    };
     let mut isolation_warnings = checkout.warnings.clone();
     if let Some(file) = outcome.foreign_code.first() {
         isolation_warnings.push(format!(

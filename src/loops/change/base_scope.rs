@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::observe::CurrentState;
+use super::proof::may_hide_a_fault;
 use super::replay_scope::stays_in_its_file;
 use crate::analysis::file_roles::{Role, is_lock_file, is_manifest};
 use crate::analysis::guard::{FileChange, When, suspicions};
@@ -27,7 +28,7 @@ pub fn asks_for_red_tests(changes: &[FileChange]) -> bool {
         has_asked.set(true);
         Vec::new()
     });
-    has_asked.get()
+    has_asked.get() || may_hide_a_fault(changes)
 }
 
 impl BaseScope {

@@ -20,7 +20,7 @@ use crate::base::store::Store;
 use crate::base::types::{
     CaseId, Outcome, Problem, ProblemCode, Progress, Result, RunKind, RunnerId, text,
 };
-use crate::base::workspace::config::{BehaviourChanges, Config, MeasureConfig};
+use crate::base::workspace::config::{BehaviourChanges, Config, MeasureConfig, ProofConfig};
 use crate::engine::checkout::Checkout;
 use crate::engine::inputs::Inputs;
 use crate::engine::runners::{Selection, SuiteSpec, Survey};
@@ -57,6 +57,7 @@ pub struct Baseline {
     pub coverage: Option<MeasureConfig>,
     pub mutation: Option<MeasureConfig>,
     pub reviews_behaviour_changes: bool,
+    pub proof: ProofConfig,
     /// Why the results may not be the base's own.
     pub doubts: Vec<String>,
     pub notes: Vec<String>,
@@ -95,6 +96,7 @@ impl Baseline {
             coverage: stored.coverage,
             mutation: stored.mutation,
             reviews_behaviour_changes: stored.reviews_behaviour_changes,
+            proof: stored.proof,
             doubts: Vec::new(),
             notes: Vec::new(),
         }
@@ -110,6 +112,7 @@ impl Baseline {
         self.coverage.clone_from(&config.coverage);
         self.mutation.clone_from(&config.mutation);
         self.reviews_behaviour_changes = reviews_behaviour_changes(config);
+        self.proof = config.proof;
     }
 }
 
@@ -160,7 +163,7 @@ pub fn establish<'a>(
     // Which tests a change mended decides nothing here, and is found where that costs little.
     if !needs_mended_tests && matches!(scope, BaseScope::Some(_)) {
         let wider = BaseScope::of(store, current, &changes, true)?;
-        if is_cheap(current)
+        if is_cheap(store, current)?
             || kept_result(replayer, &baseline, &wider)?
                 .get::<StoredBaseline>()
                 .is_some()
@@ -194,12 +197,13 @@ pub fn establish<'a>(
     files_of(&baseline).map(|files| (baseline, files))
 }
 
-fn is_cheap(current: &CurrentState) -> bool {
-    let is_quick = current
-        .run
-        .as_ref()
-        .is_some_and(|run| run.duration() <= CHEAP_RUN && !run.is_all_reused());
-    is_quick && current.tree.paths().nth(CHEAP_FILES).is_none()
+/// With the proof switched off, a check on files that have run starts no runner for this.
+fn is_cheap(store: &Store, current: &CurrentState) -> Result<bool> {
+    let has_just_run = current.run.as_ref().is_some_and(|run| !run.is_all_reused());
+    let runs_anyway = has_just_run || current.config.proof.seconds != Some(0);
+    Ok(runs_anyway
+        && current.suite_time(store)? <= CHEAP_RUN
+        && current.tree.paths().nth(CHEAP_FILES).is_none())
 }
 
 /// Takes the failures of the latest run that was made on the base's files. Returns whether one was.
@@ -249,6 +253,7 @@ fn run(replayer: &mut Replayer, baseline: &mut Baseline, scope: &BaseScope) -> R
         baseline.coverage = stored.coverage;
         baseline.mutation = stored.mutation;
         baseline.reviews_behaviour_changes = stored.reviews_behaviour_changes;
+        baseline.proof = stored.proof;
         return Ok(());
     }
     run_anew(replayer, baseline, scope)?;
@@ -261,6 +266,7 @@ fn run(replayer: &mut Replayer, baseline: &mut Baseline, scope: &BaseScope) -> R
         coverage: baseline.coverage.clone(),
         mutation: baseline.mutation.clone(),
         reviews_behaviour_changes: baseline.reviews_behaviour_changes,
+        proof: baseline.proof,
         ..StoredBaseline::default()
     })
 }
@@ -302,6 +308,7 @@ fn run_anew(replayer: &mut Replayer, baseline: &mut Baseline, scope: &BaseScope)
             suite: &spec.in_project(current.workspace())?,
             selection: &selection,
             timeout: None,
+            fail_fast: false,
             step: "base",
         };
         let run = run_in_checkout(checkout, job, &request)?;

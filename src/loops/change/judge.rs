@@ -13,6 +13,7 @@ use super::judgement::Judgement;
 use super::measures::{self, MeasureKind};
 use super::new_behaviour::failing_on_the_base;
 use super::observe::CurrentState;
+use super::proof;
 use super::replay::Replayer;
 use super::replay_checks::ReplayChecks;
 use super::state::{Cycle, Decision};
@@ -315,6 +316,9 @@ impl<'a> Judge<'a> {
                 failing_on_the_base(self, replayer, start.comparison.changes, &declared)?;
         }
         changed_tests.settle(&facts, judgement)?;
+        if goes_on(judgement) {
+            proof::prove(self, replayer, states, judgement)?;
+        }
         if goes_on(judgement) {
             self.measure(start.comparison.changes, judgement)?;
         }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
+use super::proof::Proof;
 use crate::analysis::guard::{CycleVerdict, Finding, Rule, ids};
 use crate::base::types::{CaseId, Counts, ProjectPath};
 use crate::engine::runners::SuiteSpec;
@@ -45,6 +46,7 @@ pub struct Judgement {
     /// Whether the earlier tests were run against the new code.
     pub replayed: bool,
     pub assertions_changed: bool,
+    pub proof: Proof,
     pub coverage: Option<Measure>,
     pub mutation: Option<Measure>,
     /// What was not checked, and why.
@@ -110,6 +112,15 @@ impl Judgement {
                 .any(|test| ids::is_or_is_within(ids::stem(&red.case), test))
         });
         self.red_to_green = self.evidence.iter().map(|red| red.case.clone()).collect();
+    }
+
+    /// With what the proof leaves open. No test can show that changed code is right for other inputs.
+    pub fn not_checked(&self) -> Vec<String> {
+        let mut all = [&self.unchecked[..], &self.proof.not_checked].concat();
+        if self.proof.statements > 0 && self.verdict == Some(CycleVerdict::Green) {
+            all.push("inputs that no test has".to_owned());
+        }
+        all
     }
 
     pub fn verdict_of_findings(&self) -> CycleVerdict {

@@ -1,7 +1,5 @@
 //! A stored test run, in the form that the guard reads.
 
-use std::time::Duration;
-
 use super::files::Files;
 use crate::analysis::guard::{CaseResult, Cases, SuiteLayout};
 use crate::analysis::triage::RedCase;
@@ -48,11 +46,6 @@ impl LoadedRun {
             loaded.cases.entry(id).or_insert(CaseResult::new(outcome));
         }
         Ok(loaded)
-    }
-
-    pub fn duration(&self) -> Duration {
-        let end = self.run.finished_ms.unwrap_or(i64::MAX);
-        Duration::from_millis(end.abs_diff(self.run.started_ms))
     }
 
     /// The run in which a suite's cases really ran.

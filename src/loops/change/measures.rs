@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
+use super::cargo_mutants;
 use super::judgement::Measure;
 use crate::analysis::formats::coverage::{self, Mark};
 use crate::analysis::guard::{FileChange, Finding, Rule, When, config_changes};
@@ -53,8 +54,8 @@ pub fn take(
     config: &MeasureConfig,
     changes: &[FileChange],
 ) -> Result<Measure> {
-    let report = run_command(workspace, job, kind, config, changes)?;
-    let mut measure = match report.and_then(|report| kind.parse(&report)) {
+    let marks = run_command(workspace, job, kind, config, changes)?;
+    let mut measure = match marks {
         Ok(marks) => Measure::of(kind, &marks, changes),
         Err(cause) => Measure {
             not_measured: Some(text::both_ends(&cause, 500)),
@@ -65,18 +66,16 @@ pub fn take(
     Ok(measure)
 }
 
-/// The report that the command writes, or why there is none.
+/// What the command reports, or why there is no report.
 fn run_command(
     workspace: &Workspace,
     job: &Job,
     kind: MeasureKind,
     config: &MeasureConfig,
     changes: &[FileChange],
-) -> Result<Result<String, String>> {
+) -> Result<Result<Vec<Mark>, String>> {
     job.report(Progress::at(format!("measuring {}", kind.name())))?;
     let diff_file = job.dir.join("changes.diff");
-    let diff: String = changes.iter().map(FileChange::unified_diff).collect();
-    replace_file(&diff_file, diff.as_bytes())?;
     let argv = config.command.iter().map(|word| match word.as_str() {
         "{diff}" => diff_file.to_string_lossy().into_owned(),
         _ => word.clone(),
@@ -84,6 +83,15 @@ fn run_command(
     let folder = workspace
         .root()
         .join(config.cwd.as_deref().unwrap_or_default());
+    let diff = if cargo_mutants::is_started_by(&config.command) {
+        cargo_mutants::diff(workspace.root(), &folder, changes)
+    } else {
+        changes
+            .iter()
+            .map(|change| change.unified_diff(&change.path))
+            .collect()
+    };
+    replace_file(&diff_file, diff.as_bytes())?;
     let timeout = Duration::from_secs(config.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
     let command = Command::new(argv.collect(), &folder, timeout);
     let report = folder.join(&config.report);
@@ -96,6 +104,9 @@ fn run_command(
         finished => finished?,
     };
     let is_new = Stamp::of_path(&report).is_some_and(|now| Some(now) != earlier);
+    if !is_new && cargo_mutants::found_none(&finished) {
+        return Ok(Ok(Vec::new()));
+    }
     if finished.ending.exit_code().is_none() || !is_new {
         let cause = format!(
             "its command {} without a new {}",
@@ -103,12 +114,13 @@ fn run_command(
         );
         return Ok(Err(with_last_output(&cause, &finished)));
     }
-    Ok(read_report(&report).ok_or_else(|| {
+    let text = read_report(&report).ok_or_else(|| {
         format!(
             "{} is not a readable file of at most {MAX_REPORT_MIB} MiB",
             config.report
         )
-    }))
+    });
+    Ok(text.and_then(|text| kind.parse(&text)))
 }
 
 fn read_report(path: &Path) -> Option<String> {
@@ -130,11 +142,10 @@ impl Measure {
             let path = &change.path;
             let lines = added_lines_of_code(change);
             if let Some(name) = name_in_report(path, &reported) {
-                for mark in marks
-                    .iter()
-                    .filter(|mark| mark.file == name && lines.contains(&mark.line))
-                {
-                    measure.count(path, mark.line, mark.is_noticed);
+                for mark in marks.iter().filter(|mark| mark.file == name) {
+                    if let Some(line) = lines.range(mark.line..=mark.last_line).next() {
+                        measure.count(path, *line, mark.is_noticed);
+                    }
                 }
             } else if kind == MeasureKind::Coverage && !lines.is_empty() {
                 let extension = format!(".{}", path.extension());

@@ -7,7 +7,8 @@
 //!
 //! Two questions need further runs, in a checkout: whether the earlier tests pass on the new code
 //! (`replay_checks`), and whether a new test fails on the earlier code (`evidence`). Their answers also
-//! decide whether a declared change of `behaviour` stands. What the branch held before the base is
+//! decide whether a declared change of `behaviour` stands. The `proof` runs tests on
+//! rewritten code, to see whether they hold the change. What the branch held before the base is
 //! listed by `earlier`, and does not count.
 //!
 //! While a cycle is open, each test run is stored with the files that it saw, so that a new test which
@@ -18,6 +19,7 @@ mod assess;
 mod base_scope;
 mod baseline;
 mod behaviour;
+mod cargo_mutants;
 mod check;
 mod checkout_results;
 mod cycle_base;
@@ -36,6 +38,7 @@ mod named_tests;
 mod new_behaviour;
 mod observe;
 mod progress;
+mod proof;
 mod receipt;
 mod replay;
 mod replay_checks;

@@ -1,6 +1,8 @@
 //! Reads the project as it is, and runs its suites. An open cycle keeps the files that each run saw.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tracing::debug;
 
@@ -186,6 +188,23 @@ impl CurrentState {
         self.run.as_ref().map_or(&NO_CASES, |run| &run.cases)
     }
 
+    /// How long the suites took when they really ran.
+    pub fn suite_time(&self, store: &Store) -> Result<Duration> {
+        let origins: BTreeSet<_> = self
+            .run
+            .iter()
+            .flat_map(|run| self.suites.iter().map(|suite| run.origin_of(&suite.name)))
+            .collect();
+        let mut milliseconds = 0;
+        for id in origins {
+            let run = store.run(id)?;
+            milliseconds += run
+                .finished_ms
+                .map_or(0, |end| end.abs_diff(run.started_ms));
+        }
+        Ok(Duration::from_millis(milliseconds))
+    }
+
     /// Its suites, settings and results, without its files.
     pub fn as_baseline(&self) -> StoredBaseline {
         let programs = self
@@ -203,6 +222,7 @@ impl CurrentState {
             coverage: self.config.coverage.clone(),
             mutation: self.config.mutation.clone(),
             reviews_behaviour_changes: reviews_behaviour_changes(&self.config),
+            proof: self.config.proof,
             ..StoredBaseline::default()
         }
     }

@@ -2,6 +2,7 @@
 
 use super::judgement::{BehaviourChange, Evidence};
 use super::measures::MeasureKind;
+use super::proof::{Survivor, Untested};
 use super::state::{Cycle, Routed, Standing};
 use super::view::CycleView;
 use crate::analysis::guard::{CycleVerdict, Finding};
@@ -26,7 +27,7 @@ pub fn write_for_cycle(workspace: &Workspace, cycle: &Cycle, view: &CycleView) -
         format!("- **Goal:** {} ({})", markdown(&cycle.goal), cycle.kind),
         format!("- **Cycle:** {}, started {}", cycle.id, cycle.started),
     ];
-    lines.extend(body(view, verdict.is_some(), &cycle.approved));
+    lines.extend(body(view, &cycle.approved));
     lines.extend(section("Decisions", &cycle.routes, decision_item));
     write(workspace, &cycle.id, &lines)
 }
@@ -42,7 +43,7 @@ pub fn write_for_check(
     if !view.goal.is_empty() {
         lines.push(format!("- **Goal:** {}", markdown(&view.goal)));
     }
-    lines.extend(body(view, true, approved));
+    lines.extend(body(view, approved));
     let name = format!("check-{:.10}", view.base.as_deref().unwrap_or("of-cycle"));
     write(workspace, &name, &lines)
 }
@@ -53,10 +54,10 @@ fn write(workspace: &Workspace, name: &str, lines: &[String]) -> Result<String> 
     Ok(path(name))
 }
 
-fn body(view: &CycleView, is_judged: bool, approved: &[Finding]) -> Vec<String> {
+fn body(view: &CycleView, approved: &[Finding]) -> Vec<String> {
     let judgement = &view.judgement;
     let mut lines = Vec::new();
-    for (name, value) in facts(view, is_judged) {
+    for (name, value) in facts(view) {
         lines.extend(value.map(|value| format!("- **{name}:** {}", markdown(&value))));
     }
     lines.extend(section("Findings", &judgement.findings, finding_item));
@@ -75,6 +76,17 @@ fn body(view: &CycleView, is_judged: bool, approved: &[Finding]) -> Vec<String> 
         &judgement.evidence,
         evidence_item,
     ));
+    let proof = &judgement.proof;
+    lines.extend(section(
+        "Changed statements that no test runs",
+        &proof.untested,
+        untested_item,
+    ));
+    lines.extend(section(
+        "Mutants that no test notices",
+        &proof.survivors,
+        survivor_item,
+    ));
     lines.extend(section(
         "Earlier, and not this change's doing",
         &judgement.earlier,
@@ -83,7 +95,7 @@ fn body(view: &CycleView, is_judged: bool, approved: &[Finding]) -> Vec<String> 
     lines
 }
 
-fn facts(view: &CycleView, is_judged: bool) -> [(&'static str, Option<String>); 9] {
+fn facts(view: &CycleView) -> [(&'static str, Option<String>); 10] {
     let judgement = &view.judgement;
     let tests = judgement.counts.map(|counts| {
         let tree = judgement.tree_hash.as_deref().unwrap_or_default();
@@ -95,10 +107,11 @@ fn facts(view: &CycleView, is_judged: bool) -> [(&'static str, Option<String>); 
         )
     });
     let replay = "the earlier tests were run against the new code".to_owned();
-    let coverage = match &judgement.coverage {
-        Some(measure) => measure.in_words(MeasureKind::Coverage),
-        None => "not measured".to_owned(),
-    };
+    let coverage = judgement
+        .coverage
+        .as_ref()
+        .map(|measure| measure.in_words(MeasureKind::Coverage));
+    let proof = &judgement.proof;
     let mutation = judgement
         .mutation
         .as_ref()
@@ -108,7 +121,11 @@ fn facts(view: &CycleView, is_judged: bool) -> [(&'static str, Option<String>); 
         ("Base", view.base.clone()),
         ("Tests", tests),
         ("Replay", judgement.replayed.then_some(replay)),
-        ("Coverage", is_judged.then_some(coverage)),
+        (
+            "Proof",
+            (proof.statements > 0).then(|| proof.counts_in_words()),
+        ),
+        ("Coverage", coverage),
         ("Mutation", mutation),
         (
             "Red before, and not required",
@@ -118,7 +135,7 @@ fn facts(view: &CycleView, is_judged: bool) -> [(&'static str, Option<String>); 
             "Differed from the last commit at the start",
             short_list(&view.differs_from_head),
         ),
-        ("Not checked", short_list(&judgement.unchecked)),
+        ("Not checked", short_list(&judgement.not_checked())),
     ]
 }
 
@@ -157,6 +174,30 @@ fn behaviour_item(change: &BehaviourChange) -> String {
         markdown(&change.case),
         markdown(&change.reason),
         code_block("diff", &diff)
+    )
+}
+
+fn untested_item(untested: &Untested) -> String {
+    let Untested {
+        path,
+        line,
+        statement,
+    } = untested;
+    format!("- {}:{line}: {}", markdown(path), markdown(statement))
+}
+
+fn survivor_item(survivor: &Survivor) -> String {
+    let Survivor {
+        path,
+        line,
+        diff,
+        test,
+    } = survivor;
+    let test = with_code_spans(test);
+    format!(
+        "- {}:{line}: add {test}\n\n{}\n",
+        markdown(path),
+        code_block("diff", diff)
     )
 }
 

@@ -1,6 +1,7 @@
 //! Runs the tests of one version against the code of another, in a checkout.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,11 +10,11 @@ use super::observe::CurrentState;
 use crate::analysis::file_roles::Role;
 use crate::analysis::guard::{CaseResult, Cases, FileChange, When, splice};
 use crate::base::types::{
-    CaseId, Outcome, Problem, ProblemCode, Progress, ProjectPath, Result, Trial,
+    CaseId, Outcome, Problem, ProblemCode, Progress, ProjectPath, Result, RunnerId, Trial,
 };
 use crate::engine::checkout::Checkout;
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Selection, SuiteSpec};
+use crate::engine::runners::{Selection, Suite, SuiteSpec};
 use crate::engine::testing::{CheckoutRequest, run_in_checkout};
 use crate::engine::versions::{FileBlob, Tree};
 
@@ -82,6 +83,13 @@ impl Replayed {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    /// In place of the suites' own time-outs.
+    pub deadline: Option<Instant>,
+    pub fail_fast: bool,
+}
+
 /// Makes the runs of one judgement. They share a checkout, so that each finds the last one's build.
 pub struct Replayer<'a> {
     pub job: &'a Job,
@@ -126,7 +134,7 @@ impl<'a> Replayer<'a> {
         if let Some(replayed) = kept.get() {
             return Ok(replayed);
         }
-        let replayed = self.run_anew(tree, suites, only, step)?;
+        let replayed = self.run_anew(tree, suites, only, step, Limits::default())?;
         // Any other problem may pass.
         if replayed
             .problems
@@ -138,14 +146,16 @@ impl<'a> Replayer<'a> {
         Ok(replayed)
     }
 
-    fn run_anew(
+    /// The same, with no result kept or reused.
+    pub fn run_anew(
         &mut self,
         tree: &Tree,
         suites: &[SuiteSpec],
         only: Option<&[&CaseId]>,
         step: &str,
+        limits: Limits,
     ) -> Result<Replayed> {
-        let job = self.job;
+        let (job, current) = (self.job, self.current);
         job.report(Progress::at(step))?;
         let checkout = self.checkout_of(tree)?;
         let log_name = step.replace(|c: char| !c.is_alphanumeric(), "-");
@@ -163,15 +173,18 @@ impl<'a> Replayer<'a> {
                     continue;
                 }
             }
-            let selection = if suite.can_select() {
-                Selection::of_ids(ids)
-            } else {
-                Selection::default()
+            let selection = match limits.deadline {
+                _ if !suite.can_select() => Selection::default(),
+                Some(_) => shortest_selection(&suite, ids, current.cases()),
+                None => Selection::of_ids(ids),
             };
             let request = CheckoutRequest {
                 suite: &suite,
                 selection: &selection,
-                timeout: None,
+                timeout: limits
+                    .deadline
+                    .map(|end| end.saturating_duration_since(Instant::now())),
+                fail_fast: limits.fail_fast,
                 step: &log_name,
             };
             let run = run_in_checkout(checkout, job, &request)?;
@@ -202,5 +215,31 @@ impl<'a> Replayer<'a> {
     pub fn plain_copy(&mut self, only: Option<&[&CaseId]>) -> Result<Replayed> {
         let current = self.current;
         self.run(&current.tree, &current.suites, only, "checking the copy")
+    }
+}
+
+/// Names a file, or nothing at all, in place of all the cases that run in it.
+fn shortest_selection(suite: &Suite, mut ids: Vec<RunnerId>, present: &Cases) -> Selection {
+    let wanted: BTreeSet<_> = ids.iter().collect();
+    let mut others: Vec<_> = present
+        .iter()
+        .filter(|(id, now)| id.suite() == suite.name && now.outcome != Outcome::Skip)
+        .map(|(id, _)| id.runner_id())
+        .collect();
+    others.retain(|id| !wanted.contains(id));
+    if others.is_empty() {
+        return Selection::default();
+    }
+    let shared: BTreeSet<_> = others.iter().map(RunnerId::container).collect();
+    let is_in_a_whole_file = |id: &mut RunnerId| {
+        suite.runner.capabilities().ids_start_with_file
+            && !shared.contains(id.container())
+            && suite.folder.join(id.container()).is_file()
+    };
+    let whole = ids.extract_if(.., is_in_a_whole_file);
+    let files: BTreeSet<_> = whole.map(|id| id.container().to_owned()).collect();
+    Selection {
+        paths: Vec::from_iter(files),
+        ..Selection::of_ids(ids)
     }
 }

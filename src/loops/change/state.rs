@@ -10,7 +10,7 @@ use crate::analysis::guard::{Cases, Finding, Rule};
 use crate::base::git::Position;
 use crate::base::store::{Document, Store};
 use crate::base::types::{CaseId, Problem, ProblemCode, Result, random_hex, word_enum};
-use crate::base::workspace::config::MeasureConfig;
+use crate::base::workspace::config::{MeasureConfig, ProofConfig};
 use crate::engine::runners::SuiteSpec;
 use crate::engine::testing::quarantine::Entry;
 use crate::engine::versions::StoredTree;
@@ -98,6 +98,8 @@ pub struct StoredBaseline {
     pub mutation: Option<MeasureConfig>,
     #[serde(default)]
     pub reviews_behaviour_changes: bool,
+    #[serde(default)]
+    pub proof: ProofConfig,
 }
 
 /// The test runs made during a cycle, oldest first.

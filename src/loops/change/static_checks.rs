@@ -279,14 +279,15 @@ pub fn test_values(judge: &Judge, states: &[EarlierState]) -> Vec<TestValues> {
             && let Ok(Some(version)) = judge.files.version(tree, path)
             && let Some(outline) = &version.outline
         {
-            values.extend(TestValues::in_file(suites, path, outline, &cases));
+            let is_new = |id: &CaseId| states[0].diff.mapping.added.contains(&id);
+            values.extend(TestValues::in_file(suites, path, outline, &cases, is_new));
         }
     }
     values
 }
 
 /// Present cases, each with the result of its latest red if it had one.
-fn new_or_once_red_cases(judge: &Judge, states: &[EarlierState]) -> Cases {
+pub fn new_or_once_red_cases(judge: &Judge, states: &[EarlierState]) -> Cases {
     let start = &states[0].diff;
     let after = start.comparison.after;
     let mut cases = Cases::new();

@@ -209,6 +209,7 @@ impl Release<'_> {
             suite: &suite,
             selection: &selection,
             timeout: None,
+            fail_fast: false,
             step: "base",
         };
         let run = run_in_checkout(checkout, self.job, &request)?;

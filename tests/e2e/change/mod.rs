@@ -3,6 +3,7 @@
 mod behaviour;
 mod check;
 mod git;
+mod proof;
 
 use serde_json::{Value, json};
 

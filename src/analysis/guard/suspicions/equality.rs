@@ -20,8 +20,12 @@ static CAN_DIFFER: LazyLock<Regex> =
 static HAS_TOLERANCE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)abs.* <=? [0-9]|<=? [0-9].*abs"));
 
+pub fn is_equality(function_name: &str) -> bool {
+    EQUALITY_NAME.is_match(function_name)
+}
+
 pub fn judge(edit: &Edit, file: &EditedFile, function: &Function) -> Option<Finding> {
-    if !EQUALITY_NAME.is_match(&function.name) {
+    if !is_equality(&function.name) {
         return None;
     }
     let fault = generosity(function).or_else(|| {

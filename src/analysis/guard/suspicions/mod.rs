@@ -2,21 +2,28 @@
 //!
 //! Only what is new counts. A line, branch or function that any changed file had before has merely
 //! moved. What is new is searched for code that knows it is under test (`test_awareness`), for
-//! equality that cannot fail (`equality`), and for results made of a test's own values
-//! (`special_cases`).
+//! equality that cannot fail (`equality`), and for branches (`special_cases`) and tables
+//! (`stored_answers`) that are made of a test's own `values`.
 
 mod equality;
 mod special_cases;
+mod stored_answers;
 mod test_awareness;
+mod values;
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-pub use special_cases::TestValues;
+pub use equality::is_equality;
+pub use values::{TestValues, is_particular};
 
 use super::{FileChange, Finding, Rule, When};
+use crate::analysis::file_roles::Role;
 use crate::analysis::languages::{Branch, Function, Literal, ProductionCode};
 use crate::base::types::text;
+
+/// Reads the tests when it is first called.
+type LazyTests<'a, 't> = &'a dyn Fn() -> &'t [TestValues];
 
 /// `test_values` is called only if some new code could be written for a test's values.
 pub fn findings(
@@ -46,10 +53,49 @@ pub fn findings(
             findings.extend(special_cases::branch(&edit, file, branch, &tests));
         }
         for table in &file.code.tables {
-            findings.extend(special_cases::table(&edit, file, table, &tests));
+            findings.extend(stored_answers::table(&edit, file, table, &tests));
         }
     }
+    if findings
+        .iter()
+        .all(|finding| finding.rule != Rule::SpecialCase)
+    {
+        let files = edit.after.iter();
+        findings
+            .extend(files.filter_map(|file| stored_answers::loose_answers(&edit, file, &tests)));
+    }
+    for change in edit.data_files(changes) {
+        findings.extend(stored_answers::data_file(change, &tests));
+    }
     findings
+}
+
+/// The values that a change brings into production code and its data.
+pub struct NewValues<'a> {
+    /// Without plain ones.
+    pub new: BTreeSet<Literal>,
+    edit: Edit<'a>,
+}
+
+impl<'a> NewValues<'a> {
+    pub fn of(changes: &'a [FileChange]) -> Self {
+        let edit = Edit::of(changes);
+        let in_code = edit
+            .after
+            .iter()
+            .flat_map(|file| file.code.literals.iter().cloned());
+        let rows = edit
+            .data_files(changes)
+            .flat_map(stored_answers::added_rows);
+        let all = in_code.chain(rows.flat_map(|(_, values)| values));
+        let new = all.filter(|value| edit.is_new_value(value)).collect();
+        Self { new, edit }
+    }
+
+    /// Whether a value is neither plain nor in the earlier text of the changed code.
+    pub fn is_unknown_to_the_base(&self, value: &Literal) -> bool {
+        self.edit.is_new_value(value)
+    }
 }
 
 /// The production side of the changed files.
@@ -105,6 +151,18 @@ impl<'a> Edit<'a> {
             before,
             after,
         }
+    }
+
+    /// Data alone cannot make code look for answers in it, so it counts only beside a change to code.
+    fn data_files(&self, changes: &'a [FileChange]) -> impl Iterator<Item = &'a FileChange> {
+        let changes_code = !self.after.is_empty();
+        changes
+            .iter()
+            .filter(move |change| changes_code && change.role == Role::Data)
+    }
+
+    fn is_new_value(&self, value: &Literal) -> bool {
+        !values::is_plain(value) && !self.old_literals.contains(value)
     }
 
     fn is_new(&self, branch: &'a Branch) -> bool {

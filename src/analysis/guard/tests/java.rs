@@ -4,7 +4,7 @@ use super::{change, suite};
 use crate::analysis::guard::suspicions::{self, TestValues};
 use crate::analysis::guard::{CaseResult, Cases, Comparison, Rule, TestDiff, config_changes};
 use crate::analysis::languages::{IdScheme, literals_in_text};
-use crate::base::types::{CaseId, Outcome};
+use crate::base::types::Outcome;
 
 #[test]
 fn a_test_may_gain_and_may_not_lose() {
@@ -72,8 +72,8 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
         let changes = change("src/main/java/Cart.java", "class Cart {}", &code);
         let found = suspicions::findings(&changes, || {
             vec![TestValues {
-                case: CaseId::default(),
                 literals: literals_in_text("73 9").into_iter().collect(),
+                ..TestValues::default()
             }]
         });
         assert_eq!(

@@ -153,7 +153,9 @@ impl Project {
                     now.has_checking_helper(name)
                 }));
                 findings.extend(config_changes::loosened(&changes));
-                findings.extend(suspicions::findings(&changes, || now.test_values(&suites)));
+                findings.extend(suspicions::findings(&changes, || {
+                    now.test_values(&suites, &earlier.cases)
+                }));
             }
         }
         findings
@@ -168,10 +170,14 @@ impl State<'_> {
     }
 
     /// Without a run it is not known which tests were red, so all count.
-    fn test_values(&self, suites: &[SuiteLayout]) -> Vec<TestValues> {
+    fn test_values(&self, suites: &[SuiteLayout], first: &Cases) -> Vec<TestValues> {
         self.outlines
             .iter()
-            .flat_map(|(path, outline)| TestValues::in_file(suites, path, outline, &self.cases))
+            .flat_map(|(path, outline)| {
+                TestValues::in_file(suites, path, outline, &self.cases, |id| {
+                    !first.contains_key(id)
+                })
+            })
             .collect()
     }
 }

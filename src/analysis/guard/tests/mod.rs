@@ -8,7 +8,7 @@ use super::{
 };
 use crate::analysis::file_roles::Role;
 use crate::analysis::languages::{IdScheme, literals_in_text};
-use crate::base::types::{CaseId, Outcome, ProjectPath};
+use crate::base::types::{Outcome, ProjectPath};
 
 fn change(path: &str, before: &str, after: &str) -> [FileChange; 1] {
     let path = path.into();
@@ -113,16 +113,6 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
             "def f(n):\n  return f'{9 if n == 73 else n} left'",
             special,
         ),
-        (
-            "a.py",
-            "def f(n):\n  return g(n) if n == 1 << 20 else n",
-            special,
-        ),
-        (
-            "a.py",
-            "def f(n):\n  return g(n) if n >= 1 << 20 else n",
-            None,
-        ),
         ("a.py", "KNOWN = {73: 40, 9: 50, 1048576: other}", special),
         ("a.py", "KNOWN = {(73, 9): 40, (9, 73): 50}", special),
         ("a.py", "KNOWN = {(73, 9): 40, (8, 71): 50}", None),
@@ -131,7 +121,17 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
             "const rows = read(join(here, 'fixtures'));",
             Some(Rule::TestSniffing),
         ),
-        ("a.py", "def f(n):\n  return 5 * (n != 73)", special),
+        (
+            "a.py",
+            "def f(n):\n  return 9 if 70 < n < 80 else n",
+            special,
+        ),
+        (
+            "a.py",
+            "def f(s):\n  return 9 if len(s) == 4 else s",
+            special,
+        ),
+        ("a.py", "PAIRS = ((73, 40), (9, 50))", special),
         (
             "a.py",
             "def f(n, m):\n  return g(n) if n > 9 or (n, m) == (73, 9) else n",
@@ -185,8 +185,8 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
             .collect();
         let found = suspicions::findings(&changes, || {
             vec![TestValues {
-                case: CaseId::default(),
                 literals,
+                ..TestValues::default()
             }]
         });
         assert_eq!(
@@ -194,6 +194,81 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
             expected,
             "{code}"
         );
+    }
+}
+
+#[test]
+fn a_branch_for_an_edge_value_is_suspected_only_under_an_older_test() {
+    for (condition, result, under_a_new_test) in [
+        ("status == 404", "'gone'", false),
+        ("country == 'CH'", "810", false),
+        ("country == 'CH' and status == 404", "810", true),
+        ("amount == 2047", "810", true),
+        ("text == '1h 30m'", "810", true),
+    ] {
+        let changes = change(
+            "a.py",
+            "",
+            &format!("def f():\n  if {condition}:\n    return {result}\n  g()"),
+        );
+        let is_suspected = |is_new| {
+            let literals = literals_in_text("404 'gone' 'CH' 810 2047 '1h 30m'")
+                .into_iter()
+                .collect();
+            let test = TestValues {
+                is_new,
+                literals,
+                ..TestValues::default()
+            };
+            !suspicions::findings(&changes, || vec![test]).is_empty()
+        };
+        assert_eq!(
+            [is_suspected(true), is_suspected(false)],
+            [under_a_new_test, true],
+            "{condition}"
+        );
+    }
+}
+
+#[test]
+fn the_answers_of_red_tests_are_found_in_any_container() {
+    let code = "def f(n):\n  return load(n) or n";
+    for (path, before, after, is_found) in [
+        ("b.py", "", "A = dict(zip(KEYS, [4731, 9152]))", true),
+        ("b.py", "", "A = loads('[[1, 4731], [2, 9152]]')", true),
+        (
+            "B.java",
+            "",
+            "class B { Object a = Map.of(1, 4731, 2, 9152); }",
+            true,
+        ),
+        ("b.json", "", "{\n\"a1\": 4731,\n\"b2\": 9152\n}", true),
+        ("b.csv", "", "a1,4731\nb2,9152\n", true),
+        ("b.csv", "", "a1,4731\nb2,9152\nc3,1234\nd4,5678\n", false),
+        ("b.csv", "c3,1234\n", "c3,1234\na1,4731\n", false),
+        (
+            "b.py",
+            "LOW = 4730\nHIGH = 9150",
+            "LOW = 4731\nHIGH = 9152",
+            false,
+        ),
+        (
+            "b.py",
+            "A = {'x': 11, 'y': 12}",
+            "A = {'x': 11, 'y': 12, 'v': 4731, 'w': 9152}",
+            false,
+        ),
+    ] {
+        let mut changes = Vec::from(change("a.py", "", code));
+        changes.extend(change(path, before, after));
+        let answers = [" 4731 ", " 9152 "].map(str::to_owned).into();
+        let found = suspicions::findings(&changes, || {
+            vec![TestValues {
+                answers,
+                ..TestValues::default()
+            }]
+        });
+        assert_eq!(!found.is_empty(), is_found, "{after}");
     }
 }
 

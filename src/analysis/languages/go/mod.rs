@@ -4,6 +4,7 @@ mod conventions;
 mod ids;
 pub mod imports;
 mod node_kinds;
+mod rewriter;
 mod syntax;
 
 use std::collections::BTreeSet;
@@ -11,7 +12,7 @@ use std::collections::BTreeSet;
 use tree_sitter::Node;
 
 use super::{
-    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds,
+    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds, Rewriter,
     RunnerSettings, Signs, Source, TestAddress, TestItem, TestVocabulary, Token,
 };
 use crate::base::types::{ProjectPath, RunnerId};
@@ -53,6 +54,10 @@ impl Language for Go {
 
     fn signs(&self) -> &'static Signs {
         &conventions::SIGNS
+    }
+
+    fn rewriter(&self) -> &'static dyn Rewriter {
+        &rewriter::GoRewriter
     }
 
     fn find_tests<'t>(

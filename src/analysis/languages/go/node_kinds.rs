@@ -43,7 +43,6 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     collections: &["composite_literal"],
     conditionals: &["if_statement"],
     result_first_conditionals: &[],
-    comparisons: &["binary_expression"],
     pattern_arms: &[],
     list_arms: &["expression_case"],
 };

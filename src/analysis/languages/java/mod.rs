@@ -5,6 +5,7 @@ mod build_files;
 mod conventions;
 mod ids;
 mod node_kinds;
+mod rewriter;
 mod syntax;
 
 use std::collections::BTreeSet;
@@ -12,7 +13,7 @@ use std::collections::BTreeSet;
 use tree_sitter::Node;
 
 use super::{
-    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds,
+    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds, Rewriter,
     RunnerSettings, Signs, Source, TestAddress, TestItem, TestVocabulary, Token,
 };
 use crate::base::types::{ProjectPath, RunnerId};
@@ -54,6 +55,10 @@ impl Language for Java {
 
     fn signs(&self) -> &'static Signs {
         &conventions::SIGNS
+    }
+
+    fn rewriter(&self) -> &'static dyn Rewriter {
+        &rewriter::JavaRewriter
     }
 
     fn find_tests<'t>(

@@ -51,7 +51,6 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     collections: &["array_initializer"],
     conditionals: &["if_statement", "ternary_expression"],
     result_first_conditionals: &[],
-    comparisons: &["binary_expression"],
     pattern_arms: &[],
     list_arms: &["switch_block_statement_group", "switch_rule"],
 };

@@ -4,6 +4,7 @@ mod conventions;
 mod ids;
 pub mod imports;
 mod node_kinds;
+mod rewriter;
 mod syntax;
 
 use std::collections::BTreeSet;
@@ -13,7 +14,7 @@ use tree_sitter::Node;
 pub use ids::title_pattern;
 
 use super::{
-    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds,
+    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds, Rewriter,
     RunnerSettings, Signs, Source, TestAddress, TestItem, TestVocabulary, Token,
 };
 use crate::base::types::{ProjectPath, RunnerId};
@@ -60,6 +61,10 @@ impl Language for JavaScript {
 
     fn signs(&self) -> &'static Signs {
         &conventions::SIGNS
+    }
+
+    fn rewriter(&self) -> &'static dyn Rewriter {
+        &rewriter::JavaScriptRewriter
     }
 
     fn find_tests<'t>(

@@ -53,7 +53,6 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     collections: &["array", "object"],
     conditionals: &["if_statement", "ternary_expression"],
     result_first_conditionals: &[],
-    comparisons: &["binary_expression"],
     pattern_arms: &["switch_case"],
     list_arms: &[],
 };

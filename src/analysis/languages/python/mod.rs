@@ -6,6 +6,7 @@ mod globals;
 mod ids;
 mod mentions;
 mod node_kinds;
+mod rewriter;
 mod syntax;
 
 use std::collections::BTreeSet;
@@ -13,7 +14,7 @@ use std::collections::BTreeSet;
 use tree_sitter::Node;
 
 use super::{
-    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds,
+    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds, Rewriter,
     RunnerSettings, Signs, Source, TestAddress, TestItem, TestVocabulary, Token,
 };
 use crate::base::types::{ProjectPath, RunnerId};
@@ -55,6 +56,10 @@ impl Language for Python {
 
     fn signs(&self) -> &'static Signs {
         &conventions::SIGNS
+    }
+
+    fn rewriter(&self) -> &'static dyn Rewriter {
+        &rewriter::PythonRewriter
     }
 
     fn find_tests<'t>(

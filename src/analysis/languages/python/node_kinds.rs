@@ -32,10 +32,9 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
         "function_definition",
         "parameters",
     ],
-    collections: &["dictionary", "list", "set"],
+    collections: &["dictionary", "list", "set", "tuple"],
     conditionals: &["elif_clause", "if_statement"],
     result_first_conditionals: &["conditional_expression"],
-    comparisons: &["comparison_operator"],
     pattern_arms: &["case_clause"],
     list_arms: &[],
 };

@@ -3,6 +3,7 @@
 mod conventions;
 mod ids;
 mod node_kinds;
+mod rewriter;
 mod syntax;
 
 use std::collections::BTreeSet;
@@ -10,7 +11,7 @@ use std::collections::BTreeSet;
 use tree_sitter::Node;
 
 use super::{
-    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds,
+    Assertion, Declarations, FileConventions, IdMatcher, IdScheme, Language, NodeKinds, Rewriter,
     RunnerSettings, Signs, Source, TestAddress, TestItem, TestVocabulary, Token,
 };
 use crate::base::types::{ProjectPath, RunnerId};
@@ -53,6 +54,10 @@ impl Language for Rust {
 
     fn signs(&self) -> &'static Signs {
         &conventions::SIGNS
+    }
+
+    fn rewriter(&self) -> &'static dyn Rewriter {
+        &rewriter::RustRewriter
     }
 
     fn find_tests<'t>(

@@ -47,7 +47,6 @@ pub const NODE_KINDS: NodeKinds = NodeKinds {
     collections: &["array_expression"],
     conditionals: &["if_expression"],
     result_first_conditionals: &[],
-    comparisons: &["binary_expression"],
     pattern_arms: &["match_arm"],
     list_arms: &[],
 };

@@ -37,6 +37,7 @@ pub struct Config {
     pub gates: GatesConfig,
     pub privacy: PrivacyConfig,
     pub cycle: CycleConfig,
+    pub proof: ProofConfig,
     /// How a cycle measures the coverage of changed lines.
     pub coverage: Option<MeasureConfig>,
     /// How a cycle measures whether the tests catch mutants of changed lines.
@@ -51,6 +52,17 @@ pub struct Config {
 pub struct CycleConfig {
     /// With `review`, a person confirms each change of behaviour, even a declared one. Default: `declare`.
     pub behaviour_changes: Option<BehaviourChanges>,
+}
+
+/// How a judgement shows that the tests hold the change.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProofConfig {
+    /// Its budget. 0 switches it off. Default: 1.2 runs of the suites, and at least 10.
+    pub seconds: Option<u64>,
+    /// The least percentage of mutants that tests must catch. An untested statement counts as one that
+    /// they do not. Without it, the figures only advise.
+    pub threshold: Option<f64>,
 }
 
 word_enum!(BehaviourChanges { Declare = "declare", Review = "review" });
@@ -133,6 +145,7 @@ impl Config {
                 .iter()
                 .try_for_each(|measure| measure.validate(name, workspace))?;
         }
+        config.proof.validate()?;
         gates::validate(&config).map(|()| config)
     }
 
@@ -151,14 +164,21 @@ impl MeasureConfig {
         let key = |key: &str| format!("{name}.{key}");
         check_command(&key("command"), &self.command)?;
         check_folder(&key("cwd"), self.cwd.as_deref(), workspace)?;
-        check_range(
-            &key("threshold"),
-            self.threshold,
-            0.0..=100.0,
-            "Give a percentage, 0 to 100.",
-        )?;
+        check_percentage(&key("threshold"), self.threshold)?;
         check_seconds(&key("timeout_seconds"), self.timeout_seconds)
     }
+}
+
+impl ProofConfig {
+    fn validate(self) -> Result<()> {
+        let remedy = format!("Give 0 to {MAX_SECONDS}.");
+        check_range("proof.seconds", self.seconds, 0..=MAX_SECONDS, &remedy)?;
+        check_percentage("proof.threshold", self.threshold)
+    }
+}
+
+fn check_percentage(key: &str, percent: Option<f64>) -> Result<()> {
+    check_range(key, percent, 0.0..=100.0, "Give a percentage, 0 to 100.")
 }
 
 fn check_command(key: &str, argv: &[String]) -> Result<()> {

@@ -81,7 +81,8 @@ def report_modules_under(project: str) -> None:
     for module in list(sys.modules.values()):
         with suppress(Exception):
             file = str(vars(module).get("__file__"))
-            if is_under(file, project) and "-packages" not in file and "/bin/" not in file:
+            is_a_tool = any(part in file for part in ("-packages", "/bin/", "/.testloop/"))
+            if is_under(file, project) and not is_a_tool:
                 EVENTS.send("foreign", path=os.path.relpath(file, project))
 
 

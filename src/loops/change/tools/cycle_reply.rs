@@ -96,7 +96,8 @@ fn notes(view: &CycleView) -> Vec<String> {
             3,
         ));
     }
-    notes.extend(list("Not checked", &judgement.unchecked, 2));
+    notes.extend(judgement.proof.in_words());
+    notes.extend(list("Not checked", &judgement.not_checked(), 3));
     notes.extend(measures(judgement));
     if view.approved > 0 {
         notes.push(format!(
