@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::relaxed_checks::raises_less;
-use crate::analysis::file_roles::is_source_file;
+use crate::analysis::file_roles::{is_lock_file, is_manifest, is_source_file};
 use crate::analysis::guard::suspicions::is_equality;
 use crate::analysis::guard::{Comparison, FileChange, Finding, Rule, SuiteLayout, When};
 use crate::analysis::languages::rewriting::{Definition, Program, Statement};
@@ -42,7 +42,9 @@ impl<'a> ChangedFile<'a> {
         let mut unparsed = Vec::new();
         let mut foreign = Vec::new();
         for change in comparison.changes {
-            if !change.touches_production_code() || !is_source_file(&change.path) {
+            let path = &change.path;
+            let is_code = is_source_file(path) && !is_manifest(path) && !is_lock_file(path);
+            if !change.touches_production_code() || !is_code {
                 continue;
             }
             let is_tested = |suite| may_test(suite, change);
