@@ -1,11 +1,16 @@
-"""A stand-in for the Messages API on loopback, which plays a fixed list of turns."""
+"""A stand-in for a model on loopback, which plays a fixed list of turns over any of three APIs."""
 
 import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-USAGE = {"input_tokens": 100, "output_tokens": 10}
+import anthropic_api
+import gemini_api
+import openai_api
+
+# By how the path of a request ends.
+APIS = {"/messages": anthropic_api, "/responses": openai_api, ":streamGenerateContent": gemini_api}
 
 
 def say(text):
@@ -16,66 +21,47 @@ def use(tool, **arguments):
     return {"type": "tool_use", "name": tool, "input": arguments}
 
 
-def text_of(content):
-    """The text in a message's content, with that of its tool results."""
-    if isinstance(content, str):
-        return content
-    return "\n".join(text_of(block.get("text", block.get("content", ""))) for block in content)
-
-
 class Model:
-    def __init__(self, turns):
-        self.turns = turns
-        self.requests = []
+    def __init__(self, turns, url):
+        self.turns, self.url = turns, url
+        self.requests, self.history = [], []
 
-    def answer(self, request):
+    def answer(self, api, request):
         """A conversation's own length picks its turn, so several can go on at once."""
         if not request.get("tools"):
-            return say("A side request of the client's, such as for a title.")
+            return api.events(say("A side request, such as for a title."), request, 0)
         self.requests.append(request)
-        taken = sum(message["role"] == "assistant" for message in request["messages"])
+        self.history = history = api.history(request)
+        taken = sum(is_mine for is_mine, _ in history)
         turn = self.turns[taken] if taken < len(self.turns) else say("I have no turn left.")
-        return {**turn, "id": f"toolu_{taken}"} if turn["type"] == "tool_use" else turn
+        return api.events(turn, request, len(self.requests))
 
     def heard(self):
         """What the client sent before the first turn of the last conversation, and after each."""
         texts = [""]
-        for message in self.requests[-1]["messages"]:
-            if message["role"] == "assistant":
+        for is_mine, text in self.history:
+            if is_mine:
                 texts.append("")
             else:
-                texts[-1] += text_of(message["content"])
+                texts[-1] += text
         return texts
 
 
-def events(block, model, number):
-    if block["type"] == "text":
-        empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
-    else:
-        empty = {**block, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model}
-    reason = "end_turn" if block["type"] == "text" else "tool_use"
-    return [
-        {"type": "message_start", "message": {**message, "content": [], "usage": USAGE}},
-        {"type": "content_block_start", "index": 0, "content_block": empty},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": USAGE},
-        {"type": "message_stop"},
-    ]
+def frame(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        path, model = self.path.partition("?")[0], self.server.model
-        if path == "/v1/messages/count_tokens":
+        path = self.path.partition("?")[0]
+        api = next((api for end, api in APIS.items() if path.endswith(end)), None)
+        if api:
+            events = self.server.model.answer(api, request)
+            self.reply("text/event-stream", "".join(map(frame, events)))
+        elif path == "/v1/messages/count_tokens":
             self.reply("application/json", '{"input_tokens": 100}')
-        elif path == "/v1/messages":
-            stream = events(model.answer(request), request["model"], len(model.requests))
-            frames = (f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in stream)
-            self.reply("text/event-stream", "".join(frames))
         else:
             self.send_error(404)
 
@@ -88,10 +74,10 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def scripted_model(sandbox, turns):
-    """Yields the model that Claude Code reaches from the sandbox."""
+    """Yields the model. Claude Code reaches it from the sandbox; other clients need its `url`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.model = Model(turns)
-        sandbox.env["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{server.server_port}"
+        server.model = Model(turns, f"http://127.0.0.1:{server.server_port}")
+        sandbox.env["ANTHROPIC_BASE_URL"] = server.model.url
         sandbox.env["ANTHROPIC_API_KEY"] = "dummy"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:

@@ -3,7 +3,8 @@
 import json
 import shutil
 
-from model import USAGE, say, scripted_model, use
+from anthropic_api import USAGE
+from model import say, scripted_model, use
 from sandbox import REPOSITORY
 
 MODEL = "claude-sonnet-4-5"
