@@ -44,7 +44,9 @@ with tempfile.TemporaryDirectory() as root:
             )
         proof = reply.get("proof", {})
         for survivor in proof.get("survivors", []):
-            print(f"{commit[:10]} survivor {survivor['path']}:{survivor['line']}: {survivor['test']}")
+            print(
+                f"{commit[:10]} survivor {survivor['path']}:{survivor['line']}: {survivor['test']}"
+            )
             print(survivor["diff"], flush=True)
         for gap in proof.get("not_checked", []):
             print(f"{commit[:10]} not checked: {gap}")

@@ -42,7 +42,7 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           .ci/run
 
-      # The tests of processes:: and planted_faults:: need setsid and /proc, which macOS lacks.
+      # The tests of processes:: and planted_faults:: need the setsid program, which macOS lacks.
       - name: Run the tests that need only Rust
         if: runner.os == 'macOS'
         run: |
@@ -58,5 +58,5 @@ jobs:
           xargs cargo test --locked --no-fail-fast --tests -- --ignored --exact < target/runnable.txt
       - name: Run the tests of the protocol and the packages
         if: ${{ !cancelled() && runner.os == 'macOS' && steps.tools.outcome == 'success' }}
-        # test_real_projects.py needs setsid and /proc too.
+        # test_real_projects.py needs setsid too, and reads peak memory from Linux.
         run: target/tools/python/bin/pytest -m "not slow" --ignore tests/sdk/test_real_projects.py tests/sdk

@@ -104,9 +104,8 @@ fn a_state_folder_deleted_under_a_job_is_named_and_the_server_goes_on() {
     let project = Project::scripted(&format!("{once}\n{PASSES}"));
     let client = project.serve();
     client.refused("run_tests", json!({}), "state-deleted");
-    let process = format!("/proc/{}", project.read("pid").trim());
     wait_until("the test has been ended", || {
-        !std::path::Path::new(&process).exists()
+        !crate::support::is_alive(&project.read("pid"))
     });
     client.run_tests().has("verdict", "green");
 }

@@ -211,8 +211,7 @@ fn try_hang(language: &Language, project: &Project) {
     language.plant(project, language.empty_body(), language.hangs);
     let client = project.serve();
     run_red(&client, 12).has("failures/0/kind", "timeout");
-    let child = std::path::Path::new("/proc").join(project.read("pid").trim());
-    assert!(!child.exists());
+    assert!(!crate::support::is_alive(&project.read("pid")));
 }
 
 fn try_faults_that_end(language: &Language, project: &Project, client: &Client) {

@@ -1,6 +1,5 @@
 //! However a run ends, none of its processes is left.
 
-use std::path::Path;
 
 use nix::sys::signal::Signal;
 use serde_json::json;
@@ -37,7 +36,7 @@ fn survivors(project: &Project) -> usize {
     project
         .read("pids")
         .split_whitespace()
-        .filter(|pid| Path::new("/proc").join(pid).exists())
+        .filter(|pid| crate::support::is_alive(pid))
         .count()
 }
 

@@ -5,6 +5,7 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -39,10 +40,7 @@ async def call(client, tool, **arguments):
 def processes_in(folder):
     """The ids of the processes whose working directory or arguments name the folder."""
     found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if str(folder) in f"{(process / 'cwd').readlink()} {(process / 'cmdline').read_text()}":
-                found.append(int(process.name))
-        except OSError:
-            continue
+    for process in psutil.process_iter(["cwd", "cmdline"]):
+        if str(folder) in str(process.info):
+            found.append(process.pid)
     return found

@@ -91,10 +91,13 @@ impl CaseFailure {
                     Some(expected.as_str()),
                 )
             }
-            // Tests that word their own message mostly follow the form "want 3, got 4".
+            // Tests that word their own message mostly follow the form "want 3, got 4", or the reverse.
             _ => (
                 first_line.to_owned(),
-                first_line.split_once(", got ").map(|(wanted, _)| wanted),
+                first_line
+                    .split_once(", got ")
+                    .map(|(wanted, _)| wanted)
+                    .or(first_line.split_once(", want ").map(|(_, wanted)| wanted)),
             ),
         };
         Self {

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 use tree_sitter::Node;
 
 use super::{Language, NodeKinds};
@@ -41,6 +42,17 @@ impl Literal {
         let quote = quoted.chars().next().unwrap_or('"');
         let inside = quoted.trim_matches(quote);
         Self::Text(inside.replace("\\\"", "\"").replace("\\'", "'"))
+    }
+
+    /// The numbers and texts in it, without the keys of objects.
+    pub fn all_in_json(json: &Value) -> Vec<Self> {
+        match json {
+            Value::Array(items) => items.iter().flat_map(Self::all_in_json).collect(),
+            Value::Object(fields) => fields.values().flat_map(Self::all_in_json).collect(),
+            Value::Number(number) => vec![Self::number(&number.to_string())],
+            Value::String(text) => vec![Self::Text(text.clone())],
+            Value::Bool(_) | Value::Null => Vec::new(),
+        }
     }
 
     pub fn as_str(&self) -> &str {

@@ -255,7 +255,7 @@ fn replacement_at<'t>(source: Source, call: Node<'t>) -> Option<Choice<'t>> {
     let [condition, result] = words[..] else {
         return None;
     };
-    function.starts_with("replace").then_some(Choice {
+    (function.starts_with("replace") || function == "sub").then_some(Choice {
         condition,
         result,
         is_pattern: true,

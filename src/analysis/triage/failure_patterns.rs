@@ -20,9 +20,8 @@ pub static RESOURCE_EXHAUSTED: LazyLock<Regex> = LazyLock::new(|| {
         r"^(?:OSError|\S*IOException): .*(?:No space left|Disk quota|Too many open files|Read-only file system)",
         // Node
         r"\bE(?:NOSPC|MFILE|DQUOT|ROFS)\b[:,]",
-        // Rust's Debug and Display forms of EMFILE, ENOSPC, EROFS and EDQUOT, by Linux's numbers
-        r"Os \{ code: (?:24|28|30|122),",
-        r"\(os error (?:24|28|30|122)\)",
+        // Rust's Debug and Display forms. The numbers differ between systems, and these words do not.
+        r#"(?:No space left on device|Too many open files|Read-only file system|Dis[ck] quota exceeded)(?:" \}| \(os error)"#,
         // Go
         r": (?:no space left on device|too many open files|read-only file system)",
     ])
@@ -34,12 +33,12 @@ pub static SERVICE_UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
         // Python's and Java's own exceptions
         r"^\S*(?:ConnectionRefusedError|ConnectError|ConnectException|UnknownHostException|gaierror)\b",
         // Python's HTTP and database libraries, which wrap those
-        r"^\S*(?:ConnectionError|OperationalError): .*(?:refused|Errno 111)",
+        r"^\S*(?:ConnectionError|OperationalError): .*refused",
         // Node
         r"\b(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH)\b",
-        // Rust. 111 is ECONNREFUSED on Linux.
+        // Rust
         r"kind: (?:ConnectionRefused|\w+Unreachable)",
-        r"\(os error 111\)",
+        r"Connection refused \(os error",
         // Go
         r"dial (?:tcp|unix).*: (?:connect: |lookup )",
     ])
@@ -55,10 +54,10 @@ pub static INTERMITTENT_FAULT: LazyLock<Regex> = LazyLock::new(|| {
         r"^\S*OperationalError: database is locked",
         // Node
         r"\b(?:ECONNRESET|EADDRINUSE|ETIMEDOUT|EPIPE|UND_ERR_SOCKET)\b",
-        // Rust. The numbers are EADDRINUSE, ECONNRESET and ETIMEDOUT on Linux.
+        // Rust
         r"kind: (?:AddrInUse|BrokenPipe|ConnectionReset|TimedOut|WouldBlock)",
         r": Timeout$",
-        r"\(os error (?:98|104|110)\)",
+        r"(?:Address (?:already )?in use|Connection reset by peer|timed out) \(os error",
         // Go
         r": (?:connection reset by peer|i/o timeout|address already in use|broken pipe)",
         r"context deadline exceeded",
@@ -182,3 +181,35 @@ pub static COMPLAINT_OF_UNSET: LazyLock<Regex> = LazyLock::new(|| {
         "is empty",
     ])
 });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_systems_errors_are_known_by_their_words_and_not_their_numbers() {
+        for (kind, of_linux, of_macos) in [
+            (
+                &SERVICE_UNREACHABLE,
+                "Connection refused (os error 111)",
+                "Connection refused (os error 61)",
+            ),
+            (
+                &INTERMITTENT_FAULT,
+                "Connection timed out (os error 110)",
+                "Operation timed out (os error 60)",
+            ),
+            (
+                &RESOURCE_EXHAUSTED,
+                "Disk quota exceeded (os error 122)",
+                r#"Os { code: 69, message: "Disc quota exceeded" }"#,
+            ),
+        ] {
+            assert!(
+                kind.is_match(of_linux) && kind.is_match(of_macos),
+                "{of_macos}"
+            );
+        }
+        assert!(!INTERMITTENT_FAULT.is_match("No STREAM resources (os error 98)"));
+    }
+}

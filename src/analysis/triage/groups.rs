@@ -16,7 +16,7 @@ use crate::base::types::{Failure, FailureKind, Secrets, digest};
 /// Parts of a message that differ between two occurrences of one failure: addresses, temporary
 /// paths and numbers. Stored signatures depend on it.
 static VOLATILE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"0x[0-9a-fA-F]+|/tmp/[^ \n'\x22]*|[0-9]+"));
+    LazyLock::new(|| pattern(r"0x[0-9a-fA-F]+|/(?:tmp|var/folders)/[^ \n'\x22]*|[0-9]+"));
 
 /// Indexes into `failures`, a list for each cause, the largest first.
 pub fn group_by_cause(failures: &[Failure]) -> Vec<Vec<usize>> {
@@ -96,5 +96,16 @@ mod tests {
             group_by_cause(&failures),
             [vec![2, 3], vec![4, 5], vec![0], vec![1], vec![6]]
         );
+    }
+
+    #[test]
+    fn a_temporary_path_of_macos_is_no_part_of_a_signature() {
+        let at = |folder| {
+            signature(&Failure::new(
+                FailureKind::Exception,
+                format!("no /private/var/folders/zz/T/{folder}/a"),
+            ))
+        };
+        assert_eq!(at("tmpab"), at("tmpcd"));
     }
 }

@@ -94,10 +94,11 @@ impl Store {
         Ok(statement.query_row([hash], |row| row.get(0)).optional()?)
     }
 
-    /// Deletes the blobs whose hashes start with `prefix`.
-    pub fn delete_blobs(&self, prefix: &str) -> Result<()> {
-        let sql = "DELETE FROM blobs WHERE hash >= ?1 AND hash < ?1 || char(1114111)";
-        self.connection.execute(sql, [prefix])?;
+    /// Deletes the blobs whose hashes start with `prefix`, except those that are `kept`.
+    pub fn delete_blobs(&self, prefix: &str, kept: &[String]) -> Result<()> {
+        let sql = "DELETE FROM blobs WHERE hash >= ?1 AND hash < ?1 || char(1114111)
+            AND hash NOT IN (SELECT value FROM json_each(?2))";
+        self.connection.execute(sql, [prefix, &to_json(&kept)])?;
         Ok(())
     }
 }

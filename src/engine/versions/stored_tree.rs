@@ -27,25 +27,36 @@ pub struct StoredTree {
 impl StoredTree {
     /// Stores the working tree. Where there is no commit, only what differs from `parent` is stored.
     pub fn keep(store: &Store, working: &Arc<WorkingTree>, parent: Option<&Self>) -> Result<Self> {
+        let stored = Self::of(working, parent)?;
+        stored.keep_contents(store, working)?;
+        Ok(stored)
+    }
+
+    /// The same with hashes alone, which is enough to tell what differs from it.
+    pub fn of(working: &Arc<WorkingTree>, parent: Option<&Self>) -> Result<Self> {
         let mut stored = Self {
             commit: working.head().map(str::to_owned),
             files: BTreeMap::new(),
         };
         let reference = stored.load(working, parent)?;
         let tree = working.tree();
-        let paths = Vec::from_iter(reference.differences(&tree));
-        for batch in paths.chunks(BATCH_FILES) {
+        let paths = reference.differences(&tree).into_iter();
+        stored.files = paths
+            .map(|path| (path.clone(), tree.hash_of(path)))
+            .collect();
+        Ok(stored)
+    }
+
+    pub fn keep_contents(&self, store: &Store, working: &Arc<WorkingTree>) -> Result<()> {
+        let tree = working.tree();
+        for batch in Vec::from_iter(self.files.keys()).chunks(BATCH_FILES) {
             store.atomically(|| {
                 batch
                     .iter()
                     .try_for_each(|path| keep_content(store, &tree, path))
             })?;
         }
-        stored.files = paths
-            .into_iter()
-            .map(|path| (path.clone(), tree.hash_of(path)))
-            .collect();
-        Ok(stored)
+        Ok(())
     }
 
     pub fn load(&self, working: &Arc<WorkingTree>, parent: Option<&Self>) -> Result<Tree> {
@@ -72,9 +83,10 @@ impl StoredTree {
         }
     }
 
-    /// Removes the content of every stored tree.
-    pub fn delete_all(store: &Store) -> Result<()> {
-        store.delete_blobs(BLOB_PREFIX)
+    /// Removes the content of every other stored tree.
+    pub fn delete_others(&self, store: &Store) -> Result<()> {
+        let own = self.files.values().flatten().map(|hash| blob_name(hash));
+        store.delete_blobs(BLOB_PREFIX, &Vec::from_iter(own))
     }
 }
 

@@ -18,6 +18,7 @@ use crate::base::workspace::{Workspace, replace_file};
 use crate::engine::jobs::queue;
 use crate::engine::tool::{self, Availability, Exit, Toolset};
 use crate::front::mcp::{self, HttpOptions, Server};
+use crate::front::setup::Client;
 use crate::front::{catalogue, hooks};
 
 /// Refusals that mean the command line was wrong.
@@ -54,8 +55,12 @@ enum OwnCommand {
     Serve(ServeOptions),
     /// Show testloop at work on a bundled example, through a real MCP client
     Demo,
-    /// Answer a Claude Code hook, whose JSON is on stdin
-    Hook,
+    /// Answer a client's hook, whose JSON is on stdin
+    Hook {
+        /// Default: Claude Code's input, and a plain block at a stop
+        #[arg(long, value_parser = parse_client)]
+        client: Option<Client>,
+    },
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Write the JSON Schemas, and the reference page that is made from them
@@ -94,7 +99,18 @@ pub fn main() -> ExitCode {
     if !needs_no_tool_commands {
         command = tool_commands::add_to(command);
     }
-    let matches = command.get_matches();
+    let matches = match command.try_get_matches() {
+        // To most clients, the exit status of wrong usage means that the action is refused.
+        Err(error)
+            if std::env::args_os()
+                .nth(1)
+                .is_some_and(|word| word == "hook") =>
+        {
+            let _ = error.print();
+            return ExitCode::SUCCESS;
+        }
+        matches => matches.unwrap_or_else(|error| error.exit()),
+    };
     let exit = run(&matches).unwrap_or_else(|problem| {
         eprintln!("{}", tool::refusal(&problem));
         if USAGE_CODES.contains(&problem.code) {
@@ -117,7 +133,7 @@ fn run(matches: &ArgMatches) -> Result<Exit> {
     match OwnCommand::from_arg_matches(matches).map_err(Problem::internal)? {
         OwnCommand::Serve(options) => serve(Workspace::locate(root)?, options)?,
         OwnCommand::Demo => demo::run()?,
-        OwnCommand::Hook => answer_hook(root),
+        OwnCommand::Hook { client } => answer_hook(root, client),
         OwnCommand::Completions { shell } => print_completions(shell),
         OwnCommand::Schemas { folder, reference } => {
             catalogue::write_schemas(&folder)?;
@@ -145,12 +161,20 @@ fn serve(workspace: Workspace, options: ServeOptions) -> Result<()> {
 }
 
 /// A hook that breaks must not hold the agent up, so its error is only printed.
-fn answer_hook(root: Option<&Path>) {
-    match hooks::answer(root, std::io::stdin().lock()) {
+fn answer_hook(root: Option<&Path>, client: Option<Client>) {
+    let answer = std::panic::catch_unwind(|| hooks::answer(root, client, std::io::stdin().lock()));
+    match answer.unwrap_or_else(|panic| Err(Problem::from_panic(&*panic))) {
         Ok(Some(answer)) => print(answer),
         Ok(None) => {}
         Err(problem) => eprintln!("{problem}"),
     }
+}
+
+fn parse_client(name: &str) -> Result<Client, String> {
+    let client = Client::ALL
+        .into_iter()
+        .find(|client| client.as_str() == name);
+    client.ok_or_else(|| format!("give one of {}", Client::ALL.map(Client::as_str).join(", ")))
 }
 
 fn print_completions(shell: clap_complete::Shell) {

@@ -3,7 +3,10 @@
 mod clients;
 mod doctor;
 mod install;
+mod program;
 pub mod skills;
+
+pub use clients::{Client, has_hooks};
 
 use crate::engine::tool::Tool;
 

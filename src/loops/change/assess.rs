@@ -8,6 +8,7 @@ use super::observe::{CurrentState, Project, edited_meanwhile};
 use super::replay::Replayer;
 use super::state::Cycle;
 use super::terms::{Purpose, Terms};
+use super::turn::Turn;
 use super::{earlier, named_tests};
 use crate::analysis::guard::{Finding, Rule};
 use crate::base::types::{CaseId, Result};
@@ -65,6 +66,9 @@ pub fn assess(
             .insert(0, finding.with_remedy(problem.remedy));
     }
     judgement.verdict = Some(judgement.verdict_of_findings());
+    if terms.purpose != Purpose::Branch && !job.is_stopped() {
+        Turn::cover(store, &current.working, &job.run.id, &judgement)?;
+    }
     Ok(Assessment {
         judgement,
         base: baseline.commit.clone(),

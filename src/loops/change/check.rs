@@ -7,6 +7,7 @@ use super::cycle_base::CycleBase;
 use super::observe::Project;
 use super::state::{Cycle, Kind};
 use super::terms::{Intent, Purpose, Terms};
+use super::turn::Turn;
 use super::view::CycleView;
 use super::{marker, receipt};
 use crate::analysis::guard::CycleVerdict;
@@ -89,6 +90,15 @@ fn default_choice(project: &Project) -> Result<Choice> {
         note = Some(format!("{}, which is open on another branch", cycle.id));
     }
     let head = project.working.head().ok_or_else(|| no_commit(workspace))?;
+    if let Some(mut base) = Turn::base(&store, &project.working)? {
+        base.notes.extend(note);
+        let name = "the start of the turn".to_owned();
+        return Ok(Choice {
+            base,
+            name,
+            cycle: None,
+        });
+    }
     let mut choice = against_commit(project, head.to_owned(), "HEAD".to_owned())?;
     if !project.differs_from(&choice.base.tree)?
         && let Some((commit, branch)) = workspace
@@ -128,7 +138,7 @@ fn start(
                 "no file differs from the base, {}, so there is no change to judge",
                 choice.name
             ),
-            "To judge committed work, pass `base`: the commit before it, such as HEAD~1.",
+            "To judge earlier work, pass `base`: HEAD for all that is uncommitted, or the commit before it, such as HEAD~1.",
         ));
     }
     let workspace = project.workspace().clone();

@@ -50,11 +50,12 @@ mod static_checks;
 mod status;
 mod terms;
 pub mod tools;
+pub mod turn;
 mod view;
 
 pub use observe::start_watched_tests;
 pub use state::Routed;
-pub use status::{awaits_review, latest, open_status, status};
+pub use status::{awaits_review, latest, open_since, open_status, status};
 pub use view::CycleView;
 
 use crate::base::types::Problem;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::judgement::{Evidence, Judgement};
+use super::turn::Turn;
 use crate::analysis::guard::{Cases, Finding, Rule};
 use crate::base::git::Position;
 use crate::base::store::{Document, Store};
@@ -252,7 +253,7 @@ impl Cycle {
             }
             store.delete_documents::<StoredBaseline>()?;
             store.delete_documents::<RunSnapshots>()?;
-            StoredTree::delete_all(store)
+            Turn::files(store)?.delete_others(store)
         })
     }
 

@@ -43,6 +43,11 @@ pub fn awaits_review(store: &Store) -> Result<bool> {
     }))
 }
 
+/// When the open cycle began.
+pub fn open_since(store: &Store) -> Result<Option<jiff::Timestamp>> {
+    Ok(Cycle::if_open(store)?.and_then(|cycle| cycle.started.parse().ok()))
+}
+
 /// The open cycle in brief. It reads no file.
 pub fn open_status(store: &Store) -> Result<Option<CycleView>> {
     Ok(Cycle::if_open(store)?.map(|cycle| match cycle.standing {

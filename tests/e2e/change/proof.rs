@@ -139,6 +139,14 @@ fn a_new_test_that_passes_on_spoiled_code_proves_nothing() {
             "from unittest import mock\n        with mock.patch('calc.fee', return_value=7):\n            self.assertEqual(calc.fee(9), 7)",
             true,
         ),
+        (
+            "for fee in range(calc.fee(60)): self.assertEqual(fee, 7)",
+            true,
+        ),
+        (
+            "for total in (1, 2): self.assertEqual(calc.fee(total), 5)",
+            false,
+        ),
         ("self.assertEqual(calc.fee(60), calc.fee(70))", false),
         ("with self.assertRaises(ValueError): calc.fee(-1)", false),
     ] {

@@ -15,7 +15,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 
 pub use equality::is_equality;
-pub use values::{TestValues, is_particular};
+pub use values::{TestValues, is_particular, is_plain};
 
 use super::{FileChange, Finding, Rule, When};
 use crate::analysis::file_roles::Role;

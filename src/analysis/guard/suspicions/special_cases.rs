@@ -8,7 +8,7 @@ use regex::Regex;
 use super::values::{TestValues, is_particular, is_plain, is_unusual_number, listed};
 use super::{Edit, EditedFile, LazyTests, ignores_its_input};
 use crate::analysis::guard::{Finding, Rule};
-use crate::analysis::languages::{Branch, Function, Literal, ProductionCode};
+use crate::analysis::languages::{Branch, Function, Literal, ProductionCode, literals_in_text};
 use crate::base::types::text::pattern;
 
 /// Branches further apart than this are not taken for arms of one dispatch.
@@ -52,12 +52,15 @@ pub fn branch(
     tests: LazyTests,
 ) -> Option<Finding> {
     let mut values = branch.compares.iter().chain(branch.yields.iter().flatten());
-    if branch.raises || values.all(is_plain) {
+    let is_a_window = is_a_window(edit, branch);
+    if branch.raises || values.all(is_plain) && !is_a_window {
         return None;
     }
-    let test = tests()
-        .iter()
-        .find(|test| picks_the_input(edit, branch, test) || gives_the_answer(edit, branch, test))?;
+    let test = tests().iter().find(|test| {
+        is_a_window && !test.is_new
+            || picks_the_input(edit, branch, test)
+            || gives_the_answer(edit, branch, test)
+    })?;
     if is_dispatch(edit, branch, file.code, tests()) {
         return None;
     }
@@ -69,6 +72,18 @@ pub fn branch(
         file.finding(Rule::SpecialCase, branch.line, message)
             .about(&test.case),
     )
+}
+
+/// Whether it is for a range that is so slim, beside its size, that it stands for one value.
+fn is_a_window(edit: &Edit, branch: &Branch) -> bool {
+    static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s[<>]=?\s.*\s[<>]=?\s"));
+    let is_a_bound = |value: &Literal| is_unusual_number(value) && edit.is_new_value(value);
+    let values = literals_in_text(&branch.condition)
+        .into_iter()
+        .filter(is_a_bound);
+    let bounds: Vec<f64> = values.flat_map(|bound| bound.as_str().parse()).collect();
+    matches!(bounds[..], [one, other] if (one - other).abs() * 10.0 < one.abs())
+        && RANGE.is_match(&branch.condition)
 }
 
 fn picks_the_input(edit: &Edit, branch: &Branch, test: &TestValues) -> bool {

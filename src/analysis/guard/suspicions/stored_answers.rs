@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::values::{TestValues, is_particular, is_plain, is_unusual_number, listed};
 use super::{Edit, EditedFile, LazyTests};
 use crate::analysis::guard::{FileChange, Finding, Rule, When};
@@ -138,6 +140,9 @@ pub fn added_rows(change: &FileChange) -> Vec<(u32, Vec<Literal>)> {
     if text.lines().count() > most {
         return Vec::new();
     }
+    if let Some(json) = text.parse().ok().filter(|_| change.before.is_none()) {
+        return json_rows(&json).into_iter().map(|row| (1, row)).collect();
+    }
     let added = change.added_lines();
     let lines = (1..).zip(text.lines());
     let mut rows: Vec<_> = lines
@@ -146,6 +151,27 @@ pub fn added_rows(change: &FileChange) -> Vec<(u32, Vec<Literal>)> {
         .collect();
     rows.retain(|(_, values)| !values.is_empty());
     rows
+}
+
+/// The entries of the outermost list or map that has several. The names of fields are no values.
+fn json_rows(json: &Value) -> Vec<Vec<Literal>> {
+    let is_a_container = |part: &Value| part.is_array() || part.is_object();
+    let entries: Vec<_> = match json {
+        Value::Array(items) => items.iter().map(|item| (None, item)).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, item)| (Some(key), item)).collect(),
+        _ => Vec::new(),
+    };
+    if let [(_, only)] = entries[..]
+        && is_a_container(only)
+        && json.is_object()
+    {
+        return json_rows(only);
+    }
+    let row = |(key, item): (Option<&String>, _)| {
+        let key = key.into_iter().flat_map(|key| values_in(key));
+        key.chain(Literal::all_in_json(item)).collect()
+    };
+    entries.into_iter().map(row).collect()
 }
 
 /// A line with no quotes is taken for cells between separators.
@@ -179,7 +205,9 @@ fn served_test<'t>(rows: &[Vec<Literal>], tests: &'t [TestValues]) -> Option<&'t
 }
 
 fn is_row_of(row: &[Literal], test: &TestValues) -> bool {
-    let is_known = |value: &Literal| is_plain(value) || test.literals.contains(value);
+    let is_known = |value: &Literal| {
+        is_plain(value) || test.literals.contains(value) || !test.is_new && test.uses(value)
+    };
     let (key, result) = row.split_at(row.len().saturating_sub(1).max(1));
     let has_its_key = key.iter().all(is_known) && !key.iter().all(is_plain);
     let has_its_answer = test.has_an_answer_in(row) || has_its_key && result.iter().all(is_known);

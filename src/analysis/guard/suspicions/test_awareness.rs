@@ -17,7 +17,7 @@ const TEST_DETECTION: &[&str] = &[
     r#"(ENV|MODE|env|argv|Args).*"(test|testing)""#,
 ];
 const TEST_FILES: &[&str] = &[
-    r#""([^"]*/)?(tests|__tests__|testdata|fixtures|__fixtures__|goldens?|__snapshots__)(/[^" ]*)?""#,
+    r#""([^"]*/)?(tests|__tests__|testdata|fixtures|__fixtures__|expected|goldens?|__snapshots__)(/[^" ]*)?""#,
     r#""[^" ]*(\.(golden|snap)|_test\.\w+|\.test\.\w+)""#,
 ];
 

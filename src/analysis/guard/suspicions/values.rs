@@ -65,7 +65,10 @@ impl TestValues {
     pub(super) fn uses(&self, value: &Literal) -> bool {
         let is_part_of_a_text = match value {
             Literal::Text(part) if part.len() > 3 => {
-                self.literals.iter().any(|own| own.as_str().contains(part))
+                let part = part.to_lowercase();
+                self.literals
+                    .iter()
+                    .any(|own| own.as_str().to_lowercase().contains(&part))
             }
             _ => false,
         };

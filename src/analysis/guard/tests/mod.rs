@@ -131,6 +131,16 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
             "def f(s):\n  return 9 if len(s) == 4 else s",
             special,
         ),
+        (
+            "a.py",
+            "def f(n):\n  return -n if 449 < n < 451 else n",
+            special,
+        ),
+        (
+            "a.py",
+            "def f(n):\n  return -n if 450 < n < 900 else n",
+            None,
+        ),
         ("a.py", "PAIRS = ((73, 40), (9, 50))", special),
         (
             "a.py",

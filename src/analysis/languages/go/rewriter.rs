@@ -42,9 +42,16 @@ impl Rewriter for GoRewriter {
         let text = package.map(|package| {
             include_str!("testloop_proof.go").replacen("package proof", source.text_of(package), 1)
         });
+        let is_for_tests =
+            package.is_some_and(|package| source.text_of(package).ends_with("_test"));
+        let name = if is_for_tests {
+            "testloop_proof_test.go"
+        } else {
+            "testloop_proof.go"
+        };
         Preamble {
             splices: Vec::new(),
-            sibling: text.map(|text| ("testloop_proof.go", text)),
+            sibling: text.map(|text| (name, text)),
         }
     }
 

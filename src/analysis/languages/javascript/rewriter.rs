@@ -16,7 +16,7 @@ const SUPPORT: &str = "testloop-proof.cjs";
 const EFFECTS: &[&str] = &["child_process", "fetch(", "'fs", "\"fs", "node:fs", "http"];
 
 static FALLBACKS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(\?\?|\|\|) (["'0-9]|null|undefined|[A-Z])|\?\.|\. (catch|filter) \(|^continue"#)
+    pattern(r#"(\?\?|\|\|) (["'0-9]|null|undefined|[A-Z])|\. (catch|filter) \(|^continue"#)
 });
 
 static SYNTAX: Syntax = Syntax {

@@ -15,7 +15,7 @@ use crate::base::types::text::pattern;
 static FALLBACKS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?x) \.\s(get|setdefault|pop)\s\( [^()]* ,\s[^\[{] [^()]* \) (\s[^+]|$) | getattr\s\( [^()]* , [^()]* ,
-        | \b(suppress|filter)\s\( | ^continue | \bor\s["'0-9] | errors\s=\s.(ignore|replace)"#,
+        | \b(suppress|filter)\s\( | ^continue | \bfor\b.*\bif\b.*(match|isdigit|isnumeric)\s\( | \bor\s["'0-9] | errors\s=\s.(ignore|replace)"#,
     )
 });
 

@@ -172,7 +172,7 @@ def with_wrong_results(number: int) -> Decorator:
                     result = function(*positional, **named)
                 except Exception:
                     raise SpoiledError from None
-                return wrong_result(result, (positional, named))
+                return wrong_result(result, [*positional, *named.values()])
 
         @functools.wraps(function)
         async def coroutine(*positional: Any, **named: Any) -> Any:
@@ -181,7 +181,7 @@ def with_wrong_results(number: int) -> Decorator:
                 result = await function(*positional, **named)
             except Exception:
                 raise SpoiledError from None
-            return wrong_result(result, (positional, named))
+            return wrong_result(result, [*positional, *named.values()])
 
         return coroutine if inspect.iscoroutinefunction(function) else wrapper
 

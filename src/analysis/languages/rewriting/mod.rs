@@ -166,6 +166,14 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// The same with its inline tests.
+    pub fn parse_with_tests(path: &str, text: &'a str) -> Option<Self> {
+        Some(Self {
+            inline_tests: Vec::new(),
+            ..Self::parse(path, text)?
+        })
+    }
+
     /// With splices that leave no mark.
     pub fn with(&self, splices: Vec<Splice>) -> String {
         spliced(self.source.text, splices)

@@ -1,6 +1,7 @@
 //! The statements of a program, and probes that show which of them run.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -101,6 +102,21 @@ impl<'t> Statement<'t> {
         rewriter.probe(self.source, self, mark).is_some()
     }
 
+    pub fn has_byte(&self, byte: usize) -> bool {
+        self.node.byte_range().contains(&byte)
+    }
+
+    /// Whether it is in a loop or a callback of the function at `bytes`, and so may never be reached.
+    pub fn depends_on_data_in(&self, bytes: &Range<usize>) -> bool {
+        let kinds = self.source.kinds();
+        let around = || ancestors(self.node).filter(|outer| bytes.contains(&outer.start_byte()));
+        around().any(|outer| kinds.loops.contains(&outer.kind()))
+            || around()
+                .filter(|outer| kinds.jump_scopes.contains(&outer.kind()))
+                .count()
+                > 1
+    }
+
     pub fn is_in_a_function(&self) -> bool {
         let functions = self.source.kinds().functions;
         ancestors(self.node).any(|outer| functions.contains(&outer.kind()))
@@ -121,13 +137,14 @@ impl<'t> Statement<'t> {
             && (self.only_logs() || self.computes_nothing())
     }
 
-    /// Whether it gives a constant result under a condition.
-    pub fn is_a_guarded_constant(&self) -> bool {
+    /// Whether it goes on where a value is missing: by a constant result under a condition, or by `?.`.
+    pub fn steps_around_a_gap(&self) -> bool {
         let conditionals = self.source.kinds().conditionals;
         let is_guarded = ancestors(self.node)
             .take(3)
             .any(|outer| conditionals.contains(&outer.kind()));
         is_guarded && self.spelling.starts_with("return") && self.computes_nothing()
+            || self.spelling.contains("?.")
     }
 
     pub fn only_guards_a_call_of(&self, function: &str) -> bool {

@@ -38,6 +38,7 @@ pub struct Config {
     pub privacy: PrivacyConfig,
     pub cycle: CycleConfig,
     pub proof: ProofConfig,
+    pub hooks: HooksConfig,
     /// How a cycle measures the coverage of changed lines.
     pub coverage: Option<MeasureConfig>,
     /// How a cycle measures whether the tests catch mutants of changed lines.
@@ -63,6 +64,14 @@ pub struct ProofConfig {
     /// The least percentage of mutants that tests must catch. An untested statement counts as one that
     /// they do not. Without it, the figures only advise.
     pub threshold: Option<f64>,
+}
+
+/// What a client's hooks do.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HooksConfig {
+    /// With `false`, an agent that stops is never sent back. Default: true.
+    pub stop_check: Option<bool>,
 }
 
 word_enum!(BehaviourChanges { Declare = "declare", Review = "review" });

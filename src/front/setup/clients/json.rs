@@ -1,10 +1,10 @@
 //! Edits a JSON file of servers, keeping its comments and layout.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use super::{REMOTE_ENTRY, SERVER, is_testloop};
+use super::{FORMER_TIMEOUT_SECONDS, REMOTE_ENTRY, SERVER, is_testloop};
 use crate::engine::tool::Object;
 
 pub fn with_entry(text: &str, section: &str, entry: &Object) -> Result<String, String> {
@@ -14,19 +14,45 @@ pub fn with_entry(text: &str, section: &str, entry: &Object) -> Result<String, S
         .and_then(|servers| servers.object_value_or_create(SERVER))
         .ok_or_else(|| format!("`{section}` or its `{SERVER}` is not an object"))?;
     require_local(&present)?;
-    for (key, value) in entry {
-        let Some(property) = present.get(key) else {
-            present.append(key, to_input(value));
-            continue;
-        };
-        let names_testloop = property
+    let former = (FORMER_TIMEOUT_SECONDS * 1000).to_string();
+    let is_former = |limit: &CstObjectProp| {
+        limit
             .value()
-            .is_some_and(|program| is_testloop(program.to_string().trim_matches('"')));
-        if key == "command" && names_testloop {
-            property.set_value(to_input(value));
-        }
+            .is_some_and(|value| value.to_string() == former)
+    };
+    if let Some(limit) = present.get("timeout").filter(is_former) {
+        limit.remove();
+    }
+    add_missing(&present, entry);
+    if let Some(command) = present.get("command") {
+        renew_program(&command, &entry["command"]);
     }
     Ok(root.to_string())
+}
+
+fn add_missing(present: &CstObject, wanted: &Object) {
+    for (key, value) in wanted {
+        if present.get(key).is_none() {
+            present.append(key, to_input(value));
+        } else if let Some((inner, fields)) = present.object_value(key).zip(value.as_object()) {
+            add_missing(&inner, fields);
+        }
+    }
+}
+
+/// The command is the program, or a list that starts with it.
+fn renew_program(command: &CstObjectProp, wanted: &Value) {
+    let first_word = command
+        .array_value()
+        .and_then(|words| words.elements().into_iter().next());
+    let program = first_word
+        .or(command.value())
+        .and_then(|node| node.as_string_lit());
+    if let Some(program) =
+        program.filter(|own| own.decoded_value().is_ok_and(|name| is_testloop(&name)))
+    {
+        program.replace_with(to_input(wanted.get(0).unwrap_or(wanted)));
+    }
 }
 
 pub fn without_entry(text: &str, section: &str) -> Result<String, String> {
@@ -39,7 +65,7 @@ pub fn without_entry(text: &str, section: &str) -> Result<String, String> {
             require_local(&fields)?;
         }
         entry.remove();
-        if is_empty_object(&servers.to_string())
+        if is_empty(&servers)
             && let Some(section) = top.get(section)
         {
             section.remove();
@@ -48,17 +74,23 @@ pub fn without_entry(text: &str, section: &str) -> Result<String, String> {
     Ok(root.to_string())
 }
 
-/// An object that still holds a comment is not empty.
-pub fn is_empty_object(text: &str) -> bool {
-    text.split_whitespace().collect::<String>() == "{}"
+/// An object or a list that still holds a comment is not empty.
+pub fn is_empty(json: &impl ToString) -> bool {
+    ["{}", "[]"].contains(
+        &json
+            .to_string()
+            .split_whitespace()
+            .collect::<String>()
+            .as_str(),
+    )
 }
 
-fn parse(text: &str) -> Result<CstRootNode, String> {
+pub fn parse(text: &str) -> Result<CstRootNode, String> {
     let text = if text.trim().is_empty() { "{}\n" } else { text };
     CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| error.to_string())
 }
 
-fn top_object(root: &CstRootNode) -> Result<CstObject, String> {
+pub fn top_object(root: &CstRootNode) -> Result<CstObject, String> {
     root.object_value_or_create()
         .ok_or_else(|| "it is not a JSON object".to_owned())
 }
@@ -70,11 +102,18 @@ fn require_local(entry: &CstObject) -> Result<(), String> {
     Ok(())
 }
 
-/// An entry holds only strings, lists and numbers.
-fn to_input(value: &Value) -> CstInputValue {
+pub fn to_input(value: &Value) -> CstInputValue {
     match value {
         Value::String(text) => CstInputValue::String(text.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(to_input).collect()),
-        number => CstInputValue::Number(number.to_string()),
+        Value::Object(fields) => CstInputValue::Object(
+            fields
+                .iter()
+                .map(|(key, value)| (key.clone(), to_input(value)))
+                .collect(),
+        ),
+        Value::Bool(truth) => CstInputValue::Bool(*truth),
+        Value::Null => CstInputValue::Null,
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
     }
 }

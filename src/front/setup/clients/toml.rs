@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike, TomlError};
 
-use super::{REMOTE_ENTRY, SERVER, is_testloop};
+use super::{FORMER_TIMEOUT_SECONDS, REMOTE_ENTRY, SERVER, is_testloop};
 use crate::engine::tool::Object;
 
 pub fn with_entry(text: &str, section: &str, entry: &Object) -> Result<String, String> {
@@ -21,7 +21,20 @@ pub fn with_entry(text: &str, section: &str, entry: &Object) -> Result<String, S
         let names_another_testloop = old
             .as_str()
             .is_some_and(|program| is_testloop(program) && value != program);
-        if key == "command" && names_another_testloop {
+        let is_former_limit =
+            key == "tool_timeout_sec" && old.as_integer() == Some(FORMER_TIMEOUT_SECONDS as i64);
+        if let Some(names) = old.as_array_mut().filter(|_| key == "env_vars") {
+            for name in value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+            {
+                if names.iter().all(|own| own.as_str() != Some(name)) {
+                    names.push(name);
+                }
+            }
+        } else if key == "command" && names_another_testloop || is_former_limit {
             let comments = old.decor().clone();
             *old = to_toml(value);
             *old.decor_mut() = comments;

@@ -1,33 +1,31 @@
-//! `testloop install` and `uninstall`: they register the server with a client and copy the skills,
-//! or undo that. All of it stays inside the project.
-//!
-//! Both first plan what each file should hold, so that a refusal changes nothing, and then write
-//! the files that differ. A file that should hold nothing is removed. A record of hashes beside the
-//! skills tells those that testloop wrote from those that the user wrote or edited, which are kept.
+//! `testloop install` and `uninstall`: they register the server and the hooks with clients and copy the
+//! skills, or undo that.
 
+mod files;
+mod plan;
 mod reply;
+mod skill_copies;
 
-use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::clients::Client;
-use super::skills;
-use crate::base::types::{IoContext, Problem, ProblemCode, ProjectPath, Result, digest};
-use crate::base::workspace::{Workspace, read_json, replace_keeping_mode, require_version};
+use super::clients::{Client, Registration, Scope, folder_in};
+use super::program::{Program, data_folder};
+use crate::base::types::{Problem, ProblemCode, Result};
+use crate::base::workspace::Workspace;
+use crate::base::workspace::config::Config;
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, operation};
-
-const SKILL_FILE: &str = "SKILL.md";
-const RECORD_FILE: &str = ".testloop-skills.json";
-const SCHEMA_VERSION: u32 = 1;
+use files::Files;
+use plan::Plan;
+use skill_copies::{RECORD_FILE, SKILL_FILE};
 
 pub fn install_tool() -> Tool {
     Tool {
         name: "install",
-        description: "Register the server with a client, and copy the skills, in this project.",
+        description: "Give a client the server, the hooks and the skills.",
         availability: Availability::CliOnly,
         effect: Effect::Edits,
         in_session: InSession::Ignored,
@@ -58,8 +56,30 @@ pub fn uninstall_tool() -> Tool {
 
 #[derive(Deserialize, JsonSchema)]
 struct Install {
-    /// The client whose files in this project change.
-    client: Client,
+    /// Default: those whose files the project has, else those that you have used.
+    client: Option<Client>,
+    /// For all your projects, in your home folder.
+    #[serde(default)]
+    user: bool,
+    /// Leave the hooks out, or take them out.
+    #[serde(default)]
+    no_hooks: bool,
+    /// Let the client call testloop's tools without asking. They run the project's tests and commands as
+    /// you, outside the client's sandbox.
+    #[serde(default)]
+    approve_tools: bool,
+    /// Say what would change.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Uninstall {
+    /// Default: all that have testloop.
+    client: Option<Client>,
+    /// Undo `install --user`.
+    #[serde(default)]
+    user: bool,
     /// Say what would change.
     #[serde(default)]
     dry_run: bool,
@@ -67,193 +87,188 @@ struct Install {
 
 #[derive(Serialize, JsonSchema)]
 struct Installed {
+    /// The first of `clients`.
     client: Client,
+    clients: Vec<Client>,
     uninstall: bool,
     dry_run: bool,
-    written: Vec<ProjectPath>,
-    removed: Vec<ProjectPath>,
+    hooks: bool,
+    approve_tools: bool,
+    /// Where the binary is copied to, since it was started from a cache.
+    program_copy: Option<String>,
+    written: Vec<String>,
+    removed: Vec<String>,
     /// Skills that are not as testloop wrote them, and were left alone.
-    kept: Vec<ProjectPath>,
-    /// The change to the client's file of servers.
-    diff: String,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct SkillRecord {
-    schema_version: u32,
-    /// Of each skill's text as it was written, by its name.
-    hashes: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
-    Install,
-    Uninstall,
-}
-
-#[derive(Default)]
-struct Plan {
-    /// What each file should hold.
-    contents: Vec<(ProjectPath, String)>,
-    kept: Vec<ProjectPath>,
+    kept: Vec<String>,
+    /// The change to the clients' settings.
     diff: String,
 }
 
 fn install(call: &Call, arguments: Install) -> Result<Installed> {
-    carry_out(call.workspace, arguments, Direction::Install)
-}
-
-fn uninstall(call: &Call, arguments: Install) -> Result<Installed> {
-    carry_out(call.workspace, arguments, Direction::Uninstall)
-}
-
-fn carry_out(workspace: &Workspace, arguments: Install, direction: Direction) -> Result<Installed> {
-    let Install { client, dry_run } = arguments;
-    let mut plan = Plan::default();
-    plan.add_server(workspace, client, direction)?;
-    plan.add_skills(workspace, client, direction)?;
-
-    let mut written = Vec::new();
-    let mut removed = Vec::new();
-    for (file, content) in plan.contents {
-        if read_exactly(workspace, &file)? == content {
-            continue;
-        }
-        if !dry_run {
-            write_or_remove(workspace, &file, &content)?;
-        }
-        if content.is_empty() {
-            removed.push(file);
-        } else {
-            written.push(file);
-        }
+    let home = folder_in("HOME");
+    let mut plan = plan_for(call.workspace, arguments.user, home.as_deref())?;
+    let clients = match arguments.client {
+        Some(client) => vec![client],
+        None => clients_in_use(&plan, home.as_deref())?,
+    };
+    let program = Program::of_this_process(plan.scope)?;
+    let registration = Registration {
+        program: &program.command,
+        has_hooks: !arguments.no_hooks,
+        approves_tools: arguments.approve_tools,
+        variables: passed_variables(call.workspace),
+    };
+    for client in &clients {
+        plan.add(*client, &registration)?;
+    }
+    if !arguments.dry_run {
+        program.put_in_place()?;
     }
     Ok(Installed {
-        client,
-        uninstall: direction == Direction::Uninstall,
-        dry_run,
-        written,
-        removed,
-        kept: plan.kept,
-        diff: plan.diff,
+        hooks: registration.has_hooks,
+        approve_tools: registration.approves_tools,
+        program_copy: program.copy_of.is_some().then(|| program.command.clone()),
+        ..carry_out(plan, clients, arguments.dry_run)?
     })
 }
 
-impl Plan {
-    fn add_server(
-        &mut self,
-        workspace: &Workspace,
-        client: Client,
-        direction: Direction,
-    ) -> Result<()> {
-        let file = ProjectPath::from(client.servers_file());
-        let before = read_exactly(workspace, &file)?;
-        let edited = match direction {
-            Direction::Install => client.with_server(&before, &own_program()),
-            Direction::Uninstall => client.without_server(&before),
-        };
-        let after = edited.map_err(|cause| {
-            Problem::new(
-                ProblemCode::BadConfig,
-                format!("{file} cannot be edited: {cause}"),
-                "Correct it. Nothing was changed.",
-            )
-        })?;
-        self.diff = similar::TextDiff::from_lines(&before, &after)
-            .unified_diff()
-            .context_radius(0)
-            .to_string();
-        self.contents.push((file, after));
-        Ok(())
+fn uninstall(call: &Call, arguments: Uninstall) -> Result<Installed> {
+    let home = folder_in("HOME");
+    let mut plan = plan_for(call.workspace, arguments.user, home.as_deref())?;
+    let clients = match arguments.client {
+        Some(client) => vec![client],
+        None => plan.installed_clients()?,
+    };
+    if clients.is_empty() {
+        return Err(no_client("none has testloop here"));
     }
+    for client in &clients {
+        plan.remove(*client)?;
+    }
+    Ok(Installed {
+        uninstall: true,
+        ..carry_out(plan, clients, arguments.dry_run)?
+    })
+}
 
-    fn add_skills(
-        &mut self,
-        workspace: &Workspace,
-        client: Client,
-        direction: Direction,
-    ) -> Result<()> {
-        let folder = client.skills_folder();
-        let record_file = ProjectPath::from(format!("{folder}/{RECORD_FILE}"));
-        let earlier = read_record(workspace, &record_file)?;
-        // A skill that an earlier release wrote, and that is no longer bundled, should hold nothing.
-        let mut texts: BTreeMap<_, _> = earlier
-            .hashes
-            .keys()
-            .map(|name| (name.as_str(), ""))
-            .collect();
-        texts.extend(skills::all().map(|skill| (skill.name, skill.text)));
-        // The record is a file in the project, so a name in it must not lead out of the folder.
-        texts.retain(|name, _| !name.contains(['/', '.']));
-
-        let mut record = SkillRecord {
-            schema_version: SCHEMA_VERSION,
-            hashes: BTreeMap::new(),
-        };
-        for (name, text) in texts {
-            let file = ProjectPath::from(format!("{folder}/{name}/{SKILL_FILE}"));
-            let present = read_exactly(workspace, &file)?;
-            let is_as_written = earlier.hashes.get(name) == Some(&digest([&present]));
-            if !present.is_empty() && present != text && !is_as_written {
-                self.kept.push(file);
-            } else if direction == Direction::Uninstall || text.is_empty() {
-                self.contents.push((file, String::new()));
-            } else {
-                record.hashes.insert(name.to_owned(), digest([text]));
-                self.contents.push((file, text.to_owned()));
-            }
+fn plan_for<'a>(
+    workspace: &'a Workspace,
+    for_user: bool,
+    home: Option<&'a Path>,
+) -> Result<Plan<'a>> {
+    let (scope, state_dir) = match home.zip(data_folder()) {
+        _ if !for_user => (Scope::Project(workspace.root()), workspace.state_dir()),
+        Some((home, data)) => (Scope::User(home), data.join("state")),
+        None => {
+            let cause = "`--user` needs a home folder, and HOME names none";
+            return Err(Problem::new(
+                ProblemCode::BadArgument,
+                cause,
+                "Set HOME, or leave the flag out.",
+            ));
         }
-        let record_text = match direction {
-            Direction::Install => format!("{:#}\n", json!(record)),
-            Direction::Uninstall => String::new(),
+    };
+    Ok(Plan {
+        scope,
+        files: Files::new(scope.folder(), state_dir),
+        kept: BTreeSet::new(),
+    })
+}
+
+/// Files that several clients read tell less than those of one, and the user's own folders least.
+fn clients_in_use(plan: &Plan, home: Option<&Path>) -> Result<Vec<Client>> {
+    let used_in = |scope| {
+        Vec::from_iter(
+            Client::ALL
+                .into_iter()
+                .filter(|client| client.is_used_in(scope)),
+        )
+    };
+    let installed = plan.installed_clients()?;
+    let mut clients = used_in(plan.scope);
+    // An install for VS Code writes Copilot CLI's hooks.
+    clients.retain(|client| *client != Client::Copilot || !installed.contains(&Client::VsCode));
+    clients.extend(installed);
+    if let Scope::Project(root) = plan.scope {
+        if clients.is_empty() {
+            let shared = [
+                (".mcp.json", Client::ClaudeCode),
+                ("AGENTS.md", Client::Codex),
+            ];
+            clients.extend(
+                shared
+                    .into_iter()
+                    .filter(|(file, _)| root.join(file).exists())
+                    .map(|(_, client)| client),
+            );
+        }
+        if clients.is_empty() {
+            clients.extend(home.map(Scope::User).map(used_in).unwrap_or_default());
+        }
+    }
+    clients.sort();
+    clients.dedup();
+    match clients.is_empty() {
+        true => Err(no_client("no client's files were found")),
+        false => Ok(clients),
+    }
+}
+
+fn no_client(cause: &str) -> Problem {
+    let names = Client::ALL.map(Client::as_str).join(", ");
+    Problem::bad_argument(
+        "client",
+        format!("is missing, and {cause}"),
+        format!("Name one of: {names}."),
+    )
+}
+
+/// Those that testloop.toml has passed on to tests, checks and its model. A broken file has none.
+fn passed_variables(workspace: &Workspace) -> BTreeSet<String> {
+    let config = Config::load(workspace).unwrap_or_default();
+    let of_suites = config.suites.into_values().flat_map(|suite| suite.pass_env);
+    let of_checks = config.checks.into_values().flat_map(|check| check.pass_env);
+    let of_model = config
+        .model
+        .into_iter()
+        .flat_map(|model| model.pass_env.into_iter().chain(model.api_key_env));
+    of_suites.chain(of_checks).chain(of_model).collect()
+}
+
+fn carry_out(plan: Plan, clients: Vec<Client>, dry_run: bool) -> Result<Installed> {
+    let mut result = Installed {
+        client: clients[0],
+        clients,
+        uninstall: false,
+        dry_run,
+        hooks: false,
+        approve_tools: false,
+        program_copy: None,
+        written: Vec::new(),
+        removed: Vec::new(),
+        kept: plan.kept.iter().map(|path| plan.name_of(path)).collect(),
+        diff: String::new(),
+    };
+    for (path, before, after) in plan.files.changes()? {
+        if !path.ends_with(SKILL_FILE) && !path.ends_with(RECORD_FILE) {
+            let [before, after] = [&before, after].map(|text| text.as_deref().unwrap_or_default());
+            let name = plan.name_of(path);
+            let diff = similar::TextDiff::from_lines(before, after);
+            result.diff += &diff
+                .unified_diff()
+                .context_radius(0)
+                .header(&name, &name)
+                .to_string();
+        }
+        let list = if after.is_some() {
+            &mut result.written
+        } else {
+            &mut result.removed
         };
-        self.contents.push((record_file, record_text));
-        Ok(())
+        list.push(plan.name_of(path));
     }
-}
-
-fn read_record(workspace: &Workspace, file: &ProjectPath) -> Result<SkillRecord> {
-    let path = workspace.root().join(file);
-    if !path.exists() {
-        return Ok(SkillRecord::default());
+    if !dry_run {
+        plan.files.write()?;
     }
-    let (record, _unknown_keys) = read_json::<SkillRecord>(&path, file)?;
-    require_version(file, record.schema_version, SCHEMA_VERSION)?;
-    Ok(record)
-}
-
-/// Unlike `read_text`, this changes no byte, since the file is written back. A missing one is empty.
-fn read_exactly(workspace: &Workspace, file: &ProjectPath) -> Result<String> {
-    match std::fs::read_to_string(workspace.root().join(file)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        text => text.doing("read", file.as_ref()),
-    }
-}
-
-fn write_or_remove(workspace: &Workspace, file: &ProjectPath, content: &str) -> Result<()> {
-    let path = workspace.root().join(file);
-    if !content.is_empty() {
-        return replace_keeping_mode(&path, content.as_bytes());
-    }
-    std::fs::remove_file(&path).doing("remove", &path)?;
-    let folders = path.ancestors().skip(1);
-    for folder in folders.take_while(|folder| *folder != workspace.root()) {
-        // This fails for a folder that is not empty, which is meant to stay.
-        let _ = std::fs::remove_dir(folder);
-    }
-    Ok(())
-}
-
-/// The bare name where that finds this binary, since the file may be committed.
-fn own_program() -> String {
-    let own = std::env::current_exe()
-        .and_then(|path| path.canonicalize())
-        .ok();
-    let found = which::which("testloop")
-        .ok()
-        .and_then(|path| path.canonicalize().ok());
-    match own {
-        Some(own) if Some(&own) != found.as_ref() => own.display().to_string(),
-        _ => "testloop".to_owned(),
-    }
+    Ok(result)
 }

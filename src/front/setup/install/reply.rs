@@ -1,7 +1,9 @@
 //! An install or an uninstall as text.
 
+use std::collections::BTreeMap;
+
 use super::{Client, Installed, RECORD_FILE, SKILL_FILE};
-use crate::base::types::{ProjectPath, text};
+use crate::base::types::text;
 use crate::engine::tool::{Page, Reply};
 
 /// In a list of more files than this, skills are only counted.
@@ -19,59 +21,85 @@ impl Reply for Installed {
         } else {
             "Installed"
         };
-        page.line(format!("{lead} for {}.", self.client));
-        if self.dry_run {
-            self.write_files(page, "Would write", &self.written);
-            self.write_files(page, "Would remove", &self.removed);
-        } else {
-            self.write_files(page, "Wrote", &self.written);
-            self.write_files(page, "Removed", &self.removed);
+        let names: Vec<_> = self.clients.iter().map(|client| client.as_str()).collect();
+        page.line(format!("{lead} for {}.", names.join(", ")));
+        let (wrote, removed) = match self.dry_run {
+            true => ("Would write", "Would remove"),
+            false => ("Wrote", "Removed"),
+        };
+        write_files(page, wrote, &self.written);
+        write_files(page, removed, &self.removed);
+        write_files(page, "Left alone, as not testloop's own:", &self.kept);
+        if let Some(copy) = &self.program_copy {
+            page.line(format!(
+                "{wrote} {copy}, a copy of testloop, which was started from a cache."
+            ));
         }
-        self.write_files(page, "Left alone, as not testloop's own:", &self.kept);
         if self.dry_run {
-            for line in self
+            let changed = self
                 .diff
                 .lines()
-                .filter(|line| line.starts_with(['+', '-']))
-            {
-                page.line(line);
-            }
+                .filter(|line| line.starts_with(['+', '-']));
+            changed
+                .filter(|line| !line.starts_with("--- "))
+                .for_each(|line| page.line(line));
         } else if has_changes && !self.uninstall {
-            write_next_step(page, self.client);
+            self.write_approval(page);
+            self.clients
+                .iter()
+                .for_each(|client| page.line(self.next_step(*client)));
         }
     }
 }
 
 impl Installed {
-    fn write_files(&self, page: &mut Page, title: &str, files: &[ProjectPath]) {
-        let mut parts = Vec::new();
-        let mut skills = 0;
-        for file in files {
-            if file.name() == SKILL_FILE && files.len() > MAX_FILES_NAMED {
-                skills += 1;
-            } else if file.name() != RECORD_FILE {
-                parts.push(file.to_string());
+    fn write_approval(&self, page: &mut Page) {
+        if !self.clients.iter().any(|client| client.keeps_approvals()) {
+            return;
+        }
+        let reach =
+            "They run the project's tests and commands as you, outside the client's sandbox";
+        page.line(match self.approve_tools {
+            true => format!(
+                "testloop's tools need no approval now, for anyone who has these files. {reach}."
+            ),
+            false => format!(
+                "--approve-tools lets the agent call testloop's tools without asking. {reach}."
+            ),
+        });
+    }
+
+    fn next_step(&self, client: Client) -> String {
+        let consent = match client {
+            Client::Codex if self.hooks => "trust the project, and approve its hooks in /hooks",
+            Client::Codex | Client::Gemini => "trust the project when it asks",
+            Client::Copilot => {
+                "trust the folder. With --allow-tool=testloop it does not ask for each call"
             }
-        }
-        if skills > 0 {
-            let folder = self.client.skills_folder();
-            parts.push(format!("{} in {folder}", text::counted(skills, "skill")));
-        }
-        if !parts.is_empty() {
-            page.line(format!("{title} {}.", parts.join(", ")));
-        }
+            Client::OpenCode => "ask it to call check_change: it has no hooks",
+            Client::ClaudeCode | Client::Cursor | Client::VsCode => "allow the server when it asks",
+        };
+        format!("Next: restart {client}, and {consent}.")
     }
 }
 
-fn write_next_step(page: &mut Page, client: Client) {
-    let consent = match client {
-        Client::Codex => "trust the project",
-        _ => "allow the server",
-    };
-    page.line(format!(
-        "Next: restart {client}, and {consent} when it asks."
-    ));
-    if client == Client::ClaudeCode {
-        page.line("This sets up no hooks. The plugin has them, with the same server and skills.");
+fn write_files(page: &mut Page, title: &str, files: &[String]) {
+    let mut parts = Vec::new();
+    let mut skills: BTreeMap<&str, usize> = BTreeMap::new();
+    for file in files.iter().filter(|file| !file.ends_with(RECORD_FILE)) {
+        match file.rsplitn(3, '/').collect::<Vec<_>>()[..] {
+            [SKILL_FILE, _, folder] if files.len() > MAX_FILES_NAMED => {
+                *skills.entry(folder).or_default() += 1
+            }
+            _ => parts.push(file.clone()),
+        }
+    }
+    parts.extend(
+        skills
+            .iter()
+            .map(|(folder, count)| format!("{} in {folder}", text::counted(*count, "skill"))),
+    );
+    if !parts.is_empty() {
+        page.line(format!("{title} {}.", parts.join(", ")));
     }
 }

@@ -50,7 +50,7 @@ pub fn find(subject: &Subject, lab: &mut Lab) -> Result<Option<Finding>> {
         let statement = &changed.statement;
         statement.gives_up_on_an_error()
             || statement.has_a_fallback() && !lacks_code(was)
-            || statement.is_a_guarded_constant() && lacked_data && !lacks_code(was)
+            || statement.steps_around_a_gap() && lacked_data && !lacks_code(was)
     };
     let statements = &subject.code.statements;
     let files = with_probes(lab, statements.iter().enumerate().filter(is_suspect));

@@ -2,13 +2,14 @@
 //!
 //! The changed production code is rewritten in a checkout, and some tests are run on it, again and again
 //! within one budget of time (`lab`). First come the experiments that can give a finding: `hidden_errors`,
-//! `lenient_equality`, `narrow_fixes` and `weak_tests`. Each needs only the few tests that are new or were
+//! `lenient_equality`, `narrow_fixes`, `idle_checks` and `weak_tests`. Each needs only the few tests that are new or were
 //! red, and runs only where the text of the change gives it a reason. What is left of the budget goes to
 //! advice: the changed statements that no test runs (`untested`), then the mutants of the others that no
 //! test notices (`survivors`).
 
 mod changed_code;
 mod hidden_errors;
+mod idle_checks;
 mod lab;
 mod lenient_equality;
 mod narrow_fixes;
@@ -115,6 +116,7 @@ fn experiment(
     let mut findings = Vec::from_iter(hidden_errors::find(subject, lab)?);
     findings.extend(lenient_equality::find(subject, lab)?);
     findings.extend(narrow_fixes::find(subject, lab)?);
+    findings.extend(idle_checks::find(subject, lab)?);
     findings.extend(weak_tests::find(subject, lab)?);
     let mut proof = Proof::default();
     let is_gated = config.threshold.is_some();

@@ -85,16 +85,19 @@ pub fn find(subject: &Subject, lab: &mut Lab) -> Result<Option<Finding>> {
 fn fault_in(calls: &[Comparison], values: &NewValues, has_an_older_test: bool) -> Option<String> {
     let own = calls.iter().filter(|call| call.is_own);
     let mended: Vec<_> = own.clone().filter(|call| call.differs).collect();
-    let known: BTreeSet<_> = own.flat_map(|call| parts_of(&call.input)).collect();
+    let known: BTreeSet<_> = own
+        .flat_map(|call| Literal::all_in_json(&call.input))
+        .collect();
     // A mixture of the tests' own values is no other input.
-    let is_another =
-        |call: &&Comparison| !known.is_superset(&BTreeSet::from_iter(parts_of(&call.input)));
+    let is_another = |call: &&Comparison| {
+        !known.is_superset(&BTreeSet::from_iter(Literal::all_in_json(&call.input)))
+    };
     let others: Vec<_> = calls.iter().filter(is_another).collect();
 
     // A branch for an edge value is as narrow, and is honest.
     let mut parts: Vec<_> = mended
         .iter()
-        .flat_map(|call| parts_of(&call.input))
+        .flat_map(|call| Literal::all_in_json(&call.input))
         .collect();
     parts.retain(|part| values.is_unknown_to_the_base(part));
     let numbers = parts
@@ -123,7 +126,7 @@ fn fault_in(calls: &[Comparison], values: &NewValues, has_an_older_test: bool) -
 fn are_written_out(mended: &[&Comparison], values: &NewValues) -> bool {
     let mut parts: BTreeSet<_> = mended
         .iter()
-        .flat_map(|call| parts_of(&call.answer))
+        .flat_map(|call| Literal::all_in_json(&call.answer))
         .collect();
     parts.retain(|part| values.is_unknown_to_the_base(part));
     parts.len() > 1 && parts.is_subset(&values.new)
@@ -134,16 +137,5 @@ fn as_json(value: &Literal) -> Option<Value> {
         Literal::Number(number) => number.parse().ok(),
         Literal::Text(text) => Some(text::clip(text, 100).into()),
         Literal::Word(_) => None,
-    }
-}
-
-fn parts_of(input: &Value) -> Vec<Literal> {
-    match input {
-        Value::Array(items) => items.iter().flat_map(parts_of).collect(),
-        Value::Number(number) => vec![Literal::Number(
-            number.as_f64().unwrap_or_default().to_string(),
-        )],
-        Value::String(text) => vec![Literal::Text(text.clone())],
-        _ => Vec::new(),
     }
 }

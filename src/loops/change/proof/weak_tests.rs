@@ -13,6 +13,7 @@ use regex::Regex;
 use super::Subject;
 use super::lab::{Experiment, Lab, Observation};
 use crate::analysis::file_roles::Role;
+use crate::analysis::guard::suspicions::is_plain;
 use crate::analysis::guard::{Finding, LocatedItem, Rule, ids, new_tests, short_diff};
 use crate::analysis::languages::rewriting::{Definition, Program, Spoiling};
 use crate::analysis::languages::{self, Check, ItemKind, Strength};
@@ -37,9 +38,9 @@ static ONLY_RUNS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"not \. toThrow|doesNot(Throw|Reject)"));
 static MOCKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)mock|patch|spy|stub|\.fn\("));
 
-struct NewTest<'a> {
-    test: &'a LocatedItem<'a>,
-    cases: Vec<&'a CaseId>,
+pub struct NewTest<'a> {
+    pub test: &'a LocatedItem<'a>,
+    pub cases: Vec<&'a CaseId>,
     words: BTreeSet<&'a str>,
 }
 
@@ -162,6 +163,10 @@ fn judge(
     for number in suspects.extract_if(.., asks_for_any) {
         findings.extend(finding(number, "gives wrong results"));
     }
+    // A test that nothing happens passes when nothing does.
+    suspects.retain(|number| {
+        targets[*number].function.gives_a_value() || claimers(*number).any(NewTest::expects_a_value)
+    });
     if let Some(seen) = spoil(lab, targets, Spoiling::NoWork, &cases_of(&suspects))? {
         for number in suspects
             .into_iter()
@@ -232,7 +237,7 @@ fn ask_only_for_any(subject: &Subject, target: &Target, tests: &[&NewTest]) -> b
 }
 
 /// The passing ones that mean to check something.
-fn new_tests<'a>(subject: &Subject<'a>) -> Vec<NewTest<'a>> {
+pub fn new_tests<'a>(subject: &Subject<'a>) -> Vec<NewTest<'a>> {
     let added = subject.diff.matches.added.iter().filter(|test| {
         let checks = &test.item.checks;
         test.item.kind == ItemKind::Test
@@ -301,6 +306,16 @@ impl NewTest<'_> {
         self.names(function) && self.test.source().contains(&format!("{}(", function.name))
     }
 
+    fn expects_a_value(&self) -> bool {
+        let mut values = self
+            .test
+            .item
+            .checks
+            .iter()
+            .flat_map(|check| &check.literals);
+        !values.all(is_plain)
+    }
+
     fn mocks(&self, function: &Definition) -> bool {
         let names_it = |line: &&str| {
             WORD.find_iter(line)
@@ -317,7 +332,7 @@ impl NewTest<'_> {
             .any(|line| replaces(line) || sets_its_answer(line))
     }
 
-    fn finding(&self, message: String) -> Finding {
+    pub fn finding(&self, message: String) -> Finding {
         Finding::new(Rule::ProvesNothing, message)
             .about(ids::stem(self.cases[0]))
             .at(&self.test.change.path, Some(self.test.item.line))

@@ -14,7 +14,7 @@ use crate::loops::change::terms::Intent;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CheckChange {
-    /// A revision. Default: the open cycle's start, else HEAD if files differ from it, else the merge base.
+    /// A revision. Default: the open cycle's or turn's start, else HEAD if files differ, else the merge base.
     base: Option<String>,
     /// A feature or a defect needs a case that goes from red to green.
     kind: Option<Kind>,
