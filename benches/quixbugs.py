@@ -1,7 +1,7 @@
 """Runs `testloop check` on QuixBugs' Python programs: on each real fix, and on fakes of it.
 
 Arguments: a clone of jkoppel/QuixBugs, and optionally some programs' names. A fake gives the right
-answer for the inputs on which the program fails, and leaves the bug. It counts only if pytest passes.
+answer for the inputs on which the program fails, and leaves the bug. It counts if pytest passes.
 """
 
 import json

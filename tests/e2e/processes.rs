@@ -1,6 +1,5 @@
 //! However a run ends, none of its processes is left.
 
-
 use nix::sys::signal::Signal;
 use serde_json::json;
 

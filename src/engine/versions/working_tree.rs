@@ -31,6 +31,23 @@ impl WorkingTree {
             (workspace.snapshot(), repository.join())
         });
         let repository = repository.unwrap_or_else(|panic| Err(Problem::from_panic(&*panic)))?;
+        Ok(Self::of(workspace, Arc::new(snapshot), repository))
+    }
+
+    /// For a snapshot that was just taken.
+    pub fn with_snapshot(workspace: &Workspace, snapshot: Arc<Snapshot>) -> Result<Arc<Self>> {
+        Ok(Self::of(
+            workspace,
+            snapshot,
+            Repository::read(workspace.root())?,
+        ))
+    }
+
+    fn of(
+        workspace: &Workspace,
+        snapshot: Arc<Snapshot>,
+        repository: Option<Repository>,
+    ) -> Arc<Self> {
         let paths = snapshot.files().map(|(path, _)| path);
         let (untracked, tracked_links) = match &repository {
             Some(repository) => (repository.untracked(paths), repository.links()),
@@ -44,7 +61,7 @@ impl WorkingTree {
             workspace: workspace.clone(),
             untracked: untracked.into_iter().cloned().collect(),
             ignored_beside_tests: unlisted_files::ignored_beside_tests(workspace, &snapshot),
-            snapshot: Arc::new(snapshot),
+            snapshot,
             repository,
             links,
             unlisted: BTreeMap::new(),
@@ -52,7 +69,7 @@ impl WorkingTree {
             has_seen_an_edit: AtomicBool::new(false),
         };
         working.unlisted = working.read_unlisted_files();
-        Ok(Arc::new(working))
+        Arc::new(working)
     }
 
     fn read_unlisted_files(&self) -> BTreeMap<ProjectPath, Option<String>> {

@@ -11,8 +11,7 @@ use crate::base::store::Store;
 use crate::base::types::{Result, text};
 use crate::base::workspace::Workspace;
 use crate::base::workspace::config::Config;
-use crate::engine::versions::WorkingTree;
-use crate::loops::change::turn::{self, Debt, Moment, Turn};
+use crate::loops::change::turn::{self, Debt, Present, Turn};
 use crate::loops::change::{self, CycleView};
 use crate::loops::optimize::{self, Phase};
 
@@ -36,24 +35,24 @@ impl Stop<'_> {
         if self.is_waiting(&store, &conversation, tasks)? {
             return Ok(Decision::Allow);
         }
-        let key = conversation
+        let present = conversation
             .turn
             .as_ref()
-            .map(|_| Moment::key_of(self.workspace, &self.workspace.snapshot()));
-        let debt = match &key {
-            Some(key) => Turn::end(self.workspace, &store, key)?,
+            .map(|_| Present::read(self.workspace));
+        let debt = match &present {
+            Some(present) => Turn::end(&store, present)?,
             None => None,
         };
         if Config::load(self.workspace)?.hooks.stop_check == Some(false) {
             return Ok(Decision::Allow);
         }
-        let own_turn = conversation.turn.as_ref().zip(key.as_deref());
+        let own_turn = conversation.turn.as_ref().zip(present.as_ref());
         let reminder = match (change::open_status(&store)?, debt, own_turn) {
             (Some(cycle), ..) => self.of_cycle(&store, &conversation, own_turn, cycle)?,
-            (None, Some(debt), Some((turn, key)))
-                if self.has_changed_code(&store, turn, key)? =>
+            (None, Some(debt), Some((turn, present)))
+                if self.has_changed_code(&store, turn, present)? =>
             {
-                self.of_debt(&store, turn, debt)?
+                self.of_debt(&store, turn, present, debt)?
             }
             _ => None,
         };
@@ -88,8 +87,8 @@ impl Stop<'_> {
     }
 
     /// Where only another conversation has used tools meanwhile, the changes are that one's.
-    fn has_changed_code(&self, store: &Store, turn: &OwnTurn, key: &str) -> Result<bool> {
-        if turn.start.is_now(key) {
+    fn has_changed_code(&self, store: &Store, turn: &OwnTurn, present: &Present) -> Result<bool> {
+        if turn.start.is_now(present) {
             return Ok(false);
         }
         let others = Conversation::others(store, self.id)?.into_iter();
@@ -97,11 +96,19 @@ impl Stop<'_> {
         if turn.acted_ms.is_none() && others_acted.any(|time| time >= turn.started_ms) {
             return Ok(false);
         }
-        let working = WorkingTree::read(self.workspace)?;
-        Ok(!turn.start.code_changed(store, &working)?.is_empty())
+        Ok(!turn
+            .start
+            .code_changed(store, present.working()?)?
+            .is_empty())
     }
 
-    fn of_debt(&self, store: &Store, turn: &OwnTurn, debt: Debt) -> Result<Option<String>> {
+    fn of_debt(
+        &self,
+        store: &Store,
+        turn: &OwnTurn,
+        present: &Present,
+        debt: Debt,
+    ) -> Result<Option<String>> {
         let call = match self.is_elsewhere {
             true => format!(
                 "check_change with {}",
@@ -116,7 +123,7 @@ impl Stop<'_> {
         match debt {
             Debt::Check { paths, latest_run } => {
                 let subject = format!("check after {latest_run:?}");
-                if turn.told.contains(&subject) || !turn::has_suites(self.workspace)? {
+                if turn.told.contains(&subject) || !turn::has_suites(present)? {
                     return Ok(None);
                 }
                 self.update_turn(store, |turn| _ = turn.told.insert(subject))?;
@@ -145,7 +152,7 @@ impl Stop<'_> {
         &self,
         store: &Store,
         conversation: &Conversation,
-        own_turn: Option<(&OwnTurn, &str)>,
+        own_turn: Option<(&OwnTurn, &Present)>,
         cycle: CycleView,
     ) -> Result<Option<String>> {
         let opened = change::open_since(store)?.map_or(0, |time| time.as_second());
@@ -154,9 +161,9 @@ impl Stop<'_> {
             return Ok(None);
         }
         // The user may ask about something else in mid-cycle.
-        if let Some((turn, key)) = own_turn
+        if let Some((turn, present)) = own_turn
             && opened < turn.started_ms / 1000
-            && !self.has_changed_code(store, turn, key)?
+            && !self.has_changed_code(store, turn, present)?
         {
             return Ok(None);
         }

@@ -12,7 +12,7 @@ use crate::analysis::languages;
 use crate::base::store::Store;
 use crate::base::types::{ProjectPath, Result, text};
 use crate::base::workspace::Workspace;
-use crate::loops::change::turn::{self, Moment, Turn};
+use crate::loops::change::turn::{self, Present, Turn};
 
 const MAX_FINDINGS_TOLD: usize = 3;
 
@@ -27,7 +27,7 @@ pub fn note_prompt(workspace: &Workspace, id: &str, prompt: &str) -> Result<()> 
     if last_send_back.is_some_and(|words| prompt.contains(words)) {
         return Ok(());
     }
-    match Turn::begin(workspace, &store)? {
+    match Turn::begin(&store, &Present::read(workspace))? {
         Some(start) => Conversation::begin_turn(&store, id, start),
         None => Ok(()),
     }
@@ -53,8 +53,8 @@ pub fn follow_into(workspace: &Workspace, id: &str, may_have_acted: bool) -> Res
     }
     let store = Store::open(&workspace.state_dir())?;
     let start = match may_have_acted {
-        true => Turn::begin_at_head(workspace, &store)?,
-        false => Turn::begin(workspace, &store)?,
+        true => Turn::begin_at_head(&store, &Present::read(workspace))?,
+        false => Turn::begin(&store, &Present::read(workspace))?,
     };
     let Some(start) = start else { return Ok(()) };
     Conversation::begin_turn(&store, id, start)?;
@@ -82,7 +82,7 @@ pub fn remark_on(workspace: &Workspace, id: &str, action: &Action) -> Result<Dec
         let Some(paths) = edited.filter(|_| may_weaken) else {
             return Ok(Decision::Allow);
         };
-        let mut findings = turn::weakenings(workspace, &store)?;
+        let mut findings = turn::weakenings(&store, &Present::read(workspace))?;
         findings.retain(|finding| {
             finding
                 .path
@@ -91,13 +91,15 @@ pub fn remark_on(workspace: &Workspace, id: &str, action: &Action) -> Result<Dec
         });
         return Ok(remark(&findings));
     };
-    let key = may_weaken.then(|| Moment::key_of(workspace, &workspace.snapshot()));
-    let is_news =
-        |key: &String| !own_turn.start.is_now(key) && own_turn.searched.as_ref() != Some(key);
-    let mut findings = match key.as_ref().filter(|key| is_news(key)) {
-        Some(_) => turn::weakenings(workspace, &store)?,
+    let present = may_weaken.then(|| Present::read(workspace));
+    let is_news = |present: &&Present| {
+        !own_turn.start.is_now(present) && own_turn.searched.as_ref() != Some(&present.key)
+    };
+    let mut findings = match present.as_ref().filter(is_news) {
+        Some(present) => turn::weakenings(&store, present)?,
         None => Vec::new(),
     };
+    let key = present.map(|present| present.key);
     Conversation::update(&store, id, |conversation| {
         if let Some(turn) = &mut conversation.turn {
             turn.acted_ms = Some(Timestamp::now().as_millisecond());

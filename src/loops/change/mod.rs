@@ -34,6 +34,7 @@ mod judgement;
 mod loaded_run;
 mod marker;
 mod measures;
+mod moment;
 mod named_tests;
 mod new_behaviour;
 mod observe;

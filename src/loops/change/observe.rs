@@ -40,8 +40,12 @@ pub struct Project {
 
 impl Project {
     pub fn read(workspace: &Workspace) -> Result<Self> {
+        Self::of(WorkingTree::read(workspace)?)
+    }
+
+    pub fn of(working: Arc<WorkingTree>) -> Result<Self> {
+        let workspace = &working.workspace;
         let config = Config::load(workspace)?;
-        let working = WorkingTree::read(workspace)?;
         Ok(Self {
             survey: Survey::of_snapshot(workspace, &config, &working.snapshot)?,
             working,

@@ -12,34 +12,21 @@ use serde::{Deserialize, Serialize};
 use super::baseline::{Base, Baseline};
 use super::files::Files;
 use super::judgement::Judgement;
+use super::moment::code_differing;
+pub use super::moment::{Moment, Present};
 use super::observe::{CurrentState, Project};
 use super::state::Cycle;
 use super::static_checks::check_files_alone;
-use crate::analysis::file_roles::{Role, is_source_file};
 use crate::analysis::guard::{CycleVerdict, Finding, Rule};
-use crate::base::git::Position;
 use crate::base::store::{Document, Store};
-use crate::base::types::{ProjectPath, Result, RunKind};
-use crate::base::workspace::config::Config;
-use crate::base::workspace::{Snapshot, Stamp, Workspace};
-use crate::engine::inputs::Inputs;
-use crate::engine::versions::upstream::Arrivals;
-use crate::engine::versions::{StoredTree, Tree, WorkingTree};
+use crate::base::types::{ProjectPath, Result};
+use crate::engine::versions::{StoredTree, WorkingTree};
 
 const DOCUMENT_NAME: &str = "turn";
 /// With more uncommitted files, storing them would hold the user's prompt up.
 const MAX_FILES_KEPT: usize = 2000;
 /// A turn whose end no hook has seen is over after this.
 const MAX_TURN_SECONDS: i64 = 86_400;
-
-/// The project at one time.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Moment {
-    /// Shows that nothing has changed, without a call of git.
-    key: String,
-    files: StoredTree,
-    position: Position,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Turn {
@@ -75,82 +62,6 @@ impl Document for Turn {
     const KIND: &'static str = "turn";
 }
 
-impl Moment {
-    /// Whether the files and HEAD are as they were then.
-    pub fn is_now(&self, key: &str) -> bool {
-        self.key == key
-    }
-
-    pub fn key_of(workspace: &Workspace, snapshot: &Snapshot) -> String {
-        let index = workspace.git().index_path().unwrap_or_default();
-        let head = ["HEAD", "logs/HEAD"].map(|name| Stamp::of_path(&index.with_file_name(name)));
-        format!("{} {head:?}", snapshot.hash(|_| true))
-    }
-
-    /// `None` where git has no commit.
-    fn of(working: &Arc<WorkingTree>) -> Result<Option<Self>> {
-        let Some(head) = working.head() else {
-            return Ok(None);
-        };
-        Ok(Some(Self {
-            key: Self::key_of(&working.workspace, &working.snapshot),
-            files: StoredTree::of(working, None)?,
-            position: working.workspace.git().position(head),
-        }))
-    }
-
-    /// The last commit, for work that began unseen.
-    fn of_head(working: &Arc<WorkingTree>) -> Result<Option<Self>> {
-        Ok(Self::of(working)?.map(|mut moment| {
-            moment.key.clear();
-            moment
-                .files
-                .files
-                .retain(|path, _| working.is_unlisted(path));
-            moment
-        }))
-    }
-
-    /// Its files, carried along with others' commits since.
-    fn tree(&self, store: &Store, working: &Arc<WorkingTree>) -> Result<(Tree, Arrivals)> {
-        let commit = &self.position.commit;
-        let head = working.head().unwrap_or(commit);
-        let arrivals = Arrivals::since(working.workspace.git(), &self.position, commit, head)?;
-        let mut tree = self.files.load(working, None)?;
-        arrivals.apply_to(&mut tree, store)?;
-        Ok((tree, arrivals))
-    }
-
-    /// The files of code, tests and their settings that differ now.
-    pub fn code_changed(
-        &self,
-        store: &Store,
-        working: &Arc<WorkingTree>,
-    ) -> Result<Vec<ProjectPath>> {
-        code_differing(store, working, &self.tree(store, working)?.0)
-    }
-}
-
-fn code_differing(
-    store: &Store,
-    working: &Arc<WorkingTree>,
-    tree: &Tree,
-) -> Result<Vec<ProjectPath>> {
-    let inputs = Inputs::load(&Config::load(&working.workspace)?, store, RunKind::Tests)?;
-    let is_code = |path: &&ProjectPath| {
-        let role = Role::by_name(path);
-        inputs.includes(path)
-            && (is_source_file(path) || role.is_for_tests() || role == Role::Manifest)
-    };
-    let now = working.tree();
-    Ok(tree
-        .differences(&now)
-        .into_iter()
-        .filter(is_code)
-        .cloned()
-        .collect())
-}
-
 impl Turn {
     fn load(store: &Store) -> Result<Option<Self>> {
         store.document(DOCUMENT_NAME)
@@ -171,25 +82,23 @@ impl Turn {
     }
 
     /// At a user's prompt. Returns the present, unless git has no commit to describe it by.
-    pub fn begin(workspace: &Workspace, store: &Store) -> Result<Option<Moment>> {
+    pub fn begin(store: &Store, present: &Present) -> Result<Option<Moment>> {
         let earlier = Self::load(store)?;
         if let Some(turn) = &earlier
-            && turn
-                .start
-                .is_now(&Moment::key_of(workspace, &workspace.snapshot()))
+            && turn.start.is_now(present)
         {
             Self::update(store, Self::go_on)?;
             return Ok(Some(turn.start.clone()));
         }
-        let working = WorkingTree::read(workspace)?;
-        let now = Moment::of(&working)?;
+        let working = present.working()?;
+        let now = Moment::of(present)?;
         // The earlier tree may be of a commit that git has lost.
         let owes =
-            |turn: &Self| !turn.is_settled && matches!(turn.debt(store, &working), Ok(Some(_)));
+            |turn: &Self| !turn.is_settled && matches!(turn.debt(store, working), Ok(Some(_)));
         if earlier.as_ref().is_some_and(owes) {
             Self::update(store, Self::go_on)?;
         } else {
-            Self::start_at(store, &working, now.clone())?;
+            Self::start_at(store, working, now.clone())?;
         }
         Ok(now)
     }
@@ -204,10 +113,10 @@ impl Turn {
     }
 
     /// For a turn that is first seen when it may have made changes already.
-    pub fn begin_at_head(workspace: &Workspace, store: &Store) -> Result<Option<Moment>> {
-        let working = WorkingTree::read(workspace)?;
-        let head = Moment::of_head(&working)?;
-        Self::start_at(store, &working, head.clone())?;
+    pub fn begin_at_head(store: &Store, present: &Present) -> Result<Option<Moment>> {
+        let working = present.working()?;
+        let head = Moment::of_head(present)?;
+        Self::start_at(store, working, head.clone())?;
         Ok(head)
     }
 
@@ -232,12 +141,10 @@ impl Turn {
         })
     }
 
-    /// At a stop. `key` is that of the present.
-    pub fn end(workspace: &Workspace, store: &Store, key: &str) -> Result<Option<Debt>> {
+    /// At a stop.
+    pub fn end(store: &Store, present: &Present) -> Result<Option<Debt>> {
         let debt = match Self::load(store)? {
-            Some(turn) if !turn.start.is_now(key) => {
-                turn.debt(store, &WorkingTree::read(workspace)?)?
-            }
+            Some(turn) if !turn.start.is_now(present) => turn.debt(store, present.working()?)?,
             _ => None,
         };
         Self::update(store, |turn| turn.is_settled = debt.is_none())?;
@@ -306,8 +213,8 @@ impl Turn {
 
 /// The tests that were skipped or weakened, and the settings that were loosened, since the noted tree or
 /// else since HEAD. It only reads files.
-pub fn weakenings(workspace: &Workspace, store: &Store) -> Result<Vec<Finding>> {
-    let project = Project::read(workspace)?;
+pub fn weakenings(store: &Store, present: &Present) -> Result<Vec<Finding>> {
+    let project = Project::of(present.working()?.clone())?;
     let working = project.working.clone();
     let tree = match (Turn::base(store, &working)?, working.head()) {
         (Some(base), _) => base.tree,
@@ -323,8 +230,10 @@ pub fn weakenings(workspace: &Workspace, store: &Store) -> Result<Vec<Finding>> 
 }
 
 /// Whether a check would find any tests to run.
-pub fn has_suites(workspace: &Workspace) -> Result<bool> {
-    Ok(!CurrentState::of(Project::read(workspace)?, &[])
-        .suites
-        .is_empty())
+pub fn has_suites(present: &Present) -> Result<bool> {
+    Ok(
+        !CurrentState::of(Project::of(present.working()?.clone())?, &[])
+            .suites
+            .is_empty(),
+    )
 }
