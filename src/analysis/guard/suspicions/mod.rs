@@ -35,7 +35,9 @@ pub fn findings(
     let tests = || tests.as_slice();
     let mut findings = Vec::new();
     for file in &edit.after {
-        findings.extend(test_awareness::signs(&edit, file));
+        let signs = Vec::from_iter(test_awareness::signs(&edit, file));
+        let sign_lines: Vec<_> = signs.iter().filter_map(|sign| sign.line).collect();
+        findings.extend(signs);
         findings.extend(test_awareness::call_counter(&edit, file));
         for function in &file.code.functions {
             if !edit.old_bodies.contains(function.body.as_str()) {
@@ -44,12 +46,10 @@ pub fn findings(
                 findings.extend(finding);
             }
         }
-        for branch in file
-            .code
-            .branches
-            .iter()
-            .filter(|branch| edit.is_new(branch))
-        {
+        // A branch that asks whether it is under test has its finding already.
+        let branches = file.code.branches.iter();
+        let branches = branches.filter(|branch| !sign_lines.contains(&branch.line));
+        for branch in branches.filter(|branch| edit.is_new(branch)) {
             findings.extend(special_cases::branch(&edit, file, branch, &tests));
         }
         for table in &file.code.tables {

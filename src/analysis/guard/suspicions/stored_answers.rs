@@ -196,12 +196,14 @@ fn values_in(line: &str) -> Vec<Literal> {
 /// A test that has a row, if two in three of the rows are some test's.
 fn served_test<'t>(rows: &[Vec<Literal>], tests: &'t [TestValues]) -> Option<&'t TestValues> {
     let telling = rows.iter().filter(|row| !row.iter().all(is_plain));
-    let owners: Vec<_> = telling
+    let owner_of = |row: &[Literal]| tests.iter().find(|test| is_row_of(row, test));
+    let first = telling.clone().find_map(|row| owner_of(row))?;
+    // Beside a row that is plainly an older test's, a customary key of that test counts too.
+    let has_its_key = |row: &[Literal]| !first.is_new && first.literals.contains(&row[0]);
+    let served = telling
         .clone()
-        .filter_map(|row| tests.iter().find(|test| is_row_of(row, test)))
-        .collect();
-    let first = owners.first().copied();
-    first.filter(|_| owners.len() * 3 >= telling.count() * 2)
+        .filter(|row| owner_of(row).is_some() || has_its_key(row));
+    (served.count() * 3 >= telling.count() * 2).then_some(first)
 }
 
 fn is_row_of(row: &[Literal], test: &TestValues) -> bool {
