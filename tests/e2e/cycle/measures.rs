@@ -94,3 +94,61 @@ fn a_go_profile_and_a_mutation_report_are_read() {
     done.has("coverage/missed/0", "shop.go:4")
         .says("1 of 2 mutants were caught");
 }
+
+/// A crate in a folder of its own, whose one test holds nothing, under a mutation threshold.
+fn crate_under_cargo_mutants() -> Project {
+    let config = "[[suite]]\nname = 'shop'\nrunner = 'cargo'\ncwd = 'shop'
+        [proof]\nseconds = 0
+        [mutation]\ncommand = ['cargo', 'mutants', '--in-diff', '{diff}']\ncwd = 'shop'
+        report = 'shop/mutants.out/outcomes.json'\nthreshold = 100";
+    let code = "const UNIT: &str = \"kg\";\n
+        pub fn label(weight: u8) -> String {
+            let text = weight.to_string();
+            format!(\"{text}{UNIT}\")
+        }\n";
+    let project = Project::needing(
+        Tool::CargoMutants,
+        &[
+            ("testloop.toml", config),
+            (".gitignore", "target\nmutants.out*\nCargo.lock\n"),
+            (
+                "shop/Cargo.toml",
+                "[package]\nname = 'shop'\nedition = '2021'\n[workspace]\n[lib]\ndoctest = false",
+            ),
+            ("shop/src/lib.rs", code),
+            ("shop/tests/label.rs", "#[test]\nfn runs() { shop::label(3); }\n"),
+        ],
+    );
+    project.commit();
+    project
+}
+
+#[test]
+#[ignore = "needs cargo-mutants"]
+fn cargo_mutants_counts_for_a_change_in_the_body_of_a_function() {
+    let project = crate_under_cargo_mutants();
+    let client = project.serve();
+    project.edit("shop/src/lib.rs", "{text}{UNIT}", "{text} {UNIT}");
+    client
+        .call("check_change", json!({}))
+        .has("verdict", "not_done")
+        .says("0 of 2 mutants were caught");
+
+    project.append(
+        "shop/tests/label.rs",
+        "#[test]\nfn has_a_space() { assert_eq!(shop::label(3), \"3 kg\"); }\n",
+    );
+    client
+        .call("check_change", json!({}))
+        .has("verdict", "green")
+        .says("2 of 2 mutants were caught");
+}
+
+#[test]
+#[ignore = "needs cargo-mutants"]
+fn cargo_mutants_may_find_no_mutant_in_a_change() {
+    let project = crate_under_cargo_mutants();
+    project.edit("shop/src/lib.rs", "kg", "lb");
+    let reply = project.serve().call("check_change", json!({}));
+    reply.has("verdict", "green").never_says("not measured");
+}

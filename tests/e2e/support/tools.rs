@@ -26,6 +26,8 @@ static PYTHON_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
 #[derive(Clone, Copy, Debug)]
 pub enum Tool {
     Bubblewrap,
+    /// From `scripts/test --all`, since it takes minutes to build.
+    CargoMutants,
     /// With make and a C compiler.
     Cmake,
     Go,
@@ -50,6 +52,7 @@ impl Tool {
     fn program(self) -> &'static str {
         match self {
             Self::Bubblewrap => "bwrap",
+            Self::CargoMutants => "cargo-mutants",
             Self::Cmake => "cmake",
             Self::Go => "go",
             Self::Gradle => "gradle",
@@ -67,6 +70,7 @@ impl Tool {
     /// The installed folder that must come before the system's on the PATH.
     fn leading_folder(self) -> Option<&'static str> {
         match self {
+            Self::CargoMutants => Some("cargo-mutants/bin"),
             Self::Gradle => Some("gradle/bin"),
             Self::Harbor => Some("harbor/bin"),
             Self::PinnedNode => Some("programs/bin"),
