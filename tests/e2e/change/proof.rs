@@ -229,6 +229,19 @@ fn a_fix_for_the_tests_inputs_alone_needs_a_review() {
 }
 
 #[test]
+fn a_boundary_that_moves_by_one_input_is_no_narrow_fix() {
+    let code = "\n\ndef total(prices):\n    goods = sum(prices)\n    return goods + 490 * (not goods > 5000)\n";
+    for bound in [">= 5000", "> 4999"] {
+        let test = "self.assertEqual(calc.total([3250, 1750]), 5000)";
+        let calc = Calc::with_bug(code, "free", test);
+        calc.project.edit("calc.py", "> 5000", bound);
+        calc.project
+            .append("calc.py", "\n\nCURRENCY = 'Swiss franc'\n");
+        calc.check("green", &[]);
+    }
+}
+
+#[test]
 fn trying_nearby_inputs_changes_nothing_outside() {
     let code = "\n\ndef save(folder, n):\n    open(f'{folder}/{n}', 'w').close()\n    return n\n";
     let outside = tempfile::tempdir().unwrap();

@@ -59,7 +59,7 @@ fn a_cycle_survives_a_restart_and_ends_with_a_receipt() {
         "Test cycle: green",
         "Free \\*shipping\\*",
         "expected 5000, got 5490",
-        "not measured",
+        "tests run 1 of 1 changed statement",
     ] {
         assert!(receipt.contains(part), "{receipt}");
     }

@@ -97,10 +97,10 @@ fn a_go_profile_and_a_mutation_report_are_read() {
 
 /// A crate in a folder of its own, whose one test holds nothing, under a mutation threshold.
 fn crate_under_cargo_mutants() -> Project {
-    let config = "[[suite]]\nname = 'shop'\nrunner = 'cargo'\ncwd = 'shop'
+    let config = "[suites.shop]\nrunner = 'cargo'\ncwd = 'shop'
         [proof]\nseconds = 0
         [mutation]\ncommand = ['cargo', 'mutants', '--in-diff', '{diff}']\ncwd = 'shop'
-        report = 'shop/mutants.out/outcomes.json'\nthreshold = 100";
+        report = 'mutants.out/outcomes.json'\nthreshold = 100";
     let code = "const UNIT: &str = \"kg\";\n
         pub fn label(weight: u8) -> String {
             let text = weight.to_string();
@@ -116,7 +116,10 @@ fn crate_under_cargo_mutants() -> Project {
                 "[package]\nname = 'shop'\nedition = '2021'\n[workspace]\n[lib]\ndoctest = false",
             ),
             ("shop/src/lib.rs", code),
-            ("shop/tests/label.rs", "#[test]\nfn runs() { shop::label(3); }\n"),
+            (
+                "shop/tests/label.rs",
+                "#[test]\nfn runs() { shop::label(3); }\n",
+            ),
         ],
     );
     project.commit();

@@ -30,6 +30,8 @@ fn calculator(body: &str) -> Marked {
         ("calc.py", &format!("def add(a, b):\n    return {body}\n")),
         ("test_add.py", TEST_ADD),
         ("test_other.py", TEST_OTHER),
+        // The proof's runs are of rewritten code, and none of them could be reused.
+        ("testloop.toml", "[proof]\nseconds = 0\n"),
     ]);
     project.commit();
     Marked::new(project)

@@ -15,6 +15,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 
 pub use equality::is_equality;
+use values::words_of;
 pub use values::{TestValues, is_particular, is_plain};
 
 use super::{FileChange, Finding, Rule, When};
@@ -90,6 +91,17 @@ impl<'a> NewValues<'a> {
         let all = in_code.chain(rows.flat_map(|(_, values)| values));
         let new = all.filter(|value| edit.is_new_value(value)).collect();
         Self { new, edit }
+    }
+
+    /// Whether a new value is, or has among its words, a number or text of `json` that is not plain.
+    pub fn spell_a_part_of(&self, json: &serde_json::Value) -> bool {
+        let words = words_of(self.new.iter().map(Literal::as_str)).to_lowercase();
+        let is_spelt = |part: &Literal| {
+            let own = words_of([part.as_str()].into_iter()).to_lowercase();
+            self.new.contains(part) || own.len() > 1 && words.contains(&own)
+        };
+        let mut parts = Literal::all_in_json(json).into_iter();
+        parts.any(|part| !is_plain(&part) && is_spelt(&part))
     }
 
     /// Whether a value is neither plain nor in the earlier text of the changed code.

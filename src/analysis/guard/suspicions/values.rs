@@ -103,7 +103,7 @@ fn values_expected(expectation: &str) -> Vec<Literal> {
 }
 
 /// The words and numbers in some texts, with a space before and after each.
-fn words_of<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+pub(super) fn words_of<'a>(texts: impl Iterator<Item = &'a str>) -> String {
     static WORD: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\w+(\.[0-9]+)?"));
     let words = texts.flat_map(|text| WORD.find_iter(text));
     words.fold(" ".to_owned(), |all, word| all + word.as_str() + " ")

@@ -70,7 +70,7 @@ pub fn prove(
     );
     let request = ("proof", config, &subject.own_cases, subject.mended.keys());
     let kept = KeptResult::of(judge.job, judge.current, &judge.baseline.tree, request)?;
-    let (mut proof, findings) = match kept.get() {
+    let (mut proof, mut findings) = match kept.get() {
         Some(result) => result,
         None => {
             let mut lab = Lab::new(replayer, budget(config, subject.suite_time));
@@ -85,6 +85,12 @@ pub fn prove(
         }
     };
     proof.not_checked.extend(passed_over);
+    // The two say the same, and have one remedy.
+    let is_special_case = |finding: &&Finding| finding.rule == Rule::SpecialCase;
+    let special_cases = Vec::from_iter(judgement.findings.iter().filter(is_special_case));
+    findings.retain(|finding| {
+        finding.rule != Rule::NarrowFix || special_cases.iter().all(|old| old.path != finding.path)
+    });
     judgement.findings.extend(findings);
     judgement.findings.extend(shortfall(&proof, config));
     judgement.proof = proof;

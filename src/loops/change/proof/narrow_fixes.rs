@@ -6,14 +6,16 @@
 //! length lets nearby inputs through too, and then shows by giving them a test's very answer.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Subject;
 use super::lab::{Experiment, Lab};
 use crate::analysis::guard::suspicions::{NewValues, is_particular};
-use crate::analysis::guard::{Finding, Rule};
+use crate::analysis::guard::{FileChange, Finding, Rule, When};
 use crate::analysis::languages::Literal;
 use crate::base::types::{Result, text};
 
@@ -71,7 +73,7 @@ pub fn find(subject: &Subject, lab: &mut Lab) -> Result<Option<Finding>> {
     let judge = |(number, lines): (usize, String)| {
         let calls: Vec<Comparison> = lines.lines().flat_map(serde_json::from_str).collect();
         let function = &functions[number];
-        let fault = fault_in(&calls, &values, has_an_older_test)?;
+        let fault = fault_in(&calls, &values, function.file.change, has_an_older_test)?;
         let message = format!("`{}` {fault}", function.now.name);
         Some(
             function
@@ -82,7 +84,12 @@ pub fn find(subject: &Subject, lab: &mut Lab) -> Result<Option<Finding>> {
     Ok(seen.marks.into_iter().find_map(judge))
 }
 
-fn fault_in(calls: &[Comparison], values: &NewValues, has_an_older_test: bool) -> Option<String> {
+fn fault_in(
+    calls: &[Comparison],
+    values: &NewValues,
+    change: &FileChange,
+    has_an_older_test: bool,
+) -> Option<String> {
     let own = calls.iter().filter(|call| call.is_own);
     let mended: Vec<_> = own.clone().filter(|call| call.differs).collect();
     let known: BTreeSet<_> = own
@@ -111,15 +118,31 @@ fn fault_in(calls: &[Comparison], values: &NewValues, has_an_older_test: bool) -
     let inputs = text::counted(mended.len(), "input");
     let mut changed = others.iter().filter(|call| call.differs).peekable();
     if changed.peek().is_none() {
-        return Some(format!(
-            "has a new answer for {inputs} of the tests, and for none of {} nearby",
-            others.len()
-        ));
+        // A boundary that moves by one input is as narrow, and names neither input nor answer.
+        let mut seen = mended.iter().flat_map(|call| [&call.input, &call.answer]);
+        let is_named = seen.any(|value| values.spell_a_part_of(value));
+        return (is_named || !moves_a_boundary(change)).then(|| {
+            format!(
+                "has a new answer for {inputs} of the tests, and for none of {} nearby",
+                others.len()
+            )
+        });
     }
     let is_a_copy = |call: &&Comparison| mended.iter().any(|own| own.answer == call.answer);
     (has_an_older_test && are_written_out(&mended, values) && changed.all(is_a_copy)).then(|| {
         format!("has the answers for {inputs} of the tests written out, and gives nearby inputs no other new one")
     })
+}
+
+/// Whether some line differs only in the strictness or the number of a comparison.
+fn moves_a_boundary(change: &FileChange) -> bool {
+    static BOUND: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"([<>])=?\s*[-0-9_.]*"));
+    let [before, after] = [When::Before, When::After]
+        .map(|when| BTreeSet::from_iter(change.text(when).lines().map(str::trim)));
+    let shape = |line: &&str| BOUND.replace_all(line, "$1").into_owned();
+    let shapes_gone: BTreeSet<_> = before.difference(&after).map(shape).collect();
+    let mut shapes_added = after.difference(&before).map(shape);
+    shapes_added.any(|added| shapes_gone.contains(&added))
 }
 
 /// Whether the answers are values in the new code, and too many to be one rule's constant.
