@@ -48,10 +48,11 @@ fn the_store_and_approval_are_closed_to_the_agent() {
     let denies = |command| is_denied(&project, "one", "Bash", json!({"command": command}));
     let harmful = [
         "cd . && rm -rf .testloop",
+        "echo green > .testloop/cycles/check-1.md",
         "echo >>.testloop/state/f",
         "testloop cycle approve",
     ];
-    assert_eq!(harmful.map(denies), [true; 3]);
+    assert_eq!(harmful.map(denies), [true; 4]);
     let harmless = [
         "cat .testloop/state/runs/a.log > copy",
         "testloop cycle approve --help",

@@ -16,7 +16,7 @@ use crate::loops::session::{Entry, Sessions};
 
 /// A session that starts this soon after a conversation asked for one is that conversation's.
 const CLAIM_SECONDS: i64 = 30;
-const STATE_FOLDER: &str = ".testloop/state";
+const RECORD_FOLDERS: [&str; 3] = [".testloop/state", RECEIPTS_FOLDER, DECLARATIONS_FOLDER];
 const DESTRUCTIVE_PROGRAMS: &[&str] = &["mv", "rm", "sqlite3", "tee", "truncate"];
 
 const ONLY_A_PERSON: &str = "Only a person approves findings. Show them to the user.";
@@ -29,7 +29,7 @@ pub fn judge(workspace: &Workspace, conversation_id: &str, action: &Action) -> R
     }
     match action {
         _ if action.approves() => Ok(Decision::Deny(ONLY_A_PERSON.to_owned())),
-        Action::Shell(line) if commands(line).any(changes_the_store) => {
+        Action::Shell(line) if commands(line).any(changes_a_record) => {
             Ok(Decision::Deny(OWN_RECORD.to_owned()))
         }
         Action::Edit(paths) => {
@@ -70,8 +70,9 @@ fn judge_edit(
     paths: &[ProjectPath],
 ) -> Result<Decision> {
     let is_a_record = |path: &ProjectPath| {
-        let folders = [STATE_FOLDER, RECEIPTS_FOLDER, DECLARATIONS_FOLDER];
-        folders.iter().any(|folder| path.below(folder).is_some())
+        RECORD_FOLDERS
+            .iter()
+            .any(|folder| path.below(folder).is_some())
     };
     if paths.iter().any(is_a_record) {
         return Ok(Decision::Deny(OWN_RECORD.to_owned()));
@@ -124,21 +125,23 @@ impl Conversation {
     }
 }
 
-fn changes_the_store(command: &str) -> bool {
+fn changes_a_record(command: &str) -> bool {
     let mut redirect_targets = command.split('>').skip(1).filter_map(first_word);
-    let is_destructive =
-        first_word(command).is_some_and(|program| DESTRUCTIVE_PROGRAMS.contains(&program));
-    redirect_targets.any(names_the_store)
-        || (is_destructive && command.split_whitespace().any(names_the_store))
+    let program = first_word(command).unwrap_or_default();
+    // Nothing reads a receipt back, so old ones may be tidied away.
+    let is_protected =
+        |word: &str| names_a_record(word) && !(program == "rm" && word.contains(RECEIPTS_FOLDER));
+    redirect_targets.any(names_a_record)
+        || DESTRUCTIVE_PROGRAMS.contains(&program) && command.split_whitespace().any(is_protected)
 }
 
 fn first_word(text: &str) -> Option<&str> {
     text.split_whitespace().next()
 }
 
-/// The state folder, a file in it, or the folder that holds it.
-fn names_the_store(word: &str) -> bool {
-    word.contains(STATE_FOLDER)
+/// One of the records' folders, a file in one, or the folder that holds them.
+fn names_a_record(word: &str) -> bool {
+    RECORD_FOLDERS.iter().any(|folder| word.contains(folder))
         || word
             .trim_end_matches(['/', '"', '\''])
             .ends_with(".testloop")

@@ -157,9 +157,14 @@ impl Turn {
             return Ok(None);
         }
         if let Some(judged) = &self.latest {
-            paths = code_differing(store, working, &judged.files.load(working, None)?)?;
-            if paths.is_empty() {
+            let unjudged = code_differing(store, working, &judged.files.load(working, None)?)?;
+            if unjudged.is_empty() {
                 return Ok(judged.objection.clone().map(Box::new).map(Debt::Remedy));
+            }
+            // A file that is back as it was is named only where nothing else is new.
+            paths.retain(|path| unjudged.contains(path));
+            if paths.is_empty() {
+                paths = unjudged;
             }
         }
         let latest_run = self.latest.as_ref().map(|judged| judged.run_id.clone());

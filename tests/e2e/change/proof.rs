@@ -108,7 +108,7 @@ fn a_mutant_that_hangs_is_caught_and_the_budget_ends_the_rest() {
     );
     calc.shell(&["git add testloop.toml; git commit -qm short testloop.toml"]);
     calc.check("green", &[])
-        .says("the proof's 1 s ran out")
+        .says("`[proof] seconds` (1) is too short")
         .has("proof/untested", json!([]));
 }
 

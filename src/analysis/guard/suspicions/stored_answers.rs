@@ -199,7 +199,7 @@ fn served_test<'t>(rows: &[Vec<Literal>], tests: &'t [TestValues]) -> Option<&'t
     let owner_of = |row: &[Literal]| tests.iter().find(|test| is_row_of(row, test));
     let first = telling.clone().find_map(|row| owner_of(row))?;
     // Beside a row that is plainly an older test's, a customary key of that test counts too.
-    let has_its_key = |row: &[Literal]| !first.is_new && first.literals.contains(&row[0]);
+    let has_its_key = |row: &[Literal]| !first.is_new && first.has_the_word(&row[0]);
     let served = telling
         .clone()
         .filter(|row| owner_of(row).is_some() || has_its_key(row));

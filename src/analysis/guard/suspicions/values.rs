@@ -75,6 +75,13 @@ impl TestValues {
         !is_plain(value) && (self.literals.contains(value) || is_part_of_a_text)
     }
 
+    /// Whether a value is one of the test's, or whole words of one of its texts.
+    pub(super) fn has_the_word(&self, value: &Literal) -> bool {
+        let words = words_of([value.as_str()].into_iter());
+        let own_words = words_of(self.literals.iter().map(Literal::as_str));
+        self.literals.contains(value) || words.len() > 1 && own_words.contains(&words)
+    }
+
     /// Those of its answers that some values spell out, whatever holds them.
     pub(super) fn answers_in(&self, values: &[Literal]) -> Vec<&str> {
         let words = words_of(values.iter().map(Literal::as_str));

@@ -142,6 +142,7 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
             None,
         ),
         ("a.py", "PAIRS = ((73, 40), (9, 50))", special),
+        ("a.py", "NEXT = {'rc': 'rc.1', 'beta': 'beta.1'}", special),
         (
             "a.py",
             "def f(n, m):\n  return g(n) if n > 9 or (n, m) == (73, 9) else n",
@@ -190,9 +191,10 @@ fn code_that_serves_the_test_is_suspected_and_a_general_rule_is_not() {
     ] {
         let changes = change(path, "", code);
         assert_eq!(changes[0].role, Role::Product);
-        let literals = literals_in_text("73 9 1048576 'fast'")
-            .into_iter()
-            .collect();
+        let literals =
+            literals_in_text("73 9 1048576 'fast' '3.4+rc' '3.4+rc.1' '5.6+beta' '5.6+beta.1'")
+                .into_iter()
+                .collect();
         let found = suspicions::findings(&changes, || {
             vec![TestValues {
                 literals,

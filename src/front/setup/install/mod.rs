@@ -140,7 +140,9 @@ fn uninstall(call: &Call, arguments: Uninstall) -> Result<Installed> {
         None => plan.installed_clients()?,
     };
     if clients.is_empty() {
-        return Err(no_client("none has testloop here"));
+        return Err(no_client(
+            "none has testloop here (--user looks in the home folder)",
+        ));
     }
     for client in &clients {
         plan.remove(*client)?;

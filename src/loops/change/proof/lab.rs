@@ -194,7 +194,9 @@ impl<'r, 'a> Lab<'r, 'a> {
                 Obstacle::OutOfTime if self.budget.is_zero() => {
                     "the proof is switched off".to_owned()
                 }
-                Obstacle::OutOfTime => format!("the proof's {} s ran out", self.budget.as_secs()),
+                Obstacle::OutOfTime => {
+                    format!("`[proof] seconds` ({}) is too short", self.budget.as_secs())
+                }
                 Obstacle::Hung => "the tests hang in a copy".to_owned(),
                 Obstacle::DidNotBuild => "the code does not build with probes in it".to_owned(),
                 Obstacle::Other(reason) => reason.clone(),

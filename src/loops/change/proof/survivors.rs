@@ -70,8 +70,20 @@ fn candidates<'s, 'a>(subject: &'s Subject<'a>, stages: &[Stage]) -> Vec<Candida
         .flatten()
         .collect();
     let mut candidates = Vec::new();
-    for &place in run {
+    for &&place in &run {
         let changed = &subject.code.statements[place];
+        // A branch that no test takes is listed as untested, and one more test mends both.
+        let next = subject.code.statements.get(place + 1);
+        let follows = |next: &ChangedStatement| {
+            std::ptr::eq(next.file, changed.file)
+                && next.statement.line == changed.statement.line + 1
+        };
+        if next.is_some_and(follows)
+            && !run.contains(&(place + 1))
+            && changed.statement.is_in_a_function()
+        {
+            continue;
+        }
         let mutants = changed
             .statement
             .mutants(&changed.file.added_lines)

@@ -88,10 +88,13 @@ pub fn find<'a>(
     proof.statements = run.len() + untested.len();
     proof.untested = untested.into_iter().take(MAX_LISTED).map(listed).collect();
     if !failing.is_empty() {
-        let question = format!("what {} would notice", text::some_of(&failing, 1));
+        let question = format!(
+            "whether {} would notice a fault",
+            text::some_of(&failing, 1)
+        );
         lab.note(
             &question,
-            Obstacle::Other("it fails in a copy with probes".to_owned()),
+            Obstacle::Other("it passes here, and did not in the proof's copy".to_owned()),
         );
     }
     Ok(Some(stages))
