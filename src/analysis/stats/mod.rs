@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::types::text;
 
 /// The normal quantile of a two-sided 95% interval.
-const Z_95: f64 = 1.959_964;
+pub const Z_95: f64 = 1.959_964;
 
 /// An estimate with its 95% interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

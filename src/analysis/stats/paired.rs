@@ -64,7 +64,7 @@ pub fn z(pairs: &[Pair]) -> f64 {
 
 /// The mean difference over these cases. Its interval covers the noise between attempts, not the
 /// choice of cases.
-fn normal_interval(pairs: &[Pair]) -> Option<Interval> {
+fn normal_interval(pairs: &[Pair], quantile: f64) -> Option<Interval> {
     let estimate = mean(compared(pairs).map(|(_, difference)| difference))?;
     let variance: f64 = compared(pairs).map(|(pair, _)| pair.null_variance()).sum();
     let margin = if variance < NO_VARIANCE {
@@ -74,7 +74,7 @@ fn normal_interval(pairs: &[Pair]) -> Option<Interval> {
             .sum();
         3.0 / trials as f64
     } else {
-        Z_95 * variance.sqrt() / compared(pairs).count() as f64
+        quantile * variance.sqrt() / compared(pairs).count() as f64
     };
     Some(Interval {
         estimate,
@@ -86,7 +86,12 @@ fn normal_interval(pairs: &[Pair]) -> Option<Interval> {
 /// The mean difference, with its interval. Where every trial is a pass or a fail, the interval is
 /// widened by half a count: with few trials the normal curve would otherwise claim too much.
 pub fn difference(pairs: &[Pair]) -> Option<Interval> {
-    let interval = normal_interval(pairs)?;
+    difference_within(pairs, Z_95)
+}
+
+/// The same with a margin of `quantile` standard errors, for data that are looked at several times.
+pub fn difference_within(pairs: &[Pair], quantile: f64) -> Option<Interval> {
+    let interval = normal_interval(pairs, quantile)?;
     let mut scores = pairs
         .iter()
         .flat_map(|pair| pair.candidate.iter().chain(&pair.baseline));
@@ -128,7 +133,7 @@ mod tests {
 
     #[test]
     fn an_interval_is_never_a_point() {
-        let same = normal_interval(&pairs(&[(3, 3), (0, 0)])).unwrap();
+        let same = normal_interval(&pairs(&[(3, 3), (0, 0)]), Z_95).unwrap();
         assert_eq!(
             same,
             Interval {
@@ -137,7 +142,7 @@ mod tests {
                 high: 0.5
             }
         );
-        let better = normal_interval(&pairs(&[(3, 0), (3, 3)])).unwrap();
+        let better = normal_interval(&pairs(&[(3, 0), (3, 3)]), Z_95).unwrap();
         assert!(
             better.estimate == 0.5 && (better.low - 0.0617).abs() < 1e-3,
             "{better:?}"

@@ -54,6 +54,7 @@ word_enum!(
         NoInputs = "no-inputs",
         NoMergeBase = "no-merge-base",
         NoModel = "no-model",
+        NoProposal = "no-proposal",
         NoOpenCycle = "no-open-cycle",
         NoRunner = "no-runner",
         NoSnapshots = "no-snapshots",

@@ -15,6 +15,10 @@ word_enum!(RunKind {
     /// The seed and the best skill on the test split.
     Finalize = "finalize",
     PackCheck = "pack_check",
+    /// A skill's evals, with it and without it.
+    SkillEval = "skill_eval",
+    /// An optimization in which a model proposes the edits.
+    OptimizeRun = "optimize_run",
     /// A probe of one case.
     Diagnosis = "diagnosis",
     /// The start or the judgement of a test cycle, or the judgement of a branch.

@@ -1,7 +1,7 @@
 //! The whole content of a small folder, in memory.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,10 +30,17 @@ pub struct FileSetHashes(BTreeMap<String, Content<String>>);
 impl FileSet {
     /// Reads a folder of at most `max_bytes`. A link to a file is read as that file.
     pub fn read(folder: &Path, max_bytes: u64) -> Result<Self> {
+        Self::read_without(folder, &[], max_bytes)
+    }
+
+    /// The same without some files and folders.
+    pub fn read_without(folder: &Path, unwanted: &[PathBuf], max_bytes: u64) -> Result<Self> {
+        let unwanted = unwanted.to_vec();
         let mut walker = ignore::WalkBuilder::new(folder);
-        walker.standard_filters(false).filter_entry(|entry| {
+        walker.standard_filters(false).filter_entry(move |entry| {
             let name = entry.file_name().to_string_lossy();
-            !LEFT_OUT.contains(&&*name) && !name.starts_with(TEMPORARY_PREFIX)
+            let is_litter = LEFT_OUT.contains(&&*name) || name.starts_with(TEMPORARY_PREFIX);
+            !is_litter && !unwanted.iter().any(|path| path == entry.path())
         });
         let mut files = BTreeMap::new();
         let mut bytes = 0;
@@ -170,6 +177,10 @@ impl FileSet {
 }
 
 impl FileSetHashes {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn hash(&self) -> String {
         let files = self.0.iter();
         digest(files.flat_map(|(name, content)| {

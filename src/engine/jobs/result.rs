@@ -43,7 +43,7 @@ impl<T: DeserializeOwned> JobResult<T> {
             progress: (run.status == RunStatus::Running).then(|| run.progress.clone()),
             trials_run: matches!(
                 run.kind,
-                RunKind::Rollout | RunKind::Finalize | RunKind::PackCheck
+                RunKind::Rollout | RunKind::Finalize | RunKind::PackCheck | RunKind::SkillEval
             )
             .then(|| store.counts(run).map(|counts| counts.total))
             .transpose()?,

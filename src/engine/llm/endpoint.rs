@@ -7,6 +7,7 @@ use std::time::Duration;
 use reqwest::header::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 
+use super::Completion;
 use super::http::{self, JsonClient};
 use super::retry::wait_before_retry;
 use crate::base::process::Stop;
@@ -36,7 +37,7 @@ pub struct Prompt<'a> {
     pub system: &'a str,
     pub user: &'a str,
     /// Of the answer.
-    pub schema: &'a Value,
+    pub schema: Option<&'a Value>,
 }
 
 impl Endpoint {
@@ -76,8 +77,7 @@ impl Endpoint {
         self.tokens.load(Ordering::Relaxed)
     }
 
-    /// The text of the model's answer.
-    pub fn complete(&self, prompt: &Prompt, stop: &Stop) -> Result<String, String> {
+    pub fn complete(&self, prompt: &Prompt, stop: &Stop) -> Result<Completion, String> {
         let answer = self
             .post_with_retries(prompt, stop)
             .and_then(|body| self.read_answer(&body));
@@ -94,10 +94,11 @@ impl Endpoint {
             if let Some(refusal) = self.refusal.get() {
                 return Err(refusal.clone());
             }
-            let sends_schema = self.takes_schemas.load(Ordering::Relaxed);
+            let takes_schemas = self.takes_schemas.load(Ordering::Relaxed);
+            let schema = prompt.schema.filter(|_| takes_schemas);
             let mut request = self.request(prompt);
-            if sends_schema {
-                request["response_format"] = response_format(prompt.schema);
+            if let Some(schema) = schema {
+                request["response_format"] = response_format(schema);
             }
             let (cause, status, headers) =
                 match self
@@ -111,7 +112,7 @@ impl Endpoint {
                     Err(cause) => (cause, None, HeaderMap::new()),
                 };
             let cause = format!("the model {cause}");
-            if sends_schema && matches!(status, Some(400 | 422)) {
+            if schema.is_some() && matches!(status, Some(400 | 422)) {
                 self.takes_schemas.store(false, Ordering::Relaxed);
                 continue;
             }
@@ -130,43 +131,47 @@ impl Endpoint {
 
     fn request(&self, prompt: &Prompt) -> Value {
         let user = json!({"role": "user", "content": prompt.user});
-        match self.provider {
-            Provider::OpenAi => json!({
-                "model": self.model,
-                "messages": [{"role": "system", "content": prompt.system}, user],
-                "stream": false,
-            }),
-            Provider::Anthropic => json!({
-                "model": self.model,
-                "system": prompt.system,
-                "messages": [user],
-                "max_tokens": MAX_TOKENS,
-                "stream": false,
-            }),
+        let mut request = json!({"model": self.model, "messages": [&user], "stream": false});
+        if self.provider == Provider::Anthropic {
+            request["max_tokens"] = MAX_TOKENS.into();
         }
+        match self.provider {
+            _ if prompt.system.is_empty() => {}
+            Provider::OpenAi => {
+                request["messages"] = json!([{"role": "system", "content": prompt.system}, user]);
+            }
+            Provider::Anthropic => request["system"] = prompt.system.into(),
+        }
+        request
     }
 
-    fn read_answer(&self, body: &str) -> Result<String, String> {
+    fn read_answer(&self, body: &str) -> Result<Completion, String> {
         let body: Value = serde_json::from_str(body)
             .map_err(|error| format!("the model's answer could not be read: {error}"))?;
-        self.tokens
-            .fetch_add(total_tokens(&body["usage"]), Ordering::Relaxed);
+        let tokens = total_tokens(&body["usage"]);
+        self.tokens.fetch_add(tokens, Ordering::Relaxed);
         let choice = &body["choices"][0];
         let (content, stop_reason) = match self.provider {
             Provider::OpenAi => (&choice["message"]["content"], &choice["finish_reason"]),
             Provider::Anthropic => (&body["content"], &body["stop_reason"]),
         };
-        if stop_reason == "length" || stop_reason == "max_tokens" {
-            return Err("the model's answer was cut off at its length limit".to_owned());
-        }
-        match content {
-            Value::String(text) => Ok(text.clone()),
-            Value::Array(blocks) => Ok(blocks
+        let is_cut_off = stop_reason == "length" || stop_reason == "max_tokens";
+        let text = match content {
+            Value::String(text) => text.clone(),
+            Value::Array(blocks) => blocks
                 .iter()
                 .filter_map(|block| block["text"].as_str())
-                .collect()),
-            _ => Err(format!("the model's answer has no text: {body}")),
-        }
+                .collect(),
+            _ if is_cut_off => String::new(),
+            _ => return Err(format!("the model's answer has no text: {body}")),
+        };
+        Ok(Completion {
+            text,
+            is_cut_off,
+            tokens: Some(tokens).filter(|tokens| *tokens > 0),
+            // Routers such as OpenRouter report it.
+            cost_usd: body["usage"]["cost"].as_f64(),
+        })
     }
 }
 

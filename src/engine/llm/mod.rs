@@ -1,4 +1,4 @@
-//! A language model that answers in JSON: an HTTP endpoint, or a command.
+//! A language model: an HTTP endpoint, or a command.
 
 mod endpoint;
 pub mod http;
@@ -17,6 +17,16 @@ use endpoint::{Endpoint, Prompt};
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
 
 pub struct Model(Backend);
+
+/// A model's answer, and what it cost where that is reported.
+#[derive(Default)]
+pub struct Completion {
+    pub text: String,
+    /// It reached the model's length limit.
+    pub is_cut_off: bool,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+}
 
 enum Backend {
     Endpoint(Box<Endpoint>),
@@ -75,9 +85,13 @@ impl Model {
                 "{instructions}\nAnswer with one JSON object and nothing else, of this schema: {schema}"
             ),
             user: &format!("{material:#}"),
-            schema: &schema,
+            schema: Some(&schema),
         };
-        let answer = self.complete(&prompt, stop)?;
+        let completion = self.complete(&prompt, stop)?;
+        if completion.is_cut_off {
+            return Err("the model's answer was cut off at its length limit".to_owned());
+        }
+        let answer = completion.text;
         let key = schema["required"][0].as_str().unwrap_or_default();
         object_in(&answer, key).ok_or_else(|| {
             format!(
@@ -87,16 +101,29 @@ impl Model {
         })
     }
 
-    fn complete(&self, prompt: &Prompt, stop: &Stop) -> Result<String, String> {
+    /// The answer to one message, in whatever form the model gives it. `system` may be empty.
+    pub fn chat(&self, system: &str, user: &str, stop: &Stop) -> Result<Completion, String> {
+        let prompt = Prompt {
+            system,
+            user,
+            schema: None,
+        };
+        self.complete(&prompt, stop)
+    }
+
+    fn complete(&self, prompt: &Prompt, stop: &Stop) -> Result<Completion, String> {
         match &self.0 {
             Backend::Endpoint(endpoint) => endpoint.complete(prompt, stop),
             Backend::Command { command, scratch } => {
                 let question = format!("{}\n\n{}\n", prompt.system, prompt.user);
-                let answer = process::ask(command, question.as_bytes(), scratch, stop)
+                let answer = process::ask(command, question.trim_start().as_bytes(), scratch, stop)
                     .map_err(|problem| problem.message)?;
                 match answer.fault() {
                     Some(fault) => Err(format!("the model's command {fault}")),
-                    None => Ok(answer.text()),
+                    None => Ok(Completion {
+                        text: answer.text(),
+                        ..Completion::default()
+                    }),
                 }
             }
         }

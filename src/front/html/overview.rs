@@ -14,7 +14,7 @@ use crate::engine::inputs::Inputs;
 use crate::engine::testing::RunSummary;
 use crate::loops::change::{self, CycleView};
 use crate::loops::gates::GateRun;
-use crate::loops::optimize::{self, Timeline};
+use crate::loops::optimize::{self, SkillEval, Timeline};
 use crate::loops::scenario::{self, Attempt, Grade, ScenarioRun};
 use crate::loops::session::{SessionView, Sessions};
 
@@ -40,6 +40,7 @@ pub struct Overview {
     cases: usize,
     cycles: Vec<CycleView>,
     optimizations: Vec<Timeline>,
+    skill_evals: Vec<Dated<SkillEval>>,
     scenarios: Vec<Dated<Conversations>>,
     gates: Vec<Dated<GateRun>>,
     sessions: Vec<SessionView>,
@@ -81,6 +82,8 @@ impl Overview {
         let test_runs = store.runs_before(RunKind::Tests, i64::MAX, TEST_RUNS_SHOWN)?;
         let gate_runs = finished_runs(store, RunKind::Gates)?;
         let scenario_runs = finished_runs(store, RunKind::Scenario)?;
+        let mut skill_evals = read_each(&finished_runs(store, RunKind::SkillEval)?, Run::record)?;
+        skill_evals.retain(|eval| SkillEval::is_complete(&eval.result));
         let summaries = read_each(&test_runs, |run| RunSummary::read(store, run))?;
         let mut history = case_histories(store, &test_runs, &summaries)?;
         let cases = history.len();
@@ -102,6 +105,7 @@ impl Overview {
             cases,
             cycles: change::latest(store, OTHERS_SHOWN)?,
             optimizations: optimize::timelines(store)?,
+            skill_evals,
             scenarios: read_each(&scenario_runs, |run| conversations(store, run))?,
             gates: read_each(&gate_runs, Run::record)?,
             sessions: latest_sessions(workspace)?,

@@ -13,7 +13,7 @@ use crate::engine::tool::{
 };
 use crate::loops::change::{CycleView, Routed};
 use crate::loops::gates::GateRun;
-use crate::loops::optimize::{Finalized, PackCheck, Rollout};
+use crate::loops::optimize::{Finalized, OptimizeRun, PackCheck, Rollout, SkillEval};
 use crate::loops::scenario::{ScenarioRun, ScenarioView};
 use crate::loops::tests::{CaseView, Classification};
 
@@ -98,6 +98,8 @@ pub enum RunView {
     Rollout(Box<JobResult<Rollout>>),
     Finalize(Box<JobResult<Finalized>>),
     PackCheck(JobResult<PackCheck>),
+    SkillEval(Box<JobResult<SkillEval>>),
+    OptimizeRun(Box<JobResult<OptimizeRun>>),
     Diagnosis(Box<JobResult<Diagnosis>>),
     Cycle(Box<JobResult<CycleView>>),
     Route(Box<JobResult<Routed>>),
@@ -145,7 +147,9 @@ fn view(call: &Call, store: &Store, run: &Run) -> Result<RunView> {
         RunKind::Authoring => RunView::Authoring(Box::new(JobResult::read(store, run)?)),
         RunKind::Gates => RunView::Gates(Box::new(JobResult::read(store, run)?)),
         RunKind::PackCheck => RunView::PackCheck(JobResult::read(store, run)?),
+        RunKind::SkillEval => RunView::SkillEval(Box::new(JobResult::read(store, run)?)),
+        RunKind::OptimizeRun => RunView::OptimizeRun(Box::new(JobResult::read(store, run)?)),
     })
 }
 
-reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck, Diagnosis, Cycle, Route, Scenario, Authoring, Gates);
+reply_by_variant!(RunView: Tests, Import, Case, Rollout, Finalize, PackCheck, SkillEval, OptimizeRun, Diagnosis, Cycle, Route, Scenario, Authoring, Gates);

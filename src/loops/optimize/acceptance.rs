@@ -1,7 +1,7 @@
 //! The acceptance test: is the candidate better than the incumbent, or was it luck?
 //!
 //! An agent's results are noisy, so one higher mean proves little. The paired test works in rounds.
-//! Each round adds an attempt at every selection task for both skills, and computes `z`: the mean
+//! Each round adds attempts at every selection task for both skills, and computes `z`: the mean
 //! of the differences by task, in standard errors. From the second round on, a `z` of 2 confirms
 //! the candidate. One that falls below a bar, which rises with each round, is rejected early to
 //! save trials. After the last round, a `z` of 1 keeps the candidate provisionally. The simulation
@@ -43,8 +43,8 @@ pub struct Decision {
     pub z: f64,
 }
 
-/// Runs rounds until one decides. `scores_after(r)` gives each task's first r candidate scores,
-/// and at least r of the incumbent's.
+/// Runs rounds until one decides. `scores_after(r)` gives the candidate's scores of the first r
+/// rounds, and at least as many of the incumbent's.
 pub fn paired<E>(
     mut scores_after: impl FnMut(usize) -> Result<Vec<Pair>, E>,
 ) -> Result<Decision, E> {
@@ -63,6 +63,11 @@ pub fn paired<E>(
             return Ok(Decision { action, rounds, z });
         }
     }
+}
+
+/// Whether the paired test keeps a candidate that has these scores after so many rounds.
+pub fn keeps_after(rounds: usize, pairs: &[Pair]) -> bool {
+    action_after(rounds, paired::z(pairs)).is_some_and(Action::keeps)
 }
 
 /// `None` when another round is needed.

@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::splits::Splits;
 use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, digest, text, word_enum};
-use crate::base::workspace::config::MAX_SECONDS;
+use crate::base::workspace::config::{self, MAX_SECONDS, ModelConfig};
 use crate::base::workspace::{Workspace, bad_key_in, read_json};
 
 pub const DEFAULT_FILE: &str = "skillopt.config.json";
 pub const EMBEDDED: &str = "embedded";
-const EMBEDDED_AGENTS: &[&str] = &["oracle", "nop", "claude-code", "codex", "command"];
+const EMBEDDED_AGENTS: &[&str] = &["oracle", "nop", "claude-code", "codex", "command", "chat"];
+/// A smaller gain would take over 50,000 trials of each skill to find.
+const LEAST_MIN_GAIN: f64 = 0.01;
 /// Keys that guide the writing of tasks. Nothing here reads them.
 const GUIDANCE_KEYS: &[&str] = &[
     "$schema",
@@ -43,7 +45,13 @@ pub struct Config {
     /// The skill's SKILL.md. Paths start at this file's folder.
     pub skill_under_test: String,
     /// A folder with a subfolder for each task.
-    pub task_pack: String,
+    pub task_pack: Option<String>,
+    /// In place of taskPack: skill-creator's evals.json, or its list of trigger queries.
+    pub evals: Option<String>,
+    /// Judges expectations and proposes edits. Default: `[model]` in testloop.toml.
+    pub model: Option<ModelConfig>,
+    /// The smallest gain worth finding, such as 0.2. It sizes the gate and the final test.
+    pub min_gain: Option<f64>,
     /// Where the ledger and the other files go. Default: this file's folder.
     pub working_dir: Option<String>,
     /// Replaces the organisation in task names when an outside pack is copied in.
@@ -89,12 +97,15 @@ pub struct Config {
 pub struct RolloutConfig {
     /// `embedded`, or a Harbor environment: a type such as `docker`, or `module:Class`.
     pub backend: String,
-    /// Embedded: oracle, nop, claude-code, codex or command. Harbor: an agent's name, or `module:Class`.
+    /// Embedded: oracle, nop, claude-code, codex, command or chat. Harbor: an agent's name, or `module:Class`.
     pub agent: String,
     /// Passed to the agent exactly as written.
     pub model: Option<String>,
     /// The program and arguments of the `command` agent.
     pub command: Vec<String>,
+    /// The model of the `chat` agent. Default: the config's `model`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat: Option<ModelConfig>,
     pub setup: Setup,
     /// Trials at once.
     pub concurrency: u32,
@@ -122,6 +133,7 @@ impl Default for RolloutConfig {
             agent: "claude-code".to_owned(),
             model: None,
             command: Vec::new(),
+            chat: None,
             setup: Setup::default(),
             concurrency: 4,
             agent_timeout_seconds: None,
@@ -157,8 +169,8 @@ impl ConfigFile {
         let name = workspace.confine("config", path)?;
         let path = workspace.root().join(&name);
         if !path.exists() {
-            let remedy = "Write it with `name`, `skillUnderTest`, `taskPack` and `rollout`, or \
-                pass `config`.";
+            let remedy = "Pass `skill`, a skill's folder, to have it written. Or write it with \
+                `name`, `skillUnderTest`, `evals` or `taskPack`, and `rollout`, or pass `config`.";
             return Err(Problem::new(
                 ProblemCode::BadConfig,
                 format!("{name} does not exist"),
@@ -180,6 +192,82 @@ impl ConfigFile {
         };
         file.validate()?;
         Ok(file)
+    }
+
+    /// A config that is on no disk. `name` is what messages call it.
+    pub fn of(name: &str, folder: &Path, config: &serde_json::Value) -> Result<Self> {
+        let file = Self {
+            config: Config::deserialize(config).map_err(Problem::internal)?,
+            name: name.into(),
+            folder: folder.to_owned(),
+            warnings: Vec::new(),
+        };
+        file.validate()?;
+        Ok(file)
+    }
+
+    /// Whether both have the same tasks, agent and model.
+    pub fn has_the_set_up_of(&self, other: &Self) -> bool {
+        let set_up = |file: &Self| {
+            let model = serde_json::json!(file.config.model);
+            (file.pack().ok(), file.config.rollout.hash(), model)
+        };
+        set_up(self) == set_up(other)
+    }
+
+    /// The key that names the tasks.
+    pub fn pack_key(&self) -> &'static str {
+        match self.config.evals {
+            Some(_) => "evals",
+            None => "taskPack",
+        }
+    }
+
+    /// The folder of tasks, or the file of evals.
+    pub fn pack(&self) -> Result<PathBuf> {
+        let Some(evals) = &self.config.evals else {
+            let folder = self.config.task_pack.as_deref().unwrap_or_default();
+            return self.existing("taskPack", folder);
+        };
+        match self.existing("evals", evals)? {
+            folder if folder.is_dir() => self.existing("evals", &format!("{evals}/evals.json")),
+            file => Ok(file),
+        }
+    }
+
+    /// The model that judges and proposes. `user` is what needs it.
+    pub fn model(&self, workspace: &Workspace, user: &str) -> Result<ModelConfig> {
+        if let Some(model) = &self.config.model {
+            return Ok(model.clone());
+        }
+        let rollout = &self.config.rollout;
+        let claude = || ModelConfig {
+            command: Some(vec!["claude".to_owned(), "--print".to_owned()]),
+            pass_env: rollout.setup.env.clone(),
+            ..ModelConfig::default()
+        };
+        config::Config::load(workspace)?
+            .model
+            .or((rollout.agent == "claude-code").then(claude))
+            .ok_or_else(|| {
+                Problem::new(
+                    ProblemCode::NoModel,
+                    format!("{user} needs a model"),
+                    "Add `model` to the config or `[model]` to testloop.toml, with `provider` and \
+                    `name`, or `command`. At the command line, give --provider and --model.",
+                )
+            })
+    }
+
+    /// The model that the `chat` agent is.
+    pub fn chat_model(&self, workspace: &Workspace) -> Result<ModelConfig> {
+        let rollout = &self.config.rollout;
+        let mut model = match &rollout.chat {
+            Some(model) => model.clone(),
+            None => self.model(workspace, "the `chat` agent")?,
+        };
+        model.name = rollout.model.clone().or(model.name);
+        Ok(model)
     }
 
     pub fn bad_key(&self, key: &str, cause: &str, remedy: &str) -> Problem {
@@ -221,7 +309,38 @@ impl ConfigFile {
         if self.config.max_cost_usd.is_some_and(|cost| cost <= 0.0) {
             return Err(self.bad_key("maxCostUsd", "is out of range", "Give an amount above 0."));
         }
+        let gains = LEAST_MIN_GAIN..=1.0;
+        if self
+            .config
+            .min_gain
+            .is_some_and(|gain| !gains.contains(&gain))
+        {
+            let remedy = format!("Give a share from {LEAST_MIN_GAIN} to 1: 0.2 is 20 points.");
+            return Err(self.bad_key("minGain", "is out of range", &remedy));
+        }
+        self.check_tasks()?;
         self.check_rollout()
+    }
+
+    fn check_tasks(&self) -> Result<()> {
+        match (&self.config.task_pack, &self.config.evals) {
+            (None, None) => Err(self.bad_key(
+                "taskPack",
+                "is missing, and so is `evals`",
+                "Name a folder of tasks, or a file of evals.",
+            )),
+            (Some(_), Some(_)) => Err(self.bad_key(
+                "evals",
+                "is given beside `taskPack`",
+                "Keep one of the two.",
+            )),
+            (None, Some(_)) if self.config.rollout.backend != EMBEDDED => Err(self.bad_key(
+                "evals",
+                "cannot run through Harbor",
+                "Use the embedded backend, or a `taskPack`.",
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn check_ranges(&self) -> Result<()> {
@@ -280,10 +399,10 @@ impl ConfigFile {
                 "names no agent of the embedded backend",
                 &remedy,
             ))
-        } else if rollout.agent == "command" && !is_embedded {
+        } else if ["command", "chat"].contains(&rollout.agent.as_str()) && !is_embedded {
             Err(self.bad_key(
                 "rollout.agent",
-                "is `command`, which Harbor does not have",
+                &format!("is `{}`, which Harbor does not have", rollout.agent),
                 "Use the embedded backend.",
             ))
         } else if rollout.agent == "command" && rollout.command.first().is_none_or(String::is_empty)

@@ -1,9 +1,9 @@
 //! The text of skillopt.report.md.
 
+use super::comparison::Comparison;
 use super::edits::Diff;
 use super::finalize::{Finalized, Recommendation};
 use super::locked::LockedOptimization;
-use super::scores::Results;
 use super::state::Optimization;
 use crate::base::types::Result;
 use crate::base::types::text::{code_block, markdown, percent, points};
@@ -14,8 +14,7 @@ const RULE: &str = "The rule: `ship` when the whole interval is above zero; `dis
 pub fn render(
     optimization: &LockedOptimization,
     result: &Finalized,
-    seed: &Results,
-    best: &Results,
+    compared: &Comparison,
     trials: usize,
 ) -> Result<String> {
     let LockedOptimization { state, store, .. } = optimization;
@@ -40,8 +39,11 @@ pub fn render(
         format!("# Skill optimization: {}", markdown(&state.name)),
         format!("Recommendation: **{recommendation}**"),
         RULE.to_owned(),
-        format!("## Test\n\n{}", test_summary(state, result)),
-        task_table(state, seed, best),
+        format!(
+            "## Test\n\n{}",
+            test_summary(state, result, compared.attempts)
+        ),
+        task_table(state, compared),
         format!("## Changelog\n\n{}", changelog(state)),
         format!("The loop ended by {ended_by}."),
         format!("## Diff\n\n{diff}"),
@@ -51,7 +53,7 @@ pub fn render(
     Ok(sections.join("\n\n") + "\n")
 }
 
-fn test_summary(state: &Optimization, result: &Finalized) -> String {
+fn test_summary(state: &Optimization, result: &Finalized, attempts: usize) -> String {
     let difference = match result.difference {
         Some(difference) => difference.in_points(),
         None => "not measured".to_owned(),
@@ -59,15 +61,20 @@ fn test_summary(state: &Optimization, result: &Finalized) -> String {
     format!(
         "Metric `{}`, {} attempts at each task.\n\nSeed {}, best {}. Difference: {difference}.",
         state.metric.kind,
-        state.limits.test_samples,
+        attempts,
         percent(result.seed_score),
         percent(result.best_score)
     )
 }
 
-fn task_table(state: &Optimization, seed: &Results, best: &Results) -> String {
+fn task_table(state: &Optimization, compared: &Comparison) -> String {
+    let Comparison {
+        old: seed,
+        new: best,
+        ..
+    } = compared;
     let mut rows = vec!["| Task | Seed | Best |\n|---|---|---|".to_owned()];
-    for task in &state.splits.test {
+    for task in best.0.keys() {
         rows.push(format!(
             "| {} | {} | {} |",
             markdown(task),

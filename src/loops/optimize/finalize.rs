@@ -8,13 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::acceptance::Action;
 use super::backend::Backend;
+use super::comparison::{self, Comparison, Plan};
 use super::files::{REPORT, set_aside_unless};
 use super::final_report;
 use super::locked::LockedOptimization;
-use super::scores::{Metric, Usage};
+use super::scores::Usage;
+use super::soundness;
+use super::splits::Split;
 use super::state::{Optimization, Scores};
-use super::trial_pool::{self, Halt, Side, TrialPool};
-use crate::analysis::stats::{Interval, paired};
+use super::trial_pool::{self, Account, Halt, Side, TrialPool};
+use crate::analysis::stats::Interval;
 use crate::base::types::{Problem, ProblemCode, Result, word_enum};
 use crate::base::workspace::{Workspace, replace_file};
 use crate::engine::jobs::Job;
@@ -59,21 +62,28 @@ pub fn run(
     backend: &Backend,
     mut record: Finalized,
 ) -> Result<(), Halt> {
-    let mut pool = TrialPool::new(job, state, backend, &state.splits.test);
+    let Some(usable) = soundness::usable_tasks(job, backend, state, Split::Test)? else {
+        return Err(Halt::Stopped);
+    };
     // The budget is the loop's. Without this comparison, all that it bought would be unproven.
-    pool.max_cost_usd = None;
-    let samples = state.limits.test_samples;
+    let account = Account {
+        max_cost_usd: None,
+        ..Account::of(state)
+    };
+    let mut pool = TrialPool::new(job, account, backend, &usable.tasks);
+    let has_changed = state.seed != *state.incumbent();
+    let plan = Plan {
+        metric: state.metric,
+        samples: state.limits.test_samples,
+        min_gain: state.limits.min_gain.filter(|_| has_changed),
+    };
     let seed = Side::new(state, "test", &state.seed);
     let best = Side::new(state, "test", state.incumbent());
-    pool.fill(&[&seed, &best], samples, "test")?;
-    let seed_results = pool.results(&seed, samples)?;
-    let best_results = pool.results(&best, samples)?;
+    let compared = comparison::compare(&mut pool, [&best, &seed], &plan, "test")?;
     record.problems = pool.problems();
-    record.trials = best_results.trials();
-    record.errored = best_results.errored();
-    let difference = paired::difference(&best_results.against(&seed_results, state.metric));
-    let nothing_compared = difference.is_none() && !state.splits.test.is_empty();
-    if pool.lacks_trials(&seed) || pool.lacks_trials(&best) || nothing_compared {
+    record.trials = compared.new.trials();
+    record.errored = compared.new.errored();
+    if compared.is_incomplete {
         let remedy = "Repair that, then finalize again. Graded trials are kept, and stay unseen.";
         record.problems.push(Problem::new(
             ProblemCode::NoVerdict,
@@ -84,28 +94,20 @@ pub fn run(
     }
 
     let optimization = LockedOptimization::named(workspace, &state.name)?;
-    let (trials, usage) = trial_pool::spent(&job.store, state)?;
+    let (trials, usage) = trial_pool::spent(&job.store, &state.id)?;
     let path = optimization.folder().join(REPORT);
     record = Finalized {
-        recommendation: Some(recommend(state.seed != *state.incumbent(), difference)),
-        seed_score: seed_results.score(state.metric),
-        best_score: best_results.score(state.metric),
-        difference,
-        scores: Scores {
-            hard: best_results.score(Metric::HARD),
-            soft: best_results.score(Metric::SOFT),
-        },
+        recommendation: Some(recommend(has_changed, compared.difference)),
+        seed_score: compared.old.score(state.metric),
+        best_score: compared.new.score(state.metric),
+        difference: compared.difference,
+        scores: compared.new.scores(),
         usage,
-        caveats: caveats(
-            &optimization,
-            backend,
-            seed_results.errored() + best_results.errored(),
-        )?,
+        caveats: [caveats(&optimization, backend, &compared)?, usable.warnings].concat(),
         report: Some(workspace.display(&path)),
         ..record
     };
-    let report =
-        final_report::render(&optimization, &record, &seed_results, &best_results, trials)?;
+    let report = final_report::render(&optimization, &record, &compared, trials)?;
     Ok(store_result(job, optimization, &record, &report)?)
 }
 
@@ -141,16 +143,17 @@ fn recommend(has_changed: bool, difference: Option<Interval>) -> Recommendation 
 fn caveats(
     optimization: &LockedOptimization,
     backend: &Backend,
-    errored: usize,
+    compared: &Comparison,
 ) -> Result<Vec<String>> {
     let state = &optimization.state;
+    let errored = compared.old.errored() + compared.new.errored();
     let mut caveats = Vec::new();
     if state.seed == *state.incumbent() {
         caveats.push("No edit was kept, so the best skill is the seed.".to_owned());
     }
     caveats.push(format!(
         "The interval covers noise between attempts at the test tasks ({}), not other tasks.",
-        state.splits.test.len()
+        compared.new.0.len()
     ));
     let provisional = state
         .steps

@@ -9,13 +9,13 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::MAX_SKILL_BYTES;
 use super::acceptance::Action;
 use super::backend::Backend;
 use super::config::ConfigFile;
 use super::edits::Diff;
 use super::files::{self, BEST_SKILL, JOBS, SNAPSHOTS};
 use super::pack::{self, Task};
+use super::skill;
 use super::staging::{self, SkillSource};
 use super::state::{Optimization, Segment, StagedPack};
 use crate::base::store::Store;
@@ -106,7 +106,7 @@ impl<'a> LockedOptimization<'a> {
     pub fn read_skill_folder(&self) -> Result<FileSet> {
         let folder = self.skill_folder();
         if folder.exists() {
-            FileSet::read(&folder, MAX_SKILL_BYTES)
+            skill::read(&folder, &self.workspace.root().join(&self.state.pack))
         } else {
             Ok(FileSet::default())
         }
@@ -160,6 +160,9 @@ impl<'a> LockedOptimization<'a> {
             self.folder().join(JOBS),
             self.folder().join(SNAPSHOTS),
         ];
+        if let Ok(source) = SkillSource::folder_named_by(&file) {
+            hidden.extend(skill::evals_of(&source, &pack));
+        }
         if let Some(staged) = self.state.staged_pack.clone() {
             warnings.extend(self.refresh_staged_pack(&staged, &file)?);
             hidden.push(root.join(&staged.source));

@@ -1,15 +1,19 @@
 //! Task packs, in Harbor's format: a folder for each task, with its settings in task.toml, what the
 //! agent is asked in instruction.md, a verifier that writes a reward, and optionally a solution.
+//! A file of evals stands in for a pack, with a task for each eval.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 
 use super::config::ConfigFile;
-use crate::base::types::{IoContext, Problem, ProblemCode, Result, digest};
+use super::evals::{self, Eval};
+use crate::base::types::{IoContext, Problem, ProblemCode, Result, digest, text};
 use crate::base::workspace::config::MAX_SECONDS;
-use crate::base::workspace::{FileSet, Workspace, bad_key_in, read_toml};
+use crate::base::workspace::{FileSet, Workspace, bad_key_in, read_text, read_toml};
 
 pub const MAX_TASK_BYTES: u64 = 256 << 20;
 pub const VERIFIER: &str = "tests/test.sh";
@@ -22,6 +26,8 @@ pub struct Task {
     /// What messages call its folder.
     pub name: String,
     pub settings: TaskSettings,
+    /// Set for a task from a file of evals. That file is then its `folder`.
+    pub eval: Option<Eval>,
 }
 
 /// The parts of task.toml that the embedded backend reads.
@@ -45,10 +51,20 @@ pub struct Phase {
     pub allow_internet: Option<bool>,
     pub workdir: Option<String>,
     pub docker_image: Option<String>,
+    #[serde(flatten)]
+    pub unread: toml::Table,
+}
+
+pub fn is_evals(pack: &Path) -> bool {
+    pack.is_file() || !pack.is_dir() && pack.extension().is_some_and(|end| end == "json")
 }
 
 /// The ids of the tasks in the pack that `file` names: its subfolders that look like one.
-pub fn task_ids(file: &ConfigFile, pack: &Path) -> Result<Vec<String>> {
+pub fn task_ids(workspace: &Workspace, file: &ConfigFile, pack: &Path) -> Result<Vec<String>> {
+    if file.config.evals.is_some() {
+        let evals = evals::read(pack, &workspace.display(pack))?;
+        return Ok(evals.into_iter().map(|eval| eval.id).collect());
+    }
     let mut ids = Vec::new();
     if pack.is_dir() {
         for entry in std::fs::read_dir(pack).doing("read", pack)? {
@@ -61,7 +77,8 @@ pub fn task_ids(file: &ConfigFile, pack: &Path) -> Result<Vec<String>> {
         }
     }
     if ids.is_empty() {
-        let remedy = "Give each task a subfolder with task.toml, instruction.md and tests/test.sh.";
+        let remedy = "Give each task a subfolder with task.toml, instruction.md and tests/test.sh. \
+            A file of evals goes in `evals`.";
         return Err(file.bad_key("taskPack", "holds no task", remedy));
     }
     ids.sort();
@@ -76,9 +93,30 @@ fn looks_like_a_task(folder: &Path) -> bool {
 
 impl Task {
     pub fn load_all(workspace: &Workspace, pack: &Path, ids: &[String]) -> Result<Vec<Self>> {
+        if is_evals(pack) {
+            return Self::load_evals(&workspace.display(pack), pack, ids);
+        }
         ids.iter()
             .map(|id| Self::load(workspace, pack, id))
             .collect()
+    }
+
+    fn load_evals(name: &str, file: &Path, ids: &[String]) -> Result<Vec<Self>> {
+        let evals = evals::read(file, name)?;
+        let load = |id: &String| {
+            let eval = evals.iter().find(|eval| eval.id == *id).ok_or_else(|| {
+                let cause = format!("{name} no longer has the eval {id}, which is in a split");
+                Problem::new(ProblemCode::BadPack, cause, "Put it back.")
+            })?;
+            Ok(Self {
+                id: id.clone(),
+                folder: file.to_owned(),
+                name: name.to_owned(),
+                settings: TaskSettings::default(),
+                eval: Some(eval.clone()),
+            })
+        };
+        ids.iter().map(load).collect()
     }
 
     fn load(workspace: &Workspace, pack: &Path, id: &str) -> Result<Self> {
@@ -88,6 +126,7 @@ impl Task {
             name: workspace.display(&folder),
             folder,
             settings: TaskSettings::default(),
+            eval: None,
         };
         task.require("task.toml")?;
         let name = format!("{}/task.toml", task.name);
@@ -99,6 +138,36 @@ impl Task {
             task.require(VERIFIER)?;
         }
         Ok(task)
+    }
+
+    /// What the agent is asked.
+    pub fn instruction(&self) -> Result<String> {
+        // Benchmarks mark their files so, to keep them out of training data. Harbor hides them too.
+        static CANARY_LINES: LazyLock<Regex> = LazyLock::new(|| {
+            text::pattern(r"(?i)\A([ \t]*(<!--.*canary.*-->|#.*canary.*)[ \t]*\n)+([ \t]*\n)*")
+        });
+        if let Some(eval) = &self.eval {
+            return Ok(eval.instruction());
+        }
+        let name = format!("{}/instruction.md", self.name);
+        let written = read_text(&self.folder.join("instruction.md"), &name)?;
+        Ok(CANARY_LINES.replace(&written, "").into_owned())
+    }
+
+    /// Of a folder as it is on disk now, and of an eval as it was read.
+    pub fn hash(&self) -> Result<String> {
+        match &self.eval {
+            Some(eval) => Ok(eval.hash()),
+            None => {
+                let pack = self.folder.parent().unwrap_or(&self.folder);
+                hash(pack, std::slice::from_ref(&self.id))
+            }
+        }
+    }
+
+    pub fn is_a_trigger_query(&self) -> bool {
+        let eval = self.eval.as_ref();
+        eval.is_some_and(|eval| eval.should_trigger.is_some())
     }
 
     pub fn require(&self, file: &str) -> Result<()> {
@@ -175,7 +244,7 @@ fn misspelt_key(settings: &toml::Table) -> Option<(&str, &'static str)> {
         .or_else(|| inner_keys.find_map(|key| typo_of(key, &KEYS)))
 }
 
-fn typo_of<'a>(key: &'a str, known: &[&'static str]) -> Option<(&'a str, &'static str)> {
+pub fn typo_of<'a>(key: &'a str, known: &[&'static str]) -> Option<(&'a str, &'static str)> {
     let meant = known
         .iter()
         .find(|known| strsim::damerau_levenshtein(key, known) == 1)?;

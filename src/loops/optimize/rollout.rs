@@ -9,11 +9,11 @@ use super::acceptance::Action;
 use super::backend::Backend;
 use super::files::JOBS;
 use super::locked::LockedOptimization;
-use super::scores::{Metric, Results, Rewards, Trajectory, Usage};
+use super::scores::{Results, Rewards, Trajectory, Usage};
 use super::splits::Split;
 use super::state::{Optimization, Scores};
-use super::trial_pool::{Halt, TrialPool};
-use super::{selection_rollout, train_rollout};
+use super::trial_pool::{Account, Halt, TrialPool};
+use super::{selection_rollout, soundness, train_rollout};
 use crate::base::types::{Problem, Result};
 use crate::base::workspace::{FileSetHashes, Workspace, replace_file};
 use crate::engine::jobs::Job;
@@ -42,6 +42,14 @@ pub struct Rollout {
     pub edit_budget: u32,
     pub problems: Vec<Problem>,
     pub warnings: Vec<String>,
+    /// The split's tasks that cannot be scored here. `warnings` says why.
+    #[serde(default)]
+    pub set_aside: Vec<String>,
+    /// The agent had no skill, so nothing is decided.
+    #[serde(default)]
+    pub without_skill: bool,
+    /// On selection with no skill: the incumbent's score, under the gate's metric.
+    pub best_score: Option<f64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -95,14 +103,14 @@ impl Rollout {
             edit_budget: state.edit_budget(),
             problems: Vec::new(),
             warnings,
+            set_aside: Vec::new(),
+            without_skill: false,
+            best_score: None,
         }
     }
 
     pub(super) fn set_scores(&mut self, results: &Results) {
-        self.scores = Scores {
-            hard: results.score(Metric::HARD),
-            soft: results.score(Metric::SOFT),
-        };
+        self.scores = results.scores();
         self.trials = results.trials();
         self.errored = results.errored();
     }
@@ -113,14 +121,20 @@ pub struct RolloutJob {
     pub workspace: Workspace,
     pub state: Optimization,
     pub backend: Backend,
+    /// Empty for a rollout with no skill.
     pub skill: FileSetHashes,
     pub sample_failures: usize,
 }
 
 impl RolloutJob {
     pub fn run(&self, job: &Job, mut record: Rollout) -> Result<()> {
-        let tasks = self.state.splits.of(record.split);
-        let mut pool = TrialPool::new(job, &self.state, &self.backend, tasks);
+        let Some(usable) = soundness::usable_tasks(job, &self.backend, &self.state, record.split)?
+        else {
+            return Ok(());
+        };
+        record.set_aside = usable.set_aside;
+        record.warnings.extend(usable.warnings);
+        let mut pool = TrialPool::new(job, Account::of(&self.state), &self.backend, &usable.tasks);
         let working_folder = self.workspace.root().join(&self.state.folder);
         let folder = working_folder.join(JOBS).join(&job.run.id);
         let measured = if record.split == Split::Train {
@@ -128,13 +142,17 @@ impl RolloutJob {
             train_rollout::run(
                 &self.workspace,
                 &mut pool,
+                &self.state,
                 &self.skill,
                 self.sample_failures,
                 &mut record,
             )
             .map(|()| None)
+        } else if record.without_skill {
+            selection_rollout::measure_without_skill(&mut pool, &self.state, &mut record)
+                .map(|()| None)
         } else {
-            selection_rollout::measure(&mut pool, &self.skill, &mut record)
+            selection_rollout::measure(&mut pool, &self.state, &self.skill, &mut record)
         };
         let mut optimization = LockedOptimization::named(&self.workspace, &self.state.name)?;
         let measurement = match measured {
@@ -154,6 +172,9 @@ impl RolloutJob {
         }
         if record.split == Split::Train {
             state.train_rollouts += 1;
+        } else if record.without_skill {
+            let scores = record.scores.hard.zip(record.scores.soft);
+            state.score_without_skill = scores.map(|(hard, soft)| state.metric.mix(hard, soft));
         }
         record.usage = pool.usage;
         record.problems = [pool.problems(), record.problems].concat();

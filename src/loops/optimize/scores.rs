@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::GateMetric;
+use super::state::Scores;
 use crate::analysis::stats::mean;
 use crate::analysis::stats::paired::Pair;
 use crate::base::types::text;
@@ -23,6 +24,21 @@ pub struct Attempt {
     pub usage: Usage,
     /// Kept for train only.
     pub trajectory: Option<Trajectory>,
+    /// How the agent failed, if it did so before doing any work.
+    #[serde(skip)]
+    pub crash: Option<String>,
+}
+
+impl Attempt {
+    pub fn new(task: &str, grade: Grade) -> Self {
+        Self {
+            task: task.to_owned(),
+            grade,
+            usage: Usage::default(),
+            trajectory: None,
+            crash: None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -143,6 +159,22 @@ impl Results {
             .count()
     }
 
+    /// With only the first `attempts` at each task. A resumed job replays its rounds from the stored
+    /// trials, and must not see later ones early.
+    pub fn first(mut self, attempts: usize) -> Self {
+        for made in self.0.values_mut() {
+            made.truncate(attempts);
+        }
+        self
+    }
+
+    pub fn scores(&self) -> Scores {
+        Scores {
+            hard: self.score(Metric::HARD),
+            soft: self.score(Metric::SOFT),
+        }
+    }
+
     /// The mean over tasks, with errors left out.
     pub fn score(&self, metric: Metric) -> Option<f64> {
         mean(
@@ -153,10 +185,10 @@ impl Results {
     }
 
     pub fn task_score(&self, task: &str, metric: Metric) -> Option<f64> {
-        mean(self.scores(task, metric))
+        mean(self.graded(task, metric))
     }
 
-    fn scores(&self, task: &str, metric: Metric) -> Vec<f64> {
+    fn graded(&self, task: &str, metric: Metric) -> Vec<f64> {
         self.0
             .get(task)
             .into_iter()
@@ -172,7 +204,7 @@ impl Results {
             && self
                 .0
                 .keys()
-                .map(|task| self.scores(task, metric))
+                .map(|task| self.graded(task, metric))
                 .all(|scores| scores.len() >= attempts && scores.iter().all(|score| *score >= 1.0))
     }
 
@@ -188,13 +220,13 @@ impl Results {
                         .map_or(0.0, |rewards| metric.score(rewards))
                 })
                 .collect(),
-            baseline: baseline.scores(task, metric),
+            baseline: baseline.graded(task, metric),
         });
         pairs.collect()
     }
 }
 
-/// Rewards from a JSON value: a flat object of finite numbers.
+/// Rewards from a JSON value: a flat object of finite numbers, in which `true` is 1.
 pub fn rewards_from(value: &serde_json::Value) -> Result<Rewards, String> {
     let object = value
         .as_object()
@@ -202,7 +234,7 @@ pub fn rewards_from(value: &serde_json::Value) -> Result<Rewards, String> {
         .ok_or("is not an object of one or more numbers")?;
     let mut rewards = Rewards::new();
     for (key, value) in object {
-        let Some(number) = value.as_f64() else {
+        let Some(number) = value.as_f64().or(value.as_bool().map(f64::from)) else {
             let key = text::clip(key, 60);
             return Err(format!("has the key `{key}`, whose value is not a number"));
         };

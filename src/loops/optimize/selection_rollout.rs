@@ -1,13 +1,15 @@
 //! A rollout on selection: measures a skill, and decides whether it is kept.
 //!
 //! The first one measures the baseline. Each later one puts the candidate and the incumbent through
-//! the acceptance test. The incumbent's trials are pooled across candidates, so they are paid for
-//! once.
+//! the acceptance test. The incumbent's trials are pooled across candidates, which is enough to
+//! reject one. But the agent may have been worse when they were made, as in an outage. So a candidate
+//! is kept only if it also beats incumbent trials that were made alongside its own.
 
 use super::acceptance::{self, Action, Decision, MAX_ROUNDS};
 use super::config::GateRule;
 use super::rollout::{GateResult, Rollout};
 use super::scores::Results;
+use super::sizing;
 use super::state::{Measurement, Optimization};
 use super::trial_pool::{Halt, Side, TrialPool};
 use crate::analysis::stats::paired::Pair;
@@ -26,22 +28,22 @@ struct Winner {
 
 /// The pools that a decision on `skill` draws on, with the most attempts that each may need.
 pub fn sides(state: &Optimization, skill: &FileSetHashes) -> Vec<(Side, usize)> {
-    let samples = state.limits.selection_samples.max(SATURATION_TRIALS);
-    let attempts = if state.gate == GateRule::Paired {
-        MAX_ROUNDS
-    } else {
-        samples
-    };
+    let attempts = sizing::most_gate_attempts(state, state.splits.selection.len());
     if state.steps.is_empty() {
+        let samples = state.limits.selection_samples.max(SATURATION_TRIALS);
         vec![(candidate(state, skill), samples)]
     } else if skill == state.incumbent() {
         Vec::new()
     } else {
         vec![
-            (candidate(state, skill), attempts),
-            (incumbent(state), attempts),
+            (candidate(state, skill), attempts.max(SATURATION_TRIALS)),
+            (incumbent_beside(state, skill), attempts),
         ]
     }
+}
+
+pub fn without_skill(state: &Optimization) -> Side {
+    Side::new(state, "no-skill", &FileSetHashes::default())
 }
 
 fn candidate(state: &Optimization, skill: &FileSetHashes) -> Side {
@@ -63,17 +65,42 @@ fn incumbent(state: &Optimization) -> Side {
     Side::new(state, &role, state.incumbent())
 }
 
+/// Its key starts with the incumbent's, so its trials are in that pool too.
+fn incumbent_beside(state: &Optimization, candidate: &FileSetHashes) -> Side {
+    let mut side = incumbent(state);
+    side.pool_key += &format!("/beside-{}", candidate.hash());
+    side
+}
+
+/// Scores the agent with no skill. Nothing is decided.
+pub fn measure_without_skill(
+    pool: &mut TrialPool,
+    state: &Optimization,
+    record: &mut Rollout,
+) -> Result<(), Halt> {
+    let side = without_skill(state);
+    let samples = state.limits.selection_samples;
+    let control = match state.steps.is_empty() {
+        true => candidate(state, &state.seed),
+        false => incumbent(state),
+    };
+    pool.fill_beside(&side, &control, samples, "selection, with no skill")?;
+    record.set_scores(&pool.results(&side, samples)?);
+    record.best_score = state.best_score();
+    Ok(())
+}
+
 /// Fills in `record`, and returns the measurement unless there is no verdict.
 pub fn measure(
     pool: &mut TrialPool,
+    state: &Optimization,
     skill: &FileSetHashes,
     record: &mut Rollout,
 ) -> Result<Option<Measurement>, Halt> {
-    let state = pool.state;
     let (result, winner) = match state.incumbent_measurement() {
-        None => baseline(pool, skill, record)?,
+        None => baseline(pool, state, skill, record)?,
         Some(measurement) if measurement.skill == *skill => unchanged(state, measurement, record),
-        Some(_) => challenge(pool, skill, record)?,
+        Some(_) => challenge(pool, state, skill, record)?,
     };
     let Some(winner) = winner else {
         let cause = match record.scores.hard {
@@ -133,35 +160,50 @@ fn unchanged(
 
 fn baseline(
     pool: &mut TrialPool,
+    state: &Optimization,
     skill: &FileSetHashes,
     record: &mut Rollout,
 ) -> Result<(GateResult, Option<Winner>), Halt> {
-    let side = candidate(pool.state, skill);
-    let samples = pool.state.limits.selection_samples;
-    pool.fill(&[&side], samples, "baseline")?;
-    let results = topped_up(pool, &side, samples)?;
+    let side = candidate(state, skill);
+    let samples = state.limits.selection_samples;
+    pool.fill(&side, samples, "baseline")?;
+    let results = topped_up(pool, state, &side, samples)?;
     record.set_scores(&results);
     Ok((
         without_comparison(Action::Baseline, samples),
-        winner_from(pool.state, &results),
+        winner_from(state, &results),
     ))
 }
 
 /// Compares a candidate with the incumbent. There is no winner when errors left too few trials.
 fn challenge(
     pool: &mut TrialPool,
+    state: &Optimization,
     skill: &FileSetHashes,
     record: &mut Rollout,
 ) -> Result<(GateResult, Option<Winner>), Halt> {
-    let state = pool.state;
-    let new = candidate(state, skill);
-    let old = incumbent(state);
-    let (Decision { action, rounds, z }, pairs) = decide(pool, &new, &old)?;
-    let old_results = pool.results(&old, rounds)?;
+    let mut contest = Contest {
+        state,
+        new: candidate(state, skill),
+        pooled: incumbent(state),
+        alongside: incumbent_beside(state, skill),
+        is_confirming: false,
+        attempts: 0,
+        pairs: Vec::new(),
+    };
+    let Decision { action, rounds, z } = contest.decide(pool)?;
+    let old_results = contest.incumbent_results(pool)?;
+    let Contest {
+        new,
+        alongside,
+        attempts,
+        pairs,
+        ..
+    } = contest;
     let new_results = if action.keeps() {
-        topped_up(pool, &new, rounds)?
+        topped_up(pool, state, &new, attempts)?
     } else {
-        pool.results(&new, rounds)?
+        pool.results(&new, attempts)?
     };
     record.set_scores(&new_results);
     let differences: Vec<_> = pairs.iter().filter_map(Pair::difference).collect();
@@ -181,7 +223,7 @@ fn challenge(
     };
     // Missing trials count against a candidate. It may win despite them, but not lose by them; and
     // it may not win on the tasks that remain when the incumbent's are missing.
-    let is_unfair = pool.lacks_trials(&old) || (!action.keeps() && pool.lacks_trials(&new));
+    let is_unfair = pool.lacks_trials(&alongside) || (!action.keeps() && pool.lacks_trials(&new));
     let winner = if is_unfair || differences.is_empty() || record.scores.hard.is_none() {
         None
     } else if action.keeps() {
@@ -192,50 +234,97 @@ fn challenge(
     Ok((result, winner))
 }
 
-/// Runs the configured acceptance test. Returns its decision, and the scores behind it.
-fn decide(pool: &mut TrialPool, new: &Side, old: &Side) -> Result<(Decision, Vec<Pair>), Halt> {
-    match pool.state.gate {
-        GateRule::Paired => {
-            let mut pairs = Vec::new();
-            let decision = acceptance::paired(|round| {
-                let step = format!("selection, round {round} of up to {MAX_ROUNDS}");
-                pairs = paired_scores(pool, new, old, round, &step)?;
-                Ok::<_, Halt>(pairs.clone())
-            })?;
-            Ok((decision, pairs))
-        }
-        GateRule::Strict => {
-            let samples = pool.state.limits.selection_samples;
-            let pairs = paired_scores(pool, new, old, samples, "selection")?;
-            Ok((acceptance::strict(&pairs, samples), pairs))
-        }
-    }
+/// A candidate against the incumbent.
+struct Contest<'a> {
+    state: &'a Optimization,
+    new: Side,
+    /// All of the incumbent's trials.
+    pooled: Side,
+    /// Those of them that were made for this candidate.
+    alongside: Side,
+    /// The pooled trials would keep the candidate, so now only those alongside count.
+    is_confirming: bool,
+    /// At each task so far.
+    attempts: usize,
+    pairs: Vec<Pair>,
 }
 
-fn paired_scores(
-    pool: &mut TrialPool,
-    new: &Side,
-    old: &Side,
-    attempts: usize,
-    step: &str,
-) -> Result<Vec<Pair>, Halt> {
-    pool.fill(&[new, old], attempts, step)?;
-    let mut results = pool.results(new, attempts)?;
-    // A resumed rollout replays its rounds from the stored trials, and must not see later ones
-    // early.
-    for made in results.0.values_mut() {
-        made.truncate(attempts);
+impl Contest<'_> {
+    /// Runs the configured acceptance test.
+    fn decide(&mut self, pool: &mut TrialPool) -> Result<Decision, Halt> {
+        let tasks = pool.tasks().len();
+        match self.state.gate {
+            GateRule::Paired => acceptance::paired(|round| {
+                self.attempts = round * sizing::attempts_per_round(&self.state.limits, tasks);
+                let step = format!("selection, round {round} of up to {MAX_ROUNDS}");
+                self.measure(pool, &step, |pairs| acceptance::keeps_after(round, pairs))?;
+                Ok(self.pairs.clone())
+            }),
+            GateRule::Strict => {
+                let attempts = sizing::most_gate_attempts(self.state, tasks);
+                self.attempts = attempts;
+                let decide = |pairs: &[Pair]| acceptance::strict(pairs, attempts);
+                self.measure(pool, "selection", |pairs| decide(pairs).action.keeps())?;
+                Ok(decide(&self.pairs))
+            }
+        }
     }
-    Ok(results.against(&pool.results(old, attempts)?, pool.state.metric))
+
+    /// Brings `pairs` up to `attempts`.
+    fn measure(
+        &mut self,
+        pool: &mut TrialPool,
+        step: &str,
+        would_keep: impl Fn(&[Pair]) -> bool,
+    ) -> Result<(), Halt> {
+        pool.fill_beside(&self.new, &self.alongside, self.attempts, step)?;
+        if !self.is_confirming {
+            let lacking = self.attempts.saturating_sub(self.earlier_attempts(pool)?);
+            pool.fill_beside(&self.alongside, &self.new, lacking, step)?;
+            self.pair_up(pool)?;
+            self.is_confirming = would_keep(&self.pairs);
+        }
+        if self.is_confirming {
+            pool.fill_beside(&self.alongside, &self.new, self.attempts, step)?;
+            self.pair_up(pool)?;
+        }
+        Ok(())
+    }
+
+    /// The incumbent's attempts at each task from before this contest.
+    fn earlier_attempts(&self, pool: &mut TrialPool) -> Result<usize, Halt> {
+        let pooled = pool.results(&self.pooled, 0)?.0;
+        let alongside = pool.results(&self.alongside, 0)?.0;
+        let counts = pooled.values().zip(alongside.values());
+        let earlier = counts.map(|(all, own)| all.len().saturating_sub(own.len()));
+        Ok(earlier.min().unwrap_or_default())
+    }
+
+    fn pair_up(&mut self, pool: &mut TrialPool) -> Result<(), Halt> {
+        let new = pool.results(&self.new, self.attempts)?.first(self.attempts);
+        self.pairs = new.against(&self.incumbent_results(pool)?, self.state.metric);
+        Ok(())
+    }
+
+    fn incumbent_results(&self, pool: &mut TrialPool) -> Result<Results, Halt> {
+        Ok(match self.is_confirming {
+            true => pool
+                .results(&self.alongside, self.attempts)?
+                .first(self.attempts),
+            false => pool.results(&self.pooled, self.attempts)?,
+        })
+    }
 }
 
 /// The side's results. A perfect side gets enough trials to show whether it saturates.
-fn topped_up(pool: &mut TrialPool, side: &Side, attempts: usize) -> Result<Results, Halt> {
-    if pool
-        .results(side, attempts)?
-        .is_perfect(pool.state.metric, 1)
-    {
-        pool.fill(&[side], SATURATION_TRIALS, "confirming a perfect score")?;
+fn topped_up(
+    pool: &mut TrialPool,
+    state: &Optimization,
+    side: &Side,
+    attempts: usize,
+) -> Result<Results, Halt> {
+    if pool.results(side, attempts)?.is_perfect(state.metric, 1) {
+        pool.fill(side, SATURATION_TRIALS, "confirming a perfect score")?;
     }
     Ok(pool.results(side, attempts)?)
 }

@@ -18,9 +18,34 @@ word_enum!(Split { Train = "train", Selection = "selection", Test = "test" });
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Splits {
+    #[serde(deserialize_with = "ids")]
     pub train: Vec<String>,
+    #[serde(deserialize_with = "ids")]
     pub selection: Vec<String>,
+    #[serde(deserialize_with = "ids")]
     pub test: Vec<String>,
+}
+
+/// Evals are numbered, so an id may be written as a number.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an id must be a text or a whole number")]
+pub enum WrittenId {
+    Text(String),
+    Number(i64),
+}
+
+impl From<WrittenId> for String {
+    fn from(id: WrittenId) -> Self {
+        match id {
+            WrittenId::Text(text) => text,
+            WrittenId::Number(number) => number.to_string(),
+        }
+    }
+}
+
+fn ids<'de, D: serde::Deserializer<'de>>(list: D) -> Result<Vec<String>, D::Error> {
+    let written = Vec::<WrittenId>::deserialize(list)?;
+    Ok(written.into_iter().map(String::from).collect())
 }
 
 /// Why the splits in a config cannot be used.
@@ -65,7 +90,9 @@ impl Splits {
                 return Err(SplitError {
                     split,
                     cause: format!("names `{id}`, which is no task of the pack"),
-                    remedy: format!("{suggestion}A task's id is its folder's name."),
+                    remedy: format!(
+                        "{suggestion}A task's id is its folder's name, or its eval's `id`."
+                    ),
                 });
             }
             if let Some(other) = split_of.insert(id, split) {

@@ -3,9 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::MAX_SKILL_BYTES;
 use super::config::ConfigFile;
 use super::pack::{self, MAX_TASK_BYTES};
+use super::skill;
 use super::state::StagedPack;
 use crate::base::types::{IoContext, Problem, ProblemCode, Result};
 use crate::base::workspace::{FileSet, Workspace, read_text};
@@ -19,27 +19,37 @@ pub struct SkillSource {
 }
 
 impl SkillSource {
-    pub fn find(file: &ConfigFile, pack: &Path) -> Result<Self> {
-        let mut path = file.existing("skillUnderTest", &file.config.skill_under_test)?;
-        if path.is_dir() {
-            path = file.existing(
-                "skillUnderTest",
-                &format!("{}/SKILL.md", file.config.skill_under_test),
-            )?;
+    fn file_named_by(file: &ConfigFile) -> Result<PathBuf> {
+        let named = &file.config.skill_under_test;
+        match file.existing("skillUnderTest", named)? {
+            folder if folder.is_dir() => {
+                file.existing("skillUnderTest", &format!("{named}/{}", skill::SKILL_FILE))
+            }
+            path => Ok(path),
         }
+    }
+
+    pub fn folder_named_by(file: &ConfigFile) -> Result<PathBuf> {
+        let mut path = Self::file_named_by(file)?;
+        path.pop();
+        Ok(path)
+    }
+
+    pub fn find(file: &ConfigFile, pack: &Path) -> Result<Self> {
+        let path = Self::file_named_by(file)?;
         let home = file.working_dir();
         let source = path.parent().unwrap_or(&path);
         let file_name = name_of(&path);
         // A folder that also holds the ledger, the config or the tasks is not the skill's own, so
         // the skill is then that one file.
-        let is_single_file = [&home, &file.folder, pack]
-            .iter()
-            .any(|other| other.starts_with(source));
+        let holds_tasks = pack.starts_with(source) && !pack::is_evals(pack);
+        let is_single_file =
+            holds_tasks || home.starts_with(source) || file.folder.starts_with(source);
         let needs_staging = is_single_file || !source.starts_with(&home);
         let files = if is_single_file {
             FileSet::of_one_file(&file_name, std::fs::read(&path).doing("read", &path)?)
         } else {
-            FileSet::read(source, MAX_SKILL_BYTES)?
+            skill::read(source, pack)?
         };
         Ok(Self {
             files,

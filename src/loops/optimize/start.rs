@@ -8,6 +8,7 @@ use super::files::{LEDGER, SNAPSHOTS};
 use super::locked::LockedOptimization;
 use super::pack::{self, Task};
 use super::scores::Metric;
+use super::soundness;
 use super::splits::Splits;
 use super::staging::{self, SkillSource};
 use super::state::{Limits, Optimization};
@@ -43,10 +44,11 @@ impl Plan {
         let config = &file.config;
         let folder = file.working_dir();
         refuse_foreign_ledger(workspace, &folder)?;
-        let source_pack = file.existing("taskPack", &config.task_pack)?;
+        let source_pack = file.pack()?;
+        let is_evals = config.evals.is_some();
         let splits = config
             .splits
-            .resolve(&pack::task_ids(file, &source_pack)?)
+            .resolve(&pack::task_ids(workspace, file, &source_pack)?)
             .map_err(|error| {
                 file.bad_key(
                     &format!("splits.{}", error.split),
@@ -57,9 +59,13 @@ impl Plan {
         let ids = splits.task_ids();
         let tasks = Task::load_all(workspace, &source_pack, &ids)?;
         // Building a backend checks its prerequisites.
-        Backend::new(workspace, file, tasks, Vec::new())?;
+        let backend = Backend::new(workspace, file, tasks, Vec::new())?;
+        let (unsupported, reasons) = soundness::unsupported_tasks(&backend);
+        if splits.selection.iter().all(|id| unsupported.contains(id)) {
+            return Err(soundness::none_usable("selection", &reasons));
+        }
         let skill = SkillSource::find(file, &source_pack)?;
-        if source_pack.starts_with(&skill.folder) {
+        if source_pack.starts_with(&skill.folder) && !is_evals {
             return Err(file.bad_key(
                 "taskPack",
                 "is inside the skill's folder, which trials see",
@@ -68,7 +74,7 @@ impl Plan {
         }
         let limits = Limits::new(config, skill.files.bytes());
         limits.edits.check_size(&skill.files)?;
-        let pack = if source_pack.starts_with(&folder) {
+        let pack = if source_pack.starts_with(&folder) || is_evals {
             source_pack.clone()
         } else {
             folder.join("tasks")
@@ -147,6 +153,8 @@ impl Plan {
             is_off: false,
             final_run: None,
             report: None,
+            score_without_skill: None,
+            proposal: None,
         })
     }
 }
@@ -193,13 +201,13 @@ pub fn resume(
     let skill_differs = SkillSource::find(file, &source_pack)
         .is_ok_and(|named| named.folder.join(named.file_name) != skill);
     let pack_differs = file
-        .existing("taskPack", &config.task_pack)
+        .pack()
         .is_ok_and(|named| named != source_pack && named != pack);
     let splits_differ = config.splits.is_explicit() && config.splits != state.splits;
     let metric = Metric::new(config.gate_metric, config.mixed_weight);
     let frozen = [
         ("skillUnderTest", skill_differs),
-        ("taskPack", pack_differs),
+        (file.pack_key(), pack_differs),
         ("name", name != state.name),
         ("splits", splits_differ),
         ("gateMetric", metric != state.metric),

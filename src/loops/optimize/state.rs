@@ -61,6 +61,16 @@ pub struct Optimization {
     pub final_run: Option<String>,
     /// The text of the final report, from which a deleted file is restored.
     pub report: Option<String>,
+    /// The latest score on selection with no skill.
+    pub score_without_skill: Option<f64>,
+    /// A model's edit, from before it is written until its step is logged.
+    pub proposal: Option<Proposal>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Proposal {
+    pub summary: String,
+    pub skill: FileSetHashes,
 }
 
 impl Document for Optimization {
@@ -84,6 +94,7 @@ pub struct Limits {
     pub max_cost_usd: Option<f64>,
     pub selection_samples: usize,
     pub test_samples: usize,
+    pub min_gain: Option<f64>,
 }
 
 impl Limits {
@@ -106,6 +117,7 @@ impl Limits {
             max_cost_usd: config.max_cost_usd,
             selection_samples: config.selection_samples.unwrap_or(3) as usize,
             test_samples: config.test_samples.unwrap_or(3) as usize,
+            min_gain: config.min_gain,
         }
     }
 }
@@ -226,6 +238,7 @@ impl Optimization {
             self.seed = measurement.skill.clone();
         }
         self.pending = None;
+        self.proposal = None;
         self.steps.push(Step {
             timestamp: jiff::Timestamp::now().as_millisecond(),
             segment: self.segments.len() - 1,

@@ -15,6 +15,8 @@ pub struct Timeline {
     name: String,
     stop: Option<String>,
     steps: Vec<Point>,
+    /// On selection.
+    score_without_skill: Option<f64>,
     result: Option<Finalized>,
 }
 
@@ -50,6 +52,7 @@ fn timeline(store: &Store, state: &Optimization) -> Result<Timeline> {
             .iter()
             .map(|step| point(store, state, step))
             .collect::<Result<_>>()?,
+        score_without_skill: state.score_without_skill,
         result,
     })
 }

@@ -1,12 +1,13 @@
 //! A rollout on train: one attempt at each task, and the material to learn from.
 
 use super::acceptance::Action;
+use super::backend::Backend;
 use super::rollout::{FailingTrial, RejectedEdit, Rollout};
 use super::scores::{Attempt, Grade, Metric};
 use super::state::Optimization;
 use super::trial_pool::{Halt, Side, TrialPool};
 use crate::base::types::text;
-use crate::base::workspace::{FileSetHashes, Workspace, read_text};
+use crate::base::workspace::{FileSetHashes, Workspace};
 
 const MAX_REJECTED_EDITS: usize = 10;
 const MAX_INSTRUCTION_BYTES: usize = 600;
@@ -21,18 +22,21 @@ pub fn side(state: &Optimization, skill: &FileSetHashes) -> Side {
 pub fn run(
     workspace: &Workspace,
     pool: &mut TrialPool,
+    state: &Optimization,
     skill: &FileSetHashes,
     sample_size: usize,
     record: &mut Rollout,
 ) -> Result<(), Halt> {
-    let state = pool.state;
     let side = side(state, skill);
-    pool.fill(&[&side], 1, "train")?;
+    // With the seed, an agent that crashes for want of a skill or for an edit shows that it works.
+    let control = self::side(state, &state.seed);
+    pool.fill_beside(&side, &control, 1, "train")?;
     record.set_scores(&pool.results(&side, 1)?);
     let attempts = pool.job.store.measures::<Attempt>(&side.pool_key)?;
     let mut failures: Vec<_> = attempts
         .into_iter()
-        .filter_map(|attempt| as_failure(workspace, state, attempt))
+        .filter(|attempt| pool.tasks().contains(&attempt.task))
+        .filter_map(|attempt| as_failure(workspace, pool.backend, attempt))
         .collect();
     failures.sort_by(|a, b| a.task.cmp(&b.task));
     record.failed = Some(failures.len());
@@ -47,20 +51,17 @@ pub fn run(
     Ok(())
 }
 
-fn as_failure(
-    workspace: &Workspace,
-    state: &Optimization,
-    attempt: Attempt,
-) -> Option<FailingTrial> {
+fn as_failure(workspace: &Workspace, backend: &Backend, attempt: Attempt) -> Option<FailingTrial> {
     let Grade::Rewards(rewards) = attempt.grade else {
         return None;
     };
     if Metric::HARD.score(&rewards) >= 1.0 {
         return None;
     }
-    let task_folder = workspace.root().join(&state.pack).join(&attempt.task);
-    let instruction =
-        read_text(&task_folder.join("instruction.md"), "instruction.md").unwrap_or_default();
+    let instruction = backend
+        .task(&attempt.task)
+        .instruction()
+        .unwrap_or_default();
     let mut trajectory = attempt.trajectory.unwrap_or_default();
     trajectory.folder = workspace.display(trajectory.folder.as_ref());
     Some(FailingTrial {

@@ -7,13 +7,15 @@
 //! same call finds the same pools, and goes on where the last one ended.
 //!
 //! A trial that failed for want of infrastructure says nothing of the skill. It fills no place in
-//! the pool, and is tried again a few times before the job gives up on its task.
+//! the pool, and is tried again a few times before the job gives up on its task. A batch in
+//! which the agent only crashes is such a failure too (`crashes`), unless it works for another skill.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::backend::{Backend, TrialBatch};
+use super::crashes::{self, CrashWatch};
 use super::scores::{Attempt, Grade, Metric, Results, Usage};
 use super::state::Optimization;
 use crate::base::store::Store;
@@ -28,9 +30,36 @@ const MAX_TRIES: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(300);
 const SHOWN_ERRORS: usize = 5;
 
-/// What the loop has paid for: its trials, and their cost where known.
-pub fn spent(store: &Store, state: &Optimization) -> Result<(usize, Usage)> {
-    let attempts: Vec<Attempt> = store.measures(&format!("{}/", state.id))?;
+/// Whose trials these are: an optimization's, or an evaluation's.
+pub struct Account {
+    /// The start of each of its pool keys.
+    pub id: String,
+    pub name: String,
+    /// What the skill's folder is called in a trial.
+    pub skill_name: String,
+    pub config_hash: String,
+    pub max_cost_usd: Option<f64>,
+}
+
+impl Account {
+    pub fn of(state: &Optimization) -> Self {
+        let skill_name = Path::new(&state.skill_folder).file_name();
+        Self {
+            id: state.id.clone(),
+            name: state.name.clone(),
+            skill_name: skill_name
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+            config_hash: state.config_hash().to_owned(),
+            max_cost_usd: state.limits.max_cost_usd,
+        }
+    }
+}
+
+/// The trials whose pool keys start so, and their cost where known.
+pub fn spent(store: &Store, prefix: &str) -> Result<(usize, Usage)> {
+    let attempts: Vec<Attempt> = store.measures(prefix)?;
     Ok((
         attempts.len(),
         attempts.iter().map(|attempt| attempt.usage).sum(),
@@ -40,6 +69,7 @@ pub fn spent(store: &Store, state: &Optimization) -> Result<(usize, Usage)> {
 /// One side of a comparison: a skill in one role, whose trials share a pool key.
 pub struct Side {
     pub pool_key: String,
+    /// Empty for an agent that has no skill.
     pub skill: FileSetHashes,
 }
 
@@ -59,21 +89,40 @@ pub enum Halt {
     Failed(Problem),
 }
 
+impl Halt {
+    /// The end of a job that has no budget of its own. One that was stopped is recorded as that.
+    pub fn settle(ending: Result<(), Self>) -> Result<()> {
+        match ending {
+            Err(Self::Failed(problem)) => Err(problem),
+            Ok(()) | Err(Self::Stopped | Self::OverBudget) => Ok(()),
+        }
+    }
+}
+
 impl From<Problem> for Halt {
     fn from(problem: Problem) -> Self {
         Self::Failed(problem)
     }
 }
 
+/// What the agent did in a batch.
+#[derive(PartialEq)]
+enum Activity {
+    Worked,
+    OnlyCrashed,
+    Nothing,
+}
+
 /// One job's access to the stored trials of one split.
 pub struct TrialPool<'a> {
     pub job: &'a Job,
-    pub state: &'a Optimization,
+    account: Account,
     pub backend: &'a Backend,
     tasks: &'a [String],
     /// Where trials keep their logs. `None` for held-out tasks, of which nothing may be seen.
     pub log_dir: Option<PathBuf>,
-    pub max_cost_usd: Option<f64>,
+    /// The pool keys of skills with which the agent crashed while it worked with another.
+    crashing_skills: HashSet<String>,
     /// Infrastructure errors in a row, by pool key and task.
     failures: HashMap<(String, String), u32>,
     /// By pool key, how many attempts of earlier jobs are ignored. If none of them could be graded,
@@ -86,19 +135,14 @@ pub struct TrialPool<'a> {
 }
 
 impl<'a> TrialPool<'a> {
-    pub fn new(
-        job: &'a Job,
-        state: &'a Optimization,
-        backend: &'a Backend,
-        tasks: &'a [String],
-    ) -> Self {
+    pub fn new(job: &'a Job, account: Account, backend: &'a Backend, tasks: &'a [String]) -> Self {
         Self {
             job,
-            state,
+            account,
             backend,
             tasks,
             log_dir: None,
-            max_cost_usd: state.limits.max_cost_usd,
+            crashing_skills: HashSet::new(),
             failures: HashMap::new(),
             skipped_attempts: HashMap::new(),
             errors: BTreeMap::new(),
@@ -106,32 +150,61 @@ impl<'a> TrialPool<'a> {
         }
     }
 
-    /// Brings each side up to `attempts` on each task, retrying infrastructure errors.
-    pub fn fill(&mut self, sides: &[&Side], attempts: usize, step: &str) -> Result<(), Halt> {
-        for side in sides {
-            for retry in 0.. {
-                let stored = self.stored_results(side)?;
-                let mut wanted = Vec::new();
-                for (task, made) in &stored.0 {
-                    if !self.gave_up(side, task) {
-                        let missing = attempts.saturating_sub(made.len());
-                        wanted.extend(std::iter::repeat_n(task.as_str(), missing));
-                    }
-                }
-                tracing::debug!(
-                    pool = side.pool_key,
-                    stored = stored.trials(),
-                    missing = wanted.len(),
-                    "filling a pool of trials"
-                );
-                if wanted.is_empty() {
-                    break;
-                }
-                std::thread::sleep(RETRY_PAUSE * retry.min(MAX_TRIES));
-                self.run(side, &wanted, step)?;
+    pub fn tasks(&self) -> &'a [String] {
+        self.tasks
+    }
+
+    /// Brings a side up to `attempts` on each task, retrying infrastructure errors.
+    pub fn fill(&mut self, side: &Side, attempts: usize, step: &str) -> Result<(), Halt> {
+        self.fill_beside(side, side, attempts, step)
+    }
+
+    /// The same in a comparison. If the agent only crashes, a try with the `other` skill shows
+    /// whether this one is the cause.
+    pub fn fill_beside(
+        &mut self,
+        side: &Side,
+        other: &Side,
+        attempts: usize,
+        step: &str,
+    ) -> Result<(), Halt> {
+        for retry in 0.. {
+            let wanted = self.shortfall(side, attempts)?;
+            if wanted.is_empty() {
+                break;
+            }
+            std::thread::sleep(RETRY_PAUSE * retry.min(MAX_TRIES));
+            let activity = self.run(side, &wanted, step)?;
+            if activity == Activity::Worked {
+                self.crashing_skills.remove(&side.pool_key);
+            }
+            let is_in_doubt =
+                activity == Activity::OnlyCrashed && retry == 0 && other.pool_key != side.pool_key;
+            let each_task = Vec::from_iter(self.tasks.iter().map(String::as_str));
+            if is_in_doubt && self.run(other, &each_task, step)? == Activity::Worked {
+                self.crashing_skills.insert(side.pool_key.clone());
+                self.failures.retain(|(key, _), _| *key != side.pool_key);
+                self.errors.clear();
             }
         }
         Ok(())
+    }
+
+    /// Each task once for each attempt that it lacks.
+    fn shortfall(&mut self, side: &Side, attempts: usize) -> Result<Vec<&'a str>> {
+        let stored = self.stored_results(side)?;
+        let mut wanted = Vec::new();
+        for task in self.tasks.iter().filter(|task| !self.gave_up(side, task)) {
+            let missing = attempts.saturating_sub(stored.0[task].len());
+            wanted.extend(std::iter::repeat_n(task.as_str(), missing));
+        }
+        tracing::debug!(
+            pool = side.pool_key,
+            stored = stored.trials(),
+            missing = wanted.len(),
+            "filling a pool of trials"
+        );
+        Ok(wanted)
     }
 
     /// The side's attempts, with an error for each of `attempts` that could not be made.
@@ -190,7 +263,9 @@ impl<'a> TrialPool<'a> {
             .skipped_attempts
             .entry(side.pool_key.clone())
             .or_insert(if all_errored { attempts.len() } else { 0 });
-        for attempt in attempts.into_iter().skip(skipped_attempts) {
+        // A task may have been set aside since its trials ran.
+        let attempts = attempts.into_iter().skip(skipped_attempts);
+        for attempt in attempts.filter(|attempt| self.tasks.contains(&attempt.task)) {
             let rewards = match attempt.grade {
                 Grade::Rewards(rewards) => Some(rewards),
                 Grade::VerifierFault(cause) => {
@@ -204,23 +279,20 @@ impl<'a> TrialPool<'a> {
         Ok(results)
     }
 
-    fn run(&mut self, side: &Side, tasks: &[&str], step: &str) -> Result<(), Halt> {
-        let Self {
-            job,
-            backend,
-            state,
-            ..
-        } = *self;
-        let (_, usage) = spent(&job.store, state)?;
-        let mut cost = usage.cost_usd.unwrap_or(0.0);
-        let max_cost = self.max_cost_usd.unwrap_or(f64::INFINITY);
+    fn run(&mut self, side: &Side, tasks: &[&str], step: &str) -> Result<Activity, Halt> {
+        let Self { job, backend, .. } = *self;
+        let max_cost = self.account.max_cost_usd.unwrap_or(f64::INFINITY);
+        let mut cost = 0.0;
+        if max_cost.is_finite() {
+            let (_, usage) = spent(&job.store, &self.account.id)?;
+            cost = usage.cost_usd.unwrap_or(0.0);
+        }
         if cost >= max_cost {
             return Err(Halt::OverBudget);
         }
         // Trials get a copy, so the skill on disk may change meanwhile.
         let copy = tempfile::tempdir_in(&job.dir).doing("create a folder in", &job.dir)?;
-        let skill_name = Path::new(&state.skill_folder).file_name();
-        let skill = copy.path().join(skill_name.unwrap_or_default());
+        let skill = copy.path().join(&self.account.skill_name);
         side.skill.load(&job.store)?.write_into(&skill)?;
 
         let mut progress = Progress {
@@ -228,25 +300,26 @@ impl<'a> TrialPool<'a> {
             ..Progress::at(step)
         };
         job.report(progress.clone())?;
-        let log_dir = self.log_dir.clone();
+        let has_a_skill = !side.skill.is_empty();
+        let log_dir = self.log_dir.as_ref().map(|folder| match has_a_skill {
+            true => folder.clone(),
+            false => folder.join("no-skill"),
+        });
         let batch = TrialBatch {
             tasks,
-            skill: Some(&skill),
+            skill: has_a_skill.then_some(&skill),
             log_dir: log_dir.as_deref(),
             scratch: &job.dir,
             stop: &job.stop,
         };
         let mut is_over_budget = false;
+        let mut crashes = CrashWatch::default();
         let ran = backend.run(&batch, &mut |attempt| {
-            self.count_attempt(side, &attempt);
-            job.store.add_measured_trial(
-                &job.run,
-                as_trial(&state.name, &attempt),
-                &side.pool_key,
-                &attempt,
-            )?;
             progress.done += 1;
             cost += attempt.usage.cost_usd.unwrap_or(0.0);
+            for attempt in crashes.pass_on(attempt) {
+                self.store(side, &attempt)?;
+            }
             is_over_budget = cost >= max_cost && progress.done < tasks.len();
             // An error is the one way to end a batch early.
             if is_over_budget {
@@ -255,6 +328,7 @@ impl<'a> TrialPool<'a> {
                 job.report(progress.clone())
             }
         });
+        let activity = self.settle_crashes(side, tasks, crashes)?;
         if is_over_budget {
             return Err(Halt::OverBudget);
         }
@@ -262,7 +336,39 @@ impl<'a> TrialPool<'a> {
         if job.stop.reason().is_some() {
             return Err(Halt::Stopped);
         }
-        Ok(self.discard_if_config_changed()?)
+        self.discard_if_config_changed()?;
+        Ok(activity)
+    }
+
+    fn settle_crashes(
+        &mut self,
+        side: &Side,
+        tasks: &[&str],
+        crashes: CrashWatch,
+    ) -> Result<Activity> {
+        if crashes.has_seen_work() {
+            return Ok(Activity::Worked);
+        }
+        // A few retried trials that all crash are no pattern.
+        let has_each_task = self.tasks.iter().all(|task| tasks.contains(&task.as_str()));
+        let is_an_outage = has_each_task && !self.crashing_skills.contains(&side.pool_key);
+        let mut activity = Activity::Nothing;
+        for attempt in crashes.into_pattern() {
+            if is_an_outage {
+                activity = Activity::OnlyCrashed;
+                self.store(side, &crashes::as_outage(attempt))?;
+            } else {
+                self.store(side, &attempt)?;
+            }
+        }
+        Ok(activity)
+    }
+
+    fn store(&mut self, side: &Side, attempt: &Attempt) -> Result<()> {
+        self.count_attempt(side, attempt);
+        let Job { store, run, .. } = self.job;
+        let trial = as_trial(&self.account.name, attempt);
+        store.add_measured_trial(run, trial, &side.pool_key, attempt)
     }
 
     /// Trials that ran while the pack was edited belong under neither config hash.
@@ -270,7 +376,7 @@ impl<'a> TrialPool<'a> {
         if self
             .backend
             .config_hash()
-            .is_ok_and(|hash| hash == self.state.config_hash())
+            .is_ok_and(|hash| hash == self.account.config_hash)
         {
             return Ok(());
         }

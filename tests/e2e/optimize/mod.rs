@@ -2,11 +2,14 @@
 
 mod backends;
 mod errors;
+mod evals;
 mod gate;
 mod harbor;
 mod init;
 mod limits;
 mod recovery;
+mod trust;
+mod unattended;
 
 use serde_json::{Value, json};
 

@@ -43,7 +43,7 @@ pub struct Config {
     pub coverage: Option<MeasureConfig>,
     /// How a cycle measures whether the tests catch mutants of changed lines.
     pub mutation: Option<MeasureConfig>,
-    /// The model of scenarios that name none.
+    /// The model of scenarios and skill evals that name none.
     pub model: Option<ModelConfig>,
 }
 
@@ -83,7 +83,7 @@ word_enum!(Provider {
 });
 
 /// Either `provider` and `name`, or `command`.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelConfig {
     pub provider: Option<Provider>,

@@ -21,7 +21,7 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What a trial's root folder must look like, in place of a container image.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Image {
     /// Absolute, as a trial sees it.
     pub workdir: PathBuf,
@@ -31,6 +31,8 @@ pub struct Image {
     pub made_executable: Vec<String>,
     /// Kinds of line that were not carried out.
     pub skipped: Vec<&'static str>,
+    /// Those lines themselves.
+    pub skipped_lines: Vec<String>,
 }
 
 impl Image {
@@ -48,7 +50,8 @@ impl Image {
         if let Some(workdir) = &task.settings.environment.workdir {
             image.workdir = resolve(Path::new("/"), workdir);
         }
-        if task.settings.environment.docker_image.is_some() {
+        if let Some(name) = &task.settings.environment.docker_image {
+            image.skipped_lines.push(format!("FROM {name}"));
             image.skipped.push("`docker_image`");
         }
         if image.workdir.parent().is_none() {
@@ -62,8 +65,12 @@ impl Image {
         let mut image = Self::default();
         let mut arguments = BTreeMap::new();
         for line in instructions(source) {
+            let skipped_before = image.skipped.len();
             let applied = image.apply(&line, files, &mut arguments);
             applied.map_err(|cause| format!("has `{line}`, {cause}"))?;
+            if image.skipped.len() > skipped_before {
+                image.skipped_lines.push(line);
+            }
         }
         Ok(image)
     }
@@ -81,6 +88,7 @@ impl Image {
             "FROM" => {
                 *self = Self {
                     skipped: std::mem::take(&mut self.skipped),
+                    skipped_lines: std::mem::take(&mut self.skipped_lines),
                     ..Self::default()
                 }
             }

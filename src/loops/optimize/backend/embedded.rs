@@ -9,24 +9,37 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::agents::Agent;
 use super::dockerfile::Image;
 use super::sandbox::Sandbox;
 use super::{Backend, TrialBatch, trial};
 use crate::base::types::{Result, text};
+use crate::base::workspace::config::ModelConfig;
 use crate::base::workspace::{Workspace, read_text};
 use crate::engine::jobs::in_parallel;
-use crate::loops::optimize::config::ConfigFile;
+use crate::engine::llm::Model;
+use crate::loops::optimize::config::{ConfigFile, RolloutConfig};
+use crate::loops::optimize::evals::Eval;
 use crate::loops::optimize::pack::{SOLUTION, Task, VERIFIER, as_pack_fault};
 use crate::loops::optimize::scores::Attempt;
 
+#[derive(Clone)]
 pub struct Embedded {
     pub agent: Agent,
     pub argv: Vec<String>,
     pub sandbox: Option<Sandbox>,
     pub images: HashMap<String, Image>,
     pub warnings: Vec<String>,
+    /// The model that the `chat` agent is.
+    pub chat: Option<Arc<Model>>,
+    /// Set where an eval has expectations.
+    pub judge: Option<Arc<Model>>,
+    /// What tells those two from other models.
+    pub model_names: Vec<String>,
+    /// Where a contract's script runs.
+    pub project_root: PathBuf,
 }
 
 impl Embedded {
@@ -43,8 +56,8 @@ impl Embedded {
         let sandbox = Sandbox::find(needed_on_host(workspace, file), hidden);
         let argv = agent.argv(rollout, sandbox.is_some());
         let mut warnings = Vec::new();
-        if sandbox.is_none() {
-            if agent.uses_a_model() && !rollout.allow_unisolated {
+        if sandbox.is_none() && agent != Agent::Chat {
+            if agent.is_a_coding_client() && !rollout.allow_unisolated {
                 let cause = "is not set, and without bubblewrap a model agent would have all of \
                     this user's access";
                 return Err(file.bad_key(
@@ -57,8 +70,22 @@ impl Embedded {
                 here: the agent could read the tests.";
             warnings.push(warning.to_owned());
         }
-        check_installed(file, agent, &argv[0])?;
-        if agent.uses_a_model() && rollout.setup.env.is_empty() {
+        if let Some(program) = argv.first() {
+            check_installed(file, agent, program)?;
+        }
+        let mut model_names = Vec::new();
+        let mut connect = |model: Result<ModelConfig>| {
+            let model = model?;
+            let name = (model.provider, &model.name, &model.base_url, &model.command);
+            model_names.push(serde_json::json!(name).to_string());
+            Model::new(&model, workspace.root(), &workspace.state_dir()).map(Arc::new)
+        };
+        let chat = (agent == Agent::Chat).then(|| connect(file.chat_model(workspace)));
+        let mut evals = tasks.iter().filter_map(|task| task.eval.as_ref());
+        let judge = evals
+            .any(Eval::needs_a_judge)
+            .then(|| connect(file.model(workspace, "judging the evals' expectations")));
+        if agent.is_a_coding_client() && rollout.setup.env.is_empty() {
             warnings.push(
                 "`rollout.setup.env` passes no variable, so the agent gets no API key.".to_owned(),
             );
@@ -86,7 +113,16 @@ impl Embedded {
             sandbox,
             images,
             warnings,
+            chat: chat.transpose()?,
+            judge: judge.transpose()?,
+            model_names,
+            project_root: workspace.root().to_owned(),
         })
+    }
+
+    pub fn use_agent_of(&mut self, rollout: &RolloutConfig) {
+        self.agent = Agent::of(rollout);
+        self.argv = self.agent.argv(rollout, self.is_isolated());
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -162,6 +198,9 @@ fn check_runnable(task: &Task, agent: Agent, isolated: bool) -> Result<()> {
     if agent == Agent::Oracle {
         task.require(SOLUTION)?;
     }
+    if task.eval.is_some() {
+        return Ok(());
+    }
     check_script(task, VERIFIER, isolated)?;
     if agent == Agent::Oracle {
         check_script(task, SOLUTION, isolated)?;
@@ -169,7 +208,7 @@ fn check_runnable(task: &Task, agent: Agent, isolated: bool) -> Result<()> {
     Ok(())
 }
 
-fn check_script(task: &Task, script: &str, isolated: bool) -> Result<()> {
+pub fn check_script(task: &Task, script: &str, isolated: bool) -> Result<()> {
     let name = format!("{}/{script}", task.name);
     let source = read_text(&task.folder.join(script), &name).map_err(as_pack_fault)?;
     if std::fs::read(task.folder.join(script))

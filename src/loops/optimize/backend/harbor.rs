@@ -25,12 +25,20 @@ const VERIFIER_FAULTS: &[&str] = &[
     "VerifierOutputParseError",
     "VerifierTimeoutError",
 ];
-/// Errors that trying again will not cure.
+/// Errors that trying again will not cure. Newer versions of Harbor say so themselves.
 const SETUP_FAULTS: &[&str] = &[
     "AgentAuthenticationError",
+    "ApiProviderResourceNotFoundError",
+    "AuthenticationError",
+    "BadRequestError",
+    "BudgetExceededError",
     "CancelledError",
     "MissingExtraError",
     "ModelNotFoundError",
+    "NotFoundError",
+    "PermissionDeniedError",
+    "UnsupportedModelParametersError",
+    "UnsupportedParamsError",
 ];
 /// After these a reward says nothing of the skill. Newer versions of Harbor say so themselves.
 const PROVIDER_FAULTS: &[&str] = &[
@@ -222,15 +230,11 @@ impl ResultWatcher<'_> {
     fn fail_awaited(self, cause: &str) -> Result<()> {
         for (task, missing) in self.awaited {
             for _ in 0..missing {
-                (self.on_attempt)(Attempt {
-                    task: task.to_owned(),
-                    grade: Grade::Infrastructure {
-                        cause: cause.to_owned(),
-                        is_transient: true,
-                    },
-                    usage: Usage::default(),
-                    trajectory: None,
-                })?;
+                let grade = Grade::Infrastructure {
+                    cause: cause.to_owned(),
+                    is_transient: true,
+                };
+                (self.on_attempt)(Attempt::new(task, grade))?;
             }
         }
         Ok(())
@@ -260,13 +264,15 @@ impl ResultWatcher<'_> {
             if let Some(missing) = self.awaited.get_mut(task).filter(|missing| **missing > 0) {
                 *missing -= 1;
                 let trajectory = self.keeps_trajectories.then(|| trajectory(&folder));
+                let usage = parts(&result)
+                    .map(|part| usage(&part["agent_result"]))
+                    .sum();
                 (self.on_attempt)(Attempt {
                     task: task.to_owned(),
                     grade: grade(&result),
-                    usage: parts(&result)
-                        .map(|part| usage(&part["agent_result"]))
-                        .sum(),
+                    usage,
                     trajectory,
+                    crash: crash(&result, usage),
                 })?;
             }
             self.seen.insert(folder);
@@ -310,9 +316,18 @@ fn grade(result: &Value) -> Grade {
         _ if VERIFIER_FAULTS.contains(&kind) => Grade::VerifierFault(cause),
         _ => Grade::Infrastructure {
             cause,
-            is_transient: !SETUP_FAULTS.contains(&kind),
+            is_transient: fault["policy"]["should_retry"]
+                .as_bool()
+                .unwrap_or(!SETUP_FAULTS.contains(&kind)),
         },
     }
+}
+
+/// The agent's files are out of sight here, so its tokens show whether it did any work.
+fn crash(result: &Value, usage: Usage) -> Option<String> {
+    let kind = result["exception_info"]["exception_type"].as_str()?;
+    let is_idle = usage.tokens.is_none_or(|tokens| tokens == 0);
+    (kind == "NonZeroAgentExitCodeError" && is_idle).then(|| format!("the agent ended with {kind}"))
 }
 
 fn usage(agent: &Value) -> Usage {
@@ -388,11 +403,23 @@ mod tests {
             grade(&json!({"step_results": [{}, step]})),
             Grade::Infrastructure { .. }
         ));
+        let policy = json!({"exception_type": "SomeNewError", "policy": {"should_retry": false}});
+        assert!(matches!(
+            grade(&json!({"exception_info": policy})),
+            Grade::Infrastructure {
+                is_transient: false,
+                ..
+            }
+        ));
         let zero = || json!({"reward": 0});
         assert_eq!(graded("AgentTimeoutError", zero(), Value::Null), "counts");
         assert_eq!(graded("ApiRateLimitError", zero(), Value::Null), "retry");
         assert_eq!(graded("SomeNewError", zero(), json!(false)), "retry");
         assert_eq!(graded("ModelNotFoundError", zero(), Value::Null), "give up");
+        assert_eq!(
+            graded("BudgetExceededError", zero(), json!(false)),
+            "give up"
+        );
         assert_eq!(
             graded("RewardFileNotFoundError", Value::Null, json!(false)),
             "verifier"

@@ -1,18 +1,23 @@
 //! Where trials run: in this process's own sandboxes, or through Harbor.
 
 mod agents;
+mod chat;
 pub mod dockerfile;
 mod embedded;
+mod eval_grading;
 mod harbor;
+mod rewards;
 pub mod sandbox;
 mod trial;
+mod unsupported;
+mod work;
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::MAX_SKILL_BYTES;
 use super::config::{ConfigFile, EMBEDDED, RolloutConfig};
-use super::pack::{self, Task};
+use super::pack::{SOLUTION, Task};
 use super::scores::Attempt;
 use crate::analysis::file_roles::is_source_file;
 use crate::base::process::Stop;
@@ -22,6 +27,7 @@ use crate::base::workspace::{FileSet, Workspace};
 /// How much of an agent's or a verifier's output a trajectory keeps.
 const TRAJECTORY_BYTES: usize = 1200;
 
+#[derive(Clone)]
 pub struct Backend {
     rollout: RolloutConfig,
     tasks: Vec<Task>,
@@ -76,10 +82,54 @@ impl Backend {
         })
     }
 
+    /// The same backend with `oracle` or `nop` for its agent.
+    pub fn with_agent(&self, name: &str) -> Self {
+        let mut backend = self.clone();
+        name.clone_into(&mut backend.rollout.agent);
+        if let Some(embedded) = &mut backend.embedded {
+            embedded.use_agent_of(&backend.rollout);
+        }
+        backend
+    }
+
+    pub fn rollout(&self) -> &RolloutConfig {
+        &self.rollout
+    }
+
+    pub fn tasks(&self) -> &[Task] {
+        &self.tasks
+    }
+
+    /// Whether the agent is kept from the tests and the solutions.
     pub fn is_isolated(&self) -> bool {
         self.embedded
             .as_ref()
-            .is_none_or(embedded::Embedded::is_isolated)
+            .is_none_or(|embedded| embedded.is_isolated() || embedded.agent == agents::Agent::Chat)
+    }
+
+    /// What the task needs that this backend does not give it, with the remedy.
+    pub fn lacks_for(&self, task: &Task) -> Option<(String, &'static str)> {
+        unsupported::need_of(task, self.embedded.as_ref()?.agent)
+    }
+
+    /// The lines of the task's Dockerfile that are not carried out. Empty where it has none.
+    pub fn skipped_lines(&self, task: &Task) -> &[String] {
+        let image = self.embedded.as_ref().map(|it| &it.images[&task.id]);
+        image.map_or(&[], |image| &image.skipped_lines)
+    }
+
+    /// Whether the task has a solution that may be run here.
+    pub fn can_solve(&self, task: &Task) -> bool {
+        task.require(SOLUTION).is_ok()
+            && self.embedded.as_ref().is_none_or(|embedded| {
+                embedded::check_script(task, SOLUTION, embedded.is_isolated()).is_ok()
+            })
+    }
+
+    /// What the judge of expectations has used so far.
+    pub fn judge_tokens(&self) -> Option<u64> {
+        let tokens = self.embedded.as_ref()?.judge.as_ref()?.tokens_used();
+        Some(tokens).filter(|tokens| *tokens > 0)
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -101,10 +151,10 @@ impl Backend {
     pub fn config_hash(&self) -> Result<String> {
         let mut parts = vec![self.rollout.hash(), self.is_isolated().to_string()];
         for task in &self.tasks {
-            parts.push(pack::hash(
-                task.folder.parent().unwrap_or(&task.folder),
-                std::slice::from_ref(&task.id),
-            )?);
+            parts.push(task.hash()?);
+        }
+        if let Some(embedded) = &self.embedded {
+            parts.extend(embedded.model_names.iter().cloned());
         }
         // The agent's own program. Other files that its command names may be its outputs.
         let words = self
@@ -139,7 +189,7 @@ impl Backend {
         }
     }
 
-    fn task(&self, id: &str) -> &Task {
+    pub fn task(&self, id: &str) -> &Task {
         self.tasks
             .iter()
             .find(|task| task.id == id)

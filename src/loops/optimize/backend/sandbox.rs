@@ -1,8 +1,8 @@
 //! A trial's view of the machine under bubblewrap.
 //!
 //! The trial's own folder is mounted as `/`, and is all that it can write. The host's programs and
-//! files show through, read-only, wherever the trial has no path of its own. Folders that hold
-//! answers, such as the pack, are then covered with empty ones.
+//! files show through, read-only, wherever the trial has no path of its own. Files and folders that
+//! hold answers, such as the pack, are then covered with empty ones.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -25,6 +25,7 @@ const TRIALS_OWN: &[&str] = &[
     "/tmp",
 ];
 
+#[derive(Clone)]
 pub struct Sandbox {
     program: String,
     /// Host folders to show although they lie under a path of the trial's own, such as /tmp.
@@ -93,8 +94,14 @@ impl Sandbox {
             }
         }
         for path in &self.hidden {
-            if path.is_dir() && shown.iter().any(|shown| path.starts_with(shown)) {
-                push(&mut command, &["--tmpfs", &path.to_string_lossy()]);
+            let name = path.to_string_lossy();
+            if !shown.iter().any(|shown| path.starts_with(shown)) {
+                continue;
+            }
+            if path.is_dir() {
+                push(&mut command, &["--tmpfs", &name]);
+            } else if path.is_file() {
+                push(&mut command, &["--ro-bind", "/dev/null", &name]);
             }
         }
         for (folder, path) in mounts {

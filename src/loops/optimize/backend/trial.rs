@@ -6,21 +6,28 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::agents::Agent;
+use super::agents::{Agent, AgentOutput};
 use super::dockerfile::{Image, expand};
 use super::embedded::Embedded;
-use super::{Backend, TrialBatch, read_end, shorten};
+use super::eval_grading::{self, Work};
+use super::rewards::{MAX_REWARD_FILE_BYTES, read_rewards};
+use super::work::Files;
+use super::{Backend, TrialBatch, chat, read_end, shorten};
 use crate::base::process::{self, Command, Ending};
 use crate::base::sys;
-use crate::base::types::{IoContext, Result, random_hex, text};
-use crate::base::workspace::{FileSet, read_text};
+use crate::base::types::{IoContext, Result, random_hex};
+use crate::base::workspace::FileSet;
+use crate::engine::contracts::Grader;
+use crate::engine::llm::Model;
 use crate::loops::optimize::MAX_SKILL_BYTES;
+use crate::loops::optimize::evals::Eval;
 use crate::loops::optimize::pack::{MAX_TASK_BYTES, Phase, Task};
-use crate::loops::optimize::scores::{Attempt, Grade, Rewards, Trajectory, Usage, rewards_from};
+use crate::loops::optimize::scores::{Attempt, Grade, Rewards, Trajectory, Usage};
+use crate::loops::optimize::skill::{self, SkillText};
 
 const HOME: &str = "/runtime/home";
 const DEFAULT_AGENT_SECONDS: f64 = 1800.0;
@@ -29,7 +36,10 @@ const DEFAULT_VERIFIER_SECONDS: f64 = 600.0;
 const CANNOT_RUN: i32 = 126;
 const VERIFIER_TRIES: usize = 3;
 const MAX_LOG_BYTES: u64 = 4 << 20;
-const MAX_REWARD_FILE_BYTES: u64 = 64 * 1024;
+/// Where a chat's answer is left for a verifier, and a command's standard output for an eval.
+const ANSWER_FILE: &str = "answer.txt";
+/// An agent loads a skill in its first steps or not at all, so the rest is not paid for.
+const TRIGGER_TURNS: &str = "2";
 
 /// `None` when the job was stopped first.
 pub fn run(
@@ -38,12 +48,7 @@ pub fn run(
     task: &Task,
     batch: &TrialBatch,
 ) -> Option<Attempt> {
-    let mut attempt = Attempt {
-        task: task.id.clone(),
-        grade: Grade::Rewards(Rewards::new()),
-        usage: Usage::default(),
-        trajectory: None,
-    };
+    let mut attempt = Attempt::new(&task.id, Grade::Rewards(Rewards::new()));
     let graded =
         Trial::set_up(embedded, backend, task, batch).and_then(|trial| trial.run(&mut attempt));
     attempt.grade = match graded {
@@ -152,6 +157,10 @@ impl<'a> Trial<'a> {
                     .doing("copy", &source)?;
             }
         }
+        if let Some(eval) = &task.eval {
+            let work_folder = trial.on_host(&trial.image.workdir);
+            eval.work_folder().write_into(&work_folder)?;
+        }
         for skill in backend.skills(batch) {
             FileSet::read(skill, MAX_SKILL_BYTES)?
                 .write_into(&trial.on_host(&trial.skill_path(skill)))?;
@@ -159,23 +168,31 @@ impl<'a> Trial<'a> {
         Ok(trial)
     }
 
-    /// Fills in the attempt's usage and trajectory. Returns its grade, or `None` if the job was
-    /// stopped.
+    /// Fills in the attempt's usage, crash and trajectory. Returns its grade, or `None` if the job
+    /// was stopped.
     fn run(&self, attempt: &mut Attempt) -> Result<Option<Grade>> {
         let logs = self.new_logs("logs")?;
-        let (ending, printed) = self.run_agent(&logs)?;
-        let mut output = self.embedded.agent.read_output(&printed, ending);
+        let files_before = self.files();
+        let started = Instant::now();
+        let (ending, printed, mut output) = self.run_agent(&logs)?;
+        let work = Work {
+            output: &output,
+            latency_ms: started.elapsed().as_millis() as u64,
+            folder: &self.on_host(&self.image.workdir),
+            written: &self.files().written_since(&files_before),
+            skill_names: &self.batch.skill.map(skill::names_of).unwrap_or_default(),
+        };
         attempt.usage = self.reported_usage(&logs).unwrap_or(output.usage);
-        let (grade, verifier_output) = match (ending, output.fault) {
-            (Ending::Stopped(_), _) => return Ok(None),
-            (_, Some(cause)) => (
-                Some(Grade::Infrastructure {
-                    cause,
-                    is_transient: true,
-                }),
-                String::new(),
-            ),
-            _ => self.verify(&logs)?,
+        let has_failed = matches!(ending, Ending::Exited(1..) | Ending::Signalled(_));
+        let has_worked = !work.written.is_empty()
+            || !output.answer.trim().is_empty()
+            || !output.tool_calls.is_empty();
+        attempt.crash = (has_failed && !has_worked).then(|| output.ending_in_words(ending));
+        let (grade, verifier_output) = match (self.fault(&work), &self.task.eval) {
+            _ if matches!(ending, Ending::Stopped(_)) => return Ok(None),
+            (Some(fault), _) => (Some(fault), String::new()),
+            (None, Some(eval)) => self.grade_eval(eval, &work),
+            (None, None) => self.verify(&logs)?,
         };
         if let Some(log_dir) = self.batch.log_dir {
             let kept = log_dir.join(format!("{}__{}", self.task.id, random_hex(3)));
@@ -195,6 +212,45 @@ impl<'a> Trial<'a> {
         Ok(grade)
     }
 
+    fn files(&self) -> Files {
+        let mut scratch = vec![self.on_host(Path::new(HOME))];
+        if !self.image.workdir.starts_with("/tmp") {
+            scratch.push(self.on_host(Path::new("/tmp")));
+        }
+        Files::in_root(&self.on_host(Path::new("/")), &scratch)
+    }
+
+    /// Why the agent did not get its chance.
+    fn fault(&self, work: &Work) -> Option<Grade> {
+        if let Some(cause) = &work.output.fault {
+            return Some(Grade::Infrastructure {
+                cause: cause.clone(),
+                is_transient: true,
+            });
+        }
+        let offered = work.output.offered_skills.as_ref()?;
+        let fields = SkillText::in_folder(self.batch.skill?).fields();
+        // Claude Code lists only the skills that a user may invoke.
+        let is_listed = fields.unwrap_or_default().user_invocable != Some(false);
+        let is_found = work.skill_names.iter().any(|name| offered.contains(name));
+        (is_listed && !is_found).then(|| Grade::Infrastructure {
+            cause: "the agent started without the skill: it skips skills, or cannot read SKILL.md"
+                .to_owned(),
+            is_transient: false,
+        })
+    }
+
+    fn grade_eval(&self, eval: &Eval, work: &Work) -> (Option<Grade>, String) {
+        let grader = Grader {
+            cwd: &self.embedded.project_root,
+            temp_dir: self.batch.scratch,
+            stop: self.batch.stop,
+            judge: self.embedded.judge.as_deref(),
+        };
+        let (grade, notes) = eval_grading::grade(eval, work, &grader);
+        (self.batch.stop.reason().is_none().then_some(grade), notes)
+    }
+
     /// A `command` agent may report its own cost in a file.
     fn reported_usage(&self, logs: &Path) -> Option<Usage> {
         if self.embedded.agent != Agent::Command {
@@ -204,7 +260,42 @@ impl<'a> Trial<'a> {
         serde_json::from_str(&json).ok()
     }
 
-    fn run_agent(&self, logs: &Path) -> Result<(Ending, String)> {
+    /// How it ended, all that it printed, and what that says.
+    fn run_agent(&self, logs: &Path) -> Result<(Ending, String, AgentOutput)> {
+        let agent = self.embedded.agent;
+        if let Some(model) = self.embedded.chat.as_ref().filter(|_| agent == Agent::Chat) {
+            return self.run_chat(model);
+        }
+        let (ending, mut printed) = self.run_program(logs)?;
+        let mut answer = None;
+        if self.answers_on_stdout() {
+            answer = read_end(&logs.join("agent").join(ANSWER_FILE), MAX_LOG_BYTES);
+            printed += answer.as_deref().unwrap_or_default();
+        }
+        let mut output = agent.read_output(&printed, ending);
+        if let Some(answer) = answer {
+            output.answer = answer.trim().to_owned();
+        }
+        Ok((ending, printed, output))
+    }
+
+    fn run_chat(&self, model: &Model) -> Result<(Ending, String, AgentOutput)> {
+        let skills: Vec<_> = self.backend.skills(self.batch).collect();
+        let output = chat::run(model, self.task, &skills, self.batch.stop)?;
+        if self.task.eval.is_none() {
+            let path = self.on_host(&self.image.workdir).join(ANSWER_FILE);
+            std::fs::write(&path, &output.answer).doing("write", &path)?;
+        }
+        let stopped = self.batch.stop.reason().map(Ending::Stopped);
+        let ending = stopped.unwrap_or(Ending::Exited(0));
+        Ok((ending, output.transcript.clone(), output))
+    }
+
+    fn answers_on_stdout(&self) -> bool {
+        self.embedded.agent == Agent::Command && self.task.eval.is_some()
+    }
+
+    fn run_program(&self, logs: &Path) -> Result<(Ending, String)> {
         let rollout = &self.backend.rollout;
         let mut argv: Vec<_> = self
             .embedded
@@ -220,6 +311,15 @@ impl<'a> Trial<'a> {
                 argv.push(format!("{}/solve.sh", self.seen_as(&solution)));
                 mounts.push(solution);
             }
+            Agent::ClaudeCode if self.task.is_a_trigger_query() => {
+                argv.extend(["--max-turns", TRIGGER_TURNS].map(str::to_owned));
+            }
+            // The log merges standard output with standard error, which is no part of the answer.
+            _ if self.answers_on_stdout() => {
+                let answer = format!("{}/agent/{ANSWER_FILE}", self.seen_as(&mounts[0]));
+                let redirect = ["sh", "-c", r#"exec "$@" > "$0""#, &answer];
+                argv.splice(..0, redirect.map(str::to_owned));
+            }
             _ => {}
         }
         let mut command = self.command(Turn::Agent, argv, &mounts);
@@ -228,15 +328,13 @@ impl<'a> Trial<'a> {
         }
         command.pass_env.clone_from(&rollout.setup.env);
         let instruction = self.folder.path().join("instruction");
-        let text = read_text(
-            &self.task.folder.join("instruction.md"),
-            &format!("{}/instruction.md", self.task.name),
-        )?;
-        std::fs::write(&instruction, text).doing("write", &instruction)?;
+        std::fs::write(&instruction, self.task.instruction()?).doing("write", &instruction)?;
         command.stdin = Some(instruction);
-        if let Some(skill) = self.batch.skill {
-            command.set_env("TESTLOOP_SKILL_DIR", self.inside(&self.skill_path(skill)));
-        }
+        let skill_folder = self
+            .batch
+            .skill
+            .map(|skill| self.inside(&self.skill_path(skill)));
+        command.set_env("TESTLOOP_SKILL_DIR", skill_folder.unwrap_or_default());
         if let Some(model) = &rollout.model {
             command.set_env("TESTLOOP_MODEL", model);
         }
@@ -277,7 +375,6 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// `mounts` are folders, with the path and the variable under which a task finds each.
     fn run_verifier(
         &self,
         tests: &Path,
@@ -348,7 +445,7 @@ impl<'a> Trial<'a> {
 
     fn has_network(&self, turn: Turn) -> bool {
         // A model agent must reach its provider, whatever the task says.
-        if turn == Turn::Agent && self.embedded.agent.uses_a_model() {
+        if turn == Turn::Agent && self.embedded.agent.is_a_coding_client() {
             return true;
         }
         let environment = &self.task.settings.environment;
@@ -485,24 +582,4 @@ fn starts_another_interpreter(script: &Path) -> bool {
         .next()
         .unwrap_or_default();
     first_line.starts_with(b"#!") && !first_line.ends_with(b"sh")
-}
-
-/// reward.json wins over reward.txt.
-fn read_rewards(folder: &Path) -> Result<Rewards, String> {
-    if let Some(json) = read_end(&folder.join("reward.json"), MAX_REWARD_FILE_BYTES) {
-        let value =
-            serde_json::from_str(&json).map_err(|error| format!("is not valid JSON: {error}"));
-        return value
-            .and_then(|value| rewards_from(&value))
-            .map_err(|cause| format!("/logs/verifier/reward.json {cause}"));
-    }
-    let written = read_end(&folder.join("reward.txt"), MAX_REWARD_FILE_BYTES)
-        .ok_or("tests/test.sh wrote neither /logs/verifier/reward.json nor reward.txt")?;
-    match written.trim().parse::<f64>() {
-        Ok(reward) if reward.is_finite() => Ok([("reward".to_owned(), reward)].into()),
-        _ => Err(format!(
-            "/logs/verifier/reward.txt holds `{}`, which is not a number",
-            text::clip(written.trim(), 40)
-        )),
-    }
 }

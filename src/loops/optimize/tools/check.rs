@@ -8,23 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::write_unfinished;
 use crate::base::store::{NewRun, Store};
-use crate::base::types::{
-    Problem, ProblemCode, Progress, Result, RunKind, RunStatus, digest, text,
-};
+use crate::base::types::{Problem, ProblemCode, Result, RunKind, RunStatus, digest, text};
 use crate::base::workspace::Workspace;
 use crate::engine::jobs::{self, Job, JobResult, StartedJob};
 use crate::engine::tool::{
     Availability, Call, Effect, Exit, InSession, Page, Reply, Tool, operation,
 };
-use crate::loops::optimize::backend::{Backend, TrialBatch};
+use crate::loops::optimize::backend::Backend;
 use crate::loops::optimize::config::{ConfigFile, DEFAULT_FILE};
 use crate::loops::optimize::pack::{self, SOLUTION, Task};
 use crate::loops::optimize::scores::{Attempt, Grade, Metric};
+use crate::loops::optimize::soundness::{self, ORACLE};
 use crate::loops::optimize::state::Optimization;
 use crate::loops::optimize::trial_pool::as_trial;
-
-const ORACLE: &str = "oracle";
-const NOP: &str = "nop";
 
 pub fn tool() -> Tool {
     Tool {
@@ -65,6 +61,13 @@ fn check_pack(call: &Call, arguments: CheckPack) -> Result<JobResult<PackCheck>>
 
 fn start(workspace: &Workspace, config: &str) -> Result<StartedJob> {
     let mut file = ConfigFile::load(workspace, config)?;
+    if file.config.evals.is_some() {
+        return Err(file.bad_key(
+            "evals",
+            "have no solutions to check",
+            "`testloop optimize eval` shows which of them pass without the skill.",
+        ));
+    }
     let mut warnings = Vec::new();
     let pack = match edited_copy(workspace, &file)? {
         Some(copy) => {
@@ -73,17 +76,15 @@ fn start(workspace: &Workspace, config: &str) -> Result<StartedJob> {
             ));
             workspace.root().join(copy)
         }
-        None => file.existing("taskPack", &file.config.task_pack)?,
+        None => file.pack()?,
     };
-    let ids = pack::task_ids(&file, &pack)?;
+    let ids = pack::task_ids(workspace, &file, &pack)?;
     let tasks = Task::load_all(workspace, &pack, &ids)?;
     for task in &tasks {
         task.require(SOLUTION)?;
     }
     file.config.rollout.agent = ORACLE.to_owned();
-    let oracle = Backend::new(workspace, &file, tasks.clone(), vec![pack.clone()])?;
-    file.config.rollout.agent = NOP.to_owned();
-    let nop = Backend::new(workspace, &file, tasks, vec![pack])?;
+    let oracle = Backend::new(workspace, &file, tasks, vec![pack])?;
     warnings.extend(oracle.warnings());
     let record = PackCheck {
         tasks: ids.len(),
@@ -97,16 +98,7 @@ fn start(workspace: &Workspace, config: &str) -> Result<StartedJob> {
         record: &record.clone(),
     };
     let ticket = jobs::start(workspace, &store, &new, move |job| {
-        let mut problems = try_agent(job, &oracle, ORACLE, &ids)?;
-        problems.extend(try_agent(job, &nop, NOP, &ids)?);
-        if job.is_stopped() {
-            return Ok(());
-        }
-        job.finish_with(&PackCheck {
-            sound: Some(problems.is_empty()),
-            problems,
-            ..record
-        })
+        check(job, &oracle, record)
     })?;
     Ok(StartedJob { store, ticket })
 }
@@ -129,66 +121,52 @@ fn has_edited_copy(workspace: &Workspace, state: &Optimization) -> bool {
     pack::hash(&copy, &state.splits.task_ids()).is_ok_and(|hash| hash != staged.copy_hash)
 }
 
-/// Runs one attempt at each task. Returns the problems in the order of the tasks' ids.
-fn try_agent(job: &Job, backend: &Backend, agent: &str, ids: &[String]) -> Result<Vec<Problem>> {
-    let tasks: Vec<_> = ids.iter().map(String::as_str).collect();
-    let logs = job.dir.join(agent);
-    let batch = TrialBatch {
-        tasks: &tasks,
-        skill: None,
-        log_dir: Some(&logs),
-        scratch: &job.dir,
-        stop: &job.stop,
-    };
-    let mut progress = Progress {
-        total: Some(tasks.len()),
-        ..Progress::at(agent)
-    };
-    let mut problems = BTreeMap::new();
-    backend.run(&batch, &mut |attempt| {
-        job.store
-            .add_trials(&job.run, &[as_trial(agent, &attempt)])?;
-        if let Some(problem) = problem_with(&attempt, agent) {
-            problems.insert(attempt.task, problem);
-        }
-        progress.done += 1;
-        job.report(progress.clone())
+/// Probes each task anew, whatever is known of it.
+fn check(job: &Job, backend: &Backend, mut record: PackCheck) -> Result<()> {
+    let mut tasks = Vec::from_iter(backend.tasks());
+    tasks.retain(|task| backend.lacks_for(task).is_none());
+    let mut attempts = BTreeMap::new();
+    let probes = soundness::probe(job, backend, &tasks, &job.dir, &mut |agent, attempt| {
+        attempts.insert((attempt.task.clone(), agent), attempt.clone());
+        job.store.add_trials(&job.run, &[as_trial(agent, attempt)])
     })?;
-    Ok(problems.into_values().collect())
+    if job.is_stopped() {
+        return Ok(());
+    }
+    let problem = |cause, remedy| Problem::new(ProblemCode::UnsoundTask, cause, remedy);
+    for ((id, agent), attempt) in &attempts {
+        if let Grade::Infrastructure { cause, .. } = &attempt.grade {
+            let cause = format!("{id}: with the {agent} agent, {cause}");
+            record.problems.push(problem(cause, "Repair the set-up."));
+        }
+    }
+    for task in backend.tasks() {
+        let id = &task.id;
+        let Some(flaw) = soundness::flaw_of(backend, task, probes.get(id), Metric::HARD) else {
+            continue;
+        };
+        let attempt = flaw
+            .agent
+            .and_then(|agent| attempts.get(&(id.clone(), agent)));
+        let cause = format!("{id}: {}", flaw.cause);
+        if flaw.sets_aside {
+            let output = attempt.map(output_of).unwrap_or_default();
+            record.problems.push(problem(cause + &output, flaw.remedy));
+        } else {
+            record.warnings.push(format!("{cause}. {}", flaw.remedy));
+        }
+    }
+    record.sound = Some(record.problems.is_empty());
+    job.finish_with(&record)
 }
 
-/// What the attempt shows to be wrong with its task, if anything.
-fn problem_with(attempt: &Attempt, agent: &str) -> Option<Problem> {
-    let should_pass = agent == ORACLE;
-    let output: String = attempt
-        .trajectory
-        .iter()
+fn output_of(attempt: &Attempt) -> String {
+    let trajectories = attempt.trajectory.iter();
+    trajectories
         .flat_map(|trajectory| [&trajectory.agent, &trajectory.verifier])
         .filter(|output| !output.is_empty())
         .map(|output| format!("\n{}", text::both_ends(output, 300)))
-        .collect();
-    let (cause, remedy) = match &attempt.grade {
-        Grade::Rewards(rewards) if (Metric::HARD.score(rewards) >= 1.0) == should_pass => {
-            return None;
-        }
-        Grade::Rewards(_) if should_pass => (
-            format!("the oracle's solution fails{output}"),
-            "Repair solution/solve.sh or the verifier.",
-        ),
-        Grade::Rewards(_) => (
-            "it passes when the agent does nothing (nop)".to_owned(),
-            "Make the verifier check the agent's work.",
-        ),
-        Grade::VerifierFault(cause) | Grade::Infrastructure { cause, .. } => (
-            format!("with the {agent} agent, {cause}{output}"),
-            "Make the verifier write a reward in every case.",
-        ),
-    };
-    Some(Problem::new(
-        ProblemCode::UnsoundTask,
-        format!("{}: {cause}", attempt.task),
-        remedy,
-    ))
+        .collect()
 }
 
 impl Reply for JobResult<PackCheck> {

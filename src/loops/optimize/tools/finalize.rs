@@ -35,7 +35,7 @@ pub(super) fn finalize_optimization(call: &Call, arguments: Named) -> Result<Job
 }
 
 /// Starts the job or joins it. An optimization that is already finalized is answered with that run.
-fn start(mut optimization: LockedOptimization) -> Result<StartedJob> {
+pub fn start(mut optimization: LockedOptimization) -> Result<StartedJob> {
     if let Some(run_id) = &optimization.state.final_run {
         return Ok(StartedJob {
             ticket: Ticket::to_watch(run_id),
@@ -78,10 +78,7 @@ fn start(mut optimization: LockedOptimization) -> Result<StartedJob> {
         optimization.workspace,
         &optimization.store,
         &new,
-        move |job| match finalize::run(job, &workspace, &state, &backend, record) {
-            Err(Halt::Failed(problem)) => Err(problem),
-            Ok(()) | Err(Halt::Stopped | Halt::OverBudget) => Ok(()),
-        },
+        move |job| Halt::settle(finalize::run(job, &workspace, &state, &backend, record)),
     )?;
     Ok(StartedJob {
         store: optimization.store,
@@ -95,34 +92,41 @@ impl Reply for JobResult<Finalized> {
             write_unfinished(self, page);
             return;
         }
-        let result = &self.result;
-        let difference = result
-            .difference
-            .map(|difference| format!(", {}", difference.in_points()))
-            .unwrap_or_default();
-        page.line(match result.recommendation {
-            Some(recommendation) => format!(
-                "{recommendation}: on test, seed {}, best {}{difference}. {}",
-                percent(result.seed_score),
-                percent(result.best_score),
-                self.run_id
-            ),
-            None => format!("not finalized: no score. {}", self.run_id),
-        });
-        page.problems(&result.problems);
-        for caveat in &result.caveats {
-            page.line(format!("- {caveat}"));
-        }
-        if let Some(report) = &result.report {
-            page.line(format!("The loop has ended. Report: {report}"));
-        }
+        write_result(&self.result, &self.run_id, page);
     }
 
     fn exit(&self) -> Exit {
-        match self.result.recommendation {
-            Some(Recommendation::Ship) => Exit::Success,
-            Some(Recommendation::Discard) => Exit::Failed,
-            Some(Recommendation::Iterate) | None => Exit::Undecided,
-        }
+        exit_of(&self.result)
+    }
+}
+
+pub(super) fn write_result(result: &Finalized, run_id: &str, page: &mut Page) {
+    let difference = result
+        .difference
+        .map(|difference| format!(", {}", difference.in_points()))
+        .unwrap_or_default();
+    page.line(match result.recommendation {
+        Some(recommendation) => format!(
+            "{recommendation}: on test, seed {}, best {}{difference}. {}",
+            percent(result.seed_score),
+            percent(result.best_score),
+            run_id
+        ),
+        None => format!("not finalized: no score. {run_id}"),
+    });
+    page.problems(&result.problems);
+    for caveat in &result.caveats {
+        page.line(format!("- {caveat}"));
+    }
+    if let Some(report) = &result.report {
+        page.line(format!("The loop has ended. Report: {report}"));
+    }
+}
+
+pub(super) fn exit_of(result: &Finalized) -> Exit {
+    match result.recommendation {
+        Some(Recommendation::Ship) => Exit::Success,
+        Some(Recommendation::Discard) => Exit::Failed,
+        Some(Recommendation::Iterate) | None => Exit::Undecided,
     }
 }

@@ -1,30 +1,34 @@
 //! init_optimization: starts an optimization, or resumes one.
 
 use std::io::Write;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::status::OptimizationStatus;
+use crate::base::store::Store;
 use crate::base::types::{IoContext, Problem, ProblemCode, Result, text};
+use crate::base::workspace::Workspace;
 use crate::engine::tool::{
     Availability, Call, Effect, InSession, Page, Reply, Tool, Toolset, operation,
 };
-use crate::loops::optimize::acceptance::MAX_ROUNDS;
 use crate::loops::optimize::config::{ConfigFile, DEFAULT_FILE};
 use crate::loops::optimize::files::NOTES;
 use crate::loops::optimize::locked::LockedOptimization;
+use crate::loops::optimize::quick_start::{self, Options};
+use crate::loops::optimize::sizing::{self, Outlook};
 use crate::loops::optimize::splits::Splits;
-use crate::loops::optimize::start;
 use crate::loops::optimize::state::Optimization;
+use crate::loops::optimize::{soundness, start, trial_pool};
 
 const MIN_SELECTION_TASKS: usize = 3;
 
 pub fn tool() -> Tool {
     Tool {
         name: "init_optimization",
-        description: "Start or resume optimizing a skill, from skillopt.config.json. Checks the \
-            task pack, and freezes the train, selection and test splits. Runs no trial.",
+        description: "Start or resume optimizing a skill. Freezes the splits, and says what gain \
+            it can show and its cost. Runs no trial.",
         availability: Availability::In(Toolset::Optimize),
         effect: Effect::Records,
         in_session: InSession::Refused,
@@ -43,27 +47,66 @@ struct Init {
     name: Option<String>,
     /// Default: skillopt.config.json.
     config: Option<String>,
+    /// A skill's folder with evals/evals.json. Writes the config.
+    skill: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Initialized {
+pub(super) struct Initialized {
     resumed: bool,
     /// Task ids. They are frozen, with the metric and the gate.
     splits: Splits,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
+    min_gain: Option<f64>,
+    outlook: Outlook,
     #[serde(flatten)]
-    status: OptimizationStatus,
+    pub status: OptimizationStatus,
 }
 
 fn init_optimization(call: &Call, arguments: Init) -> Result<Initialized> {
-    let workspace = call.workspace;
     let name = arguments.name.as_deref();
-    let known: Vec<Optimization> = call.read_store()?.documents()?;
+    let config = arguments.config.as_deref();
+    let Some(skill) = &arguments.skill else {
+        return open(call.workspace, name, config);
+    };
+    let skill = call.workspace.root().join(skill);
+    open_for_skill(call.workspace, &skill, &Options::default(), name, config)
+}
+
+/// Writes a config for a skill's folder, unless it has one, and opens that.
+pub(super) fn open_for_skill(
+    workspace: &Workspace,
+    skill: &Path,
+    options: &Options,
+    name: Option<&str>,
+    config: Option<&str>,
+) -> Result<Initialized> {
+    let config = config.unwrap_or(DEFAULT_FILE);
+    let written = quick_start::write_config(workspace, skill, options, config)?;
+    let mut opened = open(workspace, name, Some(config));
+    match (&mut opened, written) {
+        (Ok(opened), Some(_)) => {
+            let note = format!("{config} was written. It holds the agent and the budget.");
+            opened.warnings.insert(0, note);
+        }
+        // The next try may have other options.
+        (Err(_), Some(path)) => std::fs::remove_file(&path).doing("remove", &path)?,
+        (_, None) => {}
+    }
+    opened
+}
+
+pub(super) fn open(
+    workspace: &Workspace,
+    name: Option<&str>,
+    config: Option<&str>,
+) -> Result<Initialized> {
+    let known: Vec<Optimization> = Store::open_to_read(&workspace.state_dir())?.documents()?;
     let stored_config = known
         .iter()
         .find(|state| Some(state.name.as_str()) == name)
         .map(|state| state.config.as_str());
-    let config = arguments.config.as_deref().or(stored_config);
+    let config = config.or(stored_config);
     let file = ConfigFile::load(workspace, config.unwrap_or(DEFAULT_FILE))?;
     let name = name
         .filter(|name| !name.trim().is_empty())
@@ -87,11 +130,16 @@ fn init_optimization(call: &Call, arguments: Init) -> Result<Initialized> {
         let (backend, changes) = optimization.prepare_backend()?;
         warnings.extend(changes);
         warnings.extend(backend.warnings());
+        warnings.extend(soundness::unsupported_tasks(&backend).1);
+        soundness::forget_flaws(&optimization.store, &backend, optimization.state.metric)?;
     }
     warnings.extend(size_warnings(&optimization.state));
     optimization.save()?;
     create_notes(&optimization)?;
+    let spent = trial_pool::spent(&optimization.store, &optimization.state.id)?;
     Ok(Initialized {
+        min_gain: optimization.state.limits.min_gain,
+        outlook: Outlook::of(&optimization.state, spent),
         resumed: existing.is_some(),
         splits: optimization.state.splits.clone(),
         warnings,
@@ -124,7 +172,8 @@ fn size_warnings(state: &Optimization) -> Vec<String> {
     if state.splits.test.is_empty() {
         warnings.push("test has no task, so no gain can be confirmed.".to_owned());
     }
-    let one_step = 2 * MAX_ROUNDS * selection_tasks;
+    let gate_attempts = sizing::most_gate_attempts(state, selection_tasks);
+    let one_step = (state.limits.selection_samples + 2 * gate_attempts) * selection_tasks;
     if state
         .limits
         .max_trials
@@ -164,6 +213,7 @@ impl Reply for Initialized {
             splits.test.len()
         ));
         if status.is_active() {
+            page.line(self.outlook.in_words(self.min_gain));
             page.line(format!(
                 "Edit {}: up to {} a step, of {} lines each.",
                 status.skill,

@@ -10,7 +10,8 @@ use crate::engine::tool::{
     Availability, Call, Effect, InSession, Page, Reply, Tool, Toolset, operation,
 };
 use crate::loops::optimize::acceptance::Action;
-use crate::loops::optimize::state::{Optimization, Scores, StopReason};
+use crate::loops::optimize::locked::LockedOptimization;
+use crate::loops::optimize::state::{Measurement, Optimization, Scores, StopReason};
 
 const MAX_DESCRIPTION_BYTES: usize = 4000;
 /// A caller's own score may be rounded.
@@ -80,20 +81,7 @@ fn log_step(call: &Call, arguments: LogStep) -> Result<Logged> {
             "Describe the edit in a sentence or two.",
         ));
     }
-    optimization.refuse_if_busy(None)?;
-    let had_pending = optimization.state.pending.is_some();
-    // This drops the pending measurement if the pack or the config has changed since.
-    optimization.prepare_backend()?;
-    let Some(index) = optimization.pending_for_skill_on_disk()? else {
-        return Err(not_measured(&optimization.state, had_pending));
-    };
-    let measurement = optimization.state.measurements[index].clone();
-    if measurement.action == Action::Reject {
-        optimization.state.to_revert = Some(measurement.skill.clone());
-    }
-    optimization.add_step(index, measurement.action, &arguments.edit)?;
-    optimization.save()?;
-
+    let measurement = apply_decision(&mut optimization, &arguments.edit)?;
     let Scores { hard, soft } = measurement.scores;
     let warnings = [
         cross_check("sel_hard", arguments.sel_hard, hard),
@@ -114,6 +102,24 @@ fn log_step(call: &Call, arguments: LogStep) -> Result<Logged> {
         warnings: warnings.into_iter().flatten().collect(),
         next_step: state.next_step(),
     })
+}
+
+/// Logs the pending measurement as a step, and reverts its skill if that was rejected.
+pub fn apply_decision(optimization: &mut LockedOptimization, edit: &str) -> Result<Measurement> {
+    optimization.refuse_if_busy(None)?;
+    let had_pending = optimization.state.pending.is_some();
+    // This drops the pending measurement if the pack or the config has changed since.
+    optimization.prepare_backend()?;
+    let Some(index) = optimization.pending_for_skill_on_disk()? else {
+        return Err(not_measured(&optimization.state, had_pending));
+    };
+    let measurement = optimization.state.measurements[index].clone();
+    if measurement.action == Action::Reject {
+        optimization.state.to_revert = Some(measurement.skill.clone());
+    }
+    optimization.add_step(index, measurement.action, edit)?;
+    optimization.save()?;
+    Ok(measurement)
 }
 
 fn not_measured(state: &Optimization, had_pending: bool) -> Problem {

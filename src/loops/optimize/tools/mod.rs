@@ -1,11 +1,13 @@
 //! The tools of skill optimization.
 
 pub(super) mod check;
-mod finalize;
+mod eval;
+pub(super) mod finalize;
 mod init;
-mod log_step;
-mod rollout;
+pub(super) mod log_step;
+pub(super) mod rollout;
 mod rollout_reply;
+mod run;
 pub(super) mod status;
 
 use schemars::JsonSchema;
@@ -27,6 +29,8 @@ pub fn tools() -> Vec<Tool> {
         status::off_tool(),
         status::clear_tool(),
         check::tool(),
+        eval::tool(),
+        run::tool(),
     ]
 }
 
@@ -44,7 +48,9 @@ impl Named {
 
 /// The reply for a job that is still running, or was cut short.
 fn write_unfinished<T>(job: &JobResult<T>, page: &mut Page) {
-    let trials = text::counted(job.trials_run.unwrap_or(0), "trial");
+    let trials = job.trials_run.map_or("some trials".to_owned(), |count| {
+        text::counted(count, "trial")
+    });
     let run_id = &job.run_id;
     if let Some(progress) = &job.progress {
         page.line(format!("running: {progress}; {trials} so far. {run_id}"));

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Named;
 use super::finalize::finalize_optimization;
-use crate::base::store::NewRun;
-use crate::base::types::{Problem, ProblemCode, Result, RunKind, digest};
+use crate::base::store::{NewRun, Store};
+use crate::base::types::{Problem, ProblemCode, Result, RunKind, digest, word_enum};
 use crate::base::workspace::FileSetHashes;
 use crate::engine::jobs::{self, JobResult, StartedJob, Ticket};
 use crate::engine::tool::{
@@ -16,6 +16,8 @@ use crate::loops::optimize::edits::Diff;
 use crate::loops::optimize::locked::LockedOptimization;
 use crate::loops::optimize::rollout::RolloutJob;
 use crate::loops::optimize::scores::Attempt;
+use crate::loops::optimize::state::Optimization;
+use crate::loops::optimize::trial_pool::Side;
 use crate::loops::optimize::{
     Finalized, Rollout, Split, selection_rollout, train_rollout, trial_pool,
 };
@@ -44,7 +46,7 @@ pub fn tool() -> Tool {
 struct RunRollout {
     #[serde(flatten)]
     which: Named,
-    /// train: failures to learn from. selection: the gate's decision. test: finalizes.
+    /// test finalizes.
     split: Split,
     /// Failing train trials to return. Default 4.
     #[schemars(range(max = 50))]
@@ -52,7 +54,11 @@ struct RunRollout {
     /// Required for test, which is scored once and ends the loop.
     #[serde(default, rename = "final")]
     is_final: bool,
+    /// `none` scores the agent without the skill.
+    skill: Option<WhichSkill>,
 }
+
+word_enum!(WhichSkill { Current = "current", None = "none" });
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
@@ -64,7 +70,13 @@ enum RolloutView {
 reply_by_variant!(RolloutView: Loop, Final);
 
 fn run_rollout(call: &Call, arguments: RunRollout) -> Result<RolloutView> {
+    let which_skill = arguments.skill.unwrap_or(WhichSkill::Current);
     match (arguments.split, arguments.is_final) {
+        (Split::Test, _) if which_skill == WhichSkill::None => Err(Problem::bad_argument(
+            "skill",
+            "cannot be `none` on test, which is kept for the seed and the best skill",
+            "Use selection.",
+        )),
         (Split::Test, true) => {
             let finalized = finalize_optimization(call, arguments.which)?;
             Ok(RolloutView::Final(Box::new(finalized)))
@@ -81,14 +93,18 @@ fn run_rollout(call: &Call, arguments: RunRollout) -> Result<RolloutView> {
         )),
         (split, false) => {
             let samples = arguments.sample_failures.unwrap_or(DEFAULT_SAMPLE_FAILURES);
-            let job = start(arguments.which.lock(call)?, split, samples)?;
+            let optimization = arguments.which.lock(call)?;
+            let job = match which_skill {
+                WhichSkill::Current => start(optimization, split, samples)?,
+                WhichSkill::None => start_without_skill(optimization, split, samples)?,
+            };
             Ok(RolloutView::Loop(Box::new(call.result_of(&job)?)))
         }
     }
 }
 
 /// Starts the job or joins it. A skill that was already measured is answered with that run.
-fn start(
+pub fn start(
     mut optimization: LockedOptimization,
     split: Split,
     sample_failures: usize,
@@ -98,13 +114,7 @@ fn start(
     let (backend, mut warnings) = optimization.prepare_backend()?;
     let key = digest([optimization.state.pool_key(split.as_str(), &skill)]);
     optimization.refuse_if_busy(Some(&key))?;
-    if optimization.state.splits.of(split).is_empty() {
-        return Err(Problem::bad_argument(
-            "split",
-            "has no task",
-            "Use selection, or start again with train tasks.",
-        ));
-    }
+    require_tasks(&optimization.state, split)?;
     let mut measured = None;
     if split == Split::Selection {
         measured = optimization.state.measurement_of(&skill);
@@ -115,7 +125,11 @@ fn start(
     if measured.is_some() {
         optimization.state.pending = measured;
     } else if optimization.store.running_run_for(&key)?.is_none()
-        && !can_afford(&optimization, split, &skill)?
+        && !can_afford(
+            &optimization,
+            split,
+            sides(&optimization.state, split, &skill),
+        )?
     {
         optimization.state.stop_for_budget()?;
     }
@@ -123,32 +137,92 @@ fn start(
     let state = &optimization.state;
     state.refuse_unless_looping()?;
 
-    let ticket = if let Some(index) = measured {
+    if let Some(index) = measured {
         tracing::debug!(index, "the skill was measured before, so no trial is run");
-        Ticket::to_watch(&state.measurements[index].run_id)
-    } else {
-        let record = Rollout::new(state, split, &backend, warnings);
-        let new = NewRun {
-            kind: RunKind::Rollout,
-            request_key: &key,
-            record: &record.clone(),
-        };
-        let workspace = optimization.workspace;
-        let rollout = RolloutJob {
-            workspace: workspace.clone(),
-            state: state.clone(),
-            backend,
-            skill,
-            sample_failures,
-        };
-        jobs::start(workspace, &optimization.store, &new, move |job| {
-            rollout.run(job, record)
-        })?
+        return Ok(StartedJob {
+            ticket: Ticket::to_watch(&state.measurements[index].run_id),
+            store: optimization.store,
+        });
+    }
+    let record = Rollout::new(state, split, &backend, warnings);
+    let rollout = RolloutJob {
+        workspace: optimization.workspace.clone(),
+        state: state.clone(),
+        backend,
+        skill,
+        sample_failures,
     };
-    Ok(StartedJob {
-        store: optimization.store,
-        ticket,
-    })
+    launch(optimization.store, &key, rollout, record)
+}
+
+/// It decides nothing, so it may also run once the loop has stopped.
+fn start_without_skill(
+    mut optimization: LockedOptimization,
+    split: Split,
+    sample_failures: usize,
+) -> Result<StartedJob> {
+    let state = &optimization.state;
+    match state.is_off {
+        true => state.refuse_unless_looping()?,
+        false => state.refuse_if_finalized()?,
+    }
+    let (backend, warnings) = optimization.prepare_backend()?;
+    let state = &optimization.state;
+    let skill = FileSetHashes::default();
+    let key = digest([state.pool_key(split.as_str(), &skill)]);
+    optimization.refuse_if_busy(Some(&key))?;
+    require_tasks(state, split)?;
+    let side = match split {
+        Split::Selection => (
+            selection_rollout::without_skill(state),
+            state.limits.selection_samples,
+        ),
+        _ => (train_rollout::side(state, &skill), 1),
+    };
+    if !can_afford(&optimization, split, vec![side])? {
+        return Err(Problem::new(
+            ProblemCode::BudgetTooSmall,
+            "`maxTrials` or `maxCostUsd` has no room for this rollout",
+            "Raise it, and call init_optimization again.",
+        ));
+    }
+    let record = Rollout {
+        without_skill: true,
+        ..Rollout::new(state, split, &backend, warnings)
+    };
+    let rollout = RolloutJob {
+        workspace: optimization.workspace.clone(),
+        state: state.clone(),
+        backend,
+        skill,
+        sample_failures,
+    };
+    optimization.save()?;
+    launch(optimization.store, &key, rollout, record)
+}
+
+fn launch(store: Store, key: &str, rollout: RolloutJob, record: Rollout) -> Result<StartedJob> {
+    let new = NewRun {
+        kind: RunKind::Rollout,
+        request_key: key,
+        record: &record.clone(),
+    };
+    let workspace = rollout.workspace.clone();
+    let ticket = jobs::start(&workspace, &store, &new, move |job| {
+        rollout.run(job, record)
+    })?;
+    Ok(StartedJob { store, ticket })
+}
+
+fn require_tasks(state: &Optimization, split: Split) -> Result<()> {
+    if state.splits.of(split).is_empty() {
+        return Err(Problem::bad_argument(
+            "split",
+            "has no task",
+            "Use selection, or start again with train tasks.",
+        ));
+    }
+    Ok(())
 }
 
 /// The skill on disk, if it is within its limits.
@@ -190,24 +264,28 @@ fn abandon_unlogged(
     Ok(())
 }
 
-/// Whether the budget has room for the most that this rollout can need, retries aside.
-fn can_afford(
+/// The pools that a rollout draws on, with the most attempts that each may need.
+pub fn sides(state: &Optimization, split: Split, skill: &FileSetHashes) -> Vec<(Side, usize)> {
+    match split {
+        Split::Selection => selection_rollout::sides(state, skill),
+        _ => vec![(train_rollout::side(state, skill), 1)],
+    }
+}
+
+/// Whether the budget has room for the most that these sides can need, retries aside.
+pub fn can_afford(
     optimization: &LockedOptimization,
     split: Split,
-    skill: &FileSetHashes,
+    sides: Vec<(Side, usize)>,
 ) -> Result<bool> {
     let LockedOptimization { state, store, .. } = optimization;
     let tasks = state.splits.of(split).len();
-    let sides = match split {
-        Split::Selection => selection_rollout::sides(state, skill),
-        _ => vec![(train_rollout::side(state, skill), 1)],
-    };
     let mut needed = 0;
     for (side, attempts) in sides {
         let stored = store.measures::<Attempt>(&side.pool_key)?.len();
         needed += (tasks * attempts).saturating_sub(stored);
     }
-    let (trials, usage) = trial_pool::spent(store, state)?;
+    let (trials, usage) = trial_pool::spent(store, &state.id)?;
     let projected_cost = usage
         .cost_usd
         .map(|cost| cost * (trials + needed) as f64 / trials as f64);

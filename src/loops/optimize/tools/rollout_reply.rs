@@ -32,6 +32,10 @@ impl Reply for JobResult<Rollout> {
                 text::counted(decision.rounds, "round"),
             ));
         }
+        if rollout.best_score.is_some() {
+            let best = percent(rollout.best_score);
+            page.line(format!("With the best skill so far: {best}."));
+        }
         page.problems(&rollout.problems);
         page.warnings(&rollout.warnings);
         if rollout.split == Split::Train {
@@ -47,6 +51,7 @@ impl Reply for JobResult<Rollout> {
     fn exit(&self) -> Exit {
         match &self.result.decision {
             Some(decision) if decision.action == Action::Reject => Exit::Failed,
+            None if self.result.without_skill && self.result.scores.hard.is_some() => Exit::Success,
             None if self.result.split == Split::Selection || self.result.scores.hard.is_none() => {
                 Exit::Undecided
             }
@@ -75,6 +80,7 @@ fn headline(rollout: &Rollout) -> String {
     }
     let action = match &rollout.decision {
         Some(decision) => format!("{}, ", decision.action),
+        None if rollout.without_skill => "no skill, ".to_owned(),
         None => String::new(),
     };
     format!(
@@ -96,7 +102,7 @@ fn write_train(rollout: &Rollout, run_id: &str, page: &mut Page) {
         let left_out = text::counted(rollout.failures.len() - next, "sampled failure");
         page.line(format!("{left_out} left out: {call}"));
     }
-    if rollout.scores.hard.is_none() {
+    if rollout.scores.hard.is_none() || rollout.without_skill {
         return;
     }
     if rollout.failed == Some(0) {

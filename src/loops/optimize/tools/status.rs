@@ -85,7 +85,7 @@ pub struct OptimizationStatus {
 
 impl OptimizationStatus {
     pub(super) fn of(store: &Store, state: &Optimization) -> Result<Self> {
-        let (trials, usage) = trial_pool::spent(store, state)?;
+        let (trials, usage) = trial_pool::spent(store, &state.id)?;
         let phase = if state.final_run.is_some() {
             Phase::Finalized
         } else if state.stop.is_some() {
