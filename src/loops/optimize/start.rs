@@ -79,7 +79,9 @@ impl Plan {
         } else {
             folder.join("tasks")
         };
-        staging::refuse_conflict(workspace, &skill.files, &skill.folder)?;
+        if skill.needs_staging {
+            staging::refuse_conflict(workspace, &skill.files, &skill.folder)?;
+        }
         if pack != source_pack {
             for id in &ids {
                 let files =

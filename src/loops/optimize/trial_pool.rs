@@ -233,7 +233,7 @@ impl<'a> TrialPool<'a> {
                 Problem::new(
                     ProblemCode::InfrastructureError,
                     format!(
-                        "not a skill failure, and left out of the score: {}: {cause}",
+                        "not a skill failure, and left out of the score: task {}: {cause}",
                         text::some_of(&tasks, 3)
                     ),
                     "Repair the task or the set-up; do not edit the skill for it.",

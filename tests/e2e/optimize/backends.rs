@@ -36,6 +36,7 @@ fn workdir_env_and_copy_are_honoured_and_run_is_warned_about() {
     ));
     project.write("tasks/apple/environment/Dockerfile", "FROM x\nRUN apt-get install jq\nWORKDIR /usr/src/job\nENV GREETING=hello\nCOPY in.txt data/\nCOPY in.txt /etc/extra.conf");
     project.write("tasks/apple/environment/in.txt", "x");
+    super::remove_solutions(&project);
     project.write(
         "tasks/apple/tests/test.sh",
         "cat /tmp/seen; grep -c '^/usr/src/job hello xx$' /tmp/seen > /logs/verifier/reward.txt",

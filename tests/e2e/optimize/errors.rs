@@ -18,6 +18,7 @@ fn a_broken_reward_is_named_and_left_out_of_the_score() {
         "echo nan > /logs/verifier/reward.txt",
     );
     project.write("tasks/apple/tests/test.sh", "exit 0");
+    super::remove_solutions(&project);
     let lab = Lab::on(project);
     let selection = lab.rollout("selection");
     selection
@@ -78,6 +79,7 @@ fn a_candidate_cannot_gain_by_making_hard_tasks_error() {
         let project = Lab::isolated_project(agent(evades));
         super::configure(&project, json!({"gate": gate}));
         project.append(SKILL, "berry\n");
+        super::remove_solutions(&project);
         for hard in ["cherry", "damson"] {
             project.write(
                 &format!("tasks/{hard}/tests/test.sh"),

@@ -143,7 +143,7 @@ fn the_judge_sees_the_files_written_and_a_contract_only_the_standard_output() {
         ],
     );
     assert_eq!(result["with_skill"]["score"], 1.0, "{result:#}");
-    assert_eq!((code, &result["effect"]), (2, &json!("unclear")));
+    assert_eq!((code, &result["effect"]), (3, &json!("unclear")));
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn a_model_that_is_down_gives_no_result() {
     let project = project(&["apple"], "apple");
     let model = Mock::new(|_, _| ("401 Unauthorized", json!({"error": "no key"})));
     let (code, result) = evaluate(&project, &["--base-url", &model.url, "--model", "m"]);
-    assert_eq!((code, &result["effect"]), (2, &Value::Null), "{result:#}");
+    assert_eq!((code, &result["effect"]), (3, &Value::Null), "{result:#}");
     assert_eq!(result["with_skill"]["score"], Value::Null);
 }
 

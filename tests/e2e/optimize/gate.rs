@@ -198,7 +198,8 @@ fn held_out_tasks_show_in_no_reply_and_no_file() {
 fn trials_from_before_a_change_of_pack_or_agent_are_not_compared() {
     let lab = Lab::started(json!({}));
     lab.project.append(SKILL, "berry\n");
-    lab.rollout("selection").has("trials_run", 6);
+    // Three rounds of the candidate, and of the incumbent alongside it.
+    lab.rollout("selection").has("trials_run", 9 + 9);
     lab.project
         .append("tasks/damson/instruction.md", " Please.");
     lab.client

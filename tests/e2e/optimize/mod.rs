@@ -136,6 +136,11 @@ fn configure(project: &Project, settings: Value) {
     project.write(CONFIG, &format!("{config:#}"));
 }
 
+/// Tasks with no solution run whatever their verifiers make of the oracle.
+fn remove_solutions(project: &Project) {
+    project.run("sh", &["-c", "rm -r tasks/*/solution"]);
+}
+
 fn agent(script: &str) -> Value {
     json!({"rollout": {"command": ["sh", "-c", script]}})
 }

@@ -95,7 +95,7 @@ fn a_run_that_was_cut_short_goes_on_and_a_budget_ends_one() {
     let model = model(&edits, echo);
     let (code, text) = run(&project, &model, &[]);
     assert!(
-        code == 2 && text.contains("no usable edit in 3 tries"),
+        code == 3 && text.contains("no usable edit in 3 tries"),
         "{text}"
     );
     assert!(!project.has("skillopt.report.md"));
