@@ -36,3 +36,38 @@ def test_claude_code_uses_the_skill_and_is_graded(sandbox):
     assert "echo 42" in failure["agent"] and failure["agent"].endswith("I have answered.")
     assert result["tokens"] == len(model.requests) * sum(USAGE.values())
     assert result["cost_usd"] > 0
+
+
+def skill_with_evals(sandbox, evals):
+    front_matter = "---\nname: limes\ndescription: Knows limes.\n---\n"
+    files = {"SKILL.md": front_matter + "Limes are green.\n", "evals/evals.json": json.dumps(evals)}
+    sandbox.write({f"skill/{name}": text for name, text in files.items()})
+
+
+def evaluate(sandbox, status, *passed_on):
+    options = [word for name in [PASSED_ON[-1], *passed_on] for word in ("--pass-env", name)]
+    return sandbox.testloop(
+        "optimize", "eval", "skill", "--model", MODEL, "--samples", "1", *options, status=status
+    )
+
+
+def test_claude_code_shows_whether_it_loads_the_skill(sandbox):
+    skill_with_evals(sandbox, [{"query": "What is a lime?", "should_trigger": True}])
+    endless = [use("Skill", skill="limes")] + [use("Bash", command="true")] * 5
+    for turns, score in [(endless, 1), ([say("A fruit.")], 0)]:
+        with scripted_model(sandbox, turns) as model:
+            assert evaluate(sandbox, 1 - score)["with_skill"]["score"] == score
+        assert len(model.requests) <= 2
+
+
+def test_its_last_word_is_its_answer_and_it_must_have_the_skill(sandbox):
+    skill_with_evals(sandbox, [{"prompt": "A lime?", "contracts": [{"equals": "Green."}]}])
+    with scripted_model(sandbox, [use("Bash", command="echo Red."), say("Green.")]):
+        result = evaluate(sandbox, 3)
+        assert (result["with_skill"]["score"], result["without_skill"]["score"]) == (1, 1)
+
+        # What --bare sets.
+        sandbox.env["CLAUDE_CODE_SIMPLE"] = "1"
+        result = evaluate(sandbox, 3, "CLAUDE_CODE_SIMPLE")
+    assert result["with_skill"]["score"] is None
+    assert "started without the skill" in result["problems"][0]["message"]

@@ -136,7 +136,7 @@ impl Outlook {
             .most_cost_usd
             .map(|cost| format!(" (about ${cost:.2})"));
         format!(
-            "It can show {gain}{remedy}. It costs up to {} an edit, {} for the final test, and {} \
+            "On noisy tasks it can show {gain}{remedy}. It costs up to {} an edit, {} for the final test, and {} \
             in all{}.",
             text::counted(self.trials_per_edit, "trial"),
             self.test_trials,

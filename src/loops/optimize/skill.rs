@@ -27,6 +27,8 @@ pub fn evals_of(skill_folder: &Path, pack: &Path) -> Vec<PathBuf> {
         .parent()
         .filter(|folder| folder.ends_with(EVALS_FOLDER));
     paths.extend(own_folder.map(Path::to_owned));
+    // In a repository that is one skill, the store has earlier gradings.
+    paths.push(skill_folder.join(".testloop"));
     // skill-creator leaves its graded runs there.
     paths.push(format!("{}-workspace", skill_folder.display()).into());
     paths

@@ -147,6 +147,16 @@ fn the_judge_sees_the_files_written_and_a_contract_only_the_standard_output() {
 }
 
 #[test]
+fn a_chat_gets_the_files_that_the_skill_names() {
+    let project = project(&["apple", "berry"], "See notes/fruit.md.");
+    project.write("skills/demo/notes/fruit.md", "apple");
+    project.write("skills/demo/README.md", "berry");
+    let (_, result) = evaluate(&project, &["--base-url", &model().url, "--model", "m"]);
+    assert_eq!(result["cases"][0]["id"], "1", "{result:#}");
+    assert_eq!(result["with_skill"]["score"], 0.5);
+}
+
+#[test]
 fn a_model_that_is_down_gives_no_result() {
     let project = project(&["apple"], "apple");
     let model = Mock::new(|_, _| ("401 Unauthorized", json!({"error": "no key"})));

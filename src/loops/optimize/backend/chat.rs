@@ -41,14 +41,17 @@ pub fn run(model: &Model, task: &Task, skills: &[&Path], stop: &Stop) -> Result<
     Ok(output)
 }
 
-/// The model can open no file, so it gets all the Markdown of each skill, SKILL.md first.
+/// The model can open no file, so it gets each SKILL.md with the Markdown files that this names.
 fn instructions(skills: &[&Path]) -> Result<String> {
     let mut parts = Vec::new();
     for folder in skills {
         let mut files = FileSet::read(folder, MAX_SKILL_BYTES)?.0;
         let main = files.remove(skill::SKILL_FILE);
-        parts.extend(main.map(|file| SkillText::of(&file.data).body));
-        files.retain(|name, _| name.ends_with(".md"));
+        let body = main.map(|file| SkillText::of(&file.data).body);
+        // A skill that is one file may have any name.
+        let is_named = |name: &str| body.as_ref().is_none_or(|body| body.contains(name));
+        files.retain(|name, _| name.ends_with(".md") && is_named(name));
+        parts.extend(body);
         parts.extend(files.iter().map(|(name, file)| enclosed(name, &file.data)));
     }
     Ok(parts.join("\n\n"))

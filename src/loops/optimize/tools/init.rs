@@ -57,6 +57,8 @@ pub(super) struct Initialized {
     /// Task ids. They are frozen, with the metric and the gate.
     splits: Splits,
     pub warnings: Vec<String>,
+    /// The path of the config, if this call wrote it.
+    config_written: Option<String>,
     min_gain: Option<f64>,
     outlook: Outlook,
     #[serde(flatten)]
@@ -85,10 +87,7 @@ pub(super) fn open_for_skill(
     let written = quick_start::write_config(workspace, skill, options, config)?;
     let mut opened = open(workspace, name, Some(config));
     match (&mut opened, written) {
-        (Ok(opened), Some(_)) => {
-            let note = format!("{config} was written. It holds the agent and the budget.");
-            opened.warnings.insert(0, note);
-        }
+        (Ok(opened), Some(_)) => opened.config_written = Some(config.to_owned()),
         // The next try may have other options.
         (Err(_), Some(path)) => std::fs::remove_file(&path).doing("remove", &path)?,
         (_, None) => {}
@@ -138,6 +137,7 @@ pub(super) fn open(
     create_notes(&optimization)?;
     let spent = trial_pool::spent(&optimization.store, &optimization.state.id)?;
     Ok(Initialized {
+        config_written: None,
         min_gain: optimization.state.limits.min_gain,
         outlook: Outlook::of(&optimization.state, spent),
         resumed: existing.is_some(),
@@ -219,6 +219,11 @@ impl Reply for Initialized {
                 status.skill,
                 text::counted(status.edit_budget as usize, "edit"),
                 status.max_edit_lines
+            ));
+        }
+        if let Some(config) = &self.config_written {
+            page.line(format!(
+                "{config} was written. It holds the agent and the budget."
             ));
         }
         page.warnings(&self.warnings);
