@@ -39,6 +39,8 @@ pub struct SkillEval {
     pub judge_tokens: Option<u64>,
     /// The folder with each trial's answer and grading.
     pub logs: Option<String>,
+    /// Reasons to doubt the result.
+    pub caveats: Vec<String>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<String>,
 }
@@ -107,6 +109,12 @@ impl Evaluation {
         record.judge_tokens = self.backend.judge_tokens();
         record.logs = Some(self.workspace.display(&logs));
         record.problems = pool.problems();
+        record
+            .caveats
+            .extend(pool.mishaps(&with, "with the skill")?);
+        record
+            .caveats
+            .extend(pool.mishaps(&without, "without the skill")?);
         if compared.is_incomplete {
             record.problems.push(Problem::new(
                 ProblemCode::NoVerdict,

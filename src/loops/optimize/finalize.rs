@@ -93,6 +93,11 @@ pub fn run(
         return Ok(job.finish_with(&record)?);
     }
 
+    let mut doubts = usable.warnings;
+    doubts.extend(pool.mishaps(&seed, "of the seed")?);
+    if has_changed {
+        doubts.extend(pool.mishaps(&best, "of the best skill")?);
+    }
     let optimization = LockedOptimization::named(workspace, &state.name)?;
     let (trials, usage) = trial_pool::spent(&job.store, &state.id)?;
     let path = optimization.folder().join(REPORT);
@@ -103,7 +108,7 @@ pub fn run(
         difference: compared.difference,
         scores: compared.new.scores(),
         usage,
-        caveats: [caveats(&optimization, backend, &compared)?, usable.warnings].concat(),
+        caveats: [doubts, caveats(&optimization, backend, &compared)?].concat(),
         report: Some(workspace.display(&path)),
         ..record
     };

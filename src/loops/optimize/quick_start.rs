@@ -130,7 +130,7 @@ pub fn write_config(
     Err(Problem::new(
         ProblemCode::OptimizationExists,
         format!("{name} exists, and {cause}"),
-        "Edit that file, or give `config` a path in a folder of its own.",
+        "Edit that file, or pass `config` (--config) a new path, in a folder of its own.",
     ))
 }
 

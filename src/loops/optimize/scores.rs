@@ -24,7 +24,9 @@ pub struct Attempt {
     pub usage: Usage,
     /// Kept for train only.
     pub trajectory: Option<Trajectory>,
-    /// How the agent failed, if it did so before doing any work.
+    /// How the agent ended, if that was badly: with an error, at its deadline, or cut off.
+    pub mishap: Option<String>,
+    /// Its last output, if it failed before doing any work. That may be of a held-out task.
     #[serde(skip)]
     pub crash: Option<String>,
 }
@@ -36,6 +38,7 @@ impl Attempt {
             grade,
             usage: Usage::default(),
             trajectory: None,
+            mishap: None,
             crash: None,
         }
     }

@@ -86,6 +86,9 @@ pub fn measure_without_skill(
     };
     pool.fill_beside(&side, &control, samples, "selection, with no skill")?;
     record.set_scores(&pool.results(&side, samples)?);
+    record
+        .warnings
+        .extend(pool.mishaps(&side, "with no skill")?);
     record.best_score = state.best_score();
     Ok(())
 }
@@ -169,6 +172,7 @@ fn baseline(
     pool.fill(&side, samples, "baseline")?;
     let results = topped_up(pool, state, &side, samples)?;
     record.set_scores(&results);
+    record.warnings.extend(pool.mishaps(&side, "of the seed")?);
     Ok((
         without_comparison(Action::Baseline, samples),
         winner_from(state, &results),
@@ -206,6 +210,10 @@ fn challenge(
         pool.results(&new, attempts)?
     };
     record.set_scores(&new_results);
+    record.warnings.extend(pool.mishaps(&new, "of the edit")?);
+    record
+        .warnings
+        .extend(pool.mishaps(&alongside, "of the incumbent")?);
     let differences: Vec<_> = pairs.iter().filter_map(Pair::difference).collect();
     if differences.len() < pairs.len() {
         let count = text::counted(pairs.len() - differences.len(), "task");

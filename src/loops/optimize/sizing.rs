@@ -60,6 +60,13 @@ pub fn most_gate_attempts(state: &Optimization, tasks: usize) -> usize {
     }
 }
 
+/// The most that the baseline, a train rollout and one decision can take.
+pub fn trials_for_a_first_edit(state: &Optimization) -> usize {
+    let tasks = state.splits.selection.len();
+    let attempts = state.limits.selection_samples + 2 * most_gate_attempts(state, tasks);
+    attempts * tasks + state.splits.train.len()
+}
+
 /// One look after `samples` attempts, unless `min_gain` needs more than those.
 pub fn looks(samples: usize, min_gain: Option<f64>, tasks: usize) -> Vec<Look> {
     let step = min_gain
@@ -129,7 +136,7 @@ impl Outlook {
             None => "hardly any gain".to_owned(),
         };
         let remedy = match min_gain {
-            None => "; set `minGain` to find a smaller one",
+            None => "; set `minGain` in the config to find a smaller one",
             Some(_) => "",
         };
         let cost = self

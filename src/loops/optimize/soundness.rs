@@ -91,7 +91,15 @@ pub fn usable_tasks(
             told.push((task, flaw));
         }
     }
-    let warnings = in_words(&told);
+    let mut warnings = in_words(&told);
+    let is_lost = |id: &String| {
+        let flaw = flaw_of(backend, backend.task(id), probes.get(id), state.metric);
+        flaw.is_some_and(|flaw| flaw.sets_aside)
+    };
+    let test = &state.splits.test;
+    if split != Split::Test && !test.is_empty() && test.iter().all(is_lost) {
+        warnings.push("Each test task is set aside, so no gain can be confirmed.".to_owned());
+    }
     let mut tasks = wanted.to_vec();
     tasks.retain(|id| !set_aside.contains(id));
     if tasks.is_empty() && !wanted.is_empty() {

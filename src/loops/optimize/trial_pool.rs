@@ -221,6 +221,26 @@ impl<'a> TrialPool<'a> {
         self.tasks.iter().any(|task| self.gave_up(side, task))
     }
 
+    /// A warning if the agent ended badly in graded trials of a side, which is called `label`. It may
+    /// be broken, and the score would then not be the skill's.
+    pub fn mishaps(&self, side: &Side, label: &str) -> Result<Option<String>> {
+        let mut attempts = self.job.store.measures::<Attempt>(&side.pool_key)?;
+        attempts.retain(|attempt| matches!(attempt.grade, Grade::Rewards(_)));
+        let has_failed = |attempt: &&Attempt| as_trial("", attempt).outcome == Outcome::Fail;
+        let failures = attempts.iter().filter(has_failed);
+        let mishaps: Vec<_> = failures
+            .filter_map(|attempt| attempt.mishap.as_ref())
+            .collect();
+        Ok(mishaps.last().map(|mishap| {
+            format!(
+                "In {} of {} {label}, the agent ended badly: it {mishap}. They count as failures, \
+                so check that the skill is the cause.",
+                mishaps.len(),
+                text::counted(attempts.len(), "trial")
+            )
+        }))
+    }
+
     pub fn problems(&self) -> Vec<Problem> {
         let mut tasks_by_cause: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for (task, cause) in &self.errors {

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::acceptance::Action;
+use super::files::SNAPSHOTS;
 use super::finalize::Finalized;
 use super::locked::LockedOptimization;
 use super::pack::Task;
@@ -120,12 +121,20 @@ impl<'a> Loop<'a> {
         let on_disk = optimization.read_skill()?.manifest();
         let proposal = state.proposal.clone().filter(|own| own.skill == on_disk);
         if state.final_run.is_none() && optimization.pending_for_skill_on_disk()?.is_some() {
+            let is_the_users = proposal.is_none() && !state.steps.is_empty();
             let edit = match proposal {
                 Some(proposal) => proposal.summary,
                 None if state.steps.is_empty() => "baseline".to_owned(),
                 None => "an edit that was found on disk".to_owned(),
             };
-            log_step::apply_decision(&mut optimization, &edit)?;
+            let action = log_step::apply_decision(&mut optimization, &edit)?.action;
+            if is_the_users && action == Action::Reject {
+                self.record.warnings.push(format!(
+                    "Your own edit was measured, rejected and undone. It is kept in \
+                    {SNAPSHOTS}/rejected_v{:04}/.",
+                    self.step
+                ));
+            }
             return Ok(());
         }
         if state.final_run.is_some()

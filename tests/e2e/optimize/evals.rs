@@ -157,6 +157,31 @@ fn a_chat_gets_the_files_that_the_skill_names() {
 }
 
 #[test]
+fn an_agent_that_ends_badly_is_not_passed_over() {
+    let project = project(&["apple", "apple"], "apple");
+    let (_, down) = evaluate(&project, &["--command", "sh -c 'echo Error 503; exit 1'"]);
+    assert_eq!(down["effect"], Value::Null);
+    assert!(
+        down["problems"].to_string().contains("Error 503"),
+        "{down:#}"
+    );
+
+    let needs_a_skill = "sh -c 'cat \"$TESTLOOP_SKILL_DIR\"/SKILL.md'";
+    let (_, result) = evaluate(&project, &["--command", needs_a_skill]);
+    let caveat =
+        "In 6 of 6 trials without the skill, the agent ended badly: it exited with status 1";
+    assert!(result["caveats"].to_string().contains(caveat), "{result:#}");
+
+    let cut_off = json!({"choices": [{"message": {"content": null}, "finish_reason": "length"}]});
+    let model = Mock::new(move |_, _| ("200 OK", cut_off.clone()));
+    let (_, result) = evaluate(&project, &["--base-url", &model.url, "--model", "m"]);
+    assert!(
+        result["caveats"].to_string().contains("length limit"),
+        "{result:#}"
+    );
+}
+
+#[test]
 fn a_model_that_is_down_gives_no_result() {
     let project = project(&["apple"], "apple");
     let model = Mock::new(|_, _| ("401 Unauthorized", json!({"error": "no key"})));

@@ -93,6 +93,8 @@ fn a_run_that_was_cut_short_goes_on_and_a_budget_ends_one() {
     let unusable = [("Names", "Lists"), ("", "quince"), ("absent", "")];
     let edits = [&[("", "quince")], &unusable[..], &[("", "fig")]].concat();
     let model = model(&edits, echo);
+    let (_, text) = run(&project, &model, &["--max-trials", "15"]);
+    assert!(text.contains("budget-too-small"), "{text}");
     let (code, text) = run(&project, &model, &[]);
     assert!(
         code == 3 && text.contains("no usable edit in 3 tries"),
@@ -111,6 +113,23 @@ fn a_run_that_was_cut_short_goes_on_and_a_budget_ends_one() {
         assert!(text.contains(part), "{text}");
     }
     assert_eq!(project.read(SKILL), format!("{FRONT_MATTER}lime\n"));
+    let (_, text) = project.cli(&["optimize", "run"]);
+    assert!(text.contains("optimization-finalized"), "{text}");
+}
+
+#[test]
+fn an_authors_edit_that_is_rejected_is_kept_and_named() {
+    let project = project(&["apple"; 15], "lime");
+    let model = model(&[], echo);
+    run(&project, &model, &[]);
+    project.append(SKILL, "My own words.\n");
+    let (_, text) = run(&project, &model, &[]);
+    assert!(
+        text.contains("kept in skillopt.snapshots/rejected_v0002/"),
+        "{text}"
+    );
+    let kept = project.read("skillopt.snapshots/rejected_v0002/SKILL.md");
+    assert!(kept.ends_with("My own words.\n"));
 }
 
 #[test]

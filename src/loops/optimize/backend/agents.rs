@@ -36,6 +36,8 @@ pub struct AgentOutput {
     /// Its last word to the user.
     pub answer: String,
     pub tool_calls: Vec<ToolCall>,
+    /// Its answer or its question was too long for the model.
+    pub is_cut_off: bool,
     /// The skills that it found at its start, where it says.
     pub offered_skills: Option<Vec<String>>,
     /// Set when it did not get its chance, as when the model's provider failed.

@@ -29,10 +29,14 @@ pub fn run(model: &Model, task: &Task, skills: &[&Path], stop: &Stop) -> Result<
                 cost_usd: completion.cost_usd,
                 tokens: completion.tokens,
             };
+            output.is_cut_off = completion.is_cut_off;
             output.transcript.clone_from(&completion.text);
             output.answer = completion.text;
         }
-        Err(cause) if is_its_own_limit(&cause.as_str().into()) => output.transcript = cause,
+        Err(cause) if is_its_own_limit(&cause.as_str().into()) => {
+            output.is_cut_off = true;
+            output.transcript = cause;
+        }
         Err(cause) => output.fault = Some(cause),
     }
     if task.is_a_trigger_query() {

@@ -31,7 +31,7 @@ pub fn grade(eval: &Eval, work: &Work, grader: &Grader) -> (Grade, String) {
         return grade_trigger(should_trigger, work);
     }
     let checks = eval.contracts.iter().filter(|check| check.gates());
-    let names = (1..).map(|number| format!("check {number}"));
+    let names = (1..).map(|number| format!("check-{number}"));
     let output = work.output;
     // A `must_not` would hold, and the judge would be paid to read nothing.
     if output.answer.trim().is_empty() && work.written.is_empty() && output.tool_calls.is_empty() {

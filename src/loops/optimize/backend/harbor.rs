@@ -272,6 +272,9 @@ impl ResultWatcher<'_> {
                     grade: grade(&result),
                     usage,
                     trajectory,
+                    mishap: result["exception_info"]["exception_type"]
+                        .as_str()
+                        .map(|kind| format!("ended with {kind}")),
                     crash: crash(&result, usage),
                 })?;
             }

@@ -30,7 +30,9 @@ const RUNS_SEARCHED: u32 = 100;
 pub fn tool() -> Tool {
     Tool {
         name: "optimize_eval",
-        description: "Run a skill's evals with it and without it. Gives the difference with its             interval, the cost, and the cases that tell the two apart. With trigger queries, it             shows whether the agent loads the skill.",
+        description: "Run a skill's evals with it and without it. Gives the difference with its \
+            interval, the cost, and the cases that tell the two apart. With trigger queries, it \
+            shows whether the agent loads the skill.",
         availability: Availability::CliOnly,
         effect: Effect::RunsCode,
         in_session: InSession::Ignored,
@@ -135,6 +137,7 @@ impl Reply for JobResult<SkillEval> {
             return write_unfinished(self, page);
         };
         page.line(format!("{}. {}", headline(result, with), self.run_id));
+        page.warnings(&result.caveats);
         page.problems(&result.problems);
         let mut costs = vec![cost_in_words("With the skill", with)];
         costs.extend(

@@ -172,8 +172,7 @@ fn size_warnings(state: &Optimization) -> Vec<String> {
     if state.splits.test.is_empty() {
         warnings.push("test has no task, so no gain can be confirmed.".to_owned());
     }
-    let gate_attempts = sizing::most_gate_attempts(state, selection_tasks);
-    let one_step = (state.limits.selection_samples + 2 * gate_attempts) * selection_tasks;
+    let one_step = sizing::trials_for_a_first_edit(state);
     if state
         .limits
         .max_trials

@@ -115,6 +115,11 @@ pub fn start(
     let key = digest([optimization.state.pool_key(split.as_str(), &skill)]);
     optimization.refuse_if_busy(Some(&key))?;
     require_tasks(&optimization.state, split)?;
+    if split == Split::Train && optimization.state.steps.is_empty() {
+        let warning = "No baseline is logged yet. Log it before you edit, or the edit becomes a part \
+            of the seed.";
+        warnings.push(warning.to_owned());
+    }
     let mut measured = None;
     if split == Split::Selection {
         measured = optimization.state.measurement_of(&skill);

@@ -160,7 +160,13 @@ fn write_failure(number: usize, failure: &FailingTrial, excerpt_bytes: usize, pa
         .map(|(name, reward)| format!("{name} {reward}"))
         .collect();
     page.line(format!(
-        "{number}. {} ({}), logs in {}",
+        "{number}. {}{} ({}), logs in {}",
+        // An eval's id is often a bare number.
+        if failure.task.parse::<u64>().is_ok() {
+            "eval "
+        } else {
+            ""
+        },
         failure.task,
         text::some_of(&rewards, 5),
         failure.trajectory.folder

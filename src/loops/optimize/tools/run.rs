@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{finalize, init, write_unfinished};
 use crate::base::store::NewRun;
 use crate::base::types::text::percent;
-use crate::base::types::{Problem, Result, RunKind, RunStatus};
+use crate::base::types::{Problem, ProblemCode, Result, RunKind, RunStatus};
 use crate::base::workspace::Workspace;
 use crate::engine::jobs::{self, JobResult, StartedJob};
 use crate::engine::llm::Model;
@@ -16,6 +16,8 @@ use crate::engine::tool::{
 use crate::loops::optimize::config::ConfigFile;
 use crate::loops::optimize::locked::LockedOptimization;
 use crate::loops::optimize::quick_start::{self, Options};
+use crate::loops::optimize::sizing;
+use crate::loops::optimize::state::Optimization;
 use crate::loops::optimize::unattended::{self, OptimizeRun};
 
 pub fn tool() -> Tool {
@@ -76,6 +78,7 @@ fn start(workspace: &Workspace, arguments: &Run) -> Result<StartedJob> {
         }
     };
     let mut optimization = LockedOptimization::named(workspace, &opened.status.name)?;
+    optimization.state.refuse_if_finalized()?;
     let file = ConfigFile::load(workspace, &optimization.state.config)?;
     let model = file.model(workspace, "proposing edits")?;
     let model = Model::new(&model, workspace.root(), &workspace.state_dir())?;
@@ -84,6 +87,7 @@ fn start(workspace: &Workspace, arguments: &Run) -> Result<StartedJob> {
     limits.max_trials = arguments.max_trials.or(limits.max_trials);
     limits.max_cost_usd = arguments.max_cost_usd.or(limits.max_cost_usd);
     limits.min_gain = arguments.min_gain.or(limits.min_gain);
+    require_room_for_an_edit(&optimization.state)?;
     optimization.save()?;
 
     let record = OptimizeRun {
@@ -104,6 +108,25 @@ fn start(workspace: &Workspace, arguments: &Run) -> Result<StartedJob> {
         store: optimization.store,
         ticket,
     })
+}
+
+/// A loop that stops is finalized, which would spend the test split on no edit at all.
+fn require_room_for_an_edit(state: &Optimization) -> Result<()> {
+    let needed = sizing::trials_for_a_first_edit(state);
+    let is_too_small = state
+        .limits
+        .max_trials
+        .is_some_and(|most| (most as usize) < needed);
+    if is_too_small && state.steps.len() <= 1 {
+        return Err(Problem::new(
+            ProblemCode::BudgetTooSmall,
+            format!(
+                "the baseline and one edit can take {needed} trials, which the budget does not allow"
+            ),
+            "Raise --max-trials or `maxTrials`.",
+        ));
+    }
+    Ok(())
 }
 
 impl Reply for JobResult<OptimizeRun> {

@@ -175,9 +175,14 @@ impl<'a> Trial<'a> {
         };
         attempt.usage = self.reported_usage(&logs).unwrap_or(output.usage);
         let has_failed = matches!(ending, Ending::Exited(1..) | Ending::Signalled(_));
-        let has_worked = !work.written.is_empty()
-            || !output.answer.trim().is_empty()
-            || !output.tool_calls.is_empty();
+        // What a program prints as it fails is as likely its error as its answer.
+        let has_worked = !work.written.is_empty() || !output.tool_calls.is_empty();
+        attempt.mishap = match ending {
+            Ending::Exited(0) => output
+                .is_cut_off
+                .then(|| "met the model's length limit".to_owned()),
+            _ => Some(ending.to_string()),
+        };
         attempt.crash = (has_failed && !has_worked).then(|| output.ending_in_words(ending));
         let (grade, verifier_output) = match (self.fault(&work), &self.task.eval) {
             _ if matches!(ending, Ending::Stopped(_)) => return Ok(None),
@@ -191,8 +196,8 @@ impl<'a> Trial<'a> {
             for (name, content) in [("agent.txt", &printed), ("verifier.txt", &verifier_output)] {
                 std::fs::write(kept.join(name), content).doing("write in", &kept)?;
             }
-            if ending != Ending::Exited(0) {
-                output.transcript += &format!("[the agent {ending}]");
+            if let Some(mishap) = &attempt.mishap {
+                output.transcript += &format!("[the agent {mishap}]");
             }
             attempt.trajectory = Some(Trajectory {
                 agent: shorten(&output.transcript),
