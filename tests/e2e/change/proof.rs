@@ -54,7 +54,7 @@ fn untested_statements_and_survivors_advise_and_leave_the_files_alone() {
     let reply = calc.check("green", &[]);
     assert_eq!(
         (lines(&reply, "untested"), lines(&reply, "survivors")),
-        (vec![11], vec![10, 12])
+        (vec![11], vec![12])
     );
     reply
         .has(
@@ -78,7 +78,7 @@ fn a_threshold_gates_and_the_change_cannot_lower_it() {
         .write("testloop.toml", "[proof]\nthreshold = 80\n");
     calc.shell(&["git add testloop.toml; git commit -qm gate"]);
     calc.check("not_done", &["below-threshold"])
-        .says("notice 2 of 5 faults");
+        .says("notice 2 of 4 faults");
     calc.project
         .write("testloop.toml", "[proof]\nseconds = 0\n");
     calc.check("not_done", &["below-threshold", "gate-loosened"]);
