@@ -4,6 +4,7 @@ pub mod checkout;
 pub mod contracts;
 pub mod inputs;
 pub mod jobs;
+pub mod junit;
 pub mod llm;
 pub mod runners;
 pub mod testing;

@@ -18,6 +18,11 @@ pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
     replace_with_mode(path, content, 0o666)
 }
 
+/// Only the CLI takes these paths, so they are from the working directory.
+pub fn write_export(path: &str, content: &str) -> Result<()> {
+    replace_file(&Path::new(".").join(path), content.as_bytes())
+}
+
 /// The same for a user's own file. One that is a link, or private, stays so.
 pub fn replace_keeping_mode(path: &Path, content: &[u8]) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());

@@ -12,7 +12,7 @@ mod walk;
 use std::path::{Component, Path, PathBuf};
 
 pub use file_set::{FileSet, FileSetHashes};
-pub use files::{Stamp, lock, replace_file, replace_keeping_mode, replace_with_mode};
+pub use files::{Stamp, lock, replace_file, replace_keeping_mode, replace_with_mode, write_export};
 pub use path_index::PathIndex;
 pub use snapshot::{Change, Snapshot, mark_of};
 pub use user_files::{

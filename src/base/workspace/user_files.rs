@@ -54,7 +54,18 @@ pub fn read_yaml<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {
 }
 
 pub fn parse_yaml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
-    serde_saphyr::from_str(source).map_err(|error| {
+    // The parser's own limits would refuse files far below ours. Those on what aliases expand to stay.
+    let most = MAX_FILE_BYTES as usize;
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_nodes: most,
+            max_events: 2 * most,
+            max_aliases: most,
+            max_merge_keys: most,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    serde_saphyr::from_str_with_options(source, options).map_err(|error| {
         let cause = error.without_snippet().to_string();
         let cause = cause
             .rsplit_once(" at line ")

@@ -38,6 +38,9 @@ pub struct Contract {
     /// Which replies a check of text reads. Default: the last, or any for must_not and with a simulated user.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replies: Option<Replies>,
+    /// It is held against this turn alone, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<usize>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ignore_case: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,9 +78,13 @@ pub struct Contract {
 impl Contract {
     pub fn in_words(&self) -> String {
         let force = self.force.as_str().replace('_', " ");
-        match &self.description {
+        let words = match &self.description {
             Some(description) => format!("{force}: {}", text::clip(description, 120)),
             None => format!("{force} {}", self.checks_in_words().join(" and ")),
+        };
+        match self.turn {
+            Some(number) => format!("{words} in turn {number}"),
+            None => words,
         }
     }
 
@@ -136,6 +143,7 @@ impl Contract {
         let fault = match self.checks_in_words().len() {
             0 => "it has no check. Prose for a model to judge goes in `rubric`",
             2.. => "it has several checks. Give each its own contract",
+            _ if self.turn == Some(0) => "turns are counted from 1",
             _ if has_empty_text => "its text is empty",
             _ if self.arguments.is_some() && self.tool_used.is_none() => {
                 "`arguments` needs `tool_used`"
@@ -150,6 +158,10 @@ impl Contract {
             Some(pattern) => compile_regex(pattern, self.ignore_case).err(),
             None => compile_schema(self.json_schema.as_ref()?).err(),
         }
+    }
+
+    pub fn is_about_tools(&self) -> bool {
+        self.tool_used.is_some() || !self.tool_order.is_empty()
     }
 
     /// Whether it compares a reply with the expected answer.

@@ -16,11 +16,14 @@ use crate::base::process::Stop;
 use crate::base::types::{Outcome, word_enum};
 use crate::engine::llm::Model;
 
+const TOOLS_HIDDEN: &str = "the reply does not show which tools were called. Set `target.tool_calls` to a JSON \
+    pointer to them, or answer with `output` and `tool_calls`";
+
 word_enum!(
     /// From best to worst.
     Grade {
         Pass = "pass",
-        /// A judge, a script or the simulated user failed. It is neither a pass nor a failure.
+        /// A judge, a script or the simulated user failed, or the reply cannot show it. It is neither a pass nor a failure.
         Unscored = "unscored",
         /// The target gave no reply.
         Crash = "crash",
@@ -65,8 +68,7 @@ impl Grade {
     pub fn outcome(self) -> Outcome {
         match self {
             Self::Pass => Outcome::Pass,
-            Self::Unscored => Outcome::Skip,
-            Self::Crash => Outcome::Error,
+            Self::Unscored | Self::Crash => Outcome::Error,
             Self::Fail => Outcome::Fail,
         }
     }
@@ -120,8 +122,23 @@ impl Grader<'_> {
         })
     }
 
-    /// The error says why a script or the judge gave no answer.
+    /// The error says why it cannot be known.
     fn observe(&self, contract: &Contract, subject: &Subject) -> Result<Observation, String> {
+        let Some(number) = contract.turn else {
+            return self.observe_all(contract, subject);
+        };
+        let turn = subject.transcript.turn(number);
+        let transcript = &turn.ok_or(format!("the conversation had no turn {number}"))?;
+        self.observe_all(
+            contract,
+            &Subject {
+                transcript,
+                ..*subject
+            },
+        )
+    }
+
+    fn observe_all(&self, contract: &Contract, subject: &Subject) -> Result<Observation, String> {
         if let Some(rubric) = &contract.rubric {
             let model = self.judge.ok_or("no model is configured")?;
             judge::observe(model, rubric, subject, self.stop)
@@ -129,7 +146,12 @@ impl Grader<'_> {
             script::observe(self, contract, subject)
         } else {
             let expected = subject.expected.unwrap_or_default();
-            Ok(matching::observe(contract, expected, subject.transcript))
+            let observation = matching::observe(contract, expected, subject.transcript);
+            let hides_tools = subject.transcript.turns.iter().any(|turn| turn.hides_tools);
+            if contract.is_about_tools() && !observation.is_found && hides_tools {
+                return Err(TOOLS_HIDDEN.to_owned());
+            }
+            Ok(observation)
         }
     }
 }

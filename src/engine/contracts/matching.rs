@@ -26,7 +26,7 @@ pub fn observe(contract: &Contract, expected: &str, transcript: &Transcript) -> 
             is_found: slowest <= limit,
             detail: format!("a reply took {slowest} ms"),
         }
-    } else if contract.tool_used.is_some() || !contract.tool_order.is_empty() {
+    } else if contract.is_about_tools() {
         observe_tool_calls(contract, &transcript.tool_calls())
     } else {
         observe_replies(contract, expected, transcript)

@@ -25,6 +25,11 @@ pub struct Turn {
     pub latency_ms: u64,
     /// As the agent reports it.
     pub cost_usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    /// The reply's form does not show all the tools that were called.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hides_tools: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +67,15 @@ impl Transcript {
             ended_by: Ender::Script,
             reason: String::new(),
         }
+    }
+
+    /// One turn, counted from 1, as a conversation of its own.
+    pub fn turn(&self, number: usize) -> Option<Self> {
+        let turn = self.turns.get(number.checked_sub(1)?)?.clone();
+        Some(Self {
+            turns: vec![turn],
+            ..self.clone()
+        })
     }
 
     pub fn tool_calls(&self) -> Vec<&ToolCall> {

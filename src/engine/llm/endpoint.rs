@@ -9,15 +9,14 @@ use serde_json::{Value, json};
 
 use super::Completion;
 use super::http::{self, JsonClient};
-use super::retry::wait_before_retry;
+use super::retry::{DEFAULT_RETRIES, wait_before_retry};
 use crate::base::process::Stop;
 use crate::base::types::{Problem, ProblemCode, Result, Secrets, text};
 use crate::base::workspace::config::{ModelConfig, Provider};
 
-const DEFAULT_RETRIES: u32 = 3;
 /// Anthropic's API requires a limit.
-const MAX_TOKENS: u32 = 8192;
-const ANTHROPIC_VERSION: &str = "2023-06-01";
+pub const MAX_TOKENS: u32 = 8192;
+pub const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub struct Endpoint {
     provider: Provider,
@@ -176,7 +175,7 @@ impl Endpoint {
 }
 
 /// OpenAI's API gives the total, and Anthropic's its parts.
-fn total_tokens(usage: &Value) -> u64 {
+pub fn total_tokens(usage: &Value) -> u64 {
     const FIELDS: &[&str] = &[
         "total_tokens",
         "input_tokens",

@@ -89,7 +89,7 @@ impl Response {
 }
 
 /// Waits, unless the job is stopped first.
-pub(super) fn sleep(duration: Duration, stop: &Stop) -> Result<(), String> {
+pub fn sleep(duration: Duration, stop: &Stop) -> Result<(), String> {
     block_on(stop, async { tokio::time::sleep(duration).await })
 }
 
@@ -99,15 +99,15 @@ fn is_loopback(host: &str) -> bool {
 
 async fn read_response(request: reqwest::RequestBuilder) -> Result<Response, String> {
     let mut response = request.send().await.map_err(unreachable_server)?;
-    let content_type = response.headers().get(CONTENT_TYPE);
-    if content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/event-stream")) {
-        return Err("answered with an event stream, and not with one reply".to_owned());
-    }
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(unreachable_server)? {
         bytes.extend(chunk);
         if bytes.len() > MAX_ANSWER_BYTES {
             return Err(format!("sent more than {} MiB", MAX_ANSWER_BYTES >> 20));
+        }
+        // A server may keep a stream open after its last event.
+        if bytes.trim_ascii_end().ends_with(b"\ndata: [DONE]") {
+            break;
         }
     }
     Ok(Response {

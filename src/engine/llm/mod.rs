@@ -2,7 +2,7 @@
 
 mod endpoint;
 pub mod http;
-mod retry;
+pub mod retry;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::base::process::{self, Command, Stop};
 use crate::base::types::{Problem, ProblemCode, Result, text};
 use crate::base::workspace::config::ModelConfig;
+pub use endpoint::{ANTHROPIC_VERSION, MAX_TOKENS, total_tokens};
 use endpoint::{Endpoint, Prompt};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 
+pub const DEFAULT_RETRIES: u32 = 3;
 /// A server that asks for a longer wait is given up on.
 const MAX_WAIT: Duration = Duration::from_secs(120);
 

@@ -74,6 +74,11 @@ pub const ACTION_COMMANDS: &[ActionCommand] = &[
         own_arguments: &["tag"],
     },
     ActionCommand {
+        words: ["scenario", "import"],
+        about: "Make a scenario of a promptfoo config or CSV, or of FluxLoop's inputs",
+        own_arguments: &["file"],
+    },
+    ActionCommand {
         words: ["scenario", "profile"],
         about: "Stamp the agent profile, or say that it is stale",
         own_arguments: &["confirm"],

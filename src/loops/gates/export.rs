@@ -1,98 +1,46 @@
 //! A run of the gates as JUnit XML and as Markdown, for CI.
 
-use quick_xml::escape::escape;
-
 use super::result::{CheckResult, GateRun, GateVerdict, Status};
 use crate::base::types::text;
+use crate::engine::junit::{self, TestCase};
 
-struct TestCase {
-    class: &'static str,
-    name: String,
-    duration_ms: u64,
-    /// The XML element that says how it ended. A pass has none.
-    element: Option<&'static str>,
-    detail: String,
+fn case_of(check: &CheckResult) -> TestCase {
+    let element = match check.status {
+        Status::Passed => None,
+        _ if check.advisory => Some("skipped"),
+        Status::Failed => Some("failure"),
+        Status::Error | Status::NotRun | Status::Planned => Some("error"),
+    };
+    TestCase {
+        class: check.layer.as_str(),
+        name: check.id.clone(),
+        duration_ms: check.duration_ms.unwrap_or(0),
+        element,
+        detail: check.detail.clone().unwrap_or(check.status.to_string()),
+    }
 }
 
-impl TestCase {
-    fn of_check(check: &CheckResult) -> Self {
-        let element = match check.status {
-            Status::Passed => None,
-            _ if check.advisory => Some("skipped"),
-            Status::Failed => Some("failure"),
-            Status::Error | Status::NotRun | Status::Planned => Some("error"),
-        };
-        Self {
-            class: check.layer.as_str(),
-            name: check.id.clone(),
-            duration_ms: check.duration_ms.unwrap_or(0),
-            element,
-            detail: check.detail.clone().unwrap_or(check.status.to_string()),
-        }
-    }
-
-    fn error(name: String, detail: String) -> Self {
-        Self {
-            class: "gates",
-            name,
-            duration_ms: 0,
-            element: Some("error"),
-            detail,
-        }
-    }
-
-    fn to_xml(&self) -> String {
-        let body = self.element.map_or_else(String::new, |element| {
-            let message = xml_text(self.detail.lines().next().unwrap_or_default());
-            let detail = xml_text(&self.detail);
-            format!("<{element} message=\"{message}\">{detail}</{element}>")
-        });
-        format!(
-            "  <testcase classname=\"{}\" name=\"{}\" time=\"{}\">{body}</testcase>\n",
-            self.class,
-            xml_text(&self.name),
-            self.duration_ms as f64 / 1000.0
-        )
+fn error(name: String, detail: String) -> TestCase {
+    TestCase {
+        class: "gates",
+        name,
+        duration_ms: 0,
+        element: Some("error"),
+        detail,
     }
 }
 
 /// What keeps the verdict from `passed` is a case too, so that no reader shows it as green.
 pub fn junit(run: &GateRun) -> String {
-    let mut cases: Vec<_> = run.checks.iter().map(TestCase::of_check).collect();
+    let mut cases: Vec<_> = run.checks.iter().map(case_of).collect();
     for problem in &run.problems {
         let name = problem.code.to_string();
-        cases.push(TestCase::error(name, problem.to_string()));
+        cases.push(error(name, problem.to_string()));
     }
     for review in &run.reviews {
-        cases.push(TestCase::error("needs-review".to_owned(), review.clone()));
+        cases.push(error("needs-review".to_owned(), review.clone()));
     }
-    let mut xml = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
-         <testsuite name=\"gates {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-        run.stage,
-        cases.len(),
-        count_with(&cases, "failure"),
-        count_with(&cases, "error"),
-        count_with(&cases, "skipped"),
-    );
-    xml.extend(cases.iter().map(TestCase::to_xml));
-    xml + "</testsuite>\n"
-}
-
-fn count_with(cases: &[TestCase], element: &str) -> usize {
-    cases
-        .iter()
-        .filter(|case| case.element == Some(element))
-        .count()
-}
-
-/// Escapes text, and blanks the characters that XML cannot hold even when escaped.
-fn xml_text(text: &str) -> String {
-    let allowed = text.replace(
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}'),
-        " ",
-    );
-    escape(allowed).into_owned()
+    junit::suite(&format!("gates {}", run.stage), &cases)
 }
 
 pub fn markdown(run: &GateRun) -> String {

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::definition::{Content, Input};
+use super::variables::fill_contract;
 use crate::base::store::Store;
 use crate::base::types::{CaseId, Failure, FailureKind, Result, Trial, text};
 use crate::engine::contracts::{Ender, Grade, Grader, Grading, Note, Subject, Transcript};
@@ -42,7 +43,12 @@ pub fn grade(
         expected: input.expected.as_deref(),
         transcript,
     };
-    grader.grade(&subject, content.contracts_of(input))
+    let contracts = content.contracts_of(input);
+    if input.vars.is_empty() {
+        return grader.grade(&subject, contracts);
+    }
+    let filled = Vec::from_iter(contracts.map(|contract| fill_contract(contract, &input.vars)));
+    grader.grade(&subject, &filled)
 }
 
 impl Attempt {

@@ -27,6 +27,7 @@ word_enum!(
         Publish = "publish",
         Profile = "profile",
         Results = "results",
+        Import = "import",
     }
 );
 
@@ -49,6 +50,8 @@ pub struct ScenarioView {
     pub contracts: Vec<String>,
     pub inputs: Vec<Input>,
     pub runs: Vec<PastRun>,
+    /// Of an import: what the scenario lacks of its source.
+    pub not_converted: Vec<String>,
     pub next_step: String,
 }
 

@@ -5,12 +5,14 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::definition::{Content, Input};
-use super::target::Target;
+use super::reply::Call;
+use super::target::{Dialogue, Step, Target};
 use crate::base::process::{Stop, Worker};
-use crate::base::types::text;
-use crate::engine::contracts::{Ender, Transcript};
+use crate::base::types::{random_hex, text};
+use crate::engine::contracts::{Ender, Transcript, Turn};
 use crate::engine::llm::Model;
 
+const MAX_TOOL_ROUNDS: usize = 20;
 const USER_ROLE: &str = "You play the user of an AI agent, in order to test it. Stay in the persona, and pursue what the \
 first message asks for. In `messages` you are the user. Give your next message with `decision` \"continue\". Choose \"stop\" \
 only when your need is met, or clearly will not be, and say which in `reason`.";
@@ -18,6 +20,7 @@ only when your need is met, or clearly will not be, and say which in `reason`.";
 /// What all the conversations of a run share.
 pub struct Conversations<'a> {
     pub target: &'a Target,
+    pub content: &'a Content,
     pub user: Option<SimulatedUser<'a>>,
     /// For temporary files.
     pub temp_dir: &'a Path,
@@ -51,6 +54,14 @@ impl Conversations<'_> {
         let user = self.user.filter(|_| input.turns.is_empty());
         let mut transcript = Transcript::of(Vec::new());
         transcript.is_simulated = user.is_some();
+        let mut dialogue = Dialogue {
+            id: transcript.conversation_id.clone(),
+            input,
+            persona: self.content.persona_of(input),
+            steps: Vec::new(),
+            context_id: None,
+            task_id: None,
+        };
         let (ender, reason) = loop {
             let next = match (input.messages().get(transcript.turns.len()), user) {
                 (Some(scripted), _) => UserMove::Say(scripted.clone()),
@@ -61,8 +72,7 @@ impl Conversations<'_> {
                 UserMove::Say(message) => message,
                 UserMove::End(ender, reason) => break (ender, reason),
             };
-            let request = turn_request(input, &transcript, &message);
-            match self.target.ask(worker, self.temp_dir, self.stop, &request) {
+            match self.take_turn(worker, &mut dialogue, &message) {
                 Ok(turn) => transcript.turns.push(turn),
                 Err(fault) => {
                     let message = text::clip(&message, 100);
@@ -76,18 +86,63 @@ impl Conversations<'_> {
         transcript.reason = reason;
         transcript
     }
-}
 
-/// What every kind of target is sent for one turn.
-fn turn_request(input: &Input, so_far: &Transcript, message: &str) -> Value {
-    let mut messages = so_far.messages();
-    messages.push(json!({"role": "user", "content": message}));
-    json!({
-        "conversation_id": so_far.conversation_id,
-        "input": message,
-        "messages": messages,
-        "persona": input.persona,
-    })
+    /// The agent is asked again for as long as it calls tools that have scripted results.
+    fn take_turn(
+        &self,
+        worker: &mut Option<Worker>,
+        dialogue: &mut Dialogue,
+        message: &str,
+    ) -> Result<Turn, String> {
+        dialogue.steps.push(Step::User(message.to_owned()));
+        let mut turn = Turn {
+            input: message.to_owned(),
+            ..Turn::default()
+        };
+        for _ in 0..MAX_TOOL_ROUNDS {
+            let (reply, latency) = self
+                .target
+                .ask(worker, self.temp_dir, self.stop, dialogue)?;
+            turn.output += if turn.output.is_empty() || reply.text.is_empty() {
+                ""
+            } else {
+                "\n"
+            };
+            turn.output += &reply.text;
+            turn.tool_calls
+                .extend(reply.calls.iter().map(|call| call.tool.clone()));
+            turn.latency_ms += latency.as_millis() as u64;
+            turn.cost_usd = turn
+                .cost_usd
+                .into_iter()
+                .chain(reply.cost_usd)
+                .reduce(|a, b| a + b);
+            turn.tokens = turn
+                .tokens
+                .into_iter()
+                .chain(reply.tokens)
+                .reduce(u64::saturating_add);
+            turn.hides_tools |= reply.hides_tools;
+            dialogue.context_id = reply.context_id.or(dialogue.context_id.take());
+            dialogue.task_id = reply.task_id;
+            let with_result = |mut call: Call| {
+                call.id
+                    .get_or_insert_with(|| format!("call_{}", random_hex(6)));
+                let result = self.content.tool_result(dialogue.input, &call.tool.name);
+                let result = result.filter(|_| !call.is_answered).cloned();
+                (call, result)
+            };
+            let calls: Vec<_> = reply.calls.into_iter().map(with_result).collect();
+            let goes_on = calls.iter().any(|(_, result)| result.is_some());
+            dialogue.steps.push(Step::Agent(reply.text, calls));
+            if !goes_on {
+                return Ok(turn);
+            }
+        }
+        Err(format!(
+            "still called tools after {MAX_TOOL_ROUNDS} rounds of results"
+        ))
+    }
 }
 
 impl SimulatedUser<'_> {

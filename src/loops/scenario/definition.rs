@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::ground_truth::GroundTruth;
 use super::target::TargetConfig;
+use super::variables::{self, Variables};
 use crate::base::store::create_state_dir;
 use crate::base::types::{Problem, ProblemCode, Result, digest, text};
 use crate::base::workspace::config::{Config, ModelConfig};
@@ -18,7 +19,7 @@ use crate::base::workspace::{
 };
 use crate::engine::contracts::Contract;
 
-const FOLDER: &str = ".testloop/scenarios";
+pub const FOLDER: &str = ".testloop/scenarios";
 pub const SCENARIO_FILE: &str = "scenario.yaml";
 pub const GENERATED_FILE: &str = "generated.yaml";
 const SCHEMA_VERSION: u32 = 1;
@@ -42,6 +43,10 @@ pub struct ScenarioFile {
     /// A table of further inputs, with what is expected of each.
     pub ground_truth: Option<GroundTruth>,
     pub contracts: Vec<Contract>,
+    /// By a tool's name: what is sent back when the agent calls it, so that the turn goes on.
+    pub tool_results: BTreeMap<String, Value>,
+    /// The share of inputs that must pass, from 0 to 1. Default 1.
+    pub min_pass_rate: Option<f64>,
     pub repeats: Option<u32>,
     /// Conversations at once. Default 4.
     pub concurrency: Option<u32>,
@@ -85,6 +90,12 @@ pub struct Input {
     pub turns: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
+    /// They take the place of `{{ NAME }}` in its texts, in contracts and in the target's request.
+    #[serde(skip_serializing_if = "Variables::is_empty")]
+    pub vars: Variables,
+    /// In place of the scenario's own, for the same tools.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tool_results: BTreeMap<String, Value>,
     /// Beside the scenario's own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub contracts: Vec<Contract>,
@@ -111,6 +122,26 @@ pub struct Content {
     pub stories: Vec<Story>,
     pub inputs: Vec<Input>,
     pub contracts: Vec<Contract>,
+    // Bundles hold a hash of this JSON, so a new field must be left out when it is not given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tool_results: BTreeMap<String, Value>,
+}
+
+/// The ids of inputs that are in use.
+#[derive(Default)]
+pub struct TakenIds {
+    ids: BTreeSet<String>,
+    /// The last number that each stem got, so that a much repeated text needs no search.
+    last_numbers: BTreeMap<String, usize>,
+}
+
+impl TakenIds {
+    pub fn of(inputs: &[Input]) -> Self {
+        Self {
+            ids: inputs.iter().map(|input| input.id.clone()).collect(),
+            ..Self::default()
+        }
+    }
 }
 
 pub struct Scenario {
@@ -143,7 +174,9 @@ impl Input {
 
     /// A hash of what the user says, and of who that is.
     pub fn script_hash(&self) -> String {
-        digest(self.messages().iter().chain(&self.persona))
+        let has_more = !self.vars.is_empty() || !self.tool_results.is_empty();
+        let more = has_more.then(|| serde_json::json!([self.vars, self.tool_results]).to_string());
+        digest(self.messages().iter().chain(&self.persona).chain(&more))
     }
 
     pub fn has_expected(&self) -> bool {
@@ -153,15 +186,15 @@ impl Input {
     }
 
     /// If it has no id, gives it one that stays the same when other inputs come and go.
-    pub fn assign_id(&mut self, taken: &mut BTreeSet<String>) {
+    pub fn assign_id(&mut self, taken: &mut TakenIds) {
         if !self.id.is_empty() {
             return;
         }
         let stem = format!("i-{}", &digest(self.messages())[..6]);
         self.id.clone_from(&stem);
-        let mut number = 1;
-        while !taken.insert(self.id.clone()) {
-            number += 1;
+        let number = taken.last_numbers.entry(stem.clone()).or_insert(1);
+        while !taken.ids.insert(self.id.clone()) {
+            *number += 1;
             self.id = format!("{stem}-{number}");
         }
     }
@@ -195,8 +228,14 @@ impl Content {
         self.stories.iter().find(|story| story.name() == name)
     }
 
-    pub fn input_ids(&self) -> BTreeSet<String> {
-        self.inputs.iter().map(|input| input.id.clone()).collect()
+    pub fn tool_result<'a>(&'a self, input: &'a Input, tool: &str) -> Option<&'a Value> {
+        input.tool_results.get(tool).or(self.tool_results.get(tool))
+    }
+
+    /// Whether both ask the same of the agent, and hold it to the same.
+    pub fn has_the_checks_of(&self, other: &Self) -> bool {
+        (&self.contracts, &self.inputs, &self.tool_results)
+            == (&other.contracts, &other.inputs, &other.tool_results)
     }
 }
 
@@ -258,6 +297,14 @@ impl Scenario {
                 return Err(self.bad_key(key, "is out of range", &format!("Give 1 to {max}.")));
             }
         }
+        if self
+            .file
+            .min_pass_rate
+            .is_some_and(|rate| !(rate > 0.0 && rate <= 1.0))
+        {
+            let remedy = "Give a share above 0 and up to 1: 0.9 is 90%.";
+            return Err(self.bad_key("min_pass_rate", "is out of range", remedy));
+        }
         Ok(())
     }
 
@@ -314,8 +361,16 @@ impl Scenario {
                 "Use `sample`, or split the scenario.",
             ));
         }
-        let mut taken = inputs.iter().map(|input| input.id.clone()).collect();
+        let mut taken = TakenIds::of(&inputs);
         for input in &mut inputs {
+            let texts = input
+                .input
+                .iter_mut()
+                .chain(&mut input.turns)
+                .chain(&mut input.expected);
+            for text in texts.filter(|_| !input.vars.is_empty()) {
+                *text = variables::fill_text(text, &input.vars);
+            }
             // The id comes from the first wording, so a rewording keeps it.
             input.assign_id(&mut taken);
             if let Some(rewritten) = generated.rewritten.get(&input.id)
@@ -331,6 +386,7 @@ impl Scenario {
             stories: file.stories.clone(),
             inputs,
             contracts: file.contracts.clone(),
+            tool_results: file.tool_results.clone(),
         })
     }
 }

@@ -4,23 +4,27 @@
 //! help to write (`synthesis`) and `quality` checks. Publishing freezes it as a `bundle`. A `run`
 //! has a `conversation` with the `target` for each repeat of each of a bundle's inputs, has
 //! `engine::contracts` grade it, and stores it as an `attempt`. `summary` reads those back.
+//! `reply` reads what an agent sends, and `import` the suites of other tools.
 
 mod attempt;
 mod authoring;
 mod bundle;
 mod conversation;
 mod definition;
+mod export;
 mod ground_truth;
+mod import;
 mod memory;
 mod prepare;
 mod quality;
+mod reply;
 mod revising;
 mod run;
 mod summary;
 mod synthesis;
 mod target;
-mod target_reply;
 pub mod tools;
+mod variables;
 
 pub use attempt::{Attempt, attempts};
 pub use authoring::ScenarioView;

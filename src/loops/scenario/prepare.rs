@@ -3,7 +3,7 @@
 //! Each setting comes from the call, else from scenario.yaml, else from the test strategy, else
 //! from its default. All that keeps the scenario from running is named in one refusal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::bundle::Bundle;
 use super::conversation::TurnLimits;
@@ -12,7 +12,7 @@ use super::memory::{Profile, Strategy};
 use super::quality;
 use super::summary::ScenarioRecord;
 use super::target::Target;
-use crate::base::types::{Problem, ProblemCode, Result, digest};
+use crate::base::types::{Problem, ProblemCode, Result, digest, text};
 use crate::base::workspace::config::{Config, ModelConfig};
 use crate::base::workspace::{Snapshot, Workspace};
 use crate::engine::inputs::Inputs;
@@ -30,6 +30,9 @@ pub struct RunRequest {
     pub max_turns: Option<u32>,
     /// A run whose transcripts stand in for the target.
     pub regrade: Option<String>,
+    /// The ids of the only inputs to run. Empty for all.
+    pub inputs: Vec<String>,
+    pub min_pass_rate: Option<f64>,
 }
 
 /// A run that lacks nothing.
@@ -44,6 +47,8 @@ pub struct Plan {
     /// Set when a simulated user takes part.
     pub turns: Option<TurnLimits>,
     repeats: u32,
+    /// The run names no bundle, and the files have other inputs or contracts than the latest.
+    is_outdated: bool,
 }
 
 impl Plan {
@@ -91,12 +96,21 @@ impl Plan {
                 Err(problem) => missing.push(problem),
             }
         }
-        let Some(bundle) = bundle.filter(|_| missing.is_empty()) else {
+        let Some(mut bundle) = bundle.filter(|_| missing.is_empty()) else {
             return Err(not_ready(&scenario.name, &missing));
         };
+        let files = request
+            .bundle
+            .is_none()
+            .then(|| scenario.content(workspace).ok());
+        let is_outdated = files.is_some_and(|files| {
+            files.is_none_or(|files| !files.has_the_checks_of(&bundle.content))
+        });
+        keep_only(&mut bundle.content, &request.inputs)?;
         let repeats = request.repeats.or(scenario.file.repeats);
         Ok(Self {
             repeats: repeats.or(strategy.repeats).unwrap_or(1),
+            is_outdated,
             scenario,
             bundle,
             target,
@@ -123,6 +137,9 @@ impl Plan {
             name: self.scenario.name.clone(),
             bundle_version: self.bundle.label.version,
             inputs: self.bundle.content.inputs.len(),
+            left_out: self.bundle.label.input_count - self.bundle.content.inputs.len(),
+            is_outdated: self.is_outdated,
+            min_pass_rate: request.min_pass_rate.or(self.scenario.file.min_pass_rate),
             repeats: self.repeats.clamp(1, MAX_REPEATS),
             turn_mode: self.turn_mode(),
             regraded: request.regrade.clone(),
@@ -135,6 +152,12 @@ impl Plan {
             record.problems = regraded.problems;
         }
         record.basis = self.basis(&record.turn_mode, tree);
+        if record.left_out > 0 {
+            let ids = digest(self.bundle.content.inputs.iter().map(|input| &input.id));
+            record
+                .basis
+                .insert("inputs".to_owned(), ids[..12].to_owned());
+        }
         // Stored runs hold this key, so a change to how these values print keeps them from resuming.
         let settings = (
             &record.basis,
@@ -196,6 +219,27 @@ impl Plan {
         }
         Ok(warnings)
     }
+}
+
+fn keep_only(content: &mut Content, ids: &[String]) -> Result<()> {
+    let known: HashSet<_> = content
+        .inputs
+        .iter()
+        .map(|input| input.id.as_str())
+        .collect();
+    if let Some(unknown) = ids.iter().find(|id| !known.contains(id.as_str())) {
+        let cause = format!(
+            "names `{}`, which the bundle lacks",
+            text::clip(unknown, 80)
+        );
+        let remedy = text::did_you_mean(unknown, known) + "scenario with `show` lists the ids.";
+        return Err(Problem::bad_argument("inputs", cause, remedy));
+    }
+    let wanted: HashSet<_> = ids.iter().collect();
+    content
+        .inputs
+        .retain(|input| wanted.is_empty() || wanted.contains(&input.id));
+    Ok(())
 }
 
 /// `None` unless a simulated user is asked for, and has a conversation to lead.

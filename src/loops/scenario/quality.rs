@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt;
 use super::definition::{Content, Input, MAX_TURNS};
+use super::variables::unfilled_in;
+use crate::base::process::Stop;
 use crate::base::types::{Problem, ProblemCode, text};
 use crate::engine::contracts::{Contract, Force, Grade, Grader, Transcript, Turn};
 
@@ -90,6 +92,7 @@ pub fn errors(content: &Content) -> Vec<Flaw> {
         unknown_personas(content),
         unknown_stories(content),
         unchecked_inputs(content),
+        lacking_variables(content),
     ];
     flaws.extend(input_flaws.into_iter().flatten().map(|flaw| Flaw {
         blocks: true,
@@ -100,7 +103,7 @@ pub fn errors(content: &Content) -> Vec<Flaw> {
 
 /// What makes a result mean less than it seems to.
 pub fn warnings(content: &Content, grader: &Grader) -> Vec<Flaw> {
-    let mut flaws = duplicates(content);
+    let mut flaws = duplicates(content, grader.stop);
     flaws.extend(without_expected(content));
     flaws.extend(idle_personas(content));
     flaws.extend(unread_expected(content));
@@ -176,6 +179,28 @@ fn unknown_stories(content: &Content) -> Option<Flaw> {
     })
 }
 
+/// A `must_not` would look for the braces themselves, and hold. A name that no input has is no variable.
+fn lacking_variables(content: &Content) -> Option<Flaw> {
+    let problem = Problem::new(
+        ProblemCode::BadInput,
+        "a contract uses a variable that other inputs have, and this one lacks",
+        "Add it to `vars`.",
+    );
+    let names: HashSet<_> = content
+        .inputs
+        .iter()
+        .flat_map(|input| input.vars.keys())
+        .collect();
+    if names.is_empty() {
+        return None;
+    }
+    flag_inputs(content, problem, |input| {
+        let contracts = content.contracts_of(input);
+        let mut lacking = contracts.filter_map(|contract| unfilled_in(contract, &input.vars));
+        lacking.any(|name| names.contains(&name))
+    })
+}
+
 fn unchecked_inputs(content: &Content) -> Option<Flaw> {
     let problem = Problem::new(
         ProblemCode::NothingToCheck,
@@ -244,7 +269,7 @@ fn passed_by_empty_answers(content: &Content, grader: &Grader) -> Option<Flaw> {
         "Add a `must` that only a real answer meets.",
     );
     flag_inputs(content, problem, |input| {
-        empty_answer_passes(content, input, grader)
+        grader.stop.reason().is_none() && empty_answer_passes(content, input, grader)
     })
 }
 
@@ -272,11 +297,15 @@ fn empty_answer_passes(content: &Content, input: &Input, grader: &Grader) -> boo
 }
 
 /// A flaw for each input that repeats an earlier one.
-fn duplicates(content: &Content) -> Vec<Flaw> {
+fn duplicates(content: &Content, stop: &Stop) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     let mut first_by_words: HashMap<String, &Input> = HashMap::new();
     let mut earlier = Vec::new();
-    for input in &content.inputs {
+    for input in content
+        .inputs
+        .iter()
+        .take_while(|_| stop.reason().is_none())
+    {
         let words = normalized_words(input);
         let trigrams = trigrams(&words);
         let problem = match first_by_words.get(&words) {

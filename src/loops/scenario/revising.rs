@@ -75,6 +75,9 @@ pub fn start(workspace: &Workspace, name: Option<&str>, revision: Revision) -> R
             Revision::Check(fix) => reviser.check(fix)?,
             Revision::Synthesize { count } => reviser.synthesize(count)?,
         };
+        if job.is_stopped() {
+            return Ok(());
+        }
         view.profile_stale = Profile::staleness(workspace)?;
         job.finish_with(&view)
     })?;
@@ -101,7 +104,8 @@ impl Reviser<'_> {
             .filter(|flaw| fix.is_some_and(|fix| fix.mends(flaw)))
             .flat_map(|flaw| flaw.inputs.clone())
             .collect();
-        if let Some(fix) = fix
+        // A search that was cut short has not found them all.
+        if let Some(fix) = fix.filter(|_| !self.job.is_stopped())
             && !at_fault.is_empty()
         {
             let done = match fix {

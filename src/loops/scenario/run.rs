@@ -19,7 +19,7 @@ use super::definition::{Input, Scenario};
 use super::memory;
 use super::prepare::{Plan, RunRequest, not_ready};
 use super::summary::{ScenarioRecord, ScenarioRun};
-use super::target::Target;
+use super::target::{Target, remedy_for};
 use crate::analysis::file_roles::is_temp_file;
 use crate::base::process::{Stop, Worker};
 use crate::base::store::{NewRun, Store};
@@ -98,6 +98,31 @@ pub fn start_run(workspace: &Workspace, request: &RunRequest) -> Result<StartedJ
         execution.run(inputs)
     })?;
     Ok(StartedJob { store, ticket })
+}
+
+/// The inputs that did not pass in the scenario's latest finished run.
+pub fn failed_inputs(workspace: &Workspace, name: Option<&str>) -> Result<Vec<String>> {
+    let name = Scenario::load(workspace, name)?.name;
+    let store = Store::open_to_read(&workspace.state_dir())?;
+    let runs = store.runs_before(RunKind::Scenario, i64::MAX, MAX_RUNS_SEARCHED)?;
+    let finished = runs.iter().filter(|run| run.status == RunStatus::Finished);
+    let mut results = finished.filter_map(|run| ScenarioRun::read(&store, run).ok());
+    let latest = results.find(|result| result.record.name == name);
+    let failed = Vec::from_iter(
+        latest
+            .into_iter()
+            .flat_map(|run| run.failures)
+            .map(|input| input.id),
+    );
+    if failed.is_empty() {
+        let cause = "finds no failed input in the latest run";
+        return Err(Problem::bad_argument(
+            "only_failed",
+            cause,
+            "Leave it out, to run them all.",
+        ));
+    }
+    Ok(failed)
 }
 
 fn record_to_regrade(workspace: &Workspace, run_id: &str) -> Result<ScenarioRecord> {
@@ -335,11 +360,8 @@ impl TrialRunner<'_> {
                 first.input,
                 first.transcript.reason
             );
-            return Some(Problem::new(
-                ProblemCode::TargetMute,
-                cause,
-                "Make it answer. A model key of its own needs `target.pass_env`.",
-            ));
+            let remedy = remedy_for(&first.transcript.reason);
+            return Some(Problem::new(ProblemCode::TargetMute, cause, remedy));
         }
         if !self.plan.model.as_ref().is_some_and(Model::is_refused) {
             return None;
@@ -373,6 +395,7 @@ impl TrialRunner<'_> {
         };
         let conversations = Conversations {
             target,
+            content: &self.plan.bundle.content,
             user,
             temp_dir: self.temp_dir,
             stop: self.stop,

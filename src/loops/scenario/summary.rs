@@ -11,7 +11,7 @@ use crate::analysis::stats::comparison::Sample;
 use crate::analysis::stats::{Interval, mean, pass_hat};
 use crate::base::store::Store;
 use crate::base::types::{Counts, Problem, Progress, Result, Run, RunStatus, Verdict};
-use crate::engine::contracts::{Ender, Grade};
+use crate::engine::contracts::{Ender, Grade, Turn};
 use crate::engine::inputs::WatchRecord;
 
 /// What the store keeps of a run, beside its attempts.
@@ -21,6 +21,12 @@ pub struct ScenarioRecord {
     pub name: String,
     pub bundle_version: u32,
     pub inputs: usize,
+    /// Inputs of the bundle that were not chosen, so the verdict says nothing of them.
+    pub left_out: usize,
+    /// The files have other inputs or contracts than the bundle that ran, so it cannot be green.
+    pub is_outdated: bool,
+    /// The share of inputs that had to pass. Null for all.
+    pub min_pass_rate: Option<f64>,
     pub repeats: u32,
     pub turn_mode: String,
     /// What must be equal for two runs to be compared.
@@ -72,6 +78,8 @@ pub struct ScenarioRun {
     pub trials: usize,
     /// As the target reports it.
     pub cost_usd: Option<f64>,
+    /// The same.
+    pub tokens: Option<u64>,
     pub duration_ms: Option<i64>,
     pub progress: Option<Progress>,
     #[serde(flatten)]
@@ -109,7 +117,7 @@ impl Repeats<'_> {
     }
 
     fn is_flaky(&self) -> bool {
-        self.count(Grade::Pass) > 0 && self.worst().grade.outcome().is_red()
+        self.count(Grade::Pass) > 0 && self.worst().grade >= Grade::Crash
     }
 
     fn failure(&self) -> Option<FailedInput> {
@@ -162,6 +170,9 @@ impl ScenarioRun {
             ended_by: count_enders(&attempts),
             trials: attempts.len(),
             cost_usd: total_cost(&attempts),
+            tokens: turns(&attempts)
+                .filter_map(|turn| turn.tokens)
+                .reduce(u64::saturating_add),
             duration_ms: run.duration_ms(),
             progress: (run.status == RunStatus::Running).then(|| run.progress.clone()),
             record,
@@ -174,9 +185,12 @@ fn verdict(status: RunStatus, record: &ScenarioRecord, counts: &Counts) -> Optio
         return None;
     }
     let is_sound = status == RunStatus::Finished && record.problems.is_empty();
-    Some(if is_sound && counts.red() > 0 {
+    let is_enough =
+        |passed: usize| passed as f64 / record.inputs as f64 >= record.min_pass_rate.unwrap_or(1.0);
+    let not_red = record.inputs.saturating_sub(counts.red());
+    Some(if is_sound && counts.red() > 0 && !is_enough(not_red) {
         Verdict::Red
-    } else if is_sound && record.inputs > 0 && counts.passed == record.inputs {
+    } else if is_sound && !record.is_outdated && is_enough(counts.passed) {
         Verdict::Green
     } else {
         Verdict::Error
@@ -236,11 +250,15 @@ fn count_enders(attempts: &[Attempt]) -> BTreeMap<Ender, usize> {
     enders
 }
 
-/// `None` when the target reported no cost.
-fn total_cost(attempts: &[Attempt]) -> Option<f64> {
+fn turns(attempts: &[Attempt]) -> impl Iterator<Item = &Turn> {
     attempts
         .iter()
         .flat_map(|attempt| &attempt.transcript.turns)
+}
+
+/// `None` when the target reported no cost.
+fn total_cost(attempts: &[Attempt]) -> Option<f64> {
+    turns(attempts)
         .filter_map(|turn| turn.cost_usd)
         .reduce(|total, cost| total + cost)
 }

@@ -116,7 +116,7 @@ impl Writer<'_> {
 
     /// Up to `count` opening messages, spread over the personas.
     pub fn inputs(&self, personas: &[Persona], count: usize) -> Result<Vec<Input>> {
-        let mut taken_ids = self.content.input_ids();
+        let mut taken_ids = super::definition::TakenIds::of(&self.content.inputs);
         let mut all = self.content.inputs.clone();
         for (index, persona) in personas.iter().enumerate().take(count) {
             let share = count / personas.len() + usize::from(index < count % personas.len());

@@ -1,12 +1,10 @@
 //! `run_gates`: plans, audits or runs a stage.
 
-use std::path::Path;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::base::types::{Problem, Result};
-use crate::base::workspace::replace_file;
+use crate::base::workspace::write_export;
 use crate::engine::jobs::JobOrAnswer;
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, Toolset, operation};
 use crate::loops::gates::audit::audit;
@@ -99,9 +97,4 @@ fn parse_shard(text: &str) -> Result<Shard> {
     Shard::parse(text).ok_or_else(|| {
         Problem::bad_argument("shard", "is not a part of a whole", "Give 1/3, 2/3 or 3/3.")
     })
-}
-
-/// Only the CLI takes these paths, so they are from the working directory.
-fn write_export(path: &str, content: &str) -> Result<()> {
-    replace_file(&Path::new(".").join(path), content.as_bytes())
 }

@@ -102,7 +102,7 @@ fn transcript(eval: &Eval, work: &Work, output: String) -> Transcript {
         output,
         tool_calls: work.output.tool_calls.clone(),
         latency_ms: work.latency_ms,
-        cost_usd: work.output.usage.cost_usd,
+        ..Turn::default()
     }])
 }
 

@@ -29,8 +29,7 @@ pub fn need_of(task: &Task, agent: Agent) -> Option<(String, &'static str)> {
 
 fn need_of_eval(eval: &Eval, agent: Agent) -> Option<&'static str> {
     let mut contracts = eval.contracts.iter();
-    let is_about_tools =
-        contracts.any(|check| check.tool_used.is_some() || !check.tool_order.is_empty());
+    let is_about_tools = contracts.any(|check| check.is_about_tools());
     let mut files = eval.files.0.values();
     match agent {
         _ if agent.is_a_coding_client() => None,

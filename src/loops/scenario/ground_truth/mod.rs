@@ -4,14 +4,14 @@
 //! rows of one split kept, and a sample drawn. Whatever could be read in two ways is refused, with
 //! its line, since a label in the wrong place would go unnoticed.
 
-mod rows;
+pub mod rows;
 
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::definition::{Input, Scenario};
+use super::definition::{Input, Scenario, TakenIds};
 use crate::base::types::{Problem, ProblemCode, Result, digest, text};
 use crate::base::workspace::{Workspace, read_text};
 use rows::Row;
@@ -84,6 +84,13 @@ impl GroundTruth {
             .collect();
         let input_column = input.find_in(&columns)?;
         let label_column = label.find_in(&columns)?;
+        if label_column.starts_with("__expected") {
+            let cause = format!("`{label_column}` holds promptfoo's assertions, and not answers");
+            return Err(bad_table(
+                cause,
+                "Convert the file with `testloop scenario import`.",
+            ));
+        }
         if let Some(split) = &self.split {
             let column = Column {
                 setting: "split_column",
@@ -93,7 +100,7 @@ impl GroundTruth {
             rows = rows_of_split(rows, column.find_in(&columns)?, split)?;
         }
         let mut inputs = Vec::new();
-        let mut taken_ids = BTreeSet::new();
+        let mut taken_ids = TakenIds::default();
         for row in &rows {
             let id = row.cell("id").filter(|_| input_column != "id");
             let mut input = Input {
@@ -229,6 +236,10 @@ mod tests {
             ("input,label\n\n\na, b,1", "line 4 has more cells"),
             ("input,label\na,", "line 2 has no `label`"),
             ("input,label\na,\"1\nb,2\n", "never closed"),
+            (
+                "input,label\n\"5 inch,1\nb,2\n\"c\",3\nd,4",
+                "quote on line 2",
+            ),
             ("input,label,Label\na,1,2", "two columns"),
             ("text;gold\na;1", "text, gold"),
             ("{\"input\": \"a\", \"label\": 1}\n{", "line 2"),

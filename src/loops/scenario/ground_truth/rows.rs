@@ -27,6 +27,57 @@ pub struct Row {
 struct Record {
     line: usize,
     cells: Vec<String>,
+    has_a_stray_quote: bool,
+}
+
+impl Record {
+    fn checked(self) -> Result<(usize, Vec<String>)> {
+        if self.has_a_stray_quote {
+            let cause = format!("a quote on line {} is never closed", self.line);
+            return Err(bad_table(
+                cause,
+                "Close it. Within quotes, a quote is written twice.",
+            ));
+        }
+        Ok((self.line, self.cells))
+    }
+}
+
+/// A table whose first row is its header, under the separator that gives that the most cells.
+/// Each cell comes with its column's name, as that is written.
+pub fn from_plain_table(source: &str) -> Result<Vec<Vec<(String, String)>>> {
+    let width = |separator: &u8| {
+        records(source, *separator)
+            .next()
+            .map(|header| Reverse(header.cells.len()))
+    };
+    let separator = SEPARATORS.into_iter().min_by_key(width).unwrap_or(b',');
+    let mut records = records(source, separator);
+    let header = records.next().unwrap_or_default().cells;
+    let row = |record: Record| {
+        let (line, cells) = record.checked()?;
+        if cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+            let cause = format!("line {line} has more cells than the header");
+            return Err(bad_table(
+                cause,
+                "Put quotes around a cell that holds the separator.",
+            ));
+        }
+        Ok(header.iter().cloned().zip(cells).collect())
+    };
+    records.map(row).collect()
+}
+
+/// Such a quote is no error to the reader: it takes the rows up to the next quote into one cell. A
+/// cell that is rightly quoted stands in the source just as it would be written.
+fn has_a_stray_quote(source: &str, record: &csv::StringRecord) -> bool {
+    let start = record.position().map_or(0, |start| start.byte() as usize);
+    let longest = 2 * record.as_slice().len() + 3 * record.len();
+    let rest = source[start..].trim_start_matches('\n');
+    let written = &rest[..rest.floor_char_boundary(longest)];
+    let mut long_cells = record.iter().filter(|cell| cell.contains('\n'));
+    let is_quoted = |cell: &str| written.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    long_cells.any(|cell| !is_quoted(cell) && !is_quoted(cell.trim_end_matches(' ')))
 }
 
 impl Row {
@@ -61,7 +112,8 @@ pub(super) fn from_table(source: &str, needed: &[Column]) -> Result<Vec<Row>> {
         .map_or(0, |last| last + 1);
     let mut rows = Vec::new();
     // Files that were joined repeat their header.
-    for Record { line, cells } in records.filter(|record| record.cells != header) {
+    for record in records.filter(|record| record.cells != header) {
+        let (line, cells) = record.checked()?;
         if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
             let separator = char::from(separator).escape_default();
             return Err(bad_table(
@@ -71,12 +123,6 @@ pub(super) fn from_table(source: &str, needed: &[Column]) -> Result<Vec<Row>> {
         }
         let cells = names.iter().cloned().zip(cells).collect();
         rows.push(Row { line, cells });
-    }
-    if let Some(last) = rows.last()
-        && has_unclosed_quote(source, last)
-    {
-        let cause = format!("a quote on line {} is never closed", last.line);
-        return Err(bad_table(cause, "Close it."));
     }
     Ok(rows)
 }
@@ -93,6 +139,7 @@ fn records(source: &str, separator: u8) -> impl Iterator<Item = Record> {
         .map(|record| Record {
             line: record.position().map_or(1, |start| line_at(source, start)),
             cells: record.iter().map(|cell| cell.trim().to_owned()).collect(),
+            has_a_stray_quote: has_a_stray_quote(source, &record),
         })
         .filter(|record| record.cells.iter().any(|cell| !cell.is_empty()))
 }
@@ -140,13 +187,6 @@ fn column_names(header: &[String]) -> Result<Vec<String>> {
         names.push(name);
     }
     Ok(names)
-}
-
-/// Such a quote is no error to the reader: it takes all later rows into one cell of the last.
-fn has_unclosed_quote(source: &str, last: &Row) -> bool {
-    last.cells.values().any(|cell| cell.contains('\n'))
-        && !source.trim_end().ends_with('"')
-        && source.matches('"').count() % 2 == 1
 }
 
 pub fn from_json_lines(source: &str) -> Result<Vec<Row>> {

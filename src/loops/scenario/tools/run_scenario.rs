@@ -7,13 +7,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::base::types::{Problem, Result, RunStatus, Verdict, text};
+use crate::base::workspace::write_export;
 use crate::engine::tool::{
     Availability, Call, Effect, Exit, InSession, Page, Reply, Tool, Toolset, operation,
     verdict_word,
 };
 use crate::loops::scenario::prepare::RunRequest;
-use crate::loops::scenario::run::start_run;
+use crate::loops::scenario::run::{failed_inputs, start_run};
 use crate::loops::scenario::summary::{FailedInput, ScenarioRun};
+use crate::loops::scenario::{attempts, export};
 
 /// How many of the inputs that broke one contract are shown with their evidence.
 const INPUTS_PER_CONTRACT: usize = 3;
@@ -35,13 +37,28 @@ struct RunScenario {
     max_turns: Option<u32>,
     /// A run id: grade its transcripts again, without calling the target.
     regrade: Option<String>,
+    /// Only these ids.
+    #[serde(default)]
+    inputs: Vec<String>,
+    /// Only the last run's failures.
+    #[serde(default)]
+    only_failed: bool,
+    /// The share of inputs that must pass. Default: the scenario's, or all.
+    #[schemars(range(min = 0.001, max = 1), extend("x-cli" = true))]
+    min_pass_rate: Option<f64>,
+    /// Write the result to this file as JUnit XML.
+    #[schemars(extend("x-cli" = true))]
+    junit: Option<String>,
+    /// Write the result to this file as Markdown.
+    #[schemars(extend("x-cli" = true))]
+    markdown: Option<String>,
 }
 
 pub fn tool() -> Tool {
     Tool {
         name: "run_scenario",
-        description: "Run a published scenario against the agent under test, and check its contracts. An input \
-            passes when all its repeats do. Crashes and unscored inputs are counted apart, and are never green.",
+        description: "Run a published scenario against the agent under test. An input passes when all its repeats do. \
+            A crash or an unscored input is no pass.",
         availability: Availability::In(Toolset::Scenario),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
@@ -65,7 +82,13 @@ fn run_scenario(call: &Call, arguments: RunScenario) -> Result<ScenarioRun> {
             "Leave those out.",
         ));
     }
+    let mut inputs = arguments.inputs;
+    if arguments.only_failed {
+        inputs.extend(failed_inputs(call.workspace, arguments.name.as_deref())?);
+    }
     let request = RunRequest {
+        inputs,
+        min_pass_rate: arguments.min_pass_rate,
         name: arguments.name,
         bundle: arguments.bundle,
         repeats: arguments.repeats,
@@ -74,7 +97,18 @@ fn run_scenario(call: &Call, arguments: RunScenario) -> Result<ScenarioRun> {
         regrade: arguments.regrade,
     };
     let job = start_run(call.workspace, &request)?;
-    ScenarioRun::read(&job.store, &call.wait_for(&job)?)
+    let run = ScenarioRun::read(&job.store, &call.wait_for(&job)?)?;
+    if let Some(path) = &arguments.junit {
+        write_export(
+            path,
+            &export::junit(&run, &attempts(&job.store, &run.run_id)?),
+        )?;
+    }
+    if let Some(path) = &arguments.markdown {
+        let summary = format!("{} ({})", input_counts(&run), circumstances(&run));
+        write_export(path, &export::markdown(&run, &summary))?;
+    }
+    Ok(run)
 }
 
 impl Reply for ScenarioRun {
@@ -130,6 +164,12 @@ fn circumstances(run: &ScenarioRun) -> String {
         format!("{} v{}", record.name, record.bundle_version),
         record.turn_mode.clone(),
     ];
+    if record.left_out > 0 {
+        parts.push(format!("partial: {} not run", record.left_out));
+    }
+    if record.min_pass_rate.is_some() {
+        parts.push(format!("{} must pass", text::percent(record.min_pass_rate)));
+    }
     if record.repeats > 1 {
         parts.push(format!("{} repeats", record.repeats));
     }
@@ -153,6 +193,7 @@ fn circumstances(run: &ScenarioRun) -> String {
     if let Some(cost) = run.cost_usd {
         parts.push(format!("${cost:.4}"));
     }
+    parts.extend(run.tokens.map(|tokens| format!("{tokens} tokens")));
     parts.join("; ")
 }
 
@@ -256,6 +297,9 @@ fn next_step(run: &ScenarioRun, page: &Page) -> Option<String> {
             return Some(format!("it was {}. The same call resumes it.", run.status));
         }
         RunStatus::Finished => {}
+    }
+    if run.record.is_outdated && run.verdict == Some(Verdict::Error) {
+        return Some("this is not green, since the files have other inputs or contracts. Publish them, and run again.".to_owned());
     }
     let worst = run.failures.first()?;
     let is_only_unscored = run.verdict == Some(Verdict::Error) && run.record.problems.is_empty();

@@ -13,6 +13,7 @@ use crate::engine::tool::{
 };
 use crate::loops::scenario::authoring::{self, Action, Listed, PastRun, ScenarioView};
 use crate::loops::scenario::definition::Input;
+use crate::loops::scenario::import;
 use crate::loops::scenario::memory::Profile;
 use crate::loops::scenario::revising::{self, Fix, Revision};
 
@@ -34,6 +35,8 @@ struct ScenarioRequest {
     /// profile: it is still true, so stamp it unrevised.
     #[serde(default)]
     confirm: bool,
+    /// import: promptfoo's config or CSV, or FluxLoop's folder.
+    file: Option<String>,
 }
 
 pub fn tool() -> Tool {
@@ -59,6 +62,7 @@ fn scenario(call: &Call, request: ScenarioRequest) -> Result<JobOrAnswer<Scenari
         ("count", request.count.is_some(), Action::Synthesize),
         ("fix", request.fix.is_some(), Action::Check),
         ("tag", request.tag.is_some(), Action::Publish),
+        ("file", request.file.is_some(), Action::Import),
         ("confirm", request.confirm, Action::Profile),
     ] {
         if is_given && action != request.action {
@@ -80,6 +84,7 @@ fn start(
         Action::Profile => authoring::profile(workspace, request.confirm)?,
         Action::Show => authoring::show(workspace, name)?,
         Action::Publish => authoring::publish(workspace, name, request.tag)?,
+        Action::Import => import::import(workspace, name, request.file.as_deref())?,
         Action::Check => {
             let revision = Revision::Check(request.fix);
             return revising::start(workspace, name, revision).map(JobOrAnswer::Job);
@@ -100,7 +105,10 @@ impl Reply for ScenarioView {
         let lines = listing(self);
         if let Some(next) = page.list(&lines, |page, _, line| page.line(text::clip(line, 600))) {
             let left_out = text::counted(lines.len() - next, "line");
-            let call = page.call("scenario", arguments_for_page(self, next));
+            let call = match self.action {
+                Action::Import => "they are at the top of scenario.yaml.".to_owned(),
+                _ => page.call("scenario", arguments_for_page(self, next)),
+            };
             page.line(format!("{left_out} left out: {call}"));
         }
         if self.profile_stale == Some(true) && self.action != Action::Profile {
@@ -156,6 +164,11 @@ fn listing(view: &ScenarioView) -> Vec<String> {
         let severity = if flaw.blocks { "Error" } else { "Warning" };
         lines.push(format!("{severity} {}", flaw.problem));
     }
+    lines.extend(
+        view.not_converted
+            .iter()
+            .map(|item| format!("Not converted: {item}")),
+    );
     lines.extend(view.bundles.iter().map(bundle_line));
     lines.extend(view.runs.iter().map(run_line));
     for contract in &view.contracts {

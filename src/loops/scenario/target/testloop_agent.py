@@ -8,6 +8,7 @@ import inspect
 import json
 import os
 import sys
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 ALIASES = {"history": "messages", "session_id": "conversation_id"}
@@ -54,9 +55,24 @@ def as_reply(answer: Any) -> Any:
         return answer
     if answer is None or isinstance(answer, (str, int, float, list)):
         return {"output": answer}
+    if hasattr(answer, "model_dump") and not hasattr(answer, "tool_calls"):
+        return answer.model_dump()
     if hasattr(answer, "output"):
         return {"output": answer.output, "tool_calls": getattr(answer, "tool_calls", None)}
+    if hasattr(answer, "model_dump"):
+        return answer.model_dump()
     raise TypeError(f"the agent returned a {type(answer).__name__}, which has no `output`")
+
+
+async def collect(parts: Any) -> list[Any]:
+    return [part async for part in parts]
+
+
+def as_stream(parts: list[Any]) -> Any:
+    """Text is joined. Anything else is an event, and testloop puts those together."""
+    if all(isinstance(part, (str, int, float)) for part in parts):
+        return {"output": "".join(map(str, parts))}
+    return {"testloop_events": parts}
 
 
 def main() -> None:
@@ -73,8 +89,10 @@ def main() -> None:
             answer = call(agent, json.load(file))
         if inspect.isawaitable(answer):
             answer = loop.run_until_complete(answer)
-        if inspect.isgenerator(answer):
-            answer = "".join(map(str, answer))
+        if isinstance(answer, AsyncIterator):
+            answer = as_stream(loop.run_until_complete(collect(answer)))
+        elif isinstance(answer, Iterator):
+            answer = as_stream(list(answer))
         print(json.dumps(as_reply(answer), default=fields_of), file=answers, flush=True)
 
 
