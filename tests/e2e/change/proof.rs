@@ -58,7 +58,7 @@ fn untested_statements_and_survivors_advise_and_leave_the_files_alone() {
     );
     reply
         .has(
-            "proof/survivors/1/diff",
+            "proof/survivors/0/diff",
             "-if total >= 50:\n+if total > 50:",
         )
         .says("No test runs 1 of 5 changed statements: calc.py:11.")

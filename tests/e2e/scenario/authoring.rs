@@ -18,7 +18,7 @@ fn a_bundle_keeps_its_number_until_its_content_changes() {
     bench.project.edit(FILE, "contains: hello", "contains: bye");
     bench
         .run(json!({}))
-        .has("verdict", "green")
+        .has("verdict", "error")
         .says("files are newer");
     bench.act("publish").has("bundle_version", 2);
     bench

@@ -2,7 +2,10 @@
 
 mod authoring;
 mod complaints;
+mod import;
 mod models;
+mod protocols;
+mod suites;
 mod targets;
 
 use serde_json::{Value, json};

@@ -74,7 +74,7 @@ fn read_lines(reply: &str, pointers: &Pointers, is_stream: bool) -> Result<Reply
     let is_only_json = reply
         .lines()
         .all(|line| line.is_empty() || line.starts_with('{'));
-    let answers: Vec<_> = objects.iter().filter(|json| is_structured(json)).collect();
+    let answers: Vec<_> = objects.iter().filter(|json| is_own_shape(json)).collect();
     if let Some(last) = answers
         .last()
         .filter(|_| !is_stream && pointers.output.is_none())

@@ -188,20 +188,66 @@ fn graph_state(events: &[Value]) -> Option<Value> {
         .flat_map(|nodes| nodes.values());
     let lists = updates.filter_map(|update| update["messages"].as_array());
     let mut messages: Vec<Value> = lists.flatten().cloned().collect();
+    messages.extend(messages_from_chunks(events));
+    let is_wrapped = events.iter().any(|event| event.get("output").is_some());
+    (!is_wrapped && messages.iter().any(is_the_agents)).then(|| json!({"messages": messages}))
+}
+
+/// LangChain's chunks, each alone or paired with the name of its node.
+fn messages_from_chunks(events: &[Value]) -> Vec<Value> {
+    let is_paired = |event: &Value| event[1].get("langgraph_node").is_some();
+    if !events
+        .iter()
+        .any(|event| is_paired(event) || kind(event) == "AIMessageChunk")
+    {
+        return Vec::new();
+    }
     let pieces = events
         .iter()
-        .filter(|event| event[1].get("langgraph_node").is_some());
-    for piece in pieces
-        .map(|event| &event[0])
-        .filter(|piece| piece.is_object())
-    {
-        match messages.last_mut() {
-            Some(last) if last["id"] == piece["id"] && is_blank(&piece["tool_calls"]) => {
-                extend(&mut last["content"], &piece["content"]);
-            }
-            _ => messages.push(piece.clone()),
+        .map(|event| if is_paired(event) { &event[0] } else { event });
+    let pieces = Vec::from_iter(pieces.filter(|piece| piece.is_object()));
+    let chunks = pieces.chunk_by(|one, next| one["id"] == next["id"] && kind(one) == kind(next));
+    chunks.map(joined).collect()
+}
+
+fn joined(pieces: &[&Value]) -> Value {
+    let mut whole = pieces[0].clone();
+    let blocks = pieces.iter().flat_map(|piece| match &piece["content"] {
+        Value::Array(blocks) => Vec::from_iter(
+            blocks
+                .iter()
+                .filter(|block| block["type"] == "text")
+                .cloned(),
+        ),
+        text => vec![text.clone()],
+    });
+    whole["content"] = blocks.collect();
+    let listed = |key: &'static str| {
+        pieces
+            .iter()
+            .flat_map(move |piece| piece[key].as_array())
+            .flatten()
+    };
+    let mut calls: Vec<Value> = Vec::new();
+    // A chunk's `tool_calls` are only guesses from the arguments so far.
+    for part in listed("tool_call_chunks").filter(|part| part.is_object()) {
+        let begun = calls
+            .iter_mut()
+            .rfind(|call| call["index"] == part["index"]);
+        match begun.filter(|_| is_blank(&part["name"])) {
+            Some(call) => extend(&mut call["args"], &part["args"]),
+            None => calls.push(part.clone()),
         }
     }
-    let is_wrapped = events.iter().any(super::is_structured);
-    (!is_wrapped && messages.iter().any(is_the_agents)).then(|| json!({"messages": messages}))
+    if calls.is_empty() {
+        calls.extend(listed("tool_calls").cloned());
+    }
+    whole["tool_calls"] = calls.into();
+    if let Some(counted) = pieces
+        .iter()
+        .rfind(|piece| !is_blank(&piece["usage_metadata"]))
+    {
+        whole["usage_metadata"] = counted["usage_metadata"].clone();
+    }
+    whole
 }

@@ -130,6 +130,33 @@ fn a_stream_is_put_together_and_one_that_breaks_off_is_no_answer() {
 }
 
 #[test]
+fn langchains_chunks_are_joined_alone_or_with_their_node() {
+    let chunk = |id: &str, text: &str, calls: Value| json!({"type": "AIMessageChunk", "id": id, "content": text, "tool_calls": [{"name": ""}], "tool_call_chunks": calls});
+    let text = |text: &str| json!({"type": "AIMessageChunk", "id": "b", "content": text});
+    let chunks = [
+        chunk(
+            "a",
+            "",
+            json!([{"name": "refund", "args": "{\"id", "index": 0}]),
+        ),
+        chunk(
+            "a",
+            "",
+            json!([{"name": null, "args": "\":1}", "index": 0}]),
+        ),
+        json!({"type": "tool", "content": "ok"}),
+        text("Do"),
+        text("ne."),
+    ];
+    let paired = chunks
+        .clone()
+        .map(|chunk| json!([chunk, {"langgraph_node": "agent"}]));
+    for stream in [chunks, paired] {
+        assert_eq!(gist(&read(&events(&stream)).unwrap()), REFUNDED);
+    }
+}
+
+#[test]
 fn only_a_known_shape_shows_that_no_tool_was_called() {
     for (reply, expected) in [
         ("Done.", "Done."),

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use super::protocol::{self, Dialogue, Protocol};
@@ -50,6 +50,14 @@ impl HttpTarget {
                     return Err(scenario.bad_key(&key, "is not a valid header", "Correct it."));
                 }
             };
+        }
+        // llama.cpp closes the connection after a stream, and does not say that it will.
+        if config
+            .body
+            .as_ref()
+            .is_some_and(|body| body["stream"] == true)
+        {
+            headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
         secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
         let url = config

@@ -1,0 +1,96 @@
+//! What a suite of many inputs needs: a choice of them, a pass rate, and reports.
+
+use serde_json::json;
+
+use super::{Bench, ECHO, FILE};
+
+fn three_of_four() -> Bench {
+    let inputs = "inputs: [{id: a, input: fine}, {id: b, input: fine}, {id: c, input: fine}, {id: '<d>', input: bad}]";
+    Bench::published(
+        &[],
+        &format!("{ECHO}{inputs}\ncontracts:\n  - {{contains: fine}}\n"),
+    )
+}
+
+#[test]
+fn some_inputs_may_be_chosen_and_the_reply_says_so() {
+    let bench = three_of_four();
+    bench.run(json!({})).has("verdict", "red");
+    bench
+        .run(json!({"only_failed": true}))
+        .has("counts/total", 1)
+        .has("failures/0/id", "<d>");
+    bench
+        .run(json!({"inputs": ["a"]}))
+        .has("verdict", "green")
+        .says("partial: 3 not run");
+    for arguments in [json!({"only_failed": true}), json!({"inputs": ["e"]})] {
+        bench
+            .client
+            .refused("run_scenario", arguments, "bad-argument");
+    }
+}
+
+#[test]
+fn a_pass_rate_is_the_bar() {
+    let bench = three_of_four();
+    bench.project.append(FILE, "min_pass_rate: 0.75\n");
+    bench
+        .run(json!({}))
+        .has("verdict", "green")
+        .says("75% must pass")
+        .says("<d>");
+    assert_eq!(
+        bench
+            .project
+            .cli(&["scenario", "run", "--min-pass-rate", "0.8"])
+            .0,
+        1
+    );
+}
+
+#[test]
+fn a_run_on_older_contracts_than_the_files_is_never_green() {
+    let bench = three_of_four();
+    bench
+        .project
+        .append(FILE, "  - {type: must_not, contains: fine}\n");
+    bench
+        .run(json!({"inputs": ["a"]}))
+        .has("verdict", "error")
+        .says("Publish them");
+    bench
+        .run(json!({"inputs": ["a"], "bundle": 1}))
+        .has("verdict", "green");
+}
+
+#[test]
+fn reports_have_each_input_and_unscored_is_no_skip() {
+    let bench = three_of_four();
+    bench
+        .project
+        .append(FILE, "  - {type: must_not, tool_used: refund}\n");
+    bench.act("publish");
+    let (code, text) =
+        bench
+            .project
+            .cli(&["scenario", "run", "--junit", "r.xml", "--markdown", "r.md"]);
+    assert!(
+        code == 1 && text.contains("Set `target.tool_calls`"),
+        "{text}"
+    );
+    let junit = bench.project.read("r.xml");
+    assert!(
+        junit.contains(r#"tests="4" failures="1" errors="3" skipped="0""#),
+        "{junit}"
+    );
+    assert!(junit.contains("&lt;d&gt;"));
+    assert!(bench.project.read("r.md").starts_with("## Scenario s: red"));
+}
+
+#[test]
+fn many_inputs_with_one_text_get_ids_of_their_own() {
+    let inputs = "  - {input: thanks, expected: a, contracts: [{contains: a}]}\n".repeat(30_000);
+    let bench = Bench::published(&[], &format!("{ECHO}inputs:\n{inputs}"));
+    bench.act("list").says("30000 inputs");
+}
