@@ -16,7 +16,8 @@ pub use files::{Stamp, lock, replace_file, replace_keeping_mode, replace_with_mo
 pub use path_index::PathIndex;
 pub use snapshot::{Change, Snapshot, mark_of};
 pub use user_files::{
-    bad_key_in, parse_toml, parse_yaml, read_json, read_text, read_toml, read_yaml, require_version,
+    bad_key_in, parse_toml, parse_yaml, parse_yaml_1_2, read_json, read_text, read_toml, read_yaml,
+    require_version,
 };
 pub use walk::{
     DECLARATIONS_FOLDER, RECEIPTS_FOLDER, RESULTS_LOG, SESSIONS_FOLDER, all_entries, all_files,

@@ -54,9 +54,23 @@ pub fn read_yaml<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T> {
 }
 
 pub fn parse_yaml<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
+    parse_yaml_as(source, name, false)
+}
+
+/// As JavaScript's parsers read it: `yes` and `on` are texts.
+pub fn parse_yaml_1_2<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
+    parse_yaml_as(source, name, true)
+}
+
+fn parse_yaml_as<T: DeserializeOwned>(
+    source: &str,
+    name: &str,
+    has_strict_booleans: bool,
+) -> Result<T> {
     // The parser's own limits would refuse files far below ours. Those on what aliases expand to stay.
     let most = MAX_FILE_BYTES as usize;
     let options = serde_saphyr::options! {
+        strict_booleans: has_strict_booleans,
         budget: serde_saphyr::budget! {
             max_nodes: most,
             max_events: 2 * most,

@@ -50,6 +50,19 @@ fn promptfoos_assertions_are_converted_or_listed() {
 }
 
 #[test]
+fn variables_read_as_they_do_in_promptfoo() {
+    let config = r#"
+prompts: ['{{ a }} {{ b }} {{ c }} {{ (d | load).e }}.']
+tests: [{vars: {a: Yes, b: true, c: "{{ a }}!\n", d: '{"e": 1}'}, assert: [{type: equals, value: No}]}]"#;
+    let project = Project::new(&[("promptfooconfig.yaml", config)]);
+    project.cli(&["scenario", "import"]);
+    let shown = project.serve().call("scenario", json!({"action": "show"}));
+    shown
+        .has("inputs/0/input", "Yes true Yes! 1.")
+        .has("inputs/0/contracts/0/equals", "No");
+}
+
+#[test]
 fn a_table_is_imported_alone_and_is_no_ground_truth() {
     let project = Project::new(&[("tests.csv", TABLE)]);
     let (code, text) = project.cli(&["scenario", "import", "tests.csv"]);

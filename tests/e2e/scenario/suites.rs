@@ -94,3 +94,27 @@ fn many_inputs_with_one_text_get_ids_of_their_own() {
     let bench = Bench::published(&[], &format!("{ECHO}inputs:\n{inputs}"));
     bench.act("list").says("30000 inputs");
 }
+
+#[test]
+fn a_check_that_is_cancelled_ends_and_drops_nothing() {
+    let input = |number: u64| {
+        format!(
+            "  - {{input: '{:x}'}}\n",
+            number.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        )
+    };
+    let inputs = String::from_iter((0..20_000).chain([0]).map(input));
+    let bench = Bench::published(
+        &[],
+        &format!("{ECHO}contracts: [{{contains: a}}]\ninputs:\n{inputs}"),
+    );
+    let started = bench.client.call(
+        "scenario",
+        json!({"action": "check", "fix": "drop", "wait_seconds": 0}),
+    );
+    bench
+        .client
+        .call("cancel_run", json!({"run_id": started["run_id"]}))
+        .has("status", "cancelled");
+    assert!(!bench.project.has(".testloop/scenarios/s/generated.yaml"));
+}

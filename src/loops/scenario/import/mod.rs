@@ -15,7 +15,7 @@ use super::authoring::{Action, ScenarioView};
 use super::definition::{FOLDER, Input, Persona, SCENARIO_FILE, Scenario, lock_scenarios};
 use super::quality;
 use crate::base::types::{Problem, ProblemCode, Result, text};
-use crate::base::workspace::{Workspace, read_yaml, replace_file};
+use crate::base::workspace::{Workspace, parse_yaml_1_2, read_text, replace_file};
 use crate::engine::contracts::Contract;
 
 /// The keys of a new scenario.yaml.
@@ -103,7 +103,7 @@ fn read(workspace: &Workspace, path: &Path, name: &str) -> Result<Imported> {
         let file = format!("file://{}", path.file_name().unwrap_or_default().display());
         return promptfoo::read(workspace, folder, &serde_json::json!({"tests": file}));
     }
-    let document: Value = read_yaml(path, name)?;
+    let document: Value = parse_yaml_1_2(&read_text(path, name)?, name)?;
     let has = |keys: &[&str]| keys.iter().any(|key| document.get(key).is_some());
     if has(&["prompts", "tests", "providers", "scenarios"]) {
         promptfoo::read(workspace, folder, &document)

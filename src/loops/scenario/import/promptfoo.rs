@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use minijinja::Environment;
-use minijinja::value::Serde;
+use minijinja::value::{Serde, ValueKind};
 use serde_json::{Value, json};
 
 use super::{Imported, assertions, cannot_import, items, providers};
 use crate::base::types::{Problem, Result, text};
-use crate::base::workspace::{Workspace, all_files, parse_yaml, read_text};
+use crate::base::workspace::{Workspace, all_files, parse_yaml_1_2, read_text};
 use crate::engine::contracts::Contract;
 use crate::loops::scenario::definition::Input;
 use crate::loops::scenario::ground_truth::rows;
@@ -32,6 +32,15 @@ struct Reader<'a> {
 pub(super) fn read(workspace: &Workspace, folder: &Path, config: &Value) -> Result<Imported> {
     let mut templates = Environment::new();
     templates.add_filter("dump", |value: minijinja::Value| json!(value).to_string());
+    templates.add_filter("load", |text: &str| {
+        minijinja::Value::from(Serde(
+            serde_json::from_str::<Value>(text).unwrap_or_default(),
+        ))
+    });
+    templates.set_formatter(|output, state, value| match value.kind() {
+        ValueKind::Bool => Ok(write!(output, "{}", value.is_true())?),
+        _ => minijinja::escape_formatter(output, state, value),
+    });
     let mut reader = Reader {
         workspace,
         folder,
@@ -144,7 +153,7 @@ impl Reader<'_> {
             .extension()
             .is_some_and(|end| end == "json" || end == "yaml" || end == "yml")
         {
-            true => parse_yaml(&source, reference).map_err(|problem| problem.message),
+            true => parse_yaml_1_2(&source, reference).map_err(|problem| problem.message),
             false => Ok(source.trim().into()),
         }
     }
@@ -275,7 +284,16 @@ impl Reader<'_> {
             };
             combinations = combinations.iter().flat_map(extended).collect();
         }
-        Ok(combinations)
+        combinations.iter().map(|vars| self.filled(vars)).collect()
+    }
+
+    /// A text may use the other variables, and loses its last line break.
+    fn filled(&self, vars: &Variables) -> Result<Variables, String> {
+        let fill = |(name, value): (&String, &Value)| match value.as_str() {
+            Some(template) => Ok((name.clone(), self.render(template, vars)?.into())),
+            None => Ok((name.clone(), value.clone())),
+        };
+        vars.iter().map(fill).collect()
     }
 
     fn render(&self, template: &str, vars: &Variables) -> Result<String, String> {
@@ -303,7 +321,7 @@ impl Reader<'_> {
             }
         }
         // A prompt may be a list of chat messages, in JSON or YAML.
-        let messages = parse_yaml::<Vec<Value>>(prompt, "").ok();
+        let messages = parse_yaml_1_2::<Vec<Value>>(prompt, "").ok();
         let prompt = match messages
             .filter(|list| list.last().is_some_and(|last| last["content"].is_string()))
         {
@@ -415,10 +433,10 @@ fn tests_in(source: &str, name: &str) -> Result<Vec<Value>> {
     } else if name.ends_with(".jsonl") {
         let lines = source.lines().filter(|line| !line.trim().is_empty());
         lines
-            .map(|line| parse_yaml(line, name).map(test_of_record))
+            .map(|line| parse_yaml_1_2(line, name).map(test_of_record))
             .collect()
     } else {
-        Ok(items(&parse_yaml(source, name)?)
+        Ok(items(&parse_yaml_1_2(source, name)?)
             .iter()
             .cloned()
             .map(test_of_record)

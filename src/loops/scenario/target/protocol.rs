@@ -29,10 +29,12 @@ pub struct Dialogue<'a> {
     pub task_id: Option<String>,
 }
 
+/// A call, and its scripted result if it got one.
+type Exchange = (Call, Option<Value>);
+
 pub enum Step {
     User(String),
-    /// Each call has its scripted result, if it got one.
-    Agent(String, Vec<(Call, Option<Value>)>),
+    Agent(String, Vec<Exchange>),
 }
 
 impl Protocol {
@@ -96,7 +98,7 @@ impl Dialogue<'_> {
         variables
     }
 
-    fn history(&self, of_agent: fn(&str, &[(Call, Option<Value>)]) -> Vec<Value>) -> Vec<Value> {
+    fn history(&self, of_agent: fn(&str, &[Exchange]) -> Vec<Value>) -> Vec<Value> {
         let messages = |step: &Step| match step {
             Step::User(text) => vec![json!({"role": "user", "content": text})],
             Step::Agent(text, calls) => of_agent(text, calls),
@@ -219,11 +221,11 @@ fn result_text(result: &Option<Value>) -> String {
 }
 
 /// Those that wait for a result.
-fn open_calls(calls: &[(Call, Option<Value>)]) -> impl Iterator<Item = &(Call, Option<Value>)> {
+fn open_calls(calls: &[Exchange]) -> impl Iterator<Item = &Exchange> {
     calls.iter().filter(|(call, _)| !call.is_answered)
 }
 
-fn own_messages(text: &str, calls: &[(Call, Option<Value>)]) -> Vec<Value> {
+fn own_messages(text: &str, calls: &[Exchange]) -> Vec<Value> {
     let mut reply = json!({"role": "assistant", "content": text});
     if !calls.is_empty() {
         reply["tool_calls"] = calls.iter().map(|(call, _)| json!(call.tool)).collect();
@@ -234,7 +236,7 @@ fn own_messages(text: &str, calls: &[(Call, Option<Value>)]) -> Vec<Value> {
     [reply].into_iter().chain(results).collect()
 }
 
-fn chat_messages(text: &str, calls: &[(Call, Option<Value>)]) -> Vec<Value> {
+fn chat_messages(text: &str, calls: &[Exchange]) -> Vec<Value> {
     let mut messages = vec![json!({"role": "assistant", "content": text})];
     let mut listed = Vec::new();
     for (call, result) in open_calls(calls) {
@@ -250,7 +252,7 @@ fn chat_messages(text: &str, calls: &[(Call, Option<Value>)]) -> Vec<Value> {
     messages
 }
 
-fn response_items(text: &str, calls: &[(Call, Option<Value>)]) -> Vec<Value> {
+fn response_items(text: &str, calls: &[Exchange]) -> Vec<Value> {
     let content = json!([{"type": "output_text", "text": text}]);
     let said = json!({"type": "message", "role": "assistant", "content": content});
     let made = open_calls(calls).map(|(call, _)| {
@@ -268,7 +270,7 @@ fn response_items(text: &str, calls: &[(Call, Option<Value>)]) -> Vec<Value> {
         .collect()
 }
 
-fn anthropic_messages(text: &str, calls: &[(Call, Option<Value>)]) -> Vec<Value> {
+fn anthropic_messages(text: &str, calls: &[Exchange]) -> Vec<Value> {
     let mut blocks =
         Vec::from_iter((!text.is_empty()).then(|| json!({"type": "text", "text": text})));
     let mut results = Vec::new();
