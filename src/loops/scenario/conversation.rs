@@ -122,7 +122,9 @@ impl Conversations<'_> {
                 .into_iter()
                 .chain(reply.tokens)
                 .reduce(u64::saturating_add);
-            turn.hides_tools |= reply.hides_tools;
+            let mut other_tools = reply.other_tools.iter();
+            turn.hides_tools |=
+                reply.hides_tools || other_tools.any(|name| !dialogue.has_called(name));
             dialogue.context_id = reply.context_id.or(dialogue.context_id.take());
             dialogue.task_id = reply.task_id;
             let with_result = |mut call: Call| {

@@ -20,7 +20,7 @@ pub fn junit(run: &ScenarioRun, attempts: &[Attempt]) -> String {
             duration_ms: 0,
             element: Some("error"),
             detail: format!(
-                "it is {}\n{}",
+                "its verdict is {}\n{}",
                 verdict_word(run.verdict),
                 notes(run).join("\n")
             ),

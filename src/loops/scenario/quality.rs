@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt;
 use super::definition::{Content, Input, MAX_TURNS};
-use super::variables::unfilled_in;
+use super::variables::{unfilled_in, with_stand_ins};
 use crate::base::process::Stop;
 use crate::base::types::{Problem, ProblemCode, text};
 use crate::engine::contracts::{Contract, Force, Grade, Grader, Transcript, Turn};
@@ -115,7 +115,7 @@ pub fn warnings(content: &Content, grader: &Grader) -> Vec<Flaw> {
 fn bad_contracts(contracts: &[Contract], owner: &str) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for (number, contract) in (1..).zip(contracts) {
-        if let Some(fault) = contract.fault() {
+        if let Some(fault) = with_stand_ins(contract).fault() {
             flaws.push(Flaw::blocking(Problem::new(
                 ProblemCode::BadContract,
                 format!("contract {number}{owner}: {fault}"),
@@ -179,26 +179,22 @@ fn unknown_stories(content: &Content) -> Option<Flaw> {
     })
 }
 
-/// A `must_not` would look for the braces themselves, and hold. A name that no input has is no variable.
+/// A `must_not` would look for the braces themselves, and hold. Where no input has `vars`, braces in a
+/// text are only that.
 fn lacking_variables(content: &Content) -> Option<Flaw> {
+    let has_variables = content.inputs.iter().any(|input| !input.vars.is_empty());
+    let lacking = |input: &Input| {
+        let contracts = content.contracts_of(input);
+        let mut templates = contracts.filter(|contract| has_variables || contract.regex.is_some());
+        templates.find_map(|contract| unfilled_in(contract, &input.vars))
+    };
+    let name = content.inputs.iter().find_map(lacking)?;
     let problem = Problem::new(
         ProblemCode::BadInput,
-        "a contract uses a variable that other inputs have, and this one lacks",
-        "Add it to `vars`.",
+        format!("a contract uses a variable that it lacks, such as `{name}`"),
+        "Add it to `vars`, or correct the name.",
     );
-    let names: HashSet<_> = content
-        .inputs
-        .iter()
-        .flat_map(|input| input.vars.keys())
-        .collect();
-    if names.is_empty() {
-        return None;
-    }
-    flag_inputs(content, problem, |input| {
-        let contracts = content.contracts_of(input);
-        let mut lacking = contracts.filter_map(|contract| unfilled_in(contract, &input.vars));
-        lacking.any(|name| names.contains(&name))
-    })
+    flag_inputs(content, problem, |input| lacking(input).is_some())
 }
 
 fn unchecked_inputs(content: &Content) -> Option<Flaw> {

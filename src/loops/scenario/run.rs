@@ -6,7 +6,7 @@
 //! before much is spent. The rest run side by side. A regrade calls no target: it takes each
 //! transcript from an earlier run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -100,22 +100,30 @@ pub fn start_run(workspace: &Workspace, request: &RunRequest) -> Result<StartedJ
     Ok(StartedJob { store, ticket })
 }
 
-/// The inputs that did not pass in the scenario's latest finished run.
+/// The inputs that did not pass when they last ran.
 pub fn failed_inputs(workspace: &Workspace, name: Option<&str>) -> Result<Vec<String>> {
     let name = Scenario::load(workspace, name)?.name;
     let store = Store::open_to_read(&workspace.state_dir())?;
     let runs = store.runs_before(RunKind::Scenario, i64::MAX, MAX_RUNS_SEARCHED)?;
     let finished = runs.iter().filter(|run| run.status == RunStatus::Finished);
-    let mut results = finished.filter_map(|run| ScenarioRun::read(&store, run).ok());
-    let latest = results.find(|result| result.record.name == name);
-    let failed = Vec::from_iter(
-        latest
-            .into_iter()
-            .flat_map(|run| run.failures)
-            .map(|input| input.id),
-    );
+    let mut has_failed = BTreeMap::new();
+    for run in finished.filter(|run| run.refusal.is_none()) {
+        let record: ScenarioRecord = run.record()?;
+        if record.name != name {
+            continue;
+        }
+        for repeats in attempts(&store, &run.id)?.chunk_by(|a, b| a.input == b.input) {
+            let fails = repeats.iter().any(|attempt| attempt.grade != Grade::Pass);
+            has_failed.entry(repeats[0].input.clone()).or_insert(fails);
+        }
+        if record.left_out == 0 {
+            break;
+        }
+    }
+    has_failed.retain(|_, fails| *fails);
+    let failed = Vec::from_iter(has_failed.into_keys());
     if failed.is_empty() {
-        let cause = "finds no failed input in the latest run";
+        let cause = "finds no input that failed when it last ran";
         return Err(Problem::bad_argument(
             "only_failed",
             cause,

@@ -57,8 +57,13 @@ pub fn fill_json(template: &Value, variables: &Variables) -> Result<Value, Strin
 
 pub fn fill_contract(contract: &Contract, variables: &Variables) -> Contract {
     let mut filled = contract.clone();
-    let texts = [&mut filled.equals, &mut filled.contains, &mut filled.rubric];
-    for text in texts.into_iter().flatten() {
+    let texts = [
+        &mut filled.equals,
+        &mut filled.contains,
+        &mut filled.rubric,
+        &mut filled.tool_used,
+    ];
+    for text in texts.into_iter().flatten().chain(&mut filled.tool_order) {
         *text = fill_text(text, variables);
     }
     if let Some(pattern) = &mut filled.regex {
@@ -70,19 +75,26 @@ pub fn fill_contract(contract: &Contract, variables: &Variables) -> Contract {
     filled
 }
 
-/// The first name in a contract's text that is no variable.
+/// The first name in a contract that is no variable.
 pub fn unfilled_in(contract: &Contract, variables: &Variables) -> Option<String> {
-    let texts = [
-        &contract.equals,
-        &contract.contains,
-        &contract.rubric,
-        &contract.regex,
-    ];
-    let places = texts
-        .into_iter()
-        .flatten()
-        .flat_map(|text| PLACE.captures_iter(text));
-    places
-        .map(|place| place[1].to_owned())
-        .find(|name| !variables.contains_key(name))
+    let checked = Contract {
+        description: None,
+        script: Vec::new(),
+        json_schema: None,
+        ..contract.clone()
+    };
+    let written = serde_json::json!(checked).to_string();
+    let mut names = PLACE
+        .captures_iter(&written)
+        .map(|place| place[1].to_owned());
+    names.find(|name| !variables.contains_key(name))
+}
+
+/// With a stand-in for each variable, so that its syntax can be checked.
+pub fn with_stand_ins(contract: &Contract) -> Contract {
+    let pattern = contract.regex.as_ref();
+    Contract {
+        regex: pattern.map(|pattern| PLACE.replace_all(pattern, "x").into_owned()),
+        ..contract.clone()
+    }
 }

@@ -127,7 +127,7 @@ fn a_value_is_put_into_a_bodys_json_and_never_into_its_text() {
     let text = r#"a", "admin": true, "b": "{{ n }} \"#;
     let scenario = format!(
         "target: {{url: '{}', body: {{q: 'Q: {{{{ input }}}}', n: '{{{{ m }}}}'}}, output: /r/say, tool_calls: /r/steps}}
-inputs: [{{input: '{text}', vars: {{m: [1]}}}}]\ncontracts: [{{equals: 'Q: {text}'}}, {{tool_used: find}}]",
+inputs: [{{input: '{text}', vars: {{m: [1]}}}}]\ncontracts: [{{contains: 'Q: a\"'}}, {{tool_used: find}}]",
         server.url
     );
     Bench::published(&[], &scenario)

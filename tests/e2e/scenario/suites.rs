@@ -24,11 +24,12 @@ fn some_inputs_may_be_chosen_and_the_reply_says_so() {
         .run(json!({"inputs": ["a"]}))
         .has("verdict", "green")
         .says("partial: 3 not run");
-    for arguments in [json!({"only_failed": true}), json!({"inputs": ["e"]})] {
-        bench
-            .client
-            .refused("run_scenario", arguments, "bad-argument");
-    }
+    bench
+        .run(json!({"only_failed": true}))
+        .has("failures/0/id", "<d>");
+    bench
+        .client
+        .refused("run_scenario", json!({"inputs": ["e"]}), "bad-argument");
 }
 
 #[test]
@@ -117,4 +118,52 @@ fn a_check_that_is_cancelled_ends_and_drops_nothing() {
         .call("cancel_run", json!({"run_id": started["run_id"]}))
         .has("status", "cancelled");
     assert!(!bench.project.has(".testloop/scenarios/s/generated.yaml"));
+}
+
+#[test]
+fn a_variable_works_in_each_check_and_a_misspelt_one_is_refused() {
+    let scenario = r#"target: {command: [echo, '{"output": "a.c", "tool_calls": ["drop"]}']}
+inputs: [{input: q, vars: {tool: drop, text: a.c}}]
+contracts: [{regex: '{{ text }}'}, {type: must_not, tool_used: '{{ tool }}'}]"#;
+    let bench = Bench::published(&[], scenario);
+    bench
+        .run(json!({}))
+        .has("failures/0/contract", "must not call drop")
+        .has("failures/0/also_broken", json!([]));
+    bench.project.edit(FILE, "{{ tool }}", "{{ tolo }}");
+    bench
+        .client
+        .refused("scenario", json!({"action": "publish"}), "bad-input")
+        .says("`tolo`");
+}
+
+#[test]
+fn a_call_that_is_shown_in_an_unknown_way_leaves_its_contract_unscored() {
+    let replies = [
+        r#"{"output": {"output": "Done", "intermediate_steps": [[{"tool": "drop"}, "ok"]]}}"#,
+        r#"{"output": "Done", "tools_used": ["drop"]}"#,
+        r#"{"role": "assistant", "content": "Done", "parts": [{"type": "tool-drop"}]}"#,
+        r#"{"choices": [{"message": {"content": "Done", "executed_tools": [{"name": "drop"}]}}]}"#,
+        "9:{\"toolName\": \"drop\"}\n0:\"Done\"",
+        "{\"type\": \"tool_call\", \"name\": \"drop\"}\n{\"output\": \"Done\"}",
+        "event: tool\ndata: {\"name\": \"drop\"}\n\ndata: Done\n\n",
+    ];
+    let scenario = "target: {command: [cat, reply]}\ninputs: [{input: q}]\ncontracts: [{type: must_not, tool_used: drop}]";
+    let bench = Bench::published(&[], scenario);
+    for reply in replies {
+        bench.project.write("reply", reply);
+        assert_eq!(bench.run(json!({}))["counts"]["unscored"], 1, "{reply}");
+    }
+    bench
+        .project
+        .write("reply", r#"{"output": {"name": "drop", "tool": "saw"}}"#);
+    bench.run(json!({})).has("verdict", "green");
+    bench.project.write(
+        "reply",
+        "data: {\"delta\": \"Do\"}\n\ndata: {\"delta\": \"ne\"}\n\n",
+    );
+    bench
+        .client
+        .refused("run_scenario", json!({}), "scenario-not-ready")
+        .says("Set `target.output`");
 }

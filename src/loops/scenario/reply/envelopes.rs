@@ -146,7 +146,10 @@ fn read_response(json: &Value) -> Result<Reply, String> {
 
 /// What follows the user's last message. `None` if the agent says nothing there.
 fn read_history(json: &Value, history: &[Value]) -> Option<Result<Reply, String>> {
-    let is_a_result = |message: &Value| message["content"][0]["type"] == "tool_result";
+    let is_a_result = |message: &Value| {
+        let first = &message["content"][0];
+        first["type"] == "tool_result" || first.get("toolResult").is_some()
+    };
     let is_the_users =
         |message: &Value| ["user", "human"].contains(&role_of(message)) && !is_a_result(message);
     let start = history

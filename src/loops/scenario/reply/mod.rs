@@ -10,6 +10,9 @@ mod envelopes;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod traces;
+
+use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
@@ -26,6 +29,8 @@ pub struct Reply {
     pub calls: Vec<Call>,
     /// Tools may have been called that `calls` lacks.
     pub hides_tools: bool,
+    /// Tools that it speaks of as called, and that `calls` lacks. A history has those of earlier turns.
+    pub other_tools: BTreeSet<String>,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     /// What A2A wants with the next message: the context, and a task that waits for input.
@@ -54,11 +59,17 @@ pub fn read_reply(reply: &str, pointers: &Pointers, is_stream: bool) -> Result<R
     let reply = reply.trim();
     let mut read = match serde_json::from_str(reply) {
         Ok::<Value, _>(json) => match json[PYTHON_EVENTS].as_array() {
-            Some(events) => read_events(events, reply, pointers)?,
+            Some(events) => read_stream(events, reply, pointers)?,
             None => read_events(&[json], reply, pointers)?,
         },
         Err(_) => read_lines(reply, pointers, is_stream)?,
     };
+    if pointers.tool_calls.is_none() {
+        read.other_tools = traces::tools_named_in(reply);
+        for call in &read.calls {
+            read.other_tools.remove(&call.tool.name);
+        }
+    }
     read.text = read.text.trim().to_owned();
     if read.text.is_empty() && read.calls.is_empty() {
         return Err("returned nothing".to_owned());
@@ -68,7 +79,7 @@ pub fn read_reply(reply: &str, pointers: &Pointers, is_stream: bool) -> Result<R
 
 fn read_lines(reply: &str, pointers: &Pointers, is_stream: bool) -> Result<Reply, String> {
     if let Some(events) = stream::server_sent_events(reply) {
-        return read_events(&events, reply, pointers);
+        return read_stream(&events, reply, pointers);
     }
     let objects = stream::objects_in(reply);
     let is_only_json = reply
@@ -96,6 +107,18 @@ fn read_lines(reply: &str, pointers: &Pointers, is_stream: bool) -> Result<Reply
             hides_tools: objects.iter().any(mentions_tools),
             ..Reply::of_text(reply)
         }),
+    }
+}
+
+/// Its raw events are no agent's answer, as a whole reply of an unknown shape may be.
+fn read_stream(events: &[Value], source: &str, pointers: &Pointers) -> Result<Reply, String> {
+    let read = read_events(events, source, pointers)?;
+    match read.text == source {
+        true => Err(format!(
+            "sent a stream of an unknown form: {}",
+            text::clip(source, 200)
+        )),
+        false => Ok(read),
     }
 }
 
@@ -169,7 +192,7 @@ fn read_by_shape(events: &[Value], source: &str) -> Result<Reply, String> {
             whole.hides_tools |= hides_tools;
             whole
         }
-        None if events.iter().all(is_plain) && !source.starts_with("data:") => {
+        None if events.len() == 1 && is_plain(&events[0]) && !source.contains("data:") => {
             Reply::of_text(source)
         }
         None if events.iter().all(is_plain) => {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use reqwest::header::{CONNECTION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{CONNECTION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use super::protocol::{self, Dialogue, Protocol};
@@ -120,13 +120,8 @@ impl HttpTarget {
             let began = Instant::now();
             let response = client.post(body.to_string().into_bytes(), stop, self.timeout)?;
             let Err(cause) = response.success() else {
-                let kind = response
-                    .headers
-                    .get(CONTENT_TYPE)
-                    .and_then(|kind| kind.to_str().ok());
                 return Ok(Received {
-                    is_stream: kind
-                        .is_some_and(|kind| kind.contains("ndjson") || kind.contains("jsonl")),
+                    is_stream: true,
                     latency: began.elapsed(),
                     text: response.body,
                 });

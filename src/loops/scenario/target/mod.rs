@@ -287,6 +287,10 @@ pub fn remedy_for(fault: &str) -> &'static str {
             &["did not answer within", "deadline"],
             "Raise `target.timeout_seconds`, or find what it waits for.",
         ),
+        (
+            &["unknown form"],
+            "Set `target.output` to a JSON pointer to the text in each event.",
+        ),
         (&["nothing at"], "Correct that pointer."),
         (
             &["no variable"],

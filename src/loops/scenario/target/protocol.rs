@@ -68,6 +68,13 @@ impl Dialogue<'_> {
         said.unwrap_or_default()
     }
 
+    pub fn has_called(&self, tool: &str) -> bool {
+        self.steps.iter().any(|step| match step {
+            Step::User(_) => false,
+            Step::Agent(_, calls) => calls.iter().any(|(call, _)| call.tool.name == tool),
+        })
+    }
+
     /// What a target that has no protocol is sent.
     pub fn turn(&self) -> Value {
         let mut turn = json!({

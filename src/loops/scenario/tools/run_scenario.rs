@@ -40,7 +40,7 @@ struct RunScenario {
     /// Only these ids.
     #[serde(default)]
     inputs: Vec<String>,
-    /// Only the last run's failures.
+    /// Only those that last failed.
     #[serde(default)]
     only_failed: bool,
     /// The share of inputs that must pass. Default: the scenario's, or all.
@@ -81,6 +81,10 @@ fn run_scenario(call: &Call, arguments: RunScenario) -> Result<ScenarioRun> {
             "takes its repeats and turns from that run",
             "Leave those out.",
         ));
+    }
+    // After a refusal, CI would show an earlier run's report as this one's.
+    for path in arguments.junit.iter().chain(&arguments.markdown) {
+        let _ = std::fs::remove_file(path);
     }
     let mut inputs = arguments.inputs;
     if arguments.only_failed {
