@@ -59,7 +59,8 @@ def measure(
     """Milliseconds, and peak MiB. Watching takes time, so the two come from different runs."""
     asked.clear()
     # Nothing else is inherited, so that neither side finds a key or a setting of the user's.
-    environment = {"PATH": SEARCH_PATH, "HOME": str(root), **variables}
+    # The pinned Node comes first, since promptfoo refuses an older one.
+    environment = {"PATH": f"{TOOLS}/programs/bin:{SEARCH_PATH}", "HOME": str(root), **variables}
     start, peak = time.perf_counter(), 0.0
     with open(root / "output", "w") as output:
         process = subprocess.Popen(command, cwd=root, env=environment, stdout=output)
