@@ -84,7 +84,7 @@ impl Tool {
         if self.waits {
             let wait_seconds = json!({
                 "type": "integer",
-                "description": "The wait before `running`. Default 45.",
+                "description": "Wait before `running`. Default 45.",
                 "minimum": 0,
                 "maximum": MAX_SECONDS,
             });
@@ -92,7 +92,7 @@ impl Tool {
         }
         let format = json!({
             "type": "string",
-            "description": "`json` adds structured fields.",
+            "description": "`json` adds the fields.",
             "enum": ["text", "json"],
         });
         properties.push(("format", format));

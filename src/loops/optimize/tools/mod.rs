@@ -36,7 +36,7 @@ pub fn tools() -> Vec<Tool> {
 
 #[derive(Deserialize, JsonSchema)]
 struct Named {
-    /// Needed only while several optimizations are open.
+    /// Only if several are open.
     name: Option<String>,
 }
 

@@ -30,12 +30,12 @@ struct RunScenario {
     /// Independent tries of each input. Default 1.
     #[schemars(range(min = 1, max = 100))]
     repeats: Option<u32>,
-    /// A simulated user goes on after each input that has no scripted turns.
+    /// A simulated user goes on after each single input.
     multi_turn: Option<bool>,
     /// For the simulated user. Default 8.
     #[schemars(range(min = 1, max = 100))]
     max_turns: Option<u32>,
-    /// A run id: grade its transcripts again, without calling the target.
+    /// A run id: grade it again, without the target.
     regrade: Option<String>,
     /// Only these ids.
     #[serde(default)]

@@ -23,7 +23,7 @@ const DEFAULT_COUNT: usize = 10;
 struct ScenarioRequest {
     /// What to do.
     action: Action,
-    /// A folder in .testloop/scenarios/. Default: the only one.
+    /// Default: the only scenario.
     name: Option<String>,
     /// synthesize: how many inputs. Default 10.
     #[schemars(range(min = 1, max = 200))]
@@ -35,16 +35,15 @@ struct ScenarioRequest {
     /// profile: it is still true, so stamp it unrevised.
     #[serde(default)]
     confirm: bool,
-    /// import: promptfoo's config or CSV, or FluxLoop's folder.
+    /// import: a promptfoo or FluxLoop suite.
     file: Option<String>,
 }
 
 pub fn tool() -> Tool {
     Tool {
         name: "scenario",
-        description: "Prepare tests of an AI agent, kept in .testloop/scenarios/NAME/scenario.yaml. synthesize writes \
-            personas and inputs, check finds weak spots, publish freezes a bundle for run_scenario. profile stamps \
-            the agent profile, or says that it is stale.",
+        description: "Prepare tests of an AI agent, in .testloop/scenarios/NAME/scenario.yaml. synthesize writes \
+            inputs, check finds weak spots, publish freezes a bundle to run, profile stamps the agent profile.",
         availability: Availability::In(Toolset::Scenario),
         effect: Effect::RunsCode,
         in_session: InSession::Only(&["list", "show", "results"]),
