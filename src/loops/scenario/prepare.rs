@@ -47,7 +47,9 @@ pub struct Plan {
     /// Set when a simulated user takes part.
     pub turns: Option<TurnLimits>,
     repeats: u32,
-    /// The run names no bundle, and the files have other inputs or contracts than the latest.
+    /// The run names no bundle, and the files differ from the latest.
+    has_newer_files: bool,
+    /// They differ in their inputs or contracts.
     is_outdated: bool,
 }
 
@@ -99,17 +101,20 @@ impl Plan {
         let Some(mut bundle) = bundle.filter(|_| missing.is_empty()) else {
             return Err(not_ready(&scenario.name, &missing));
         };
-        let files = request
-            .bundle
-            .is_none()
-            .then(|| scenario.content(workspace).ok());
-        let is_outdated = files.is_some_and(|files| {
-            files.is_none_or(|files| !files.has_the_checks_of(&bundle.content))
-        });
+        let mut has_newer_files = false;
+        let mut is_outdated = false;
+        if request.bundle.is_none() {
+            let files = scenario.content(workspace).ok();
+            has_newer_files = files
+                .as_ref()
+                .is_none_or(|files| files.hash() != bundle.label.hash);
+            is_outdated = files.is_none_or(|files| !files.has_the_checks_of(&bundle.content));
+        }
         keep_only(&mut bundle.content, &request.inputs)?;
         let repeats = request.repeats.or(scenario.file.repeats);
         Ok(Self {
             repeats: repeats.or(strategy.repeats).unwrap_or(1),
+            has_newer_files,
             is_outdated,
             scenario,
             bundle,
@@ -143,7 +148,7 @@ impl Plan {
             repeats: self.repeats.clamp(1, MAX_REPEATS),
             turn_mode: self.turn_mode(),
             regraded: request.regrade.clone(),
-            warnings: self.warnings(workspace, request)?,
+            warnings: self.warnings(workspace)?,
             ..ScenarioRecord::default()
         };
         if let Some(regraded) = regraded {
@@ -198,21 +203,18 @@ impl Plan {
         BTreeMap::from(parts.map(|(name, value)| (name.to_owned(), value.to_owned())))
     }
 
-    fn warnings(&self, workspace: &Workspace, request: &RunRequest) -> Result<Vec<String>> {
+    fn warnings(&self, workspace: &Workspace) -> Result<Vec<String>> {
         let Bundle { label, content, .. } = &self.bundle;
         let mut warnings = Vec::new();
         if let Some(flaw) = quality::without_expected(content) {
             warnings.push(format!("{}.", flaw.problem.message));
         }
-        if request.bundle.is_none() {
-            let files = self.scenario.content(workspace);
-            if !files.is_ok_and(|files| files.hash() == label.hash) {
-                warnings.push(format!(
-                    "the files are newer than bundle v{}, which is what ran. \
-                     scenario with `publish` freezes them.",
-                    label.version
-                ));
-            }
+        if self.has_newer_files {
+            warnings.push(format!(
+                "the files are newer than bundle v{}, which is what ran. \
+                 scenario with `publish` freezes them.",
+                label.version
+            ));
         }
         if Profile::staleness(workspace)? == Some(true) {
             warnings.push("the agent profile is stale.".to_owned());

@@ -32,10 +32,6 @@ impl Rewriter for GoRewriter {
         &SYNTAX
     }
 
-    fn support(&self) -> Option<(&'static str, &'static str)> {
-        None
-    }
-
     fn preamble(&self, source: Source, root: Node, _folder: &str) -> Preamble {
         let mut clauses = children(root).into_iter();
         let package = clauses.find(|node| node.kind() == "package_clause");

@@ -45,10 +45,6 @@ impl Rewriter for JavaRewriter {
         &SYNTAX
     }
 
-    fn support(&self) -> Option<(&'static str, &'static str)> {
-        None
-    }
-
     fn preamble(&self, _source: Source, _root: Node, _folder: &str) -> Preamble {
         Preamble::default()
     }

@@ -108,7 +108,9 @@ pub trait Rewriter: Sync {
     fn syntax(&self) -> &'static Syntax;
 
     /// The name and text of a file that rewritten code loads from the folder of marks.
-    fn support(&self) -> Option<(&'static str, &'static str)>;
+    fn support(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
 
     fn preamble(&self, source: Source, root: Node, folder: &str) -> Preamble;
 

@@ -50,10 +50,6 @@ impl Rewriter for RustRewriter {
         &SYNTAX
     }
 
-    fn support(&self) -> Option<(&'static str, &'static str)> {
-        None
-    }
-
     /// A lint that a project denies would refuse the rewritten code.
     fn preamble(&self, _source: Source, root: Node, _folder: &str) -> Preamble {
         let is_an_item = |node: &Node| node.kind() != "inner_attribute_item";
