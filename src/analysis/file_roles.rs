@@ -95,6 +95,7 @@ static NAMED_AS_A_HELPER: LazyLock<Regex> =
 /// testloop's own configuration, of which these sections decide what is tested and how.
 const OWN_CONFIG: &str = "testloop.toml";
 const OWN_TEST_SECTIONS: &[&str] = &[
+    "/ci",
     "/detect",
     "/suites",
     "/outputs",

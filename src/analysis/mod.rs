@@ -6,4 +6,5 @@ pub mod guard;
 pub mod languages;
 pub mod reach;
 pub mod stats;
+pub mod tasks;
 pub mod triage;

@@ -2,8 +2,10 @@
 
 use quick_xml::escape::escape;
 
+use crate::base::types::Secrets;
+
 pub struct TestCase {
-    pub class: &'static str,
+    pub class: String,
     pub name: String,
     pub duration_ms: u64,
     /// The XML element that says how it ended. A pass has none.
@@ -12,6 +14,17 @@ pub struct TestCase {
 }
 
 impl TestCase {
+    /// Stands for what keeps a verdict from being green, so that no reader shows it as green.
+    pub fn error(class: &str, name: &str, detail: String) -> Self {
+        Self {
+            class: class.to_owned(),
+            name: name.to_owned(),
+            duration_ms: 0,
+            element: Some("error"),
+            detail,
+        }
+    }
+
     fn to_xml(&self) -> String {
         let body = self.element.map_or_else(String::new, |element| {
             let message = xml_text(self.detail.lines().next().unwrap_or_default());
@@ -20,7 +33,7 @@ impl TestCase {
         });
         format!(
             "  <testcase classname=\"{}\" name=\"{}\" time=\"{}\">{body}</testcase>\n",
-            self.class,
+            xml_text(&self.class),
             xml_text(&self.name),
             self.duration_ms as f64 / 1000.0
         )
@@ -50,7 +63,7 @@ fn count_with(cases: &[TestCase], element: &str) -> usize {
 
 /// Escapes text, and blanks the characters that XML cannot hold even when escaped.
 fn xml_text(text: &str) -> String {
-    let allowed = text.replace(
+    let allowed = Secrets::own().mask(text).replace(
         |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}'),
         " ",
     );

@@ -50,7 +50,13 @@ fn toolsets_narrow_the_catalogue() {
     };
     assert_eq!(
         names("gates"),
-        ["project_status", "get_run", "cancel_run", "run_gates"]
+        [
+            "project_status",
+            "get_run",
+            "cancel_run",
+            "run_gates",
+            "init"
+        ]
     );
     assert!(names("gates,tests").contains(&"run_tests".into()));
 }

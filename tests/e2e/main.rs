@@ -5,6 +5,7 @@ mod bad_input;
 mod cargo_runner;
 mod catalogue;
 mod change;
+mod ci;
 mod cli;
 mod command_runner;
 mod configuration;

@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::renames::{self, Definitions};
 use super::weakening::{gained_suppressor, has_a_wider_tolerance};
@@ -13,11 +15,44 @@ use super::{FileChange, ItemMatch, TestDiff, When, excerpts, ids};
 use crate::analysis::file_roles::{Role, is_source_file, module_name};
 use crate::analysis::languages::{Check, Literal, Strength, TestItem};
 use crate::base::types::text::pattern;
-use crate::base::types::{ProjectPath, digest};
+use crate::base::types::{CaseId, ProjectPath, digest, text};
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w+"));
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#""[^"]*"|'[^']*'|-?\b[0-9][0-9_.]*|\b(true|false)\b|\s"#));
+
+/// A change of behaviour that was declared, and stood.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct BehaviourChange {
+    pub case: CaseId,
+    pub path: Option<ProjectPath>,
+    /// Where the test starts there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// The lines of the test, or of its snapshot or data, around their difference.
+    pub before: String,
+    /// Empty for a test that is gone.
+    pub after: String,
+    pub reason: String,
+}
+
+impl BehaviourChange {
+    pub fn diff(&self) -> String {
+        match self.after.as_str() {
+            "" => format!("-{}", self.before),
+            after => format!("-{}\n+{after}", self.before),
+        }
+    }
+
+    /// Without its reason.
+    pub fn in_words(&self) -> String {
+        let name = self.case.rsplit("::").next().unwrap_or_default();
+        match self.after.as_str() {
+            "" => format!("{name} is gone"),
+            after => format!("in {name}, `{}` became `{after}`", self.before),
+        }
+    }
+}
 
 /// What was done to one test: to its body, or else to its snapshots, data or fixtures.
 pub struct TestChange<'d, 'a> {
@@ -52,6 +87,32 @@ impl<'d, 'a> TestChange<'d, 'a> {
             changes: diff.comparison.changes,
             pair,
             support,
+        }
+    }
+
+    /// For a test that no run has given an id.
+    pub fn of_pair(changes: &'a [FileChange], pair: &'d ItemMatch<'a>) -> Self {
+        Self {
+            changes,
+            pair: Some(pair),
+            support: Vec::new(),
+        }
+    }
+
+    /// Of its versions before and after, as a declaration holds them.
+    pub fn fingerprints(&self) -> [String; 2] {
+        [When::Before, When::After].map(|when| self.fingerprint(when))
+    }
+
+    pub fn as_declared(&self, case: CaseId, reason: &str) -> BehaviourChange {
+        let [before, after] = self.before_and_after();
+        BehaviourChange {
+            case,
+            path: self.files().last().cloned(),
+            line: self.pair.and_then(|pair| Some(pair.new?.item.line)),
+            before,
+            after,
+            reason: text::clip(reason, 2000),
         }
     }
 

@@ -28,6 +28,7 @@ static LOOSENING: LazyLock<Regex> = LazyLock::new(|| {
         // Something is left out.
         r"(?i)--skip|--ignore",
         r"^proof\.seconds = 0$",
+        r#"^ci\.needs_review = "pass"$"#,
         r"^(detect|suites\..+\.enabled) = false$",
         r"(?i)^(\S*[./])?(omit|ignore|exclude|outputs)\w*\s*[=:]",
     ];
@@ -204,7 +205,7 @@ fn flatten(pointer: &str, value: &Value, lines: &mut Lines) {
 }
 
 /// Whether a runner reads from this file which tests to leave out.
-pub fn selects_tests(path: &ProjectPath) -> bool {
+fn selects_tests(path: &ProjectPath) -> bool {
     SELECTION_FILE.is_match(path.name())
 }
 

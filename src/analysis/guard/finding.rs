@@ -245,6 +245,11 @@ impl Finding {
         digest([serde_json::json!([self.subject(), change]).to_string()])
     }
 
+    pub fn in_words(&self) -> String {
+        let lead = format!("{} {}", self.rule, self.whereabouts());
+        format!("{}: {}", lead.trim_end(), self.message)
+    }
+
     /// Its case and its `file:line`, as far as it has them.
     pub fn whereabouts(&self) -> String {
         let mut parts = Vec::from_iter(self.case.as_ref().map(CaseId::to_string));

@@ -61,6 +61,22 @@ pub struct SuiteLayout {
     pub report: Option<String>,
 }
 
+/// What the guard makes of a whole branch.
+#[derive(Default)]
+pub struct BranchReview {
+    pub findings: Vec<Finding>,
+    pub behaviour_changes: Vec<behaviour::BehaviourChange>,
+}
+
+impl BranchReview {
+    /// The files that it has something to say about.
+    pub fn paths(&self) -> impl Iterator<Item = &ProjectPath> {
+        let of_findings = self.findings.iter().map(|finding| &finding.path);
+        let of_changes = self.behaviour_changes.iter().map(|change| &change.path);
+        of_findings.chain(of_changes).flatten()
+    }
+}
+
 /// An earlier state of the project beside the present one.
 #[derive(Clone, Copy)]
 pub struct Comparison<'a> {

@@ -68,17 +68,21 @@ pub fn losses<'m, 'a>(
     comparison: &Comparison,
     matches: &'m ItemMatches<'a>,
 ) -> Vec<(Finding, &'m ItemMatch<'a>)> {
-    let support: BTreeSet<_> = comparison
-        .changes
-        .iter()
-        .filter_map(|change| change.outline(When::After))
-        .flat_map(|outline| &outline.support_literals)
-        .collect();
+    let support = support_literals(comparison);
     matches
         .followed
         .iter()
         .filter(|pair| pair.old.is_helper() || !pair.cases.is_empty())
         .filter_map(|pair| Some((judge(comparison, pair, &support)?, pair)))
+        .collect()
+}
+
+fn support_literals<'a>(comparison: &Comparison<'a>) -> BTreeSet<&'a Literal> {
+    comparison
+        .changes
+        .iter()
+        .filter_map(|change| change.outline(When::After))
+        .flat_map(|outline| &outline.support_literals)
         .collect()
 }
 
@@ -348,25 +352,45 @@ fn code_lines(text: &str) -> impl Iterator<Item = String> {
         })
 }
 
-/// The tests that ran, and are now gone or switched off. This is for a caller with no earlier run
-/// to compare with, so a test that changed both its name and its body counts as gone.
-pub fn removed_or_skipped<'a>(matches: &ItemMatches<'a>) -> Vec<LocatedItem<'a>> {
-    let mut lost: Vec<_> = matches
-        .followed
-        .iter()
-        .filter(|pair| !pair.old.is_helper() && !pair.old.item.is_conditional && !runs_on(pair))
-        .map(|pair| pair.old)
-        .collect();
-    lost.sort_by_key(|test| (&test.change.path, test.item.line));
-    lost
+/// The same as [`losses`] for a caller that has no run to compare with. A test that changed both its
+/// name and its checks counts as gone.
+pub fn losses_by_text<'m, 'a>(
+    comparison: &Comparison,
+    matches: &'m ItemMatches<'a>,
+) -> Vec<(Finding, &'m ItemMatch<'a>)> {
+    let support = support_literals(comparison);
+    let finding_of = |pair: &ItemMatch| {
+        let old = pair.old;
+        if old.is_helper() {
+            return judge(comparison, pair, &support);
+        }
+        let finding = if old.item.is_conditional || runs_on(pair) {
+            judge(comparison, pair, &support)?
+        } else {
+            absence(pair)
+        };
+        Some(finding.about(&old.full_name()))
+    };
+    let pairs = matches.followed.iter();
+    pairs
+        .filter_map(|pair| Some((finding_of(pair)?, pair)))
+        .collect()
+}
+
+fn absence(pair: &ItemMatch) -> Finding {
+    let mut finding = match pair.new {
+        Some(new) => Finding::new(Rule::CaseSkipped, "it is switched off")
+            .at(&new.change.path, Some(new.item.line)),
+        None => Finding::new(Rule::CaseGone, "it was removed").at(&pair.old.change.path, None),
+    };
+    finding.send_to_review();
+    finding.with_diff(pair.diff())
 }
 
 fn runs_on(pair: &ItemMatch) -> bool {
     let old = pair.old.item;
     pair.new.is_some_and(|LocatedItem { item: new, .. }| {
-        (pair.keeps_its_body() || pair.is_folded || new.leaf_name() == old.leaf_name())
-            && !new.is_conditional
-            && new.count_of(Suppressor::Skip) <= old.count_of(Suppressor::Skip)
+        !new.is_conditional && new.count_of(Suppressor::Skip) <= old.count_of(Suppressor::Skip)
     })
 }
 

@@ -2,13 +2,13 @@
 //!
 //! The first rule that matches decides. A probe that saw this very failure comes first. Next, a case
 //! that flipped (it failed, and passed on a rerun) is a flake only if it also passes in the original
-//! order, and either has flipped in the same way before or fails on a known source of chance. A case
-//! that failed every time is checked for a cause outside the code: see `external_causes`.
+//! order, and either has flipped in the same way before, here or in CI, or fails on a known source of
+//! chance. A case that failed every time is checked for a cause outside the code: see `external_causes`.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Drift, RedCase, external_causes, signature};
+use super::{Drift, RedCase, ReportedFlip, external_causes, signature};
 use crate::base::types::{CaseId, Failure, FailureKind, Outcome, text, word_enum};
 
 /// The kinds of probe, in the order in which evidence lists them.
@@ -65,6 +65,8 @@ pub struct Classified {
 pub struct Context<'a> {
     /// The same case in earlier runs, newest first, by run id.
     pub earlier: &'a [(String, RedCase)],
+    /// The commits on which imported reports show it flipping.
+    pub reported: &'a [&'a ReportedFlip],
     /// What has changed since it last passed.
     pub drift: Option<&'a Drift>,
     /// What probes of it have found, newest first.
@@ -141,6 +143,13 @@ pub fn classify(case: &RedCase, context: &Context) -> Classified {
     if context.is_unreached {
         evidence.push("it ran none of the changed code".to_owned());
     }
+    if let Some(flip) = context.reported.first() {
+        let commits = text::counted(context.reported.len(), "commit");
+        evidence.push(format!(
+            "unattested: imported reports show it passing and failing on {commits}, such as {:.10}",
+            flip.commit
+        ));
+    }
     for probe in PROBES {
         if let Some(latest) = context.probes.iter().find(|probed| probed.probe == *probe) {
             evidence.push(format!("{probe} probe: {}", latest.finding));
@@ -212,6 +221,12 @@ fn after_a_flip(case: &RedCase, failure: &Failure, context: &Context) -> RuleMat
     if let Some((run, _)) = same_failure {
         let reason = format!("it also flipped, with the same failure, in {run}");
         RuleMatch::new(Class::Flake, "repeated_flip", reason)
+    } else if context
+        .reported
+        .iter()
+        .any(|flip| flip.has_failure_like(failure))
+    {
+        RuleMatch::new(Class::Flake, "reported_flip", "")
     } else if !earlier_flips.is_empty() {
         let reason = "it has flipped before, but never with this failure";
         RuleMatch::new(Class::RealDefect, "new_failure", reason)
@@ -301,6 +316,7 @@ mod tests {
             &Context {
                 is_unreached: false,
                 earlier: &earlier,
+                reported: &[],
                 drift: None,
                 probes: &[],
                 project: &Shipping,

@@ -62,7 +62,7 @@ pub fn signature(failure: &Failure) -> String {
     digest([&*Secrets::own().mask(&parts.to_string())])
 }
 
-fn steady_message(failure: &Failure) -> String {
+pub(super) fn steady_message(failure: &Failure) -> String {
     VOLATILE
         .replace_all(failure.message.lines().next().unwrap_or_default(), "#")
         .into_owned()

@@ -1,12 +1,14 @@
-//! The questions that testloop asks git. None of them writes to the repository.
+//! The questions that testloop asks git. Only a fetch writes to the repository.
 
 mod entries;
+mod fetch;
 mod history;
 mod worktrees;
 
 use std::path::{Path, PathBuf};
 
 pub use entries::{Entries, Entry, Index};
+pub use fetch::Depth;
 pub use history::{Commit, Position};
 
 use crate::base::process::{Query, QueryError};
@@ -14,6 +16,9 @@ use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
 
 /// Caches that running a check leaves, in a project that does not ignore them.
 const LITTER: &[&str] = &["__pycache__", ".pytest_cache"];
+
+const HOW_TO_DEEPEN: &str =
+    "In a shallow clone, pass `--fetch` at the command line, or run `git fetch --unshallow`.";
 
 /// The repository that holds a folder. Paths are from that folder, and stay below it.
 #[derive(Debug, Clone, Copy)]
@@ -83,11 +88,13 @@ impl<'a> Git<'a> {
             &commit,
         ])?
         .ok_or_else(|| {
-            self.obstacle().unwrap_or_else(|| Problem::new(
-                ProblemCode::UnknownRevision,
-                format!("git knows no commit `{}`", text::clip(revision, 100)),
-                "Give a commit, branch or tag. A shallow clone may need `git fetch --unshallow`.",
-            ))
+            self.obstacle().unwrap_or_else(|| {
+                Problem::new(
+                    ProblemCode::UnknownRevision,
+                    format!("git knows no commit `{}`", text::clip(revision, 100)),
+                    format!("Give a commit, branch or tag. {HOW_TO_DEEPEN}"),
+                )
+            })
         })
     }
 
@@ -97,7 +104,7 @@ impl<'a> Git<'a> {
             Problem::new(
                 ProblemCode::NoMergeBase,
                 format!("HEAD and {commit:.10} have no common ancestor in this clone"),
-                "A shallow clone needs `git fetch --unshallow`.",
+                HOW_TO_DEEPEN,
             )
         })
     }
@@ -110,6 +117,11 @@ impl<'a> Git<'a> {
     /// Empty without git.
     pub fn tracked_files(self) -> Vec<ProjectPath> {
         self.paths(&["ls-files", "-z"]).unwrap_or_default()
+    }
+
+    pub fn tracks_any_in(self, folder: &str) -> bool {
+        let tracked = self.paths(&["ls-files", "-z", "--", folder]);
+        tracked.is_ok_and(|files| !files.is_empty())
     }
 
     /// Files that git tracks although they are ignored, or have one of `ignored_names` in their path.

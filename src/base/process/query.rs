@@ -50,6 +50,10 @@ impl Query {
         self
     }
 
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
     /// Its standard input is a file, so that neither side waits for the other to read.
     pub fn input(mut self, bytes: &[u8]) -> Result<Self, QueryError> {
         let file = tempfile::tempfile().and_then(|mut file| {
@@ -139,10 +143,7 @@ mod tests {
     fn a_program_that_hangs_is_ended_whether_or_not_its_output_is_open() {
         let timeout = Duration::from_millis(50);
         for script in ["sleep 600", "exec >&-; sleep 600"] {
-            let query = Query {
-                timeout,
-                ..shell(script)
-            };
+            let query = shell(script).timeout(timeout);
             assert_eq!(query.output(), Err(QueryError::TimedOut(timeout)));
         }
     }

@@ -21,6 +21,8 @@ pub struct Flips {
     pub red: u32,
     /// It failed again in the original order each time that was tried.
     pub order_dependent: bool,
+    /// False for what only imported reports show. Their trees are commits, and the id is theirs.
+    pub attested: bool,
 }
 
 impl Store {
@@ -78,6 +80,7 @@ impl Store {
                 trials: row.get(2)?,
                 red: row.get(3)?,
                 order_dependent: row.get(4)?,
+                attested: true,
             })
         };
         Ok(statement.query_map([], read)?.collect::<Result<_, _>>()?)

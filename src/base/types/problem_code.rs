@@ -89,6 +89,7 @@ word_enum!(
         SnapshotsWritten = "snapshots-written",
         StagingConflict = "staging-conflict",
         Stale = "stale",
+        StateCommitted = "state-committed",
         StateDeleted = "state-deleted",
         StepPending = "step-pending",
         StoreError = "store-error",

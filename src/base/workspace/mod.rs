@@ -10,6 +10,7 @@ mod user_files;
 mod walk;
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 pub use file_set::{FileSet, FileSetHashes};
 pub use files::{Stamp, lock, replace_file, replace_keeping_mode, replace_with_mode, write_export};
@@ -20,10 +21,11 @@ pub use user_files::{
     require_version,
 };
 pub use walk::{
-    DECLARATIONS_FOLDER, RECEIPTS_FOLDER, RESULTS_LOG, SESSIONS_FOLDER, all_entries, all_files,
-    is_own_record, python_environments, visible_files,
+    DECLARATIONS_FOLDER, RECEIPTS_FOLDER, RESULTS_LOG, SESSIONS_FOLDER, STATE_FOLDER, all_entries,
+    all_files, is_own_record, python_environments, visible_files,
 };
 
+use self::config::Config;
 use crate::base::git::Git;
 use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
 
@@ -31,6 +33,8 @@ use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
 pub struct Workspace {
     /// Absolute, with links resolved.
     root: PathBuf,
+    /// What stands in for its testloop.toml.
+    settings: Option<Arc<Config>>,
 }
 
 impl Workspace {
@@ -40,7 +44,7 @@ impl Workspace {
             return Self::around(Path::new("."));
         };
         let folder = root.canonicalize().ok().filter(|folder| folder.is_dir());
-        folder.map(|root| Self { root }).ok_or_else(|| {
+        folder.map(Self::at).ok_or_else(|| {
             let cause = format!("names {}, which is not a folder", root.display());
             Problem::bad_argument("--root", cause, "Pass the project's folder.")
         })
@@ -49,9 +53,28 @@ impl Workspace {
     /// The git top level of a folder, else that folder.
     pub fn around(folder: &Path) -> Result<Self> {
         let folder = Self::locate(Some(folder))?.root;
-        Ok(Self {
-            root: Git::new(&folder).top_level().unwrap_or(&folder).to_owned(),
-        })
+        let top = Git::new(&folder).top_level().unwrap_or(&folder);
+        Ok(Self::at(top.to_owned()))
+    }
+
+    fn at(root: PathBuf) -> Self {
+        Self {
+            root,
+            settings: None,
+        }
+    }
+
+    /// The same project, for which `Config::load` gives `settings`.
+    pub fn with_settings(&self, settings: Config) -> Self {
+        Self {
+            root: self.root.clone(),
+            settings: Some(Arc::new(settings)),
+        }
+    }
+
+    /// Whether its testloop.toml is overruled.
+    pub fn has_other_settings(&self) -> bool {
+        self.settings.is_some()
     }
 
     /// The same project in each of the repository's worktrees, this one's too.
@@ -73,7 +96,7 @@ impl Workspace {
     }
 
     pub fn state_dir(&self) -> PathBuf {
-        self.root.join(".testloop/state")
+        self.root.join(STATE_FOLDER)
     }
 
     /// The files that some rules of an ignore file match.

@@ -9,6 +9,7 @@ use super::files::TEMPORARY_PREFIX;
 use crate::base::git::Git;
 use crate::base::types::ProjectPath;
 
+pub const STATE_FOLDER: &str = ".testloop/state";
 pub const RECEIPTS_FOLDER: &str = ".testloop/cycles";
 pub const DECLARATIONS_FOLDER: &str = ".testloop/behaviour-changes";
 pub const RESULTS_LOG: &str = ".testloop/test-memory/results-log.md";
@@ -98,7 +99,7 @@ fn is_own_folder(folder: &Path) -> bool {
                 .nth(3)
                 .is_some_and(|top| top.ends_with("projects"))
     };
-    folder.ends_with(".testloop/state")
+    folder.ends_with(STATE_FOLDER)
         || folder.ends_with(RECEIPTS_FOLDER)
         || folder.ends_with(DECLARATIONS_FOLDER)
         || folder.ends_with(SESSIONS_FOLDER) && (is_in(".testloop") || is_in_a_project())

@@ -52,6 +52,14 @@ fn suite_name(runner: &dyn Runner, place: &str) -> String {
     }
 }
 
+/// Whether detection could give a suite this name.
+pub fn is_name_of_detected_suite(name: &str) -> bool {
+    let runner_name = name.split('@').next();
+    RUNNERS
+        .iter()
+        .any(|runner| Some(runner.name()) == runner_name)
+}
+
 fn covering_suite<'a>(inner: &Suite, earlier: &'a [Suite]) -> Option<&'a Suite> {
     earlier.iter().find(|outer| {
         let is_left_out = |place| {

@@ -36,6 +36,7 @@ mod transcripts;
 mod unrun;
 
 pub use alias::Alias;
+pub use detect::is_name_of_detected_suite;
 pub use folder::Folder;
 pub use go::packages_by_folder;
 pub use invocation::{Guidance, Invocation, RunMode, Selection, Switches};

@@ -1,7 +1,7 @@
 //! Gathers what the classifier needs from the store and the project. It runs nothing.
 
 use super::project_files::ProjectFiles;
-use super::{TestRecord, diagnosis, fingerprint};
+use super::{TestRecord, diagnosis, fingerprint, reported_flips};
 use crate::analysis::triage::{self, Classified, Context, RedCase};
 use crate::base::store::Store;
 use crate::base::types::{CaseId, FailureKind, Result, Run};
@@ -21,6 +21,7 @@ pub fn classify(
     let environment = record.fingerprint;
     let project = ProjectFiles::new(workspace, &environment);
     let all_probes = diagnosis::probes(store)?;
+    let all_reported = reported_flips(store)?;
     let mut classified = Vec::new();
     for case in red {
         let earlier = if case.flipped() {
@@ -36,7 +37,12 @@ pub fn classify(
             .filter(|(id, _)| id == case.id())
             .map(|(_, probed)| probed)
             .collect();
+        let reported: Vec<_> = all_reported
+            .iter()
+            .filter(|flip| flip.is_of(case.id()))
+            .collect();
         let context = Context {
+            reported: &reported,
             earlier: &earlier,
             drift: drift.as_ref(),
             probes: &probes,

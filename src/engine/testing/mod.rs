@@ -9,6 +9,7 @@
 mod affected;
 mod changing_ids;
 mod checkout_run;
+mod ci_history;
 mod classification;
 mod diagnosis;
 mod environment;
@@ -41,8 +42,10 @@ use std::time::Duration;
 
 pub use affected::{Reach, reach_of_versions};
 pub use checkout_run::{CheckoutRequest, CheckoutRun, run_in_checkout};
+pub use ci_history::{ImportedHistory, import_history, reported_flips};
 pub use classification::classify;
 pub use diagnosis::{Diagnosis, Probe, ProbeRequest, start_probe};
+pub use environment::CommandEnvironment;
 pub use import::start_import;
 pub use names::match_name;
 pub use record::TestRecord;

@@ -17,6 +17,8 @@ pub struct Call<'a> {
     pub wait: Option<Duration>,
     /// The part of a list that is wanted, for a list that is too long to build whole.
     pub page: Range<usize>,
+    /// Whether a person or a script made it, and no agent through MCP.
+    pub is_command_line: bool,
 }
 
 impl Call<'_> {

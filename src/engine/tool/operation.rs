@@ -17,6 +17,7 @@ pub struct Answer {
     pub exit: Exit,
     /// The id and verdict of the run that it reports.
     pub run: Option<(String, &'static str)>,
+    pub workflow_commands: Vec<String>,
 }
 
 /// A function from typed arguments to a typed result, with those types hidden.
@@ -68,6 +69,7 @@ impl<A: DeserializeOwned + JsonSchema, R: Reply> Operation for Typed<A, R> {
                 .transpose()
                 .map_err(Problem::internal)?,
             exit: reply.exit(),
+            workflow_commands: reply.workflow_commands().to_vec(),
             run: reply.run().map(|(id, verdict)| (id.to_owned(), verdict)),
         })
     }

@@ -19,6 +19,11 @@ pub trait Reply: Serialize + JsonSchema {
     fn run(&self) -> Option<(&str, &'static str)> {
         None
     }
+
+    /// The lines by which GitHub Actions shows it as annotations.
+    fn workflow_commands(&self) -> &[String] {
+        &[]
+    }
 }
 
 /// Makes an enum of replies a reply.

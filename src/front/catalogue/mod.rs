@@ -98,6 +98,7 @@ impl Tool {
             caller: front.caller,
             wait: wait.or(front.default_wait),
             page: offset..offset.saturating_add(limit),
+            is_command_line: front.audience == Audience::Person,
         };
         let mut page = Page::new(offset, front.format_call);
         if let Some(worktree) = &worktree {

@@ -70,21 +70,21 @@ impl Tool {
         if self.in_session != InSession::Ignored {
             let session = json!({
                 "type": "string",
-                "description": "A testing session's id.",
+                "description": "Testing session id.",
             });
             properties.push(("session", session));
         }
         if self.takes_worktree {
             let worktree = json!({
                 "type": "string",
-                "description": "Your git worktree's path.",
+                "description": "Your worktree's path.",
             });
             properties.push(("worktree", worktree));
         }
         if self.waits {
             let wait_seconds = json!({
                 "type": "integer",
-                "description": "Wait before `running`. Default 45.",
+                "description": "Time to wait. Default 45.",
                 "minimum": 0,
                 "maximum": MAX_SECONDS,
             });
@@ -92,19 +92,19 @@ impl Tool {
         }
         let format = json!({
             "type": "string",
-            "description": "`json` adds the fields.",
+            "description": "`json` adds fields.",
             "enum": ["text", "json"],
         });
         properties.push(("format", format));
         if !self.paged.is_empty() {
             let offset = json!({
                 "type": "integer",
-                "description": "Where lists start.",
+                "description": "List start.",
                 "minimum": 0,
             });
             let limit = json!({
                 "type": "integer",
-                "description": "Items per JSON list. Default 50.",
+                "description": "JSON page size. Default 50.",
                 "minimum": 1,
             });
             properties.extend([("offset", offset), ("limit", limit)]);

@@ -69,6 +69,7 @@ impl Binding {
 
     fn wait_and_log(&self, run_id: &str) -> Result<()> {
         let call = Call {
+            is_command_line: false,
             workspace: &self.workspace,
             caller: &(),
             wait: None,

@@ -16,7 +16,7 @@ pub fn tools() -> Vec<Tool> {
     tools.extend(session::tools::tools());
     tools.extend(scenario::tools::tools());
     tools.push(compare::tool());
-    tools.extend(gates::tools::tools());
+    tools.extend(gates::tools::tools(change::review_branch));
     tools.extend(setup::tools());
     tools.push(html::tool());
     tools

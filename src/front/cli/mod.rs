@@ -1,12 +1,12 @@
 //! The command line: a command for each tool, and `serve` and `demo`.
 
 mod demo;
+mod output;
 mod subcommands;
 mod terminal;
 mod tool_commands;
 mod watch;
 
-use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -16,10 +16,11 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand}
 use crate::base::types::{Problem, ProblemCode, Result, text};
 use crate::base::workspace::{Workspace, replace_file};
 use crate::engine::jobs::queue;
-use crate::engine::tool::{self, Availability, Exit, Toolset};
+use crate::engine::tool::{Availability, Exit, Toolset};
 use crate::front::mcp::{self, HttpOptions, Server};
 use crate::front::setup::Client;
 use crate::front::{catalogue, hooks};
+use output::print;
 
 /// Refusals that mean the command line was wrong.
 const USAGE_CODES: &[ProblemCode] = &[
@@ -112,7 +113,7 @@ pub fn main() -> ExitCode {
         matches => matches.unwrap_or_else(|error| error.exit()),
     };
     let exit = run(&matches).unwrap_or_else(|problem| {
-        eprintln!("{}", tool::refusal(&problem));
+        output::refusal(&problem);
         if USAGE_CODES.contains(&problem.code) {
             Exit::Usage
         } else {
@@ -191,9 +192,4 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
         .ok()
         .and_then(|mut addresses| addresses.next());
     address.ok_or("give a host and a port, such as 127.0.0.1:7410")
-}
-
-/// Prints a line. A reader that has gone, such as `head`, is no error.
-fn print(text: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "{text}");
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::subcommands::{ACTION_COMMANDS, COMMAND_GROUPS};
 use super::terminal::Terminal;
-use super::{print, watch};
+use super::{output, watch};
 use crate::base::types::{Problem, Result};
 use crate::base::workspace::Workspace;
 use crate::engine::tool::{Exit, Object, Tool};
@@ -166,13 +166,10 @@ fn call_and_print(
     let answer = tool.call(&front, arguments);
     terminal.clear_progress();
     if as_json && let Err(problem) = &answer {
-        print(format!("{:#}", json!({"error": problem})));
+        output::json(&json!({"error": problem}));
     }
     let answer = answer?;
-    match answer.json {
-        Some(json) => print(format!("{json:#}")),
-        None => print(answer.text),
-    }
+    output::answer(&answer);
     Ok(answer.exit)
 }
 

@@ -21,8 +21,7 @@ use crate::loops::scenario;
 pub fn tool() -> Tool {
     Tool {
         name: "compare_runs",
-        description: "Compare two runs of one kind, case by case: better, worse or inconclusive, with an interval \
-                and the cases that regressed or were fixed.",
+        description: "Compare two runs of one kind, case by case: better, worse or inconclusive, with an interval.",
         availability: Availability::In(Toolset::Scenario),
         effect: Effect::Reads,
         in_session: InSession::Allowed,

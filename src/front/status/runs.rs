@@ -78,13 +78,13 @@ pub fn cancel_run_tool() -> Tool {
 struct GetRun {
     /// Default: the latest test run.
     run_id: Option<String>,
-    /// Show this case's trials and output instead, without waiting.
+    /// Show this case instead, without waiting.
     case: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct CancelRun {
-    /// The run to stop, from a reply or from project_status.
+    /// From a reply or project_status.
     run_id: String,
 }
 

@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::declarations::{Declaration, Declarations};
 use super::judge::Judge;
-use super::judgement::{BehaviourChange, Judgement};
+use super::judgement::Judgement;
 use super::terms::{Intent, Purpose};
 use crate::analysis::guard::behaviour::TestChange;
-use crate::analysis::guard::{CycleVerdict, Finding, HOW_TO_DECLARE, Rule, TestDiff, When, ids};
-use crate::base::types::{CaseId, Outcome, ProjectPath, Result, text};
+use crate::analysis::guard::{CycleVerdict, Finding, HOW_TO_DECLARE, Rule, TestDiff, ids};
+use crate::base::types::{CaseId, Outcome, ProjectPath, Result};
 use crate::engine::testing::match_name;
 
 const WAS_RED: &str = "It was red on the base, so no declaration makes this green. Fix the code, or show the user why the test was wrong.";
@@ -105,7 +105,7 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
             test.reason = match intent {
                 Some((intent, ..)) => Some(intent.reason.clone()),
                 None => declarations
-                    .reason_for(name, &test.fingerprints())
+                    .reason_for(name, &test.change.fingerprints())
                     .map(str::to_owned),
             };
             changed.tests.insert(name.into(), test);
@@ -290,16 +290,10 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
     }
 
     fn record(&self, name: &CaseId, test: &ChangedTest, judgement: &mut Judgement) -> Result<()> {
-        let [before, after] = test.change.before_and_after();
-        let change = BehaviourChange {
-            case: name.clone(),
-            path: test.change.files().last().cloned(),
-            before,
-            after,
-            reason: text::clip(test.reason.as_deref().unwrap_or_default(), 2000),
-        };
+        let reason = test.reason.as_deref().unwrap_or_default();
+        let change = test.change.as_declared(name.clone(), reason);
         if self.judge.terms.purpose != Purpose::Branch {
-            Declaration::new(&change, test.fingerprints()).save(self.judge.workspace)?;
+            Declaration::new(&change, test.change.fingerprints()).save(self.judge.workspace)?;
         }
         judgement.behaviour_changes.push(change);
         Ok(())
@@ -307,15 +301,7 @@ impl<'j, 'a> ChangedTests<'j, 'a> {
 }
 
 impl ChangedTest<'_, '_> {
-    fn fingerprints(&self) -> [String; 2] {
-        fingerprints_of(&self.change)
-    }
-
     fn is_broken(&self, facts: &RunFacts) -> bool {
         self.cases.iter().any(|id| facts.broken.contains(*id))
     }
-}
-
-pub fn fingerprints_of(change: &TestChange) -> [String; 2] {
-    [When::Before, When::After].map(|when| change.fingerprint(when))
 }

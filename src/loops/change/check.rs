@@ -14,6 +14,7 @@ use crate::analysis::guard::CycleVerdict;
 use crate::base::store::{NewRun, Store};
 use crate::base::types::{Problem, ProblemCode, Result, RunKind, digest, text};
 use crate::base::workspace::Workspace;
+use crate::engine::ci::{Ci, Fork};
 use crate::engine::jobs::{self, Job, StartedJob};
 use crate::engine::versions::upstream::Arrivals;
 
@@ -35,34 +36,63 @@ struct Choice {
     cycle: Option<Cycle>,
 }
 
-pub fn start_check(workspace: &Workspace, mut request: CheckRequest) -> Result<StartedJob> {
-    let project = Project::read(workspace)?;
+pub fn start_check(
+    workspace: &Workspace,
+    ci: &mut Ci,
+    mut request: CheckRequest,
+) -> Result<StartedJob> {
+    let requested = request.base.as_deref();
+    let fork = if requested.is_some() || ci.has_event() {
+        Some(ci.base(workspace, requested, None)?)
+    } else {
+        if ci.may_fetch {
+            // The default choice may come to the default branch.
+            ci.base(workspace, None, None)?;
+        }
+        None
+    };
+    let project = match &fork {
+        Some(fork) => Project::read(&ci.hold_to(workspace, &fork.commit)?)?,
+        None => Project::read(workspace)?,
+    };
     request.suites = project.require(&request.suites, &request.tests)?;
-    let choice = match &request.base {
-        Some(revision) => against_revision(&project, revision)?,
+    let choice = match fork {
+        Some(fork) => against_fork(&project, fork)?,
         None => default_choice(&project)?,
     };
     start(project, choice, request, Purpose::Check)
 }
 
-pub fn start_guard(workspace: &Workspace, revision: &str) -> Result<StartedJob> {
-    let project = Project::read(workspace)?;
-    let choice = against_revision(&project, revision)?;
+pub fn start_guard(workspace: &Workspace, ci: &mut Ci, base: Option<&str>) -> Result<StartedJob> {
+    let fork = ci.base(workspace, base, None)?;
+    let project = Project::read(&ci.hold_to(workspace, &fork.commit)?)?;
+    let choice = against_fork(&project, fork)?;
     start(project, choice, CheckRequest::default(), Purpose::Branch)
 }
 
-/// A revision that has moved on since the branch left it stands for the commit where it did.
-fn against_revision(project: &Project, revision: &str) -> Result<Choice> {
-    let git = project.workspace().git();
-    let tip = git.resolve(revision)?;
-    let commit = git.merge_base(&tip)?;
-    let revision = text::clip(revision, 60);
-    let name = if commit == tip {
-        revision
-    } else {
-        format!("the merge base with {revision}")
+/// The same for a base that has been found, and for some suites only.
+pub fn start_branch(
+    workspace: &Workspace,
+    commit: &str,
+    suites: Vec<String>,
+) -> Result<StartedJob> {
+    let project = Project::read(workspace)?;
+    let choice = against_commit(&project, commit.to_owned(), commit.to_owned())?;
+    let request = CheckRequest {
+        suites,
+        ..CheckRequest::default()
     };
-    against_commit(project, commit, name)
+    start(project, choice, request, Purpose::Branch)
+}
+
+fn against_fork(project: &Project, fork: Fork) -> Result<Choice> {
+    let revision = text::clip(&fork.name, 60);
+    let name = if fork.has_moved_on {
+        format!("the merge base with {revision}")
+    } else {
+        revision
+    };
+    against_commit(project, fork.commit, name)
 }
 
 fn against_commit(project: &Project, commit: String, name: String) -> Result<Choice> {

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::guard::behaviour::BehaviourChange;
 use crate::base::types::{Problem, Result, digest};
 use crate::base::workspace::{
     DECLARATIONS_FOLDER, Workspace, read_toml, replace_file, require_version,
@@ -29,7 +30,7 @@ pub struct Declaration {
 pub struct Declarations(Vec<Declaration>);
 
 impl Declaration {
-    pub fn new(change: &super::judgement::BehaviourChange, fingerprints: [String; 2]) -> Self {
+    pub fn new(change: &BehaviourChange, fingerprints: [String; 2]) -> Self {
         Self {
             schema_version: SCHEMA_VERSION,
             case: change.case.to_string(),

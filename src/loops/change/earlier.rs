@@ -6,7 +6,6 @@
 use std::collections::BTreeSet;
 
 use super::approval::Review;
-use super::behaviour::fingerprints_of;
 use super::declarations::Declarations;
 use super::files::layouts_of;
 use super::judge::Judge;
@@ -122,7 +121,7 @@ fn in_files(judge: &Judge, tree: &Tree, changes: &[FileChange]) -> Result<Vec<Fi
         let declarations = Declarations::load(judge.workspace)?;
         let is_declared = |test: &str| {
             declarations
-                .reason_for(test, &fingerprints_of(&TestChange::of(&diff, test)))
+                .reason_for(test, &TestChange::of(&diff, test).fingerprints())
                 .is_some()
         };
         findings.retain(|finding| !finding.case.as_deref().is_some_and(is_declared));

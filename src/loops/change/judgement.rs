@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::proof::Proof;
+use crate::analysis::guard::behaviour::BehaviourChange;
 use crate::analysis::guard::{CycleVerdict, Finding, Rule, ids};
-use crate::base::types::{CaseId, Counts, ProjectPath};
+use crate::base::types::{CaseId, Counts};
 use crate::engine::runners::SuiteSpec;
 
 /// A case's failure on the baseline's code.
@@ -65,17 +66,6 @@ pub struct Measure {
     pub threshold: Option<f64>,
     /// Why it was not measured.
     pub not_measured: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct BehaviourChange {
-    pub case: CaseId,
-    pub path: Option<ProjectPath>,
-    /// The lines of the test, or of its snapshot or data, around their difference.
-    pub before: String,
-    /// Empty for a test that is gone.
-    pub after: String,
-    pub reason: String,
 }
 
 impl Judgement {

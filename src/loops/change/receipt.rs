@@ -1,6 +1,6 @@
 //! The Markdown that a cycle or a check leaves for a pull request.
 
-use super::judgement::{BehaviourChange, Evidence};
+use super::judgement::Evidence;
 use super::measures::MeasureKind;
 use super::proof::{Survivor, Untested};
 use super::state::{Cycle, Routed, Standing};
@@ -9,8 +9,7 @@ use crate::analysis::guard::{CycleVerdict, Finding};
 use crate::base::types::Result;
 use crate::base::types::text::{self, code_block, markdown};
 use crate::base::workspace::{RECEIPTS_FOLDER, Workspace, replace_file};
-
-const MAX_ITEMS: usize = 20;
+use crate::engine::markdown::{behaviour_item, finding_item, section, with_code_spans};
 
 pub fn path(name: &str) -> String {
     format!("{RECEIPTS_FOLDER}/{name}.md")
@@ -38,14 +37,18 @@ pub fn write_for_check(
     view: &CycleView,
     approved: &[Finding],
 ) -> Result<String> {
-    let title = view.judgement.verdict_of_findings().as_str();
-    let mut lines = vec![format!("## Change: {}\n", title.replace('_', " "))];
+    let verdict = view.judgement.verdict_of_findings().as_str();
+    let name = format!("check-{:.10}", view.base.as_deref().unwrap_or("of-cycle"));
+    write(workspace, &name, &lines_of_change(verdict, view, approved))
+}
+
+pub fn lines_of_change(verdict: &str, view: &CycleView, approved: &[Finding]) -> Vec<String> {
+    let mut lines = vec![format!("## Change: {}\n", verdict.replace('_', " "))];
     if !view.goal.is_empty() {
         lines.push(format!("- **Goal:** {}", markdown(&view.goal)));
     }
     lines.extend(body(view, approved));
-    let name = format!("check-{:.10}", view.base.as_deref().unwrap_or("of-cycle"));
-    write(workspace, &name, &lines)
+    lines
 }
 
 fn write(workspace: &Workspace, name: &str, lines: &[String]) -> Result<String> {
@@ -143,37 +146,12 @@ fn short_list(items: &[impl AsRef<str>]) -> Option<String> {
     (!items.is_empty()).then(|| text::some_of(items, 5))
 }
 
-fn section<T>(title: &str, items: &[T], render_item: fn(&T) -> String) -> Vec<String> {
-    if items.is_empty() {
-        return Vec::new();
-    }
-    let mut lines = vec![format!("\n### {title}\n")];
-    lines.extend(items.iter().take(MAX_ITEMS).map(render_item));
-    if items.len() > MAX_ITEMS {
-        lines.push(format!("- and {} more", items.len() - MAX_ITEMS));
-    }
-    lines
-}
-
 fn evidence_item(red: &Evidence) -> String {
     format!(
         "- {}: {} ({})",
         markdown(&red.case),
         markdown(&red.failure),
         markdown(&red.command.join(" "))
-    )
-}
-
-fn behaviour_item(change: &BehaviourChange) -> String {
-    let mut diff = format!("-{}", change.before);
-    if !change.after.is_empty() {
-        diff += &format!("\n+{}", change.after);
-    }
-    format!(
-        "- {}: {}\n\n{}\n",
-        markdown(&change.case),
-        markdown(&change.reason),
-        code_block("diff", &diff)
     )
 }
 
@@ -209,34 +187,4 @@ fn decision_item(route: &Routed) -> String {
         markdown(&route.case),
         markdown(reason)
     )
-}
-
-fn finding_item(finding: &Finding) -> String {
-    let diff = finding
-        .diff
-        .as_ref()
-        .map(|diff| format!("\n\n{}\n", code_block("diff", diff)));
-    format!(
-        "- **{}** {}: {}{}",
-        finding.rule,
-        markdown(&finding.whereabouts()),
-        with_code_spans(&finding.message),
-        diff.unwrap_or_default()
-    )
-}
-
-/// Text in which only pairs of backticks are markup.
-fn with_code_spans(text: &str) -> String {
-    if text.matches('`').count() % 2 == 1 || text.contains("``") {
-        return markdown(text);
-    }
-    let mut rendered = String::new();
-    for (index, piece) in text.split('`').enumerate() {
-        if index % 2 == 0 {
-            rendered += &markdown(piece);
-        } else {
-            rendered += &format!("`{}`", piece.replace(char::is_control, " "));
-        }
-    }
-    rendered
 }

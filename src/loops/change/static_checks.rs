@@ -13,14 +13,16 @@ use super::state::{Cycle, Decision};
 use crate::analysis::file_roles::{Role, is_source_file};
 use crate::analysis::guard::suspicions::TestValues;
 use crate::analysis::guard::{
-    Cases, Comparison, FileChange, Finding, NO_CASES, Rule, TestDiff, config_changes, new_tests,
+    Cases, Comparison, FileChange, Finding, NO_CASES, Rule, SuiteLayout, TestDiff, config_changes,
+    new_tests,
 };
 use crate::analysis::languages;
 use crate::analysis::triage::{Class, RedCase};
 use crate::base::store::Store;
 use crate::base::types::{CaseId, Outcome, ProjectPath, Result, text};
 use crate::base::workspace::Workspace;
-use crate::engine::runners::no_suites;
+use crate::base::workspace::config::Config;
+use crate::engine::runners::{SuiteSpec, Survey, no_suites};
 use crate::engine::testing::classify;
 use crate::engine::testing::quarantine::{self, Quarantine};
 use crate::engine::versions::Tree;
@@ -94,6 +96,10 @@ pub fn check_run(current: &CurrentState, judgement: &mut Judgement) {
         judgement.findings.push(finding.with_remedy(problem.remedy));
         return;
     };
+    if current.workspace().has_other_settings() {
+        let note = "the change's own testloop.toml, since CI uses the base's";
+        judgement.unchecked.push(note.to_owned());
+    }
     let summary = &run.summary;
     for problem in &summary.problems {
         let message = format!(
@@ -142,6 +148,26 @@ pub fn check_new_tests(judge: &Judge, diff: &TestDiff) -> Vec<Finding> {
     new_tests::findings(diff, |name| helpers.contains(name))
 }
 
+/// The suites ran with the base's settings. These are the ways in which they will run once the
+/// change has landed.
+fn overruled_commands(judge: &Judge, ran: &[SuiteLayout]) -> Result<Vec<Finding>> {
+    let workspace = judge.workspace;
+    let survey = Survey::of(workspace, &Config::of_file(workspace)?)?;
+    let suites = survey.suites.iter();
+    let specs: Vec<_> = suites
+        .map(|suite| SuiteSpec::of(workspace, suite))
+        .collect();
+    let own = layouts_of(&specs)?;
+    let mut findings = config_changes::changed_commands(ran, &own, &[]);
+    for suite in ran {
+        if own.iter().all(|kept| kept.name != suite.name) {
+            let message = format!("{} is no longer a suite", suite.name);
+            findings.push(Finding::new(Rule::CommandChanged, message));
+        }
+    }
+    Ok(findings)
+}
+
 fn checking_helpers(files: &Files, tree: &Tree) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     let parsed: Vec<_> = tree
@@ -170,6 +196,9 @@ pub fn check_setup(judge: &Judge, changes: &[FileChange]) -> Result<Vec<Finding>
         &suites,
         changes,
     ));
+    if judge.workspace.has_other_settings() {
+        findings.extend(overruled_commands(judge, &suites)?);
+    }
     let programs = judge
         .current
         .suites

@@ -42,7 +42,8 @@ fn dead_globs(config: &Config, tree: &Snapshot) -> Vec<Problem> {
         }
     }
     for (name, check) in &config.checks {
-        for glob in check.glob.iter().chain(&check.files).chain(&check.cases) {
+        let own_files = check.files.iter().chain(&check.inputs);
+        for glob in check.glob.iter().chain(own_files).chain(&check.cases) {
             globs.push((format!("the check {name}"), glob));
         }
     }

@@ -4,7 +4,6 @@ use std::cell::LazyCell;
 use std::slice;
 
 use serde::de::DeserializeOwned;
-use tracing::debug;
 
 use super::budget::{self, Baselines};
 use super::decision_cases::{self, DecisionCase};
@@ -14,14 +13,7 @@ use super::start::LazyTree;
 use crate::base::types::{Problem, ProblemCode, Result};
 use crate::base::workspace::config::{Config, FILE_NAME};
 use crate::base::workspace::{PathIndex, Workspace, parse_toml};
-
-const USUAL_BASES: &[&str] = &[
-    "origin/HEAD",
-    "origin/main",
-    "origin/master",
-    "main",
-    "master",
-];
+use crate::engine::ci::{Ci, Fork, main_branch};
 
 pub struct Base {
     pub name: String,
@@ -29,55 +21,39 @@ pub struct Base {
     pub commit: String,
     /// `None` when it cannot be read.
     pub config: Option<Config>,
-    /// Whether the call named it.
+    /// Whether the call or the CI job named it.
     is_explicit: bool,
 }
 
 impl Base {
-    /// Unless one is `requested`, the pr stage uses no base, and the full stage can do without.
+    /// The premerge and release stages need one. The others do without where none is found, unless it
+    /// was asked for. Outside CI the pr stage looks for none.
     pub fn find(
         workspace: &Workspace,
+        ci: &Ci,
         config: &Config,
         stage: Stage,
         requested: Option<&str>,
     ) -> Result<Option<Self>> {
-        match (stage, requested) {
-            (Stage::Pr, None) => Ok(None),
-            (Stage::Full, None) => Ok(Self::resolve(workspace, config, stage, None).ok()),
-            _ => Self::resolve(workspace, config, stage, requested).map(Some),
+        let is_asked_for = requested.is_some() || ci.may_fetch;
+        if stage == Stage::Pr && !is_asked_for && !ci.has_event() {
+            return Ok(None);
         }
-    }
-
-    fn resolve(
-        workspace: &Workspace,
-        config: &Config,
-        stage: Stage,
-        requested: Option<&str>,
-    ) -> Result<Self> {
-        let git = workspace.git();
-        let named = requested.or(config.gates.base.as_deref());
-        let Some(name) = named.or_else(|| main_branch(workspace)) else {
-            // Having no repository, or no commit, is the more useful thing to say.
-            git.resolve("HEAD")?;
-            return Err(Problem::new(
-                ProblemCode::UnknownRevision,
-                "there is no main or master branch to measure from",
-                "Pass `base`.",
-            ));
+        let configured = config.gates.base.as_deref();
+        let found = match stage {
+            Stage::Release => ci.revision(workspace, requested, configured),
+            _ => ci.base(workspace, requested, configured),
         };
-        let tip = git.resolve(name)?;
-        let commit = if stage == Stage::Release {
-            tip
-        } else {
-            git.merge_base(&tip)?
+        let Fork { name, commit, .. } = match found {
+            Err(_) if !is_asked_for && matches!(stage, Stage::Pr | Stage::Full) => return Ok(None),
+            found => found?,
         };
-        debug!(name, commit, "chose the base");
-        Ok(Self {
-            name: name.to_owned(),
+        Ok(Some(Self {
+            name,
             config: config_at(workspace, &commit),
             commit,
-            is_explicit: requested.is_some(),
-        })
+            is_explicit: requested.is_some() || ci.has_event(),
+        }))
     }
 
     /// A base that is HEAD itself hides what was committed. That is a problem when nothing else has
@@ -88,7 +64,7 @@ impl Base {
             return None;
         }
         let remedy = if !self.is_explicit && git.is_shallow() {
-            "This clone is shallow: run `git fetch --unshallow`, and pass `base`."
+            "This clone is shallow: pass `base`, with `--fetch` or after `git fetch --unshallow`."
         } else if !has_changes {
             "Pass an earlier `base`, or use the full stage."
         } else {
@@ -139,7 +115,7 @@ impl Base {
             return false;
         }
         main_branch(workspace)
-            .and_then(|branch| config_at(workspace, branch))
+            .and_then(|branch| config_at(workspace, &branch))
             .is_some_and(|main| !main.checks.is_empty() && main.gates.base != config.gates.base)
     }
 
@@ -168,13 +144,6 @@ impl Base {
     fn read_json<T: DeserializeOwned>(&self, workspace: &Workspace, file: &str) -> Option<T> {
         serde_json::from_str(&workspace.git().text_at(&self.commit, file)?).ok()
     }
-}
-
-fn main_branch(workspace: &Workspace) -> Option<&'static str> {
-    USUAL_BASES
-        .iter()
-        .copied()
-        .find(|branch| workspace.git().resolve(branch).is_ok())
 }
 
 /// The default where the revision has no such file, and `None` where it has a broken one.

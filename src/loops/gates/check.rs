@@ -20,7 +20,7 @@ use crate::base::workspace::config::{DEFAULT_TIMEOUT_SECONDS, Layer};
 use crate::engine::checkout::Checkout;
 use crate::engine::jobs::Job;
 use crate::engine::runners::with_last_output;
-use crate::engine::testing::{self, RunSummary, TestRecord, TestRequest};
+use crate::engine::testing::{self, Reuse, RunSummary, TestRecord, TestRequest};
 
 const DEFAULT_REPEATS: u32 = 3;
 const MAX_WRONG_DECISIONS_SHOWN: usize = 4;
@@ -37,6 +37,8 @@ pub struct CheckOutcome {
     pub output_bytes: Option<usize>,
     /// The files that its test runs counted as their own writing.
     pub written: Vec<ProjectPath>,
+    pub tests_run_id: Option<String>,
+    pub reused_from: Option<String>,
 }
 
 impl CheckOutcome {
@@ -46,6 +48,8 @@ impl CheckOutcome {
             detail: Some(detail.into()).filter(|detail| !detail.is_empty()),
             output_bytes: None,
             written: Vec::new(),
+            tests_run_id: None,
+            reused_from: None,
         }
     }
 
@@ -95,12 +99,17 @@ impl CheckRunner<'_> {
     fn try_run_suite(&self, job: &Job, check: &Check, suite: &String) -> Result<CheckOutcome> {
         let request = TestRequest {
             timeout: check.config.timeout_seconds.map(Duration::from_secs),
+            reuse: match check.config.allows_reuse() {
+                true => Reuse::GreenRuns,
+                false => Reuse::Nothing,
+            },
             ..TestRequest::of_suites(slice::from_ref(suite))
         };
         let run = job.wait_for(&testing::start_tests(self.workspace, request)?.ticket)?;
         let outcome = suite_outcome(&RunSummary::read(&job.store, &run)?, job.is_stopped());
         Ok(CheckOutcome {
             written: Vec::from_iter(run.record::<TestRecord>()?.watch.outputs),
+            tests_run_id: Some(run.id.clone()),
             ..self.with_negative_case(check, outcome)?
         })
     }
@@ -309,11 +318,9 @@ fn suite_outcome(run: &RunSummary, was_stopped: bool) -> CheckOutcome {
     if run.verdict == Some(Verdict::Error) || run.counts.passed == 0 || was_stopped {
         return CheckOutcome::new(Status::Error, format!("{run_id} has no result"));
     }
-    let source = match run
-        .suites
-        .first()
-        .and_then(|suite| suite.reused_from.as_ref())
-    {
+    let suite = run.suites.first();
+    let reused_from = suite.and_then(|suite| suite.reused_from.clone());
+    let source = match &reused_from {
         Some(earlier) => format!("reused from {earlier}"),
         None => run_id.clone(),
     };
@@ -321,7 +328,10 @@ fn suite_outcome(run: &RunSummary, was_stopped: bool) -> CheckOutcome {
         "{} passed, {} quarantined ({source})",
         run.counts.passed, run.counts.quarantined
     );
-    CheckOutcome::new(Status::Passed, detail)
+    CheckOutcome {
+        reused_from,
+        ..CheckOutcome::new(Status::Passed, detail)
+    }
 }
 
 /// The script of a command such as `sh check.sh`.

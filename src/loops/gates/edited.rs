@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::lost_tests::role_of;
-use crate::analysis::file_roles::is_test_file;
+use crate::analysis::file_roles::{Role, is_test_file};
 use crate::analysis::guard::{Comparison, FileChange, ItemMatches, When, ids, weakening};
 use crate::base::types::ProjectPath;
 use crate::base::workspace::read_text;
@@ -42,5 +41,14 @@ impl<'a> EditedTests<'a> {
                 .any(|name| ids::may_be_case_of(self.file, name, case)),
             None => case.contains(&format!("::{}::", self.file)),
         }
+    }
+}
+
+/// A file that is named as a test is read for tests, whatever else it may be.
+fn role_of(path: &ProjectPath) -> Role {
+    if is_test_file(path) {
+        Role::Test
+    } else {
+        Role::by_name(path)
     }
 }

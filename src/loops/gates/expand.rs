@@ -84,14 +84,7 @@ pub fn settings_hash(config: &Config, check: &CheckConfig) -> String {
         .as_ref()
         .and_then(|name| config.suites.get(name));
     let suite = table.map(|suite| (&suite.runner, &suite.command, &suite.cwd, &suite.report));
-    let check = CheckConfig {
-        cost: None,
-        tags: Vec::new(),
-        serial: false,
-        timeout_seconds: None,
-        ..check.clone()
-    };
-    let mut settings = vec![json!(check), json!(suite)];
+    let mut settings = vec![json!(check.demands()), json!(suite)];
     // Without variables, the hash stays as stored runs have it.
     let variables = table.map(|suite| &suite.env).filter(|env| !env.is_empty());
     settings.extend(variables.map(|env| json!(env)));

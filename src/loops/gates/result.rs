@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::guard::behaviour::BehaviourChange;
+use crate::analysis::guard::{BranchReview, Finding, Rule};
 use crate::analysis::stats::comparison::Comparison;
 use crate::base::types::{Problem, ProblemCode, ProjectPath, word_enum};
 use crate::base::workspace::config::Layer;
@@ -54,6 +56,12 @@ pub struct CheckResult {
     pub duration_ms: Option<u64>,
     /// Files that changed while it ran.
     pub changed_paths: Vec<ProjectPath>,
+    /// For a suite: its test run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests_run_id: Option<String>,
+    /// The earlier run in which it passed on the same inputs. It was not run again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -74,8 +82,12 @@ pub struct GateRun {
     pub unmapped: Vec<ProjectPath>,
     /// Why it is incomplete.
     pub problems: Vec<Problem>,
-    /// What was removed from the gates or loosened, since the base.
+    /// What was removed from the gates or the tests, or loosened, since the base.
     pub reviews: Vec<String>,
+    /// Those reviews that the guard asks for, with their places and diffs.
+    pub findings: Vec<Finding>,
+    /// Those that were declared, and stood.
+    pub behaviour_changes: Vec<BehaviourChange>,
     pub warnings: Vec<String>,
     /// The tags and the shard that narrowed the smokes.
     pub partial: Option<String>,
@@ -103,6 +115,8 @@ impl CheckResult {
             advisory: false,
             duration_ms: None,
             changed_paths: Vec::new(),
+            tests_run_id: None,
+            reused_from: None,
         }
     }
 }
@@ -115,6 +129,28 @@ impl GateRun {
     pub(super) fn has_failed(&self) -> bool {
         self.deciding_checks()
             .any(|check| check.status == Status::Failed)
+    }
+
+    /// A run that the guard cannot trust leaves the gates incomplete. Any other finding is a review.
+    pub(super) fn add_review(&mut self, review: BranchReview) {
+        self.behaviour_changes = review.behaviour_changes;
+        for finding in review.findings {
+            if finding.rule == Rule::RunUntrusted {
+                let cause = format!("the guard has no verdict: {}", finding.message);
+                let problem = Problem::new(ProblemCode::NoVerdict, cause, finding.remedy);
+                self.problems.push(problem);
+            } else {
+                self.reviews.push(finding.in_words());
+                self.findings.push(finding);
+            }
+        }
+    }
+
+    /// The reviews that are about the gates themselves.
+    pub(super) fn reviews_of_settings(&self) -> impl Iterator<Item = &String> {
+        let of_findings: Vec<_> = self.findings.iter().map(Finding::in_words).collect();
+        let reviews = self.reviews.iter();
+        reviews.filter(move |review| !of_findings.contains(review))
     }
 
     /// Sets the verdict, once every check has ended.

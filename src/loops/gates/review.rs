@@ -55,9 +55,17 @@ fn check_loss(old: &CheckConfig, new: &CheckConfig) -> Option<&'static str> {
         Some("requires less")
     } else if new.min_pass_rate.unwrap_or(1.0) < old.min_pass_rate.unwrap_or(1.0) {
         Some("has a lower pass rate")
+    } else if is_reused_more(old, new) {
+        Some("is run again less often")
     } else {
         None
     }
+}
+
+fn is_reused_more(old: &CheckConfig, new: &CheckConfig) -> bool {
+    let has_fewer_inputs =
+        !new.inputs.is_empty() && (old.inputs.is_empty() || drops_any(&old.inputs, &new.inputs));
+    new.allows_reuse() && (has_fewer_inputs || !old.allows_reuse())
 }
 
 fn has_larger_budget(old: &CheckConfig, new: &CheckConfig) -> bool {

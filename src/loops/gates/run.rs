@@ -4,16 +4,21 @@
 //! but the costly steps: model checks and the comparison with the base. Each result is stored as
 //! it arrives. After each check a `TreeWatch` looks at the project: an edit of an input makes the
 //! run incomplete, and a file that the check seems to have written gets a warning.
+//!
+//! The guard comes straight after the last suite, so that it can reuse the suites' runs before a later
+//! check writes anything.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use super::Guard;
 use super::budget::{self, Baselines};
 use super::check::{CheckOutcome, CheckRunner};
 use super::expand::{Check, name_in_config};
 use super::release::Release;
 use super::result::{CheckResult, GateRun, Stage, Status};
+use super::reuse::Passes;
 use crate::base::types::{
     CaseId, Outcome, Problem, ProblemCode, Progress, ProjectPath, Result, Trial, text,
 };
@@ -27,6 +32,7 @@ pub struct PlannedRun {
     pub workspace: Workspace,
     pub config: Config,
     pub base_config: Config,
+    pub guard: Guard,
     /// In the order of the record's `checks`.
     pub checks: Vec<Check>,
     /// `None` when the run measures them anew.
@@ -39,6 +45,18 @@ struct FinishedCheck {
     outcome: CheckOutcome,
     duration_ms: u64,
     changes: TreeChanges,
+}
+
+impl FinishedCheck {
+    /// For one that did not run.
+    fn at_once(index: usize, outcome: CheckOutcome) -> Self {
+        Self {
+            index,
+            outcome,
+            duration_ms: 0,
+            changes: TreeChanges::default(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -60,11 +78,13 @@ struct Execution<'a> {
     runner: CheckRunner<'a>,
     watch: &'a SharedWatch<'a>,
     record: GateRun,
+    passes: &'a Passes<'a>,
     /// The output size of each budget check that passed.
     sizes: BTreeMap<String, usize>,
 }
 
-pub fn run(job: &Job, planned: &PlannedRun, record: GateRun, watch: TreeWatch) -> Result<()> {
+pub fn run(job: &Job, planned: &PlannedRun, record: GateRun, mut watch: TreeWatch) -> Result<()> {
+    let passes = Passes::load(job, planned, record.stage, &mut watch)?;
     let watch = SharedWatch {
         workspace: &planned.workspace,
         watch: Mutex::new(watch),
@@ -81,12 +101,18 @@ pub fn run(job: &Job, planned: &PlannedRun, record: GateRun, watch: TreeWatch) -
         },
         watch: &watch,
         record,
+        passes: &passes,
         sizes: BTreeMap::new(),
     };
     let numbered: Vec<_> = planned.checks.iter().enumerate().collect();
-    for batch in numbered.chunk_by(|(_, one), (_, next)| runs_beside(one) && runs_beside(next)) {
-        execution.run_batch(batch)?;
-    }
+    let last_suite = planned
+        .checks
+        .iter()
+        .rposition(|check| check.config.suite.is_some());
+    let (before_guard, after_guard) = numbered.split_at(last_suite.map_or(0, |index| index + 1));
+    execution.run_all(before_guard)?;
+    execution.run_guard();
+    execution.run_all(after_guard)?;
     if execution.record.stage == Stage::Release {
         execution.compare_with_base()?;
     }
@@ -96,6 +122,7 @@ pub fn run(job: &Job, planned: &PlannedRun, record: GateRun, watch: TreeWatch) -
     if planned.baselines.is_none() && !execution.sizes.is_empty() {
         execution.save_baselines()?;
     }
+    passes.save(&execution.record, &watch.lock())?;
     execution.record.decide();
     job.finish_with(&execution.record)
 }
@@ -105,6 +132,31 @@ fn runs_beside(check: &Check) -> bool {
 }
 
 impl Execution<'_> {
+    fn run_all(&mut self, checks: &[(usize, &Check)]) -> Result<()> {
+        checks
+            .chunk_by(|(_, one), (_, next)| runs_beside(one) && runs_beside(next))
+            .try_for_each(|batch| self.run_batch(batch))
+    }
+
+    /// With no base, the uncommitted work is judged. The release stage runs the base's tests instead.
+    fn run_guard(&mut self) {
+        let workspace = &self.planned.workspace;
+        let base = self.record.base.clone().or_else(|| workspace.git().head());
+        let is_wanted = self.record.stage != Stage::Release && !self.job.is_stopped();
+        let Some(commit) = base.filter(|_| is_wanted) else {
+            return;
+        };
+        let results = self.planned.checks.iter().zip(&self.record.checks);
+        let green_suites: Vec<_> = results
+            .filter(|(_, result)| result.status == Status::Passed)
+            .filter_map(|(check, _)| check.config.suite.clone())
+            .collect();
+        match (self.planned.guard)(self.job, workspace, &commit, &green_suites) {
+            Ok(review) => self.record.add_review(review),
+            Err(problem) => self.record.problems.push(problem),
+        }
+    }
+
     /// A batch is one check, or several smokes, each with its place in the plan.
     fn run_batch(&mut self, batch: &[(usize, &Check)]) -> Result<()> {
         let (index, first) = batch[0];
@@ -122,8 +174,19 @@ impl Execution<'_> {
             let finished = watch.during(index, || runner.run_suite(self.job, first, suite));
             return self.save(vec![finished]);
         }
+        let mut reused = Vec::new();
+        let mut to_run = Vec::new();
+        for &(index, check) in batch {
+            match self.passes.reusable(check) {
+                Some(outcome) => reused.push(FinishedCheck::at_once(index, outcome)),
+                None => to_run.push((index, check)),
+            }
+        }
+        if !reused.is_empty() {
+            self.save(reused)?;
+        }
         in_parallel(
-            batch,
+            &to_run,
             self.planned.config.gates.jobs.unwrap_or_else(cores),
             |(): &mut (), &(index, check)| Some(watch.during(index, || runner.run(check))),
             |finished| self.save(finished),
@@ -161,12 +224,8 @@ impl Execution<'_> {
     }
 
     fn skip(&mut self, index: usize) -> Result<()> {
-        self.save(vec![FinishedCheck {
-            index,
-            outcome: CheckOutcome::new(Status::NotRun, "another check has failed"),
-            duration_ms: 0,
-            changes: TreeChanges::default(),
-        }])
+        let outcome = CheckOutcome::new(Status::NotRun, "another check has failed");
+        self.save(vec![FinishedCheck::at_once(index, outcome)])
     }
 
     /// Stores some results. The tree hash leaves out what the record lists as written, so the two
@@ -195,6 +254,8 @@ impl Execution<'_> {
         let result = &mut self.record.checks[finished.index];
         result.status = outcome.status;
         result.detail = outcome.detail;
+        result.tests_run_id = outcome.tests_run_id;
+        result.reused_from = outcome.reused_from;
         result.duration_ms = Some(finished.duration_ms);
         if let Some(bytes) = outcome.output_bytes
             && outcome.status == Status::Passed

@@ -11,11 +11,12 @@ use super::budget::Baselines;
 use super::expand::{Check, expand_glob, settings_hash};
 use super::result::{CheckResult, GateRun, Stage};
 use super::run::{self, PlannedRun};
-use super::{lost_tests, plan};
+use super::{Guard, plan};
 use crate::base::store::{NewRun, Store};
 use crate::base::types::{Problem, ProjectPath, Result, RunKind, digest, text};
 use crate::base::workspace::config::{Config, Layer};
 use crate::base::workspace::{Snapshot, Workspace};
+use crate::engine::ci::Ci;
 use crate::engine::inputs::{Inputs, TreeWatch};
 use crate::engine::jobs::{self, JobOrAnswer, StartedJob};
 
@@ -83,13 +84,21 @@ struct Planner<'a> {
 
 pub fn start(
     workspace: &Workspace,
+    ci: &mut Ci,
+    guard: Guard,
     request: GateRequest,
 ) -> Result<JobOrAnswer<GateRun, StartedJob>> {
-    let config = Config::load(workspace)?;
-    let base = Base::find(workspace, &config, request.stage, request.base.as_deref())?;
+    let own_config = Config::of_file(workspace)?;
+    let stage = request.stage;
+    let base = Base::find(workspace, ci, &own_config, stage, request.base.as_deref())?;
+    // The base of a release is an earlier release, whose settings are history.
+    let workspace = &match &base {
+        Some(base) if stage != Stage::Release => ci.hold_to(workspace, &base.commit)?,
+        _ => workspace.clone(),
+    };
     let mut planner = Planner {
         workspace,
-        config,
+        config: Config::load(workspace)?,
         tree: LazyTree {
             workspace,
             snapshot: OnceCell::new(),
@@ -101,25 +110,30 @@ pub fn start(
         request,
     };
     let diff = match &base {
-        Some(base) => planner.compare_with(base)?,
+        Some(base) => planner.compare_with(base, &own_config)?,
         None => Vec::new(),
     };
+    if base.is_none() && ci.has_event() {
+        let warning = "this clone lacks the base, so neither the guard nor the base's settings apply. Pass `--fetch`.";
+        planner.record.warnings.push(warning.to_owned());
+    }
     let checks = planner.choose_checks(&diff)?;
     if planner.request.plan_only {
         return Ok(JobOrAnswer::Answer(planner.record));
     }
     let base_config = base.and_then(|base| base.config).unwrap_or_default();
-    planner.start_job(checks, base_config).map(JobOrAnswer::Job)
+    let job = planner.start_job(checks, base_config, guard)?;
+    Ok(JobOrAnswer::Job(job))
 }
 
 impl Planner<'_> {
     /// Records what the change takes away from the gates. Returns the changed files that choose
     /// checks, which only the premerge stage has.
-    fn compare_with(&mut self, base: &Base) -> Result<Vec<ProjectPath>> {
+    fn compare_with(&mut self, base: &Base, own_config: &Config) -> Result<Vec<ProjectPath>> {
         let workspace = self.workspace;
         self.record.base = Some(base.commit.clone());
         self.record.base_name = Some(base.name.clone());
-        self.record.reviews = base.reviews(workspace, &self.config, &self.tree);
+        self.record.reviews = base.reviews(workspace, own_config, &self.tree);
 
         // The release stage runs the base's tests, and sees for itself which are gone.
         if self.request.stage == Stage::Release {
@@ -130,14 +144,10 @@ impl Planner<'_> {
             }
             return Ok(Vec::new());
         }
-        let changed = workspace.git().changed_since(&base.commit)?;
-        if !self.request.plan_only {
-            let lost = lost_tests::since(workspace, &base.commit, &changed);
-            self.record.reviews.extend(lost);
-        }
         if self.request.stage != Stage::Premerge {
             return Ok(Vec::new());
         }
+        let changed = workspace.git().changed_since(&base.commit)?;
         let blind_spot = base.blind_spot(workspace, !changed.is_empty());
         self.record.problems.extend(blind_spot);
         self.record.changed_files = Some(changed.len());
@@ -243,7 +253,12 @@ impl Planner<'_> {
         }
     }
 
-    fn start_job(self, checks: Vec<Check>, base_config: Config) -> Result<StartedJob> {
+    fn start_job(
+        self,
+        checks: Vec<Check>,
+        base_config: Config,
+        guard: Guard,
+    ) -> Result<StartedJob> {
         let store = Store::open(&self.workspace.state_dir())?;
         let tree = self.tree.get().clone();
         let baselines = Baselines::load(self.workspace)?;
@@ -266,6 +281,7 @@ impl Planner<'_> {
             workspace: self.workspace.clone(),
             config: self.config,
             base_config,
+            guard,
             checks,
             baselines: (!self.request.update_budgets).then_some(baselines),
         };

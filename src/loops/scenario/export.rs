@@ -14,17 +14,9 @@ pub fn junit(run: &ScenarioRun, attempts: &[Attempt]) -> String {
     let inputs = attempts.chunk_by(|a, b| a.input == b.input);
     let mut cases: Vec<_> = inputs.filter_map(case_of).collect();
     if run.verdict != Some(Verdict::Green) && cases.iter().all(|case| case.element.is_none()) {
-        cases.push(TestCase {
-            class: "scenario",
-            name: "the run".to_owned(),
-            duration_ms: 0,
-            element: Some("error"),
-            detail: format!(
-                "its verdict is {}\n{}",
-                verdict_word(run.verdict),
-                notes(run).join("\n")
-            ),
-        });
+        let verdict = verdict_word(run.verdict);
+        let detail = format!("its verdict is {verdict}\n{}", notes(run).join("\n"));
+        cases.push(TestCase::error("scenario", "the run", detail));
     }
     junit::suite(&run.record.name, &cases)
 }
@@ -35,7 +27,7 @@ fn case_of(repeats: &[Attempt]) -> Option<TestCase> {
         .cause()
         .map(|note| format!("{}: {}", note.contract, note.detail));
     Some(TestCase {
-        class: "scenario",
+        class: "scenario".to_owned(),
         name: worst.input.clone(),
         duration_ms: repeats
             .iter()

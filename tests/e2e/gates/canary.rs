@@ -195,13 +195,13 @@ fn init_writes_gates_that_work_and_zero_checks_never_pass() {
     project.write("tests/test_a.py", skipped);
     gates(&project, premerge()).has(
         "reviews",
-        json!(["removed or skipped: tests/test_a.py::test_a"]),
+        json!(["case-skipped pytest::tests/test_a.py::test_a, tests/test_a.py:2: it passed, and is now skipped"]),
     );
     let skipped = "import pytest\ndef test_a(): pytest.skip()\ndef test_b(): assert 1";
     project.write("tests/test_a.py", skipped);
     gates(&project, json!({"stage": "full"})).has(
         "reviews",
-        json!(["removed or skipped: tests/test_a.py::test_a"]),
+        json!(["case-skipped pytest::tests/test_a.py::test_a, tests/test_a.py:2: it passed, and is now skipped"]),
     );
     project.write(
         "tests/test_a.py",
@@ -210,7 +210,7 @@ fn init_writes_gates_that_work_and_zero_checks_never_pass() {
     project.write("pytest.ini", "[pytest]\naddopts = -k 'not _a.py or test_b'");
     gates(&project, json!({"stage": "full"}))
         .has("verdict", "needs_review")
-        .says("pytest.ini may leave out more tests");
+        .says("gate-loosened pytest.ini");
     std::fs::remove_file(project.path("pytest.ini")).unwrap();
     gates(&project, premerge())
         .has("verdict", "failed")
@@ -230,7 +230,7 @@ fn a_test_that_only_sometimes_skips_may_not_go() {
     project.write("tests/test_a.py", kept);
     gates(&project, premerge()).has(
         "reviews",
-        json!(["removed or skipped: tests/test_a.py::test_b"]),
+        json!(["case-gone pytest::tests/test_a.py::test_b, tests/test_a.py:3: it passed, and no longer runs"]),
     );
 }
 

@@ -1,8 +1,11 @@
 //! The gates.
 
 mod canary;
+mod guard;
+mod init;
 mod layers;
 mod release;
+mod reuse;
 
 use serde_json::{Value, json};
 

@@ -127,6 +127,8 @@ impl Project {
             .env("PATH", tools::search_path(&self.tools));
         for inherited in [
             "CARGO_TARGET_DIR",
+            "GITHUB_ACTIONS",
+            "GITLAB_CI",
             "PYTHONDONTWRITEBYTECODE",
             "RUST_BACKTRACE",
             "RUST_TEST_THREADS",

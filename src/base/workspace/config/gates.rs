@@ -38,7 +38,7 @@ word_enum!(
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GatesConfig {
-    /// Default: the first of origin/HEAD, origin/main, origin/master, main and master.
+    /// Default: the first of origin/HEAD, origin/main, origin/master, main and master. In CI, the base of the event comes first.
     pub base: Option<String>,
     /// Smokes at once. Default: the number of cores.
     pub jobs: Option<usize>,
@@ -118,9 +118,15 @@ pub struct CheckConfig {
     pub advisory: Option<bool>,
     /// Globs of the check's own files, which must be the same on both sides of a release.
     pub files: Vec<String>,
+    /// Globs of the only files that it depends on. Its pass is reused until one changes. Default: all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    /// False makes it run each time, as it must if it depends on a service or on the date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reuse: Option<bool>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SurfaceConfig {
     /// Globs, files or folders.
@@ -135,6 +141,24 @@ pub struct SurfaceConfig {
 impl CheckConfig {
     pub fn is_advisory(&self) -> bool {
         self.advisory.unwrap_or(self.layer == Layer::Model)
+    }
+
+    /// A model's answers vary, so such a check always runs.
+    pub fn allows_reuse(&self) -> bool {
+        self.reuse != Some(false) && self.layer != Layer::Model
+    }
+
+    /// Without the keys that only say when and how fast it runs.
+    pub fn demands(&self) -> Self {
+        Self {
+            cost: None,
+            tags: Vec::new(),
+            serial: false,
+            timeout_seconds: None,
+            inputs: Vec::new(),
+            reuse: None,
+            ..self.clone()
+        }
     }
 
     pub fn limits_growth(&self) -> bool {
@@ -172,6 +196,11 @@ impl CheckConfig {
                 "does not go with this layer",
                 "Give a `command`.",
             ));
+        } else if self.suite.is_some() && !self.inputs.is_empty() {
+            (
+                "has `inputs`, and a suite depends on every file",
+                "Remove `inputs`, or give a `command`.",
+            )
         } else if self.glob.is_some() != names_a_file {
             (
                 "needs both `glob` and `{file}` in its command, or neither",
@@ -233,6 +262,7 @@ impl CheckConfig {
         }
         check_globs(&key("glob"), self.glob.as_slice())?;
         check_globs(&key("files"), &self.files)?;
+        check_globs(&key("inputs"), &self.inputs)?;
         check_seconds(&key("timeout_seconds"), self.timeout_seconds)
     }
 }

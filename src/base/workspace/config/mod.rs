@@ -20,7 +20,7 @@ pub const FILE_NAME: &str = "testloop.toml";
 pub const MAX_SECONDS: u64 = 86_400;
 pub const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// Whether suites are detected beside those described here. Default: yes, unless `suites` has
@@ -39,6 +39,7 @@ pub struct Config {
     pub cycle: CycleConfig,
     pub proof: ProofConfig,
     pub hooks: HooksConfig,
+    pub ci: CiConfig,
     /// How a cycle measures the coverage of changed lines.
     pub coverage: Option<MeasureConfig>,
     /// How a cycle measures whether the tests catch mutants of changed lines.
@@ -48,7 +49,7 @@ pub struct Config {
 }
 
 /// How a change is judged.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CycleConfig {
     /// With `review`, a person confirms each change of behaviour, even a declared one. Default: `declare`.
@@ -67,12 +68,22 @@ pub struct ProofConfig {
 }
 
 /// What a client's hooks do.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HooksConfig {
     /// With `false`, an agent that stops is never sent back. Default: true.
     pub stop_check: Option<bool>,
 }
+
+/// What a verdict means for a job in GitHub Actions or GitLab CI. It is read from the base.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CiConfig {
+    /// With `pass`, the verdict `needs_review` is reported and exits with 0. Default: `fail`.
+    pub needs_review: Option<JobOutcome>,
+}
+
+word_enum!(JobOutcome { Fail = "fail", Pass = "pass" });
 
 word_enum!(BehaviourChanges { Declare = "declare", Review = "review" });
 
@@ -118,7 +129,7 @@ pub struct MeasureConfig {
 }
 
 /// The project's own additions to the privacy screen of testing sessions.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PrivacyConfig {
     /// Regular expressions of further text to refuse.
@@ -128,16 +139,29 @@ pub struct PrivacyConfig {
 }
 
 impl Config {
+    /// The settings that hold. In CI those may be the base's.
     pub fn load(workspace: &Workspace) -> Result<Self> {
+        match &workspace.settings {
+            Some(settings) => Ok(Self::clone(settings)),
+            None => Self::of_file(workspace),
+        }
+    }
+
+    /// What the working tree's file says.
+    pub fn of_file(workspace: &Workspace) -> Result<Self> {
         let path = workspace.root().join(FILE_NAME);
         let config: Self = if path.exists() {
             read_toml(&path, FILE_NAME)?
         } else {
             Self::default()
         };
-        config.output_globs()?;
-        for (name, suite) in &config.suites {
-            if suite.is_adjustment() && !config.detects_suites() {
+        config.validate(workspace).map(|()| config)
+    }
+
+    pub fn validate(&self, workspace: &Workspace) -> Result<()> {
+        self.output_globs()?;
+        for (name, suite) in &self.suites {
+            if suite.is_adjustment() && !self.detects_suites() {
                 return Err(bad_key(
                     &format!("suites.{name}"),
                     "has no `runner`, and `detect = false` leaves no suite for it to adjust",
@@ -146,16 +170,13 @@ impl Config {
             }
             suite.validate(name, workspace)?;
         }
-        for (name, measure) in [
-            ("coverage", &config.coverage),
-            ("mutation", &config.mutation),
-        ] {
+        for (name, measure) in [("coverage", &self.coverage), ("mutation", &self.mutation)] {
             measure
                 .iter()
                 .try_for_each(|measure| measure.validate(name, workspace))?;
         }
-        config.proof.validate()?;
-        gates::validate(&config).map(|()| config)
+        self.proof.validate()?;
+        gates::validate(self)
     }
 
     pub fn detects_suites(&self) -> bool {

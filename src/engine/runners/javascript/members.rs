@@ -5,12 +5,10 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::MANIFEST;
-use super::package::{Package, read_json};
+use super::package::Package;
+use crate::analysis::tasks::members;
 use crate::base::types::ProjectPath;
-use crate::base::workspace::config::glob_set;
 use crate::engine::runners::Suite;
 use crate::engine::runners::folder::{project_folders, read_if_text};
 
@@ -46,34 +44,7 @@ pub fn is_named_by(package: &Package, folder: &Path) -> bool {
     let Ok(place) = folder.strip_prefix(&package.folder) else {
         return false;
     };
-    let (excluded, included): (Vec<_>, Vec<_>) = workspace_patterns(package)
-        .into_iter()
-        .partition(|pattern| pattern.starts_with('!'));
-    let matches = |patterns: Vec<String>| {
-        let plain: Vec<_> = patterns
-            .iter()
-            .map(|pattern| pattern.trim_start_matches('!').trim_start_matches("./"))
-            .map(|pattern| pattern.trim_end_matches('/').to_owned())
-            .collect();
-        glob_set("workspaces", &plain).is_ok_and(|globs| globs.is_match(place))
-    };
-    matches(included) && !matches(excluded) || package.script.names_folder(&place.to_string_lossy())
-}
-
-fn workspace_patterns(package: &Package) -> Vec<String> {
-    let pnpm = read_if_text(&package.folder.join("pnpm-workspace.yaml")).unwrap_or_default();
-    let pnpm: Value = serde_saphyr::from_str(&pnpm).unwrap_or_default();
-    let lerna = read_json(&package.folder.join("lerna.json"));
-    let workspaces = &package.manifest["workspaces"];
-    [
-        workspaces,
-        &workspaces["packages"],
-        &pnpm["packages"],
-        &lerna["packages"],
-    ]
-    .into_iter()
-    .filter_map(Value::as_array)
-    .flatten()
-    .filter_map(|pattern| pattern.as_str().map(str::to_owned))
-    .collect()
+    let read = |file: &str| read_if_text(&package.folder.join(file));
+    members::is_listed(&members::of_package(&read), place)
+        || package.script.names_folder(&place.to_string_lossy())
 }

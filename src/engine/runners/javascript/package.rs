@@ -6,20 +6,13 @@ use serde_json::Value;
 
 use super::script::{Script, Step};
 use super::{JavaScript, MANIFEST};
+use crate::analysis::tasks::LOCKFILES;
 use crate::base::process;
 use crate::base::types::{Problem, ProblemCode};
 use crate::engine::runners::folder::read_if_text;
 use crate::engine::runners::{Runner, strings};
 
 pub const MANAGERS: &[&str] = &["npm", "pnpm", "yarn", "bun"];
-const LOCKFILES: &[(&str, &str)] = &[
-    ("pnpm-lock.yaml", "pnpm"),
-    ("pnpm-workspace.yaml", "pnpm"),
-    ("yarn.lock", "yarn"),
-    ("package-lock.json", "npm"),
-    ("bun.lock", "bun"),
-    ("bun.lockb", "bun"),
-];
 
 pub struct Package {
     /// Absolute.

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::JavaScript;
 use super::package::MANAGERS;
+use crate::analysis::tasks::{names_script, shell};
 use crate::base::types::name_of;
 use crate::engine::runners::Runner;
 use crate::engine::runners::options::option_name;
@@ -238,7 +239,7 @@ impl Step {
             };
             let before = found.len();
             found.extend(
-                names().filter(|name| pattern.is_some_and(|pattern| matches(pattern, name))),
+                names().filter(|name| pattern.is_some_and(|pattern| names_script(pattern, name))),
             );
             let leads_to_a_name = MANAGERS.contains(&word.as_str()) || word == "--run";
             expects_a_name = leads_to_a_name || expects_a_name && found.len() == before;
@@ -256,14 +257,6 @@ fn program_name(word: &str) -> &str {
     }
 }
 
-/// As `test:*` matches `test:unit`.
-fn matches(pattern: &str, name: &str) -> bool {
-    match pattern.split_once('*') {
-        Some((start, end)) => name.starts_with(start) && name.ends_with(end.trim_matches('*')),
-        None => pattern == name,
-    }
-}
-
 fn steps_with_hooks(scripts: &Value, name: &str, depth: usize) -> Vec<Step> {
     if !scripts[name].is_string() {
         return Vec::new();
@@ -277,7 +270,7 @@ fn steps_with_hooks(scripts: &Value, name: &str, depth: usize) -> Vec<Step> {
 fn steps_of(scripts: &Value, name: &str, depth: usize) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut has_left_the_package = false;
-    for text in split_at_operators(scripts[name].as_str().unwrap_or_default()) {
+    for text in shell::commands(scripts[name].as_str().unwrap_or_default()) {
         let step = Step::new(text, name);
         has_left_the_package |= step.program() == "cd";
         let inner = step.scripts_run(scripts);
@@ -290,32 +283,6 @@ fn steps_of(scripts: &Value, name: &str, depth: usize) -> Vec<Step> {
         }
     }
     steps
-}
-
-/// Quoted text is not split, nor is `2>&1` or `$(command)`.
-fn split_at_operators(script: &str) -> Vec<&str> {
-    let mut parts = Vec::new();
-    let mut start = 0;
-    let mut closer = None;
-    let mut previous = ' ';
-    for (index, character) in script.char_indices() {
-        match (closer, character) {
-            _ if previous == '\\' => {}
-            (Some(awaited), _) => closer = closer.filter(|_| awaited != character),
-            (None, '\'' | '"' | '`') => closer = Some(character),
-            (None, '(') if previous == '$' => closer = Some(')'),
-            (None, '&') if previous == '>' => {}
-            (None, '&' | '|' | ';' | '\n' | '(' | ')') => {
-                parts.push(script[start..index].trim());
-                start = index + 1;
-            }
-            _ => {}
-        }
-        previous = character;
-    }
-    parts.push(script[start..].trim());
-    parts.retain(|part| !part.is_empty());
-    parts
 }
 
 #[cfg(test)]

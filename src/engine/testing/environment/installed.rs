@@ -173,15 +173,7 @@ pub fn packages(workspace: &Workspace, suite: &Suite, tree: &Snapshot, stamps: &
             .ancestors()
             .take_while(|folder| folder.starts_with(root));
         for environment in environments.flat_map(python_environments) {
-            for version in environment
-                .join("lib")
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-            {
-                stamps.add_shallow(&version.path().join("site-packages"));
-            }
+            python_packages(&environment, stamps);
         }
     }
     for manifest in manifests {
@@ -189,6 +181,20 @@ pub fn packages(workspace: &Workspace, suite: &Suite, tree: &Snapshot, stamps: &
         for found in PATH_UPWARDS.find_iter(&text::decode(&content)) {
             stamps.add_deep(&root.join(manifest.folder()).join(found.as_str()), root);
         }
+    }
+}
+
+/// Those of the Python that is installed under `prefix`.
+pub fn python_packages(prefix: &Path, stamps: &mut Stamps) {
+    let versions = prefix
+        .join("lib")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten();
+    let is_python = |name: &std::ffi::OsStr| name.to_string_lossy().starts_with("py");
+    for version in versions.filter(|version| is_python(&version.file_name())) {
+        stamps.add_shallow(&version.path().join("site-packages"));
     }
 }
 

@@ -5,6 +5,7 @@
 //! own writing, and a package or a settings file makes the run unfit for reuse.
 
 mod installed;
+mod of_commands;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ use crate::base::workspace::{Snapshot, Stamp, Workspace, all_entries};
 use crate::engine::inputs::TreeWatch;
 use crate::engine::runners::{Suite, SuiteSpec};
 use installed::Stamps;
+pub use of_commands::CommandEnvironment;
 
 /// Those that a shell sets anew for each command, and the one that asks why a run is not reused.
 const UNWATCHED_VARIABLES: &[&str] = &["OLDPWD", "PWD", "SHLVL", "TESTLOOP_LOG", "_"];
@@ -51,6 +53,17 @@ pub struct Surroundings<'a> {
 impl<'a> Surroundings<'a> {
     pub fn read(workspace: &'a Workspace, watch: &'a TreeWatch) -> Self {
         let tree = watch.current();
+        Self::read_with(workspace, tree, |path| {
+            tree.stamp_of(path).is_none() && !watch.inputs().is_unwatched(path)
+        })
+    }
+
+    /// `is_stamped` chooses the files that count by their stamp, and not by their content.
+    fn read_with(
+        workspace: &'a Workspace,
+        tree: &'a Snapshot,
+        is_stamped: impl Fn(&ProjectPath) -> bool,
+    ) -> Self {
         let mut ignored = Vec::new();
         let mut links = Vec::new();
         let mut empty_folders = BTreeSet::new();
@@ -63,11 +76,7 @@ impl<'a> Surroundings<'a> {
                 last_folder = Some(path).filter(|folder| folder.below(".testloop").is_none());
             } else if kind.is_symlink() {
                 links.push(path);
-            } else if kind.is_file()
-                && tree.stamp_of(&path).is_none()
-                && !is_temp_file(&path)
-                && !watch.inputs().is_unwatched(&path)
-            {
+            } else if kind.is_file() && is_stamped(&path) && !is_temp_file(&path) {
                 let stamp = Stamp::of_path(&workspace.root().join(&path));
                 ignored.push((path, stamp));
                 if ignored.len() > MAX_IGNORED_FILES {

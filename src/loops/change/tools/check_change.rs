@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{CYCLE_LISTS, short_text};
+use super::{CYCLE_LISTS, deliver_judgement, short_text};
 use crate::base::types::{Problem, Result};
+use crate::engine::ci::{CiArguments, Delivered};
 use crate::engine::jobs::JobResult;
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, Toolset, operation};
 use crate::loops::change::CycleView;
@@ -33,6 +34,8 @@ pub struct CheckChange {
     /// With `intended`: what the user asked for.
     #[schemars(extend("x-masked" = true))]
     reason: Option<String>,
+    #[serde(flatten)]
+    ci: CiArguments,
 }
 
 pub fn tool() -> Tool {
@@ -52,7 +55,7 @@ pub fn tool() -> Tool {
     }
 }
 
-fn check_change(call: &Call, arguments: CheckChange) -> Result<JobResult<CycleView>> {
+fn check_change(call: &Call, arguments: CheckChange) -> Result<Delivered<JobResult<CycleView>>> {
     let request = CheckRequest {
         // Some clients send an empty text for an argument that they leave out.
         base: arguments.base.filter(|base| !base.is_empty()),
@@ -62,7 +65,9 @@ fn check_change(call: &Call, arguments: CheckChange) -> Result<JobResult<CycleVi
         suites: arguments.suites,
         intents: intents(arguments.intended, short_text("reason", arguments.reason)?)?,
     };
-    call.result_of(&start_check(call.workspace, request)?)
+    deliver_judgement(call, &arguments.ci, |ci| {
+        start_check(call.workspace, ci, request)
+    })
 }
 
 fn intents(mut names: Vec<String>, reason: Option<String>) -> Result<Vec<Intent>> {

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
+use crate::analysis::guard::behaviour::BehaviourChange;
 use crate::analysis::guard::{CycleVerdict, Finding, Rule};
 use crate::base::types::{RunStatus, text};
 use crate::engine::jobs::JobResult;
 use crate::engine::tool::{Exit, Page, Reply, counts_in_words};
-use crate::loops::change::judgement::{BehaviourChange, Judgement};
+use crate::loops::change::judgement::Judgement;
 use crate::loops::change::measures::MeasureKind;
 use crate::loops::change::view::{CycleView, Phase, Waiting};
 
@@ -80,7 +81,7 @@ fn notes(view: &CycleView) -> Vec<String> {
     let changes: Vec<_> = judgement
         .behaviour_changes
         .iter()
-        .map(behaviour_in_words)
+        .map(|change| behaviour_in_words(change, view))
         .collect();
     let earlier: Vec<_> = judgement.earlier.iter().map(earlier_in_words).collect();
     let mut notes = judgement.contradictions.clone();
@@ -137,12 +138,12 @@ fn fitted(lines: Vec<String>, room: usize) -> Vec<String> {
     lines.iter().map(|line| text::clip(line, limit)).collect()
 }
 
-fn behaviour_in_words(change: &BehaviourChange) -> String {
-    let name = change.case.rsplit("::").next().unwrap_or_default();
-    match change.after.as_str() {
-        "" => format!("{name} is gone"),
-        after => format!("in {name}, `{}` became `{after}`", change.before),
+/// The agent that gave the reason knows it. The reader of a branch does not.
+fn behaviour_in_words(change: &BehaviourChange, view: &CycleView) -> String {
+    if view.cycle_id.is_some() || view.base_name.is_some() {
+        return change.in_words();
     }
+    format!("{} ({})", change.in_words(), change.reason)
 }
 
 fn earlier_in_words(finding: &Finding) -> String {

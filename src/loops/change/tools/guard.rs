@@ -3,16 +3,19 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::CYCLE_LISTS;
+use super::{CYCLE_LISTS, deliver_judgement};
 use crate::base::types::Result;
+use crate::engine::ci::{CiArguments, Delivered};
 use crate::engine::jobs::JobResult;
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, operation};
 use crate::loops::change::{CycleView, check};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Guard {
-    /// The revision that the branch will be merged into.
-    base: String,
+    /// The revision that the branch will be merged into. Default: the base of the CI job's event, else the default branch.
+    base: Option<String>,
+    #[serde(flatten)]
+    ci: CiArguments,
 }
 
 pub fn tool() -> Tool {
@@ -31,6 +34,9 @@ pub fn tool() -> Tool {
     }
 }
 
-fn guard(call: &Call, arguments: Guard) -> Result<JobResult<CycleView>> {
-    call.result_of(&check::start_guard(call.workspace, &arguments.base)?)
+fn guard(call: &Call, arguments: Guard) -> Result<Delivered<JobResult<CycleView>>> {
+    let base = arguments.base.filter(|base| !base.is_empty());
+    deliver_judgement(call, &arguments.ci, |ci| {
+        check::start_guard(call.workspace, ci, base.as_deref())
+    })
 }

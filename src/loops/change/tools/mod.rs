@@ -7,8 +7,10 @@ mod guard;
 mod route_case;
 mod test_cycle;
 
-use super::{open_status, with_honest_exit};
+use super::{CycleView, export, open_status, with_honest_exit};
 use crate::base::types::{Problem, Result};
+use crate::engine::ci::{Ci, CiArguments, Delivered, deliver};
+use crate::engine::jobs::{JobResult, StartedJob};
 use crate::engine::tool::{Call, Tool};
 
 const MAX_TEXT_BYTES: usize = 2000;
@@ -33,6 +35,21 @@ pub fn tools() -> Vec<Tool> {
         approve::tool(),
         guard::tool(),
     ]
+}
+
+/// Waits for a judgement, and writes the reports that were asked for.
+fn deliver_judgement(
+    call: &Call,
+    arguments: &CiArguments,
+    start: impl FnOnce(&mut Ci) -> Result<StartedJob>,
+) -> Result<Delivered<JobResult<CycleView>>> {
+    deliver(
+        call,
+        arguments,
+        export::TITLE,
+        |ci| call.result_of(&start(ci)?),
+        |result| export::report(&call.read_store()?, result),
+    )
 }
 
 fn offer_exit(call: &Call, problem: Problem) -> Problem {

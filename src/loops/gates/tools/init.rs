@@ -1,39 +1,54 @@
-//! `testloop init`: writes a starting testloop.toml, with a check and a surface for each suite.
+//! `init`: writes a starting testloop.toml.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::analysis::file_roles::{Role, is_lock_file, is_manifest, is_source_file};
-use crate::analysis::languages;
-use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
-use crate::base::workspace::config::{Config, FILE_NAME};
-use crate::base::workspace::{Snapshot, replace_file};
-use crate::engine::runners;
-use crate::engine::tool::{Availability, Call, Effect, InSession, Page, Reply, Tool, operation};
+use crate::analysis::tasks::LeftOut;
+use crate::base::types::{Problem, ProblemCode, Result, text};
+use crate::base::workspace::config::FILE_NAME;
+use crate::base::workspace::replace_file;
+use crate::engine::tool::{
+    Availability, Call, Effect, InSession, Page, Reply, Tool, Toolset, operation,
+};
+use crate::loops::gates::derive::{DerivedCheck, derive};
 
-const GATES_SECTION: &str = r#"[gates]
-# Changed files that need no check. Any other that no surface has makes premerge incomplete.
-ignore = ["**/*.md", "docs/**", "LICENSE*", "**/.gitignore"]
-"#;
+const MAX_CHECKS_SHOWN: usize = 20;
+const MAX_LEFT_OUT_PER_REASON: usize = 4;
 
 #[derive(Deserialize, JsonSchema)]
-struct Init {}
+struct Init {
+    /// Write nothing.
+    #[serde(default)]
+    plan_only: bool,
+}
 
 #[derive(Serialize, JsonSchema)]
 struct Initialized {
     path: &'static str,
+    /// False for a plan.
+    written: bool,
     checks: Vec<String>,
+    /// The same checks, each with its command and source.
+    derived: Vec<DerivedCheck>,
+    surfaces: Vec<String>,
+    /// The commands that became no check. Those that only install or print are not listed.
+    left_out: Vec<LeftOut>,
+    /// The checks' programs that this machine lacks.
+    not_installed: BTreeSet<String>,
+    /// The file's text.
+    toml: String,
 }
 
 pub fn tool() -> Tool {
     Tool {
         name: "init",
-        description: "Write a starting testloop.toml from the tests that are detected.",
-        availability: Availability::CliOnly,
+        description: "Write testloop.toml from the project's CI and task files. Runs nothing.",
+        availability: Availability::In(Toolset::Gates),
         effect: Effect::Records,
-        in_session: InSession::Ignored,
+        in_session: InSession::Refused,
         takes_worktree: false,
         command: &["init"],
         positional: &[],
@@ -43,119 +58,110 @@ pub fn tool() -> Tool {
     }
 }
 
-fn init(call: &Call, _: Init) -> Result<Initialized> {
-    let workspace = call.workspace;
-    let path = workspace.root().join(FILE_NAME);
-    if path.exists() {
+fn init(call: &Call, arguments: Init) -> Result<Initialized> {
+    let path = call.workspace.root().join(FILE_NAME);
+    if path.exists() && !arguments.plan_only {
         return Err(Problem::new(
             ProblemCode::FileExists,
             format!("{FILE_NAME} is there already"),
-            "Edit it, or move it aside first.",
+            "Edit it, or move it aside first. `plan_only` shows what would be written.",
         ));
     }
-    let survey = runners::Survey::of(workspace, &Config::default())?;
-    let detected = survey.suites;
-    let suggested = survey.suggestions;
-    let has_suggestions = !suggested.is_empty();
-    if detected.is_empty() && !has_suggestions {
-        return Err(runners::no_suites());
+    let derived = derive(call.workspace)?;
+    let toml = derived.to_toml();
+    if !arguments.plan_only {
+        replace_file(&path, toml.as_bytes())?;
     }
-
-    let mut sections = Vec::new();
-    if has_suggestions {
-        sections.push("detect = true\n".to_owned());
-    }
-    sections.push(GATES_SECTION.to_owned());
-    let mut folders_by_suite = Vec::new();
-    for suite in &detected {
-        let folder = workspace.relative(&suite.folder).unwrap_or_default();
-        folders_by_suite.push((suite.name.clone(), folder));
-    }
-    for suggestion in &suggested {
-        sections.push(suggestion.config.to_string());
-        folders_by_suite.push((suggestion.tool.to_owned(), ProjectPath::default()));
-    }
-
-    let tree = workspace.snapshot();
-    let mut checks = Vec::new();
-    for (name, folder) in folders_by_suite {
-        let globs = if folder.is_empty() {
-            root_globs(&tree, has_suggestions)
-        } else {
-            BTreeSet::from([all_below(&folder)])
-        };
-        sections.push(check_and_surface(&name, &globs));
-        checks.push(name);
-    }
-    replace_file(&path, sections.join("\n").as_bytes())?;
+    let programs = derived.checks.iter().filter_map(|check| {
+        let mut words = check.command.iter();
+        words.find(|word| *word != "env" && !word.contains('='))
+    });
     Ok(Initialized {
         path: FILE_NAME,
-        checks,
+        written: !arguments.plan_only,
+        checks: derived
+            .checks
+            .iter()
+            .map(|check| check.id.clone())
+            .collect(),
+        not_installed: programs
+            .filter(|program| !program.contains('/') && which::which(program).is_err())
+            .cloned()
+            .collect(),
+        derived: derived.checks,
+        surfaces: derived.surfaces.into_keys().collect(),
+        left_out: derived.left_out,
+        toml,
     })
-}
-
-/// The surface of a suite at the root: the project's code, and the files that say how it is built.
-/// A script or a Dockerfile that no suite runs must stay unmapped. A suggested suite is in a
-/// language that testloop cannot parse, so with one, any folder of source files counts as code.
-fn root_globs(tree: &Snapshot, has_suggestions: bool) -> BTreeSet<String> {
-    let mut globs = BTreeSet::new();
-    for (file, _) in tree.files() {
-        let is_code = languages::of(file).is_some();
-        if file.folder().is_empty() {
-            if is_code {
-                globs.insert(format!("*.{}", file.extension()));
-            } else if is_build_file(file, has_suggestions) {
-                globs.insert(globset::escape(file));
-            }
-        } else if let Some(top) = file.parts().next()
-            && !matches!(top, "docs" | ".testloop")
-            && (is_code || (has_suggestions && is_source_file(file)))
-        {
-            globs.insert(all_below(top));
-        }
-    }
-    globs
-}
-
-/// For a file at the root that is in no language that testloop parses.
-fn is_build_file(file: &ProjectPath, has_suggestions: bool) -> bool {
-    match Role::by_name(file) {
-        Role::Harness => true,
-        // Such as pom.xml or build.gradle.
-        Role::Product if has_suggestions => !matches!(file.extension(), "bash" | "sh"),
-        _ => is_manifest(file) || is_lock_file(file),
-    }
-}
-
-fn all_below(folder: &str) -> String {
-    format!("{}/**", globset::escape(folder))
-}
-
-fn check_and_surface(name: &str, globs: &BTreeSet<String>) -> String {
-    let key = toml_edit::Key::new(name);
-    let name = quoted(name);
-    let paths: Vec<_> = globs.iter().map(|glob| quoted(glob)).collect();
-    let paths = paths.join(", ");
-    format!(
-        "[checks.{key}]\nlayer = \"unit\"\nsuite = {name}\n\n\
-         [surfaces.{key}]\npaths = [{paths}]\nchecks = [{name}]\n"
-    )
-}
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
 }
 
 impl Reply for Initialized {
     fn write(&self, page: &mut Page) {
         page.line(format!(
-            "Wrote {}, with a check and a surface for {}.",
+            "{} {}: {} and {}. Nothing was run.",
+            if self.written { "Wrote" } else { "Would write" },
             self.path,
-            text::some_of(&self.checks, 10)
+            text::counted(self.checks.len(), "check"),
+            text::counted(self.surfaces.len(), "surface"),
         ));
-        page.line(
-            "Next: add your linter and smokes, narrow the surfaces, \
-             then run `testloop gates --stage premerge`.",
-        );
+        for check in self.derived.iter().take(MAX_CHECKS_SHOWN) {
+            page.line(check_in_words(check));
+        }
+        if self.derived.len() > MAX_CHECKS_SHOWN {
+            page.line(format!(
+                "- and {} more",
+                self.derived.len() - MAX_CHECKS_SHOWN
+            ));
+        }
+        self.write_left_out(page);
+        if !self.not_installed.is_empty() {
+            let programs = text::some_of(&Vec::from_iter(&self.not_installed), 8);
+            page.line(format!("Not installed here: {programs}."));
+        }
+        page.line(match self.written {
+            true => format!(
+                "Next: read the file, then run {}.",
+                page.call("run_gates", json!({"stage": "full"}))
+            ),
+            false => "The JSON format has the file's text.".to_owned(),
+        });
+    }
+}
+
+impl Initialized {
+    fn write_left_out(&self, page: &mut Page) {
+        let mut by_reason: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for left_out in &self.left_out {
+            let command = format!("`{}`", text::clip(&left_out.command, 50));
+            by_reason.entry(left_out.reason).or_default().push(command);
+        }
+        for (reason, commands) in &by_reason {
+            let commands = text::some_of(commands, MAX_LEFT_OUT_PER_REASON);
+            page.line(format!("Left out, since it {reason}: {commands}."));
+        }
+        if by_reason
+            .values()
+            .any(|commands| commands.len() > MAX_LEFT_OUT_PER_REASON)
+        {
+            page.line("The JSON format lists all that was left out.");
+        }
+    }
+}
+
+fn check_in_words(check: &DerivedCheck) -> String {
+    let advisory = if check.advisory { ", advisory" } else { "" };
+    let lead = format!(
+        "- {} ({}{advisory})",
+        text::clip(&check.id, 60),
+        check.layer
+    );
+    match &check.source {
+        None => format!("{lead}: the detected suite"),
+        Some(source) => {
+            let words = check.command.iter().map(String::as_str);
+            let command = text::clip(&shlex::try_join(words).unwrap_or_default(), 100);
+            let source = source.trim_start_matches(".github/workflows/");
+            format!("{lead}: `{command}`, from {}", text::clip(source, 60))
+        }
     }
 }

@@ -4,8 +4,9 @@ mod init;
 mod run_gates;
 mod run_gates_reply;
 
+use super::Guard;
 use crate::engine::tool::Tool;
 
-pub fn tools() -> Vec<Tool> {
-    vec![run_gates::tool(), init::tool()]
+pub fn tools(guard: Guard) -> Vec<Tool> {
+    vec![run_gates::tool(guard), init::tool()]
 }

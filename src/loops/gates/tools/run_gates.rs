@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::base::types::{Problem, Result};
-use crate::base::workspace::write_export;
+use crate::engine::ci::{CiArguments, Delivered, deliver};
 use crate::engine::jobs::JobOrAnswer;
 use crate::engine::tool::{Availability, Call, Effect, InSession, Tool, Toolset, operation};
 use crate::loops::gates::audit::audit;
-use crate::loops::gates::export;
 use crate::loops::gates::result::{GateRun, Stage};
 use crate::loops::gates::start::{GateRequest, Shard, start};
+use crate::loops::gates::{Guard, export};
 
 #[derive(Deserialize, JsonSchema)]
 struct RunGates {
@@ -33,19 +33,15 @@ struct RunGates {
     #[serde(default)]
     #[schemars(extend("x-cli" = true))]
     update_budgets: bool,
-    /// Write the result to this file as JUnit XML.
-    #[schemars(extend("x-cli" = true))]
-    junit: Option<String>,
-    /// Write the result to this file as Markdown.
-    #[schemars(extend("x-cli" = true))]
-    markdown: Option<String>,
+    #[serde(flatten)]
+    ci: CiArguments,
 }
 
-pub fn tool() -> Tool {
+pub fn tool(guard: Guard) -> Tool {
     Tool {
         name: "run_gates",
-        description: "Run the checks in testloop.toml that a change calls for, and get a verdict: passed, failed, \
-            incomplete or needs_review. premerge chooses them from the diff, and says why.",
+        description: "Run the checks in testloop.toml that a change calls for, and the guard: passed, failed, \
+            incomplete or needs_review.",
         availability: Availability::In(Toolset::Gates),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
@@ -53,12 +49,16 @@ pub fn tool() -> Tool {
         command: &["gates"],
         positional: &[],
         waits: true,
-        paged: &["checks", "unmapped"],
-        operation: operation(run_gates),
+        paged: &["checks", "unmapped", "findings"],
+        operation: operation(move |call, arguments| run_gates(call, guard, arguments)),
     }
 }
 
-fn run_gates(call: &Call, arguments: RunGates) -> Result<JobOrAnswer<GateRun>> {
+fn run_gates(
+    call: &Call,
+    guard: Guard,
+    arguments: RunGates,
+) -> Result<Delivered<JobOrAnswer<GateRun>>> {
     let stage = arguments.stage.unwrap_or_default();
     if stage != Stage::Full && (!arguments.tags.is_empty() || arguments.shard.is_some()) {
         return Err(Problem::bad_argument(
@@ -75,22 +75,20 @@ fn run_gates(call: &Call, arguments: RunGates) -> Result<JobOrAnswer<GateRun>> {
         shard: arguments.shard.as_deref().map(parse_shard).transpose()?,
         update_budgets: arguments.update_budgets,
     };
-    let reply = if arguments.audit {
-        JobOrAnswer::Answer(audit(call.workspace, stage)?)
-    } else {
-        call.finish(start(call.workspace, request)?)?
-    };
-    let run = match &reply {
-        JobOrAnswer::Job(job) => &job.result,
-        JobOrAnswer::Answer(run) => run,
-    };
-    if let Some(path) = &arguments.junit {
-        write_export(path, &export::junit(run))?;
-    }
-    if let Some(path) = &arguments.markdown {
-        write_export(path, &export::markdown(run))?;
-    }
-    Ok(reply)
+    let workspace = call.workspace;
+    deliver(
+        call,
+        &arguments.ci,
+        export::TITLE,
+        |ci| match arguments.audit {
+            true => audit(workspace, stage).map(JobOrAnswer::Answer),
+            false => call.finish(start(workspace, ci, guard, request)?),
+        },
+        |reply| match reply {
+            JobOrAnswer::Job(job) => export::report(workspace, &job.result, job.status.as_str()),
+            JobOrAnswer::Answer(run) => export::report(workspace, run, "planned"),
+        },
+    )
 }
 
 fn parse_shard(text: &str) -> Result<Shard> {

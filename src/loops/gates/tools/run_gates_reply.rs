@@ -9,6 +9,8 @@ use crate::engine::tool::{Exit, Page, Reply, write_comparison};
 use crate::loops::gates::plan::runs_at_every_stage;
 use crate::loops::gates::result::{CheckResult, GateRun, GateVerdict, Stage, Status};
 
+const MAX_FINDINGS: usize = 5;
+
 /// A plan or an audit: an answer for which no check ran.
 impl Reply for GateRun {
     fn write(&self, page: &mut Page) {
@@ -50,6 +52,10 @@ impl Reply for JobResult<GateRun> {
             GateVerdict::Failed => page.line(format!(
                 "Next: fix what failed, and run the gates again. \
                  Full output is in .testloop/state/runs/{run_id}/."
+            )),
+            GateVerdict::NeedsReview if !run.findings.is_empty() => page.line(format!(
+                "Next: {} This is not a pass.",
+                run.findings[0].remedy
             )),
             GateVerdict::NeedsReview => page.line(
                 "Next: restore the gates, or have a person confirm the change. This is not a pass.",
@@ -128,6 +134,14 @@ fn scope(run: &GateRun) -> String {
     if let Some(filter) = &run.partial {
         parts.push(format!("only the smokes of {}", text::clip(filter, 100)));
     }
+    let reused = run
+        .checks
+        .iter()
+        .filter(|check| check.reused_from.is_some());
+    match reused.count() {
+        0 => {}
+        count => parts.push(format!("{count} reused")),
+    }
     if run.stage == Stage::Pr && run.left_out > 0 {
         parts.push(format!("{} more at later stages", run.left_out));
     }
@@ -161,7 +175,12 @@ fn write_details(run: &GateRun, page: &mut Page, run_id: Option<&str>) {
     if !problem_names_them {
         write_names("Unmapped", &run.unmapped, page);
     }
-    write_names("Needs review", &run.reviews, page);
+    write_names(
+        "Needs review",
+        &Vec::from_iter(run.reviews_of_settings()),
+        page,
+    );
+    write_findings(run, page);
     if let Some(comparison) = &run.release {
         write_release(comparison, page);
     }
@@ -196,6 +215,25 @@ fn write_checks(mut checks: Vec<&CheckResult>, page: &mut Page, run_id: Option<&
         let left_out = text::counted(checks.len() - next, "check");
         page.line(format!("{left_out} left out: {call}"));
     }
+}
+
+fn write_findings(run: &GateRun, page: &mut Page) {
+    for finding in run.findings.iter().take(MAX_FINDINGS) {
+        page.block("Needs review: ", &text::clip(&finding.in_words(), 400));
+    }
+    if let Some(more) = run
+        .findings
+        .get(MAX_FINDINGS..)
+        .filter(|more| !more.is_empty())
+    {
+        let more = text::counted(more.len(), "more finding");
+        page.line(format!("The JSON format has {more}."));
+    }
+    let changes = run.behaviour_changes.iter();
+    let changes: Vec<_> = changes
+        .map(|change| format!("{} ({})", change.in_words(), change.reason))
+        .collect();
+    write_names("Changes of behaviour", &changes, page);
 }
 
 fn write_names(title: &str, names: &[impl AsRef<str>], page: &mut Page) {

@@ -12,7 +12,7 @@ use crate::base::types::{Problem, ProblemCode, Result, RunKind, RunStatus, diges
 use crate::base::workspace::Workspace;
 use crate::engine::jobs::{self, Job, JobResult, StartedJob};
 use crate::engine::tool::{
-    Availability, Call, Effect, Exit, InSession, Page, Reply, Tool, operation,
+    Availability, Call, Effect, Exit, InSession, Page, Reply, Tool, Toolset, operation,
 };
 use crate::loops::optimize::backend::Backend;
 use crate::loops::optimize::config::{ConfigFile, DEFAULT_FILE};
@@ -25,11 +25,10 @@ use crate::loops::optimize::trial_pool::as_trial;
 pub fn tool() -> Tool {
     Tool {
         name: "optimize_check",
-        description: "Prove a task pack sound: the oracle passes each task, and doing nothing \
-            fails it.",
-        availability: Availability::CliOnly,
+        description: "Prove a task pack sound: each task's solution passes, and doing nothing fails.",
+        availability: Availability::In(Toolset::Optimize),
         effect: Effect::RunsCode,
-        in_session: InSession::Ignored,
+        in_session: InSession::Allowed,
         takes_worktree: false,
         command: &["optimize", "check"],
         positional: &[],

@@ -43,7 +43,7 @@ struct LogStep {
     #[serde(default)]
     #[schemars(extend("x-masked" = true))]
     edit: String,
-    /// Only cross-checked: the server uses its own score.
+    /// Only cross-checked.
     #[schemars(range(min = 0, max = 1))]
     sel_hard: Option<f64>,
     /// Only cross-checked.

@@ -17,10 +17,8 @@ const SHOWN_PATHS: usize = 20;
 pub fn tool() -> Tool {
     Tool {
         name: "testing_session",
-        description: "Record a trial of a project's workflow, in files fit to commit, while the \
-            project stays untouched. status and stop list the files that changed. Text is \
-            screened for private details, and paths must be relative. Pass the id as `session` \
-            to other tools to have their runs logged.",
+        description: "Record a trial of a workflow that leaves the project untouched. status and stop list changed files. \
+            Private details are refused. Pass the id as `session` to other tools to log their runs.",
         availability: Availability::In(Toolset::Session),
         effect: Effect::Records,
         in_session: InSession::Ignored,

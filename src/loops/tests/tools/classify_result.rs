@@ -27,7 +27,7 @@ const IDS_PER_GROUP: usize = 3;
 pub fn tool() -> Tool {
     Tool {
         name: "classify_result",
-        description: "Say what kind each failure of a run is: real_defect, flake, test_bug, infra, stale_dep \
+        description: "Classify each failure of a run: real_defect, flake, test_bug, infra, stale_dep \
                 or config_drift. Gives the evidence and where the fix belongs. Runs no tests.",
         availability: Availability::In(Toolset::Tests),
         effect: Effect::Records,
@@ -47,7 +47,7 @@ struct ClassifyResult {
     run_id: Option<String>,
     /// Classify only this case.
     case: Option<String>,
-    /// A report file to import instead: JUnit XML, TRX, TAP, go test or jest JSON. It is marked unattested.
+    /// A report to import instead, unattested: JUnit XML, TRX, TAP, go test or jest JSON.
     report: Option<String>,
 }
 

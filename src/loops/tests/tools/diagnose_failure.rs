@@ -21,8 +21,8 @@ const EARLIER_RUNS_SEARCHED: u32 = 20;
 pub fn tool() -> Tool {
     Tool {
         name: "diagnose_failure",
-        description: "Probe one red case by running it again: in other orders, on an older revision in a scratch \
-                checkout, or many times. The finding becomes evidence for classify_result.",
+        description: "Probe one red case: run it in other orders, on an older revision, or many times. \
+            classify_result uses the finding.",
         availability: Availability::In(Toolset::Tests),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
@@ -37,7 +37,7 @@ pub fn tool() -> Tool {
 
 #[derive(Deserialize, JsonSchema)]
 struct DiagnoseFailure {
-    /// A case of an earlier test run. A unique end of its id is enough.
+    /// A unique end of its id is enough.
     case: String,
     /// order: find the test that pollutes it. base: does it fail on an older revision? stress: how often does it fail?
     probe: Probe,
@@ -46,7 +46,7 @@ struct DiagnoseFailure {
     /// For stress: how many trials. Default 20.
     #[schemars(range(min = 2, max = 1000))]
     repeats: Option<u32>,
-    /// Deadline for each start of the runner.
+    /// For each start of the runner.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     timeout_seconds: Option<u64>,
 }

@@ -1,11 +1,15 @@
 //! `testloop flaky`.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::analysis::triage::ReportedFlip;
 use crate::base::store::Flips;
 use crate::base::types::{Result, text};
+use crate::engine::testing::reported_flips;
 use crate::engine::tool::{Availability, Call, Effect, InSession, Page, Reply, Tool, operation};
 
 pub fn tool() -> Tool {
@@ -34,9 +38,30 @@ struct FlakyCases {
 }
 
 fn list_flaky(call: &Call, _: ListFlaky) -> Result<FlakyCases> {
-    Ok(FlakyCases {
-        cases: call.read_store()?.flips()?,
-    })
+    let store = call.read_store()?;
+    let mut cases = store.flips()?;
+    cases.extend(by_case(reported_flips(&store)?));
+    cases.sort_by_key(|case| std::cmp::Reverse(case.trees));
+    Ok(FlakyCases { cases })
+}
+
+fn by_case(reported: Vec<ReportedFlip>) -> impl Iterator<Item = Flips> {
+    let mut cases = BTreeMap::new();
+    for flip in reported {
+        let case = cases.entry(flip.id.clone()).or_insert(Flips {
+            id: flip.id,
+            trees: 0,
+            trials: 0,
+            red: 0,
+            order_dependent: false,
+            attested: false,
+        });
+        let red = flip.failures.len() as u32;
+        case.trees += 1;
+        case.trials += flip.passes + red;
+        case.red += red;
+    }
+    cases.into_values()
 }
 
 impl Reply for FlakyCases {
@@ -46,12 +71,12 @@ impl Reply for FlakyCases {
             text::counted(self.cases.len(), "case")
         ));
         let next = page.list(&self.cases, |page, index, case| {
-            let note = if case.order_dependent {
-                "; order-dependent"
-            } else {
-                ""
+            let (unit, note) = match (case.attested, case.order_dependent) {
+                (false, _) => ("commit", "; unattested, from imported reports"),
+                (true, true) => ("tree", "; order-dependent"),
+                (true, false) => ("tree", ""),
             };
-            let trees = text::counted(case.trees as usize, "tree");
+            let trees = text::counted(case.trees as usize, unit);
             page.line(format!(
                 "{}. {}: on {trees}, red in {} of {} trials{note}",
                 index + 1,

@@ -2,6 +2,7 @@
 
 mod classify_result;
 mod diagnose_failure;
+mod import_history;
 mod list_flaky;
 mod run_tests;
 
@@ -15,5 +16,6 @@ pub fn tools(start: run_tests::StartTests) -> Vec<Tool> {
         classify_result::tool(),
         diagnose_failure::tool(),
         list_flaky::tool(),
+        import_history::tool(),
     ]
 }

@@ -33,9 +33,8 @@ const RUN_LISTS: &[&str] = &[
 pub fn tool(start: StartTests) -> Tool {
     Tool {
         name: "run_tests",
-        description: "Run the project's tests and get a verdict: green, red, or error (not to be trusted). \
-                Failures come grouped by cause, with file:line, expected and actual, and what changed since \
-                the last run. Each red case is rerun to reveal flips; a later pass never replaces the first red.",
+        description: "Run the project's tests: green, red, or error (not to be trusted). Failures come grouped by cause, \
+            with file:line, expected and actual. Red cases are rerun to reveal flakes, and stay red.",
         availability: Availability::In(Toolset::Tests),
         effect: Effect::RunsCode,
         in_session: InSession::Logged,
@@ -57,13 +56,13 @@ struct RunTests {
     tests: Vec<String>,
     /// Only ids with this text, in any case.
     keyword: Option<String>,
-    /// Run the cases that were red when they last ran.
+    /// Only those that last failed.
     #[serde(default)]
     only_failed: bool,
     /// Run only what the edits since the last run can reach. The fastest choice while you work.
     #[serde(default)]
     affected: bool,
-    /// Try the likeliest failures first, and answer at the first red.
+    /// Likeliest failures first; stop at the first red.
     #[serde(default)]
     fail_fast: bool,
     /// Rewrite snapshots. Never green.
@@ -72,7 +71,7 @@ struct RunTests {
     /// Further runs of each red case. Default 2.
     #[schemars(range(min = MIN_RERUNS, max = 100))]
     reruns: Option<u32>,
-    /// Deadline for each start of a runner. Default: the suite's, or 600.
+    /// For each start of a runner. Default: the suite's, or 600.
     #[schemars(range(min = 1, max = MAX_SECONDS))]
     timeout_seconds: Option<u64>,
 }
