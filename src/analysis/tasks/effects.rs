@@ -119,6 +119,11 @@ impl<'a> Resolver<'a> {
             [shell, option, script, ..] if is_a_shell(shell) && option.ends_with('c') => {
                 return self.add_script(folder, script, depth + 1, effects);
             }
+            [program, .., option, script]
+                if program == "nix-shell" && ["--command", "--run"].contains(&option.as_str()) =>
+            {
+                return self.add_script(folder, script, depth + 1, effects);
+            }
             [program, scripts @ ..] if program == "concurrently" => {
                 let scripts = programs::operands(scripts)
                     .join("\n")

@@ -39,7 +39,7 @@ const CHANGE_EVENTS: &[&str] = &["merge_group", "pull_request", "push", "workflo
 static SECRET: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bsecrets\.(\w+)"));
 /// These raise a rate limit, or let a result be uploaded or cached. A check runs without them.
 static OPTIONAL_SECRET: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)^(GITHUB_TOKEN$|CODECOV|COVERALLS|TURBO_|NX_)"));
+    LazyLock::new(|| pattern(r"(?i)^(GITHUB_TOKEN$|CODECOV|COVERALLS|CACHIX|SCCACHE|TURBO_|NX_)"));
 static OTHER_SYSTEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)windows|macos"));
 static FOR_A_RELEASE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[^!|]*(refs/tags/|event_name == '(release|schedule|workflow_dispatch)')[^|]*$")
@@ -202,6 +202,7 @@ impl Job<'_> {
                 obstacle: self
                     .obstacle(outer, script, &variables)
                     .or(folder.is_none().then_some(Obstacle::NeedsCi)),
+                inherits_secrets: variables.values().any(|value| has_a_secret(value)),
                 folder: folder.unwrap_or_default(),
                 script: expressions::without_unknown(script),
                 own_variables: step["env"]
@@ -236,12 +237,13 @@ impl Job<'_> {
 
     fn obstacle(&self, step: &Value, script: &str, variables: &Variables) -> Option<Obstacle> {
         let conditions = self.conditions(step);
-        let texts = variables.values().map(String::as_str).chain([script]);
-        let mut secrets = texts.flat_map(|text| SECRET.captures_iter(text));
+        let is_for_this_step =
+            |name: &String| step["env"].get(name).is_some() || script.contains(name);
+        let mut own_variables = variables.iter().filter(|(name, _)| is_for_this_step(name));
         let is_for_another_system = |condition: &String| {
             OTHER_SYSTEM.is_match(condition) && !condition.contains(['!', '|'])
         };
-        if secrets.any(|secret| !OPTIONAL_SECRET.is_match(&secret[1])) {
+        if has_a_secret(script) || own_variables.any(|(_, value)| has_a_secret(value)) {
             Some(Obstacle::NeedsSecrets)
         } else if self.job.get("environment").is_some() {
             Some(Obstacle::InADeployingJob)
@@ -259,6 +261,11 @@ impl Job<'_> {
             is_foreign.then_some(Obstacle::ForAnotherPlatform)
         }
     }
+}
+
+fn has_a_secret(text: &str) -> bool {
+    let mut secrets = SECRET.captures_iter(text);
+    secrets.any(|secret| !OPTIONAL_SECRET.is_match(&secret[1]))
 }
 
 fn composite_action(files: &Files, step: &Value) -> Option<Value> {

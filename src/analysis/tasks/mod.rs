@@ -119,6 +119,8 @@ struct Step {
     /// The names of those that are set for this step alone.
     own_variables: Vec<String>,
     obstacle: Option<Obstacle>,
+    /// Its job or its workflow gives a secret to every step.
+    inherits_secrets: bool,
     /// Its failure does not fail CI.
     is_advisory: bool,
     filter: Option<PathFilter>,

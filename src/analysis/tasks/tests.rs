@@ -185,3 +185,20 @@ fn an_unknown_program_is_a_check_by_its_job_and_each_target_stands_alone() {
         ["./bin/words", "make vet", "pytest -m slow"]
     );
 }
+
+#[test]
+fn a_secret_for_every_step_bars_tests_and_no_linter() {
+    let jobs = "on: push\nenv: {KEY: '${{ secrets.KEY }}'}\njobs:\n  ci:\n    \
+        steps: [run: nix-shell --run 'ruff check', run: bats live, run: mypy --key $KEY]";
+    let found = inventory(&[(WORKFLOW, jobs)], "pytest");
+    assert_eq!(commands(&found), ["nix-shell --run ruff check"]);
+    assert_eq!(reasons(&found)[0], ("bats live", Obstacle::NeedsSecrets));
+    assert_eq!(reasons(&found)[1].1, Obstacle::NeedsSecrets);
+}
+
+#[test]
+fn a_step_that_a_matrix_repeats_is_left_out_once() {
+    let jobs = "on: push\njobs:\n  b:\n    strategy: {matrix: {t: [a, b, c]}}\n    \
+        steps: [run: 'cargo build --target ${{ matrix.t }}']";
+    assert_eq!(inventory(&[(WORKFLOW, jobs)], "cargo").left_out.len(), 1);
+}

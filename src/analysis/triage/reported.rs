@@ -3,7 +3,6 @@
 //! A report names a test in its runner's own way: `tests.test_cart.Cart::test_total` stands for
 //! `pytest::tests/test_cart.py::Cart::test_total`. Both are therefore compared by their words.
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -41,13 +40,7 @@ impl ReportedFlip {
         if name_words.is_empty() || !own_words.ends_with(&name_words) {
             return false;
         }
-        let group_words = words(group);
-        let known = BTreeSet::from_iter(&own_words);
-        // Go's reports give a package's whole import path, of which an id has only the end.
-        let container = case.runner_id();
-        let container = words(container.container());
-        group_words.iter().all(|word| known.contains(word))
-            || group.contains('/') && group_words.ends_with(&container)
+        words(group).iter().all(|word| own_words.contains(word))
     }
 
     /// A report often has the exception's name in the message, and no source line.
@@ -105,8 +98,16 @@ mod tests {
                 "jest::src/cart.test.js::cart > adds",
                 true,
             ),
-            ("example.com/shop/cart::TestAdd", "go::cart::TestAdd", true),
-            ("example.com/shop/cart::TestAdd", "go::till::TestAdd", false),
+            (
+                "example.com/shop/cart::TestAdd",
+                "go::example.com/shop/cart::TestAdd",
+                true,
+            ),
+            (
+                "example.com/shop/cart::TestAdd",
+                "go::example.com/shop/till::TestAdd",
+                false,
+            ),
             ("shop::tests::adds", "cargo::shop/lib::tests::adds", true),
             (
                 "pytest::tests/test_a.py::test_b",
