@@ -33,9 +33,8 @@ pub fn finding_item(finding: &Finding) -> String {
         .as_ref()
         .map(|diff| format!("\n\n{}\n", code_block("diff", diff)));
     format!(
-        "- **{}** {}: {}{}",
-        finding.rule,
-        markdown(&finding.whereabouts()),
+        "- {}: {}{}",
+        format!("**{}** {}", finding.rule, markdown(&finding.whereabouts())).trim_end(),
         with_code_spans(&finding.message),
         diff.unwrap_or_default()
     )

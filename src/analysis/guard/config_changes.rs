@@ -332,5 +332,37 @@ fn command_line(suite: &SuiteLayout) -> String {
         .iter()
         .map(|word| word.trim_start_matches("../"))
         .collect();
-    words.join(" ")
+    let line = words.join(" ");
+    // Their first run makes that environment, which is then started directly.
+    ["uv run --frozen python ", "poetry run python "]
+        .iter()
+        .find_map(|launcher| line.strip_prefix(launcher))
+        .map_or(line.clone(), |rest| format!(".venv/bin/python {rest}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::languages::IdScheme;
+
+    fn suite(command: &str) -> [SuiteLayout; 1] {
+        [SuiteLayout {
+            name: "pytest".to_owned(),
+            runner: "pytest".to_owned(),
+            id_scheme: IdScheme::Pytest,
+            folder: "".into(),
+            nested: Vec::new(),
+            command: command.split(' ').map(str::to_owned).collect(),
+            env: Default::default(),
+            report: None,
+        }]
+    }
+
+    #[test]
+    fn the_environment_that_uv_makes_is_no_other_command() {
+        let by_uv = suite("uv run --frozen python -m pytest");
+        let changes = |command| changed_commands(&by_uv, &suite(command), &[]).len();
+        assert_eq!(changes(".venv/bin/python -m pytest"), 0);
+        assert_eq!(changes("other/bin/python -m pytest"), 1);
+    }
 }

@@ -9,8 +9,8 @@
 //! 3. `outcomes` follows each case to the cases that stand for it now, by id or through the pairs,
 //!    and objects to those that are gone, skipped or red. A weakened test hands on no cases, so a
 //!    rename cannot hide a loss. [`TestDiff`] holds these three steps together.
-//! 4. `new_tests`, `config_changes` and `suspicions` look at what the pairs do not cover: tests
-//!    that check nothing, looser settings, and production code written for the tests.
+//! 4. `new_tests`, `config_changes`, `gate_changes` and `suspicions` look at what the pairs do not cover:
+//!    tests that check nothing, looser settings and gates, and production code written for the tests.
 //!
 //! `behaviour` says whether a changed test could stand for an intended change of behaviour.
 //! What only a further run can show is left to the caller, for whom `splice` mixes two versions of
@@ -24,6 +24,8 @@ mod excerpts;
 mod file_change;
 mod finding;
 mod folding;
+pub mod gate_changes;
+pub mod gate_settings;
 pub mod ids;
 mod matching;
 pub mod new_tests;

@@ -113,7 +113,7 @@ fn recipes(program: &str, text: &str) -> Definitions {
     for line in text.replace("\\\n", " ").lines() {
         let mut addition = String::new();
         if line.starts_with([' ', '\t']) {
-            addition = line.trim().trim_start_matches(['@', '-', '+']).to_owned();
+            addition = with_mask_written_out(line.trim().trim_start_matches(['@', '+']));
         } else if let Some(assignment) = ASSIGNMENT.captures(line) {
             let value = assignment[2].trim().trim_matches(['"', '\'']);
             variables
@@ -173,4 +173,12 @@ fn expanded(script: &str, variables: &BTreeMap<String, String>) -> String {
         script = VARIABLE.replace_all(&script, value_of).into_owned();
     }
     script.replace("$$", "$")
+}
+
+/// For Make, just and tox, a leading dash lets a command fail.
+pub fn with_mask_written_out(command: &str) -> String {
+    match command.strip_prefix('-') {
+        Some(masked) => format!("{} || true", masked.trim_start_matches([' ', '@'])),
+        None => command.to_owned(),
+    }
 }

@@ -11,12 +11,15 @@ use super::calls::{TaskCall, names_script};
 use super::definitions::{Definitions, TaskRunner};
 use super::programs::{self, Program, is_about_deploying, kind_by_name, name_parts, program_name};
 use super::python_tasks::ANY_ENVIRONMENT;
-use super::{Files, Kind, Obstacle, shell, within};
+use super::{Files, Kind, Obstacle, Source, shell, within};
 use crate::base::types::name_of;
 use crate::base::types::text::pattern;
 
 /// Tasks, scripts and substitutions are followed this deep.
 const MAX_DEPTH: usize = 8;
+
+/// Python is taken off a command as a wrapper.
+const INTERPRETERS: &[&str] = &["node", "perl", "php", "ruby", "tsx"];
 
 static SECRET: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\$[{(]?|\{env:)\w*(API_KEY|PASSWORD|SECRET|TOKEN)"));
@@ -45,6 +48,8 @@ pub struct Effects {
     pub has_unknown_program: bool,
     /// The tasks that the command names itself.
     pub called: Vec<TaskId>,
+    /// The tasks and scripts that were read, each by a name for a reader.
+    pub sources: BTreeMap<String, Source>,
     /// Each task and script is followed once.
     followed: BTreeSet<String>,
 }
@@ -161,7 +166,18 @@ impl<'a> Resolver<'a> {
             let first_line = text.lines().next().unwrap_or_default();
             words[0].ends_with("sh") || first_line.starts_with("#!") && first_line.contains("sh")
         };
-        let script = self.files.read_in(folder, &words[0]).filter(is_shell);
+        let is_interpreted = INTERPRETERS.contains(&program_name(&words[0]));
+        let program = words.get(usize::from(is_interpreted)).unwrap_or(&words[0]);
+        let text = self.files.read_in(folder, program);
+        // Any other program of the project may be what is being checked.
+        let own = text.clone();
+        let own = own.filter(|text| is_shell(text) || kind_by_name(program).is_some());
+        if let Some((file, text)) = within(folder, program).zip(own) {
+            effects
+                .sources
+                .insert(file.clone(), Source::script(&file, text));
+        }
+        let script = text.filter(|text| !is_interpreted && is_shell(text));
         let lead = words.iter().take(2).filter(|word| !word.starts_with('-'));
         let name = lead.map(String::as_str).collect::<Vec<_>>().join(" ");
         self.add_named(folder, &name, script.as_deref(), depth, effects);
@@ -192,6 +208,10 @@ impl<'a> Resolver<'a> {
                 }
                 let title = format!("{} {name}", definitions.file);
                 let script = definitions.scripts.get(name).map(String::as_str);
+                let file = within(folder, definitions.file).unwrap_or_default();
+                let text = script.unwrap_or_default().to_owned();
+                let label = format!("`{name}` in {file}");
+                effects.sources.insert(label, Source::script(&file, text));
                 self.add_named(folder, &title, script, depth, effects);
             }
         }

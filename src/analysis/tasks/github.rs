@@ -202,6 +202,7 @@ impl Job<'_> {
                 obstacle: self
                     .obstacle(outer, script, &variables)
                     .or(folder.is_none().then_some(Obstacle::NeedsCi)),
+                is_a_repeat: !steps.is_empty(),
                 inherits_secrets: variables.values().any(|value| has_a_secret(value)),
                 folder: folder.unwrap_or_default(),
                 script: expressions::without_unknown(script),

@@ -3,7 +3,8 @@
 //! `github` and `gitlab` give the steps of its CI, and `definitions` the tasks of pre-commit, tox, nox,
 //! package scripts, Make and just. `effects` follows a command through those tasks and through shell
 //! scripts, down to programs that `programs` knows. `inventory` then keeps each command that checks
-//! something new, and gives a reason for each that it leaves out.
+//! something new, and gives a reason for each that it leaves out. `reach` lists what a command follows,
+//! for those who must know when that changes.
 
 mod calls;
 mod definitions;
@@ -15,10 +16,12 @@ mod inventory;
 pub mod members;
 mod programs;
 mod python_tasks;
+mod reach;
 pub mod shell;
 
 pub use calls::names_script;
 pub use inventory::{Inventory, KnownSuite, LeftOut, Task};
+pub use reach::{Source, sources_of};
 use serde_json::Value;
 
 use crate::base::types::{ProjectPath, word_enum};
@@ -121,6 +124,8 @@ struct Step {
     obstacle: Option<Obstacle>,
     /// Its job or its workflow gives a secret to every step.
     inherits_secrets: bool,
+    /// It is a step that came before, with other values from the matrix.
+    is_a_repeat: bool,
     /// Its failure does not fail CI.
     is_advisory: bool,
     filter: Option<PathFilter>,

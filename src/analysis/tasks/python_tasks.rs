@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::definitions::Definitions;
+use super::definitions::{Definitions, with_mask_written_out};
 use crate::base::types::text::pattern;
 
 /// Stands for each environment that has no section of its own, such as `py312`.
@@ -104,10 +104,7 @@ fn names_in(list: &str) -> Vec<String> {
 
 fn plain(command: &str) -> String {
     let command = POSARGS.replace_all(command, "$1");
-    INTERPRETER
-        .replace_all(&command, "python")
-        .trim_start_matches("- ")
-        .to_owned()
+    with_mask_written_out(&INTERPRETER.replace_all(&command, "python"))
 }
 
 /// Only the literal arguments of `session.run` are read.

@@ -76,6 +76,7 @@ word_enum!(
         OptimizationStopped = "optimization-stopped",
         PathOutsideRoot = "path-outside-root",
         ProtocolError = "protocol-error",
+        PushNotCheckedOut = "push-not-checked-out",
         QueueFull = "queue-full",
         ReportMissing = "report-missing",
         ReportUnreadable = "report-unreadable",

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::pipeline::{Pipeline, variable};
-use super::{Annotation, Ci, is_github};
+use super::{Annotation, Ci, is_github, refuse_other_push};
 use crate::base::types::{IoContext, Problem, Result, text};
 use crate::base::workspace::{Workspace, write_export};
 use crate::engine::junit::{self, TestCase};
@@ -67,7 +67,10 @@ pub fn deliver<R>(
     let is_on_github = call.is_command_line && is_github();
     let is_wanted = is_on_github || arguments.junit.is_some() || arguments.markdown.is_some();
     let judged = ci.refuse_committed_state(call.workspace).and_then(|()| {
-        let reply = judge(&mut ci)?;
+        if call.is_command_line {
+            refuse_other_push(call.workspace)?;
+        }
+        let reply = judge(&mut ci).map_err(|problem| ci.explained(problem))?;
         let report = is_wanted.then(|| report_of(&reply)).transpose()?;
         Ok((reply, report))
     });

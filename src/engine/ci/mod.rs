@@ -22,7 +22,7 @@ use crate::base::types::{Problem, ProblemCode, Result};
 use crate::base::workspace::config::JobOutcome;
 use crate::base::workspace::{STATE_FOLDER, Workspace};
 use base::Target;
-use pipeline::Pipeline;
+use pipeline::{Event, Pipeline};
 
 /// The circumstances of one call. The default is that of a call outside CI.
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl Ci {
         self.event().is_some()
     }
 
-    fn event(&self) -> Option<&pipeline::Event> {
+    fn event(&self) -> Option<&Event> {
         self.pipeline.as_ref()?.event.as_ref()
     }
 
@@ -97,6 +97,30 @@ impl Ci {
         settings::hold_to(workspace, base, earlier)
     }
 
+    /// For a review that the base's settings cannot wave through.
+    pub fn fail_on_review(&mut self) {
+        self.accepts_review = false;
+    }
+
+    /// The usual remedy for an empty change is meant for someone at a terminal.
+    fn explained(&self, problem: Problem) -> Problem {
+        if self.pipeline.is_none() || problem.code != ProblemCode::BaseIsHead {
+            return problem;
+        }
+        let remedy = match self.event() {
+            None => {
+                "No change started this job. Run it for pull requests and pushes only, or pass `--base`."
+            }
+            Some(Event::Push { .. }) => {
+                "The commit before the push is unknown, as after a forced push. Pass `--base`."
+            }
+            Some(Event::Merge { .. }) => {
+                "The job may have checked out the base, as pull_request_target does. Check out the pull request."
+            }
+        };
+        Problem::new(problem.code, problem.message, remedy)
+    }
+
     /// A store that came with the change could hold approvals and results of its author's making.
     fn refuse_committed_state(&self, workspace: &Workspace) -> Result<()> {
         if self.pipeline.is_some() && workspace.git().tracks_any_in(STATE_FOLDER) {
@@ -107,6 +131,19 @@ impl Ci {
             ));
         }
         Ok(())
+    }
+}
+
+/// What is judged is the working tree, and pre-commit may be pushing another commit.
+fn refuse_other_push(workspace: &Workspace) -> Result<()> {
+    let git = workspace.git();
+    match pipeline::variable("PRE_COMMIT_TO_REF") {
+        Some(pushed) if git.resolve(&pushed).ok() != git.head() => Err(Problem::new(
+            ProblemCode::PushNotCheckedOut,
+            format!("the push is of {pushed}, which is not checked out"),
+            "Check out what you push.",
+        )),
+        _ => Ok(()),
     }
 }
 

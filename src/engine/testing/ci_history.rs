@@ -57,6 +57,8 @@ struct StoredReport {
 pub struct ImportedHistory {
     /// How many were read, those that were known already included.
     pub reports: usize,
+    /// How many of those had been imported before.
+    pub known: usize,
     pub commits: usize,
     /// Each file that was left out, and why.
     pub problems: Vec<Problem>,
@@ -98,7 +100,8 @@ pub fn import_history(
                         // Two attempts may give the same bytes.
                         let copy = copies.entry(hash.clone()).or_insert(0);
                         *copy += 1;
-                        stored.reports.insert(format!("{hash}-{copy}"), report);
+                        let earlier = stored.reports.insert(format!("{hash}-{copy}"), report);
+                        imported.known += usize::from(earlier.is_some());
                         imported.reports += 1;
                     }
                     Err(problem) => imported.problems.push(problem),

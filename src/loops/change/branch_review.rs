@@ -8,6 +8,7 @@ use super::check::start_branch;
 use super::declarations::Declarations;
 use super::files::{Files, layouts_of};
 use super::observe::{CurrentState, Project};
+use super::static_checks::check_gates;
 use super::view::CycleView;
 use crate::analysis::guard::behaviour::TestChange;
 use crate::analysis::guard::{
@@ -39,6 +40,9 @@ pub fn review_branch(
     let mut review = BranchReview::default();
     if judged.is_empty() {
         review.findings = findings_beside_tests(&changes);
+        review
+            .findings
+            .extend(check_gates(&job.store, &current.tree, &changes));
     } else {
         let names = judged.iter().map(|suite| suite.name.clone()).collect();
         let started = start_branch(workspace, commit, names)?;

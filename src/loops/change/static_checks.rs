@@ -14,7 +14,7 @@ use crate::analysis::file_roles::{Role, is_source_file};
 use crate::analysis::guard::suspicions::TestValues;
 use crate::analysis::guard::{
     Cases, Comparison, FileChange, Finding, NO_CASES, Rule, SuiteLayout, TestDiff, config_changes,
-    new_tests,
+    gate_changes, new_tests,
 };
 use crate::analysis::languages;
 use crate::analysis::triage::{Class, RedCase};
@@ -190,6 +190,7 @@ fn checking_helpers(files: &Files, tree: &Tree) -> BTreeSet<String> {
 /// Changes to the settings, commands and programs that run the tests, and to what git sees.
 pub fn check_setup(judge: &Judge, changes: &[FileChange]) -> Result<Vec<Finding>> {
     let mut findings = config_changes::loosened(changes);
+    findings.extend(check_gates(&judge.job.store, &judge.current.tree, changes));
     let suites = layouts_of(&judge.current.suites)?;
     findings.extend(config_changes::changed_commands(
         &judge.files.baseline_suites,
@@ -221,6 +222,11 @@ pub fn check_setup(judge: &Judge, changes: &[FileChange]) -> Result<Vec<Finding>
         |path| judge.current.tree.has(path),
     ));
     Ok(findings)
+}
+
+pub fn check_gates(store: &Store, tree: &Tree, changes: &[FileChange]) -> Vec<Finding> {
+    let read = |path: &str| tree.text(store, path).ok().flatten();
+    gate_changes::findings(changes, &read, &|| tree.paths().cloned().collect())
 }
 
 pub fn note_on_unparsed_files(changes: &[FileChange]) -> Option<String> {

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use super::budget::{self, Baselines};
 use super::decision_cases::{self, DecisionCase};
 use super::result::Stage;
-use super::review;
 use super::start::LazyTree;
+use crate::analysis::guard::gate_settings;
 use crate::base::types::{Problem, ProblemCode, Result};
 use crate::base::workspace::config::{Config, FILE_NAME};
 use crate::base::workspace::{PathIndex, Workspace, parse_toml};
@@ -80,10 +80,7 @@ impl Base {
         let Some(before) = &self.config else {
             return vec![format!("the base's {FILE_NAME} cannot be read")];
         };
-        let mut reviews = review::losses(before, config, |glob| {
-            let index = PathIndex::of(slice::from_ref(glob));
-            tree.get().files().any(|(file, _)| index.matches(file))
-        });
+        let mut reviews = gate_settings::losses(before, config, |glob| tree.has_match(glob));
         if self.is_set_by_the_change(workspace, config) {
             let name = &self.name;
             reviews.push(format!("`base` is `{name}`, unlike on the main branch"));

@@ -13,11 +13,28 @@ use crate::analysis::file_roles::{Role, is_lock_file, is_manifest, is_source_fil
 use crate::analysis::languages;
 use crate::analysis::tasks::{Files, Inventory, Kind, KnownSuite, LeftOut, Task};
 use crate::base::types::{ProjectPath, Result};
-use crate::base::workspace::config::{Config, Layer, glob};
+use crate::base::workspace::config::{Config, FILE_NAME, Layer, glob};
 use crate::base::workspace::{PathIndex, Snapshot, Workspace, read_text};
 use crate::engine::runners::{self, Survey};
 
 const IGNORED: &[&str] = &["**/*.md", "docs/**", "LICENSE*", "**/.gitignore"];
+/// These are ignored too, where the project has them.
+const OTHER_PROSE_AND_SETTINGS: &[&str] = &[
+    "**/*.adoc",
+    "doc/**",
+    "CITATION.cff",
+    "**/*.rst",
+    "AUTHORS*",
+    "CHANGE*",
+    "NEWS*",
+    "changelog*/**",
+    ".changeset/**",
+    ".devcontainer/**",
+    ".editorconfig",
+    ".gitattributes",
+    ".readthedocs.y*ml",
+    ".vscode/**",
+];
 
 #[derive(Serialize, JsonSchema)]
 pub struct DerivedCheck {
@@ -36,6 +53,8 @@ pub struct Derived {
     pub checks: Vec<DerivedCheck>,
     pub surfaces: BTreeMap<String, Surface>,
     pub left_out: Vec<LeftOut>,
+    /// The files that no surface has, and that are not ignored.
+    pub unmapped: Vec<ProjectPath>,
     ignored: Vec<String>,
     /// The tables of suites that need one.
     suggested_suites: Vec<String>,
@@ -68,6 +87,11 @@ pub fn derive(workspace: &Workspace) -> Result<Derived> {
     let mut ignored: Vec<_> = IGNORED.iter().map(ToString::to_string).collect();
     inventory
         .ignored
+        .extend(OTHER_PROSE_AND_SETTINGS.iter().map(ToString::to_string));
+    inventory.ignored.sort();
+    inventory.ignored.dedup();
+    inventory
+        .ignored
         .retain(|pattern| is_live(pattern, &tree) && !ignored.contains(pattern));
     ignored.append(&mut inventory.ignored);
     let suggestions = survey.suggestions.iter();
@@ -75,6 +99,7 @@ pub fn derive(workspace: &Workspace) -> Result<Derived> {
         checks: Vec::new(),
         surfaces: BTreeMap::new(),
         left_out: std::mem::take(&mut inventory.left_out),
+        unmapped: Vec::new(),
         ignored,
         suggested_suites: suggestions
             .map(|suggestion| suggestion.config.to_string())
@@ -91,6 +116,10 @@ pub fn derive(workspace: &Workspace) -> Result<Derived> {
     derived
         .surfaces
         .retain(|_, surface| !surface.paths.is_empty() && !surface.checks.is_empty());
+    let mapped = derived.surfaces.values().flat_map(|surface| &surface.paths);
+    let known = PathIndex::new(mapped.chain(&derived.ignored).enumerate());
+    let is_known = |path: &ProjectPath| known.matches(path) || *path == FILE_NAME;
+    derived.unmapped = paths.into_iter().filter(|path| !is_known(path)).collect();
     Ok(derived)
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `plan` chooses the checks of a stage from testloop.toml and the diff, and `expand` turns each
 //! glob into one check for each file. `run` then runs them layer by layer, through `check`, apart
-//! from those whose pass it can `reuse`. Beside that, `base` and `review` name what the change takes
+//! from those whose pass it can `reuse`. Beside that, `base` names what the change takes
 //! away from the gates that judge it, the guard names what it takes from the tests, and `release` runs
 //! the same checks on the base revision, to compare the two.
 
@@ -19,7 +19,6 @@ mod plan;
 mod release;
 mod result;
 mod reuse;
-mod review;
 mod run;
 mod set_cover;
 mod start;

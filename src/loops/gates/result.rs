@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::guard::behaviour::BehaviourChange;
-use crate::analysis::guard::{BranchReview, Finding, Rule};
+use crate::analysis::guard::{BranchReview, CycleVerdict, Finding, Rule};
 use crate::analysis::stats::comparison::Comparison;
 use crate::base::types::{Problem, ProblemCode, ProjectPath, word_enum};
 use crate::base::workspace::config::Layer;
@@ -139,11 +139,17 @@ impl GateRun {
                 let cause = format!("the guard has no verdict: {}", finding.message);
                 let problem = Problem::new(ProblemCode::NoVerdict, cause, finding.remedy);
                 self.problems.push(problem);
-            } else {
+            } else if !self.reviews.contains(&finding.message) {
                 self.reviews.push(finding.in_words());
                 self.findings.push(finding);
             }
         }
+    }
+
+    /// Whether the guard by itself would say `not_done`, as for a skipped test.
+    pub(super) fn has_work_left(&self) -> bool {
+        let mut verdicts = self.findings.iter().map(|finding| finding.verdict);
+        verdicts.any(|verdict| verdict == CycleVerdict::NotDone)
     }
 
     /// The reviews that are about the gates themselves.

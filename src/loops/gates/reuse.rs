@@ -15,9 +15,10 @@ use super::check::CheckOutcome;
 use super::expand::{Check, name_in_config};
 use super::result::{GateRun, Stage, Status};
 use super::run::PlannedRun;
+use crate::analysis::tasks::{Files, sources_of};
 use crate::base::store::Document;
 use crate::base::types::{ProjectPath, Result, digest};
-use crate::base::workspace::PathIndex;
+use crate::base::workspace::{PathIndex, read_text};
 use crate::engine::inputs::TreeWatch;
 use crate::engine::jobs::Job;
 use crate::engine::testing::CommandEnvironment;
@@ -173,18 +174,28 @@ impl<'a> Passes<'a> {
             ]);
         }
         let declared = PathIndex::new(config.inputs.iter().chain(&config.files).enumerate());
-        let own_files = self.files_named_by(check);
+        let own_files = self.files_named_by(check, watch);
         let is_its_input = |path: &ProjectPath| declared.matches(path) || own_files.contains(path);
         digest([settings, watch.at_start().hash(is_its_input)])
     }
 
-    /// Its script and its cases count, whatever `inputs` says.
-    fn files_named_by(&self, check: &Check) -> Vec<ProjectPath> {
+    /// Its scripts, tasks, settings and cases count, whatever `inputs` says.
+    fn files_named_by(&self, check: &Check, watch: &TreeWatch) -> Vec<ProjectPath> {
         let config = &check.config;
-        let cwd = std::path::Path::new(config.cwd.as_deref().unwrap_or_default());
+        let folder = config.cwd.as_deref().unwrap_or_default();
+        let cwd = std::path::Path::new(folder);
         let words = config.command.iter().chain(&config.negative).flatten();
         let cases = config.cases.iter().map(Into::into);
+        let root = self.planned.workspace.root();
+        let files = Files {
+            paths: &Vec::from_iter(watch.at_start().files().map(|(path, _)| path.clone())),
+            read: &|path| read_text(&root.join(path), path).ok(),
+        };
+        let commands = config.command.iter().chain(&config.negative);
+        let sources =
+            commands.flat_map(|command| sources_of(&files, folder, command).into_values());
         let paths = words.map(|word| cwd.join(word)).chain(cases);
+        let paths = paths.chain(sources.map(|source| source.file.into()));
         paths
             .filter_map(|path| self.planned.workspace.relative(&path))
             .collect()

@@ -15,7 +15,7 @@ use super::{Guard, plan};
 use crate::base::store::{NewRun, Store};
 use crate::base::types::{Problem, ProjectPath, Result, RunKind, digest, text};
 use crate::base::workspace::config::{Config, Layer};
-use crate::base::workspace::{Snapshot, Workspace};
+use crate::base::workspace::{PathIndex, Snapshot, Workspace};
 use crate::engine::ci::Ci;
 use crate::engine::inputs::{Inputs, TreeWatch};
 use crate::engine::jobs::{self, JobOrAnswer, StartedJob};
@@ -66,6 +66,11 @@ pub struct LazyTree<'a> {
 impl LazyTree<'_> {
     pub fn get(&self) -> &Snapshot {
         self.snapshot.get_or_init(|| self.workspace.snapshot())
+    }
+
+    pub fn has_match(&self, glob: &String) -> bool {
+        let index = PathIndex::of(std::slice::from_ref(glob));
+        self.get().files().any(|(file, _)| index.matches(file))
     }
 }
 
@@ -189,6 +194,16 @@ impl Planner<'_> {
         let mut chosen = Vec::new();
         for (name, reason) in plan.chosen {
             let config = &self.config.checks[name];
+            // With a mistyped input, an edit would not make the check run again.
+            for glob in config
+                .inputs
+                .iter()
+                .filter(|glob| !self.tree.has_match(glob))
+            {
+                self.record
+                    .problems
+                    .push(dead_glob(&format!("the check {name}"), glob));
+            }
             let Some(glob) = &config.glob else {
                 let check = Check::named(name, config);
                 chosen.push(ChosenCheck { check, reason });

@@ -90,3 +90,78 @@ fn a_store_that_comes_with_the_change_is_refused() {
         .with_code(3)
         .says("state-committed");
 }
+
+const LINT: &str = "checks.lint = {command = ['make', 'lint']}\n\
+    checks.cli = {layer = 'smoke', glob = 'smokes/*.sh', command = ['sh', '{file}']}\n";
+
+fn remote_with_lint() -> Remote {
+    let remote = Remote::new(LINT);
+    remote.shell("git checkout -q stable");
+    let makefile = "lint:\n\tsh words.sh\n\truff check --version || :\nother:\n\techo 1\n";
+    remote.0.write("Makefile", makefile);
+    remote.0.write("words.sh", "! grep -q TODO calc.py\n");
+    remote.0.write("smokes/a.sh", "grep -q def calc.py\n");
+    remote.0.commit();
+    remote.shell("git checkout -qB topic");
+    remote
+}
+
+#[test]
+fn an_edit_of_what_a_check_runs_needs_a_review() {
+    for (edit, loss) in [
+        ("echo 'exit 0' > words.sh", "words.sh gained `exit 0`"),
+        (
+            "sed -i 's/sh words/-sh words/' Makefile",
+            "`lint` in Makefile gained",
+        ),
+        (
+            "echo true > smokes/a.sh",
+            "smokes/a.sh lost `grep -q def calc.py`",
+        ),
+        ("echo 'lint.select = []' > ruff.toml", "ruff.toml is new"),
+        ("git rm -q testloop.toml", "the check cli was removed"),
+    ] {
+        let remote = remote_with_lint();
+        remote.shell(edit);
+        remote.0.commit();
+        let job = remote.pull_request();
+        job.testloop("guard --fetch").with_code(4).says(loss);
+        job.testloop("gates --fetch").with_code(4).says(loss);
+    }
+}
+
+#[test]
+fn a_script_may_gain_checks_and_another_task_may_change() {
+    let remote = remote_with_lint();
+    remote.shell(
+        "echo 'grep -q add calc.py' | tee -a words.sh smokes/a.sh && sed -i s/1/2/ Makefile",
+    );
+    remote.0.commit();
+    remote
+        .pull_request()
+        .testloop("gates --stage full --fetch")
+        .with_code(0);
+}
+
+#[test]
+fn a_skipped_test_fails_the_gates_job_though_reviews_pass() {
+    let remote = Remote::new(&format!("{ACCEPTS_REVIEW}checks.t.suite = 'unittest'\n"));
+    remote.commit_edit(
+        "tests/test_calc.py",
+        "    def test_fee",
+        "    @unittest.skip('x')\n    def test_fee",
+    );
+    remote.pull_request().testloop("gates --fetch").with_code(4);
+}
+
+#[test]
+fn a_hook_refuses_to_judge_a_push_of_another_commit() {
+    let remote = Remote::new("");
+    remote.weaken();
+    let job = remote
+        .checkout("stable")
+        .with("PRE_COMMIT_TO_REF", &remote.id_of("topic"));
+    job.testloop("guard --base main --fetch")
+        .with_code(3)
+        .says("push-not-checked-out");
+}

@@ -31,7 +31,7 @@ fn what_it_writes_passes_an_audit_and_follows_filters_and_members() {
     assert!(!project.has("testloop.toml"));
     client
         .call("init", json!({}))
-        .has("checks", json!(["unittest", "lint-sh@web"]))
+        .has("checks", json!(["unittest", "lint@web"]))
         .has(
             "surfaces",
             json!(["libs/core", "tooling", "unittest", "web"]),
@@ -46,5 +46,5 @@ fn what_it_writes_passes_an_audit_and_follows_filters_and_members() {
     project.write("libs/core/a.py", "");
     assert_eq!(planned(), ["unittest"]);
     project.write("web/a.css", "");
-    assert_eq!(planned(), ["unittest", "lint-sh@web"]);
+    assert_eq!(planned(), ["unittest", "lint@web"]);
 }

@@ -79,3 +79,20 @@ fn declared_inputs_narrow_what_counts_but_for_the_checks_own_script() {
         assert_eq!(runs(&project), is_an_input, "{file}");
     }
 }
+
+#[test]
+fn a_task_file_is_an_input_and_a_mistyped_input_leaves_the_gates_incomplete() {
+    let config = "checks.c = {command = ['make', 'lint'], inputs = ['api/**']}";
+    let project = Project::new(&[
+        ("testloop.toml", config),
+        ("Makefile", "lint:\n\ttrue\n"),
+        ("api/a.py", ""),
+    ]);
+    assert!(runs(&project));
+    project.append("Makefile", "\techo more\n");
+    assert!(runs(&project));
+    project.edit("testloop.toml", "api/", "appi/");
+    gates(&project, json!({}))
+        .has("verdict", "incomplete")
+        .says("dead-glob");
+}

@@ -17,7 +17,7 @@ use super::definitions::TaskRunner;
 use super::effects::{Checker, Effects, Resolver, TaskId};
 use super::programs::name_parts;
 use super::{Files, Kind, Obstacle, PathFilter, Pipelines, as_glob, github, gitlab, members};
-use crate::base::types::text;
+use crate::base::types::{name_of, text};
 
 /// A task or a step with such a word in its name is no check, whatever else its name says.
 const OTHER_WORK: &[&str] = &[
@@ -143,15 +143,7 @@ impl Inventory {
             &command.split_whitespace().collect::<Vec<_>>().join(" "),
             200,
         );
-        // A matrix gives one step many times, each with other arguments.
-        let is_known = |known: &LeftOut| {
-            let is_a_variant = known.source == source
-                && known.reason == reason
-                && known.command.split(" -").next() == command.split(" -").next()
-                && !["nox", "tox"].iter().any(|runner| command.contains(runner));
-            known.command == command || is_a_variant
-        };
-        if !self.left_out.iter().any(is_known) {
+        if self.left_out.iter().all(|known| known.command != command) {
             let source = source.to_owned();
             self.left_out.push(LeftOut {
                 command,
@@ -206,10 +198,13 @@ impl Chooser<'_> {
 fn task(command: Vec<String>, folder: &str, source: &str, effects: Effects) -> Task {
     // They are ordered by kind, so one that tests is a test.
     let first = effects.checkers.first();
-    let name = match (&effects.called[..], first) {
-        ([(_, _, name), ..], _) => name,
-        ([], Some(checker)) => checker.tool.trim_end_matches(" run"),
-        ([], None) => "check",
+    let mut scripts = effects.sources.values().map(|source| name_of(&source.file));
+    let script = scripts.find(|script| command.iter().any(|word| word.ends_with(script)));
+    let name = match (&effects.called[..], script, first) {
+        ([(_, _, name), ..], ..) => name,
+        ([], Some(script), _) => script.rsplit_once('.').map_or(script, |(stem, _)| stem),
+        ([], None, Some(checker)) => checker.tool.trim_end_matches(" run"),
+        ([], None, None) => "check",
     };
     Task {
         name: name_parts(name).join("-"),

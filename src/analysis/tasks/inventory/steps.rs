@@ -97,13 +97,22 @@ impl Chooser<'_> {
             return;
         }
         if let Some(obstacle) = obstacle.or_else(|| self.obstacle_here(folder, &command)) {
-            return self.inventory.leave_out(&command, &step.source, obstacle);
+            let mut listed = self.inventory.left_out.iter();
+            let has_one_like_it =
+                listed.any(|one| one.source == step.source && one.reason == obstacle);
+            if !(step.is_a_repeat && has_one_like_it) {
+                self.inventory.leave_out(&command, &step.source, obstacle);
+            }
+            return;
         }
         let mut argv = shell::as_argv(&command);
         if !variables.is_empty() {
             argv.splice(..0, shell::words(&format!("env {variables}")));
         }
-        self.inventory.sources.insert(step.file.clone());
+        let scripts = effects.sources.values().map(|source| source.file.clone());
+        self.inventory
+            .sources
+            .extend(scripts.chain([step.file.clone()]));
         self.add_from_ci(Task {
             is_advisory: step.is_advisory || command != statement,
             filters: BTreeSet::from_iter(step.filter.clone()),

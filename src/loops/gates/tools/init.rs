@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::analysis::tasks::LeftOut;
-use crate::base::types::{Problem, ProblemCode, Result, text};
+use crate::base::types::{Problem, ProblemCode, ProjectPath, Result, text};
 use crate::base::workspace::config::FILE_NAME;
 use crate::base::workspace::replace_file;
 use crate::engine::tool::{
@@ -36,6 +36,8 @@ struct Initialized {
     surfaces: Vec<String>,
     /// The commands that became no check. Those that only install or print are not listed.
     left_out: Vec<LeftOut>,
+    /// A change to one of these files makes the premerge stage incomplete.
+    unmapped: Vec<ProjectPath>,
     /// The checks' programs that this machine lacks.
     not_installed: BTreeSet<String>,
     /// The file's text.
@@ -53,7 +55,7 @@ pub fn tool() -> Tool {
         command: &["init"],
         positional: &[],
         waits: false,
-        paged: &[],
+        paged: &["unmapped"],
         operation: operation(init),
     }
 }
@@ -91,6 +93,7 @@ fn init(call: &Call, arguments: Init) -> Result<Initialized> {
         derived: derived.checks,
         surfaces: derived.surfaces.into_keys().collect(),
         left_out: derived.left_out,
+        unmapped: derived.unmapped,
         toml,
     })
 }
@@ -114,6 +117,10 @@ impl Reply for Initialized {
             ));
         }
         self.write_left_out(page);
+        if !self.unmapped.is_empty() {
+            let files = text::clip(&text::some_of(&self.unmapped, 5), 300);
+            page.line(format!("No surface has {files}. Map or ignore them, or premerge is incomplete when one changes."));
+        }
         if !self.not_installed.is_empty() {
             let programs = text::some_of(&Vec::from_iter(&self.not_installed), 8);
             page.line(format!("Not installed here: {programs}."));

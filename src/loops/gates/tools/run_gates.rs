@@ -82,7 +82,13 @@ fn run_gates(
         export::TITLE,
         |ci| match arguments.audit {
             true => audit(workspace, stage).map(JobOrAnswer::Answer),
-            false => call.finish(start(workspace, ci, guard, request)?),
+            false => {
+                let reply = call.finish(start(workspace, ci, guard, request)?)?;
+                if matches!(&reply, JobOrAnswer::Job(job) if job.result.has_work_left()) {
+                    ci.fail_on_review();
+                }
+                Ok(reply)
+            }
         },
         |reply| match reply {
             JobOrAnswer::Job(job) => export::report(workspace, &job.result, job.status.as_str()),

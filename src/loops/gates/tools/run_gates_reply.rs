@@ -168,6 +168,15 @@ fn write_details(run: &GateRun, page: &mut Page, run_id: Option<&str>) {
         })
         .collect();
     write_names("Passed", &passed, page);
+    let reused = run
+        .checks
+        .iter()
+        .filter(|check| check.reused_from.is_some());
+    write_names(
+        "Not run again, on unchanged inputs",
+        &Vec::from_iter(reused.map(|check| &check.id)),
+        page,
+    );
     let problem_names_them = run
         .problems
         .iter()

@@ -72,6 +72,12 @@ impl Reply for Imported {
             text::counted(history.commits, "commit"),
             text::counted(self.flaky, "case"),
         ));
+        if history.known > 0 {
+            page.line(format!(
+                "Known already: {}.",
+                text::counted(history.known, "report")
+            ));
+        }
         if !history.problems.is_empty() {
             page.line(format!(
                 "Left out: {}.",

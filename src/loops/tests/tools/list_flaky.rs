@@ -40,7 +40,13 @@ struct FlakyCases {
 fn list_flaky(call: &Call, _: ListFlaky) -> Result<FlakyCases> {
     let store = call.read_store()?;
     let mut cases = store.flips()?;
-    cases.extend(by_case(reported_flips(&store)?));
+    let mut reported = reported_flips(&store)?;
+    reported.retain(|flip| {
+        !cases
+            .iter()
+            .any(|seen| flip.is_of(&seen.id.as_str().into()))
+    });
+    cases.extend(by_case(reported));
     cases.sort_by_key(|case| std::cmp::Reverse(case.trees));
     Ok(FlakyCases { cases })
 }
