@@ -10,6 +10,8 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("reports") => fuzzing::reports,
         Ok("output") => fuzzing::output,
         Ok("files") => fuzzing::files,
+        Ok("tasks") => fuzzing::tasks,
+        Ok("messages") => fuzzing::messages,
         Ok("source") => fuzzing::source,
         _ => panic!("set FUZZ_TARGET to a folder name in fuzz/seeds"),
     });

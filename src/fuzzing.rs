@@ -2,15 +2,22 @@
 
 use std::sync::LazyLock;
 
+use crate::analysis::file_roles::build_file;
 use crate::analysis::formats::javascript::Thrown;
 use crate::analysis::formats::libtest::Transcript;
 use crate::analysis::formats::trace::Reported;
 use crate::analysis::formats::{Places, ReportReader, coverage, rust_panic};
 use crate::analysis::languages::Outline;
-use crate::base::types::{Outcome, RunnerId, RunnerTrial, text};
+use crate::analysis::languages::javascript::imports::Imports;
+use crate::analysis::languages::python::definitions::Definitions;
+use crate::analysis::languages::rewriting::{Mark, Program, Spoiling};
+use crate::analysis::tasks::{Files, Inventory, shell, sources_of};
+use crate::base::types::{Outcome, ProjectPath, RunnerId, RunnerTrial, text};
 use crate::base::workspace::Workspace;
+use crate::front::hooks::codecs;
+use crate::front::setup::Client;
 use crate::loops::optimize::Image;
-use crate::loops::scenario::GroundTruth;
+use crate::loops::scenario::{GroundTruth, Pointers, assertions, read_reply};
 
 /// The parsers resolve paths against a project. The folder lasts as long as the process.
 struct EmptyProject {
@@ -78,10 +85,102 @@ pub fn files(bytes: &[u8]) {
     }
 }
 
-/// The outlines of source files.
+/// Workflows, task files and shell scripts, and the test settings of Java's build files.
+pub fn tasks(bytes: &[u8]) {
+    let text = text::decode(bytes);
+    let names = ".github/workflows/a.yml .gitlab-ci.yml Makefile justfile tox.ini noxfile.py package.json lint.sh";
+    let paths: Vec<ProjectPath> = names.split(' ').map(Into::into).collect();
+    let read = |wanted: &str| {
+        paths
+            .iter()
+            .any(|path| *path == wanted)
+            .then(|| text.to_string())
+    };
+    let files = Files {
+        paths: &paths,
+        read: &read,
+    };
+    for task in Inventory::of(&files, &[]).tasks {
+        assert!(!task.command.is_empty(), "a check has no command");
+    }
+    sources_of(&files, "", &shell::as_argv("sh lint.sh"));
+    for name in ["pom.xml", "build.gradle"] {
+        let file = build_file(&name.into()).expect("it is a build file");
+        (file.test_settings)(&text);
+    }
+}
+
+/// What agents answer, what hooks are sent, and promptfoo's assertions.
+pub fn messages(bytes: &[u8]) {
+    let text = text::decode(bytes);
+    let own_pointers = Pointers {
+        output: Some("/a".to_owned()),
+        tool_calls: Some("/b".to_owned()),
+    };
+    for (pointers, is_stream) in [
+        (Pointers::default(), true),
+        (Pointers::default(), false),
+        (own_pointers, true),
+    ] {
+        if let Ok(reply) = read_reply(&text, &pointers, is_stream) {
+            assert!(
+                !reply.text.is_empty() || !reply.calls.is_empty(),
+                "an empty reply is an answer"
+            );
+        }
+    }
+    let json: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    for assertion in [&assertions::of_cell(&text), &json] {
+        let _ = assertions::convert(assertion, &assertion["value"]);
+    }
+    let clients = [
+        Client::ClaudeCode,
+        Client::Codex,
+        Client::Copilot,
+        Client::Cursor,
+        Client::Gemini,
+    ];
+    for codec in clients.into_iter().filter_map(codecs::of) {
+        codec.read(&json);
+    }
+}
+
+/// Each way in which the proof rewrites a file.
+fn rewrite(path: &str, text: &str) {
+    let Some(program) = Program::parse(path, text) else {
+        return;
+    };
+    let mark = Mark {
+        folder: "marks",
+        number: 0,
+    };
+    let statements = program.statements();
+    let probed = statements
+        .iter()
+        .filter(|statement| statement.takes_a_probe());
+    let marked: Vec<_> = probed.map(|statement| (statement, mark)).collect();
+    program.reporting(mark.folder, program.probes(&marked));
+    let lines = (1..=text.lines().count() as u32).collect();
+    for mutant in statements
+        .iter()
+        .flat_map(|statement| statement.mutants(&lines))
+    {
+        program.with(vec![mutant.splice]);
+    }
+    for function in program.functions() {
+        for how in [Spoiling::WrongResults, Spoiling::NoWork] {
+            program.with(function.spoiled(how, mark).unwrap_or_default());
+        }
+    }
+}
+
+/// The outlines, names and imports of source files, and their rewriting.
 pub fn source(bytes: &[u8]) {
     let text = text::decode(bytes);
-    for path in ["a.py", "a.rs", "a.ts", "a.go"] {
+    Definitions::of(&text);
+    Imports::of(&text);
+    for path in ["a.py", "a.rs", "a.ts", "a.go", "A.java"] {
+        rewrite(path, &text);
         for is_test_side in [true, false] {
             let Some(outline) = Outline::of(path, &text, is_test_side) else {
                 continue;
@@ -98,7 +197,7 @@ pub fn source(bytes: &[u8]) {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::ops::Range;
     use std::path::Path;
 
@@ -128,7 +227,7 @@ mod tests {
     }
 
     /// Replaces a few bytes with some from a seed, or one time in three with awkward characters.
-    fn splice(random: &mut Rng, bytes: &mut Vec<u8>, seeds: &[Vec<u8>]) {
+    pub fn splice(random: &mut Rng, bytes: &mut Vec<u8>, seeds: &[Vec<u8>]) {
         let seed = seeds[random.usize(..seeds.len())].as_slice();
         let donor = random
             .choice([seed, seed, AWKWARD_TEXT.as_bytes()])
@@ -160,6 +259,8 @@ mod tests {
         try_mutations("reports", super::reports, 1500);
         try_mutations("output", super::output, 500);
         try_mutations("files", super::files, 1500);
+        try_mutations("tasks", super::tasks, 100);
+        try_mutations("messages", super::messages, 1000);
         try_mutations("source", super::source, 80);
     }
 
@@ -170,6 +271,8 @@ mod tests {
                 let text = format!("{}1{}", open.repeat(depth), close.repeat(depth));
                 super::reports(text.as_bytes());
                 super::files(text.as_bytes());
+                super::tasks(text.as_bytes());
+                super::messages(text.as_bytes());
                 super::source(format!("def test_a():\n    assert {text}").as_bytes());
             }
         }

@@ -4,6 +4,7 @@
 #   - Lowercase it.                     - Collapse repeated `-`.
 #   - Replace `A` with `B`.             - Trim `-` from both ends.
 #   - Remove the characters `ABC`.
+skill=${TESTLOOP_SKILL_DIR:+$TESTLOOP_SKILL_DIR/SKILL.md}
 TITLE=$(sed -n 's/^Title: //p') LC_ALL=C awk -F '`' '
     function replace(from, to,    at, done) {
         while (from != "" && (at = index(slug, from))) {
@@ -22,4 +23,4 @@ TITLE=$(sed -n 's/^Title: //p') LC_ALL=C awk -F '`' '
         while (substr(slug, length(slug)) == $2) slug = substr(slug, 1, length(slug) - 1)
     }
     END { print slug }
-' "$TESTLOOP_SKILL_DIR/SKILL.md" | tee slug.txt
+' "${skill:-/dev/null}" | tee slug.txt

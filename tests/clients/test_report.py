@@ -7,11 +7,12 @@ from browser import chromium
 from sandbox import BINARY, REPOSITORY, Sandbox
 
 SECTIONS = {
-    "cycles": ["test-weakened", "+        assert!(total(&[1200, 800]) >= 2490);"],
-    "history": ["shipping_is_free_from_fifty"],
-    "runs": ["src/lib.rs:31", "expected: 2490"],
+    "changes": ["test-weakened", "No test runs", "+if goods > 10000:"],
+    "history": ["test_free_shipping_from_fifty"],
+    "runs": ["2 not affected", "expected: 5000"],
     "gates": ["for the high-risk surface prices", "it needs JUDGE_KEY"],
     "scenarios": ["Which order was it again?", "You named order unknown."],
+    "skill-evals": ["75% with the skill and 0% without"],
     "optimizations": ["95% interval", "not other tasks", "+- Replace `&` with `and`."],
     "sessions": ["No README says that one test is known to fail."],
 }

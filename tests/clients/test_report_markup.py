@@ -12,7 +12,7 @@ def markup(place):
 
 
 PLACES = {
-    "cycles": ["cycle_goal", "test_name"],
+    "changes": ["cycle_goal", "test_name"],
     "history": ["test_name"],
     "runs": ["test_name", "test_message"],
     "gates": ["check_output"],

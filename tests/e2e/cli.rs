@@ -89,3 +89,22 @@ fn the_demo_passes() {
     let (exit, output) = Project::new(&[]).cli(&["demo"]);
     assert!(exit == 0 && output.contains("The demo passed."), "{output}");
 }
+
+#[test]
+fn advice_names_commands_and_a_tests_own_name_stays() {
+    let test = "import unittest\n\n\nclass T(unittest.TestCase):\n    def test_a(self):\n        self.fail('run_tests')\n";
+    let project = Project::new(&[("test_a.py", test)]);
+    assert!(
+        project
+            .cli(&["classify"])
+            .1
+            .contains("Call `testloop test` first")
+    );
+    assert!(
+        project
+            .cli(&["status"])
+            .1
+            .contains("Next: `testloop test`.")
+    );
+    assert!(project.cli(&["test"]).1.contains("test_a.py:6: run_tests"));
+}

@@ -67,3 +67,38 @@ fn each_code_that_a_skill_explains_is_in_the_source() {
     }
     assert!(codes > 40, "only {codes} codes were found");
 }
+
+#[test]
+fn each_link_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]+))?\)").unwrap();
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let anchor_of = |heading: &str| {
+        let words = heading
+            .trim_start_matches('#')
+            .trim()
+            .to_lowercase()
+            .replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    let mut links = 0;
+    for (file, text) in pages() {
+        for found in link.captures_iter(&text) {
+            let target = match &found[1] {
+                "" => root.join(&file),
+                path => root.join(&file).with_file_name(path),
+            };
+            assert!(target.exists(), "{file}: {}", &found[0]);
+            if let Some(anchor) = found.get(2) {
+                let page = std::fs::read_to_string(target).unwrap();
+                let mut headings = page.lines().filter(|line| line.starts_with('#'));
+                assert!(
+                    headings.any(|line| anchor_of(line) == anchor.as_str()),
+                    "{file}: {}",
+                    &found[0]
+                );
+            }
+            links += 1;
+        }
+    }
+    assert!(links > 100, "only {links} links were found");
+}

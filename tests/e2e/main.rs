@@ -17,6 +17,7 @@ mod documents;
 mod faults;
 mod gates;
 mod go_runner;
+mod guides;
 mod hook_turns;
 mod hooks;
 mod install;

@@ -172,7 +172,7 @@ fn added_changed_and_deleted_files_are_listed_and_frozen_at_stop() {
         "node_modules/tracked",
         "new",
         "ignored.log",
-        "to me@example.org",
+        "to me@private.example-mail.org",
         &format!("{SHELF}/s1/scratch"),
     ] {
         project.write(name, "2");
@@ -184,7 +184,7 @@ fn added_changed_and_deleted_files_are_listed_and_frozen_at_stop() {
         "edited",
         "new",
         "node_modules/tracked",
-        "to me@example.org",
+        "to me@private.example-mail.org",
         "untracked",
     ];
     act(&client, "status", json!({}))
@@ -195,7 +195,7 @@ fn added_changed_and_deleted_files_are_listed_and_frozen_at_stop() {
     act(&client, "stop", json!({}))
         .has("changed_paths", changed)
         .has("read_only", "broken");
-    assert!(!project.read(EVENTS).contains("example.org"));
+    assert!(!project.read(EVENTS).contains("private.example-mail.org"));
     project.write("later", "");
     act(&client, "status", json!({})).has("changed_count", 6);
 }
@@ -242,7 +242,7 @@ fn a_refusal_names_the_field_and_stores_nothing() {
     for (field, value, code, cause) in [
         (
             "summary",
-            json!("ask pat@example.org"),
+            json!("ask pat@private.example-mail.org"),
             private,
             "`summary` breaks the rule `email-address`",
         ),
@@ -260,11 +260,16 @@ fn a_refusal_names_the_field_and_stores_nothing() {
         ),
         (
             "actor",
-            json!("pat@example.org"),
+            json!("pat@private.example-mail.org"),
             private,
             "private-session-detail-withheld",
         ),
-        ("read", json!(["mail/pat@example.org"]), private, "`read`"),
+        (
+            "read",
+            json!(["mail/pat@private.example-mail.org"]),
+            private,
+            "`read`",
+        ),
         ("read", json!(["/etc/pat"]), private, "path-not-relative"),
         (
             "write",
@@ -310,7 +315,7 @@ fn a_refusal_names_the_field_and_stores_nothing() {
     }
     for (arguments, code) in [
         (
-            json!({"action": "start", "goal": "call +1 202 555 0143"}),
+            json!({"action": "start", "goal": "call +1 202 555 0243"}),
             private,
         ),
         (
@@ -337,11 +342,11 @@ fn a_refusal_names_the_field_and_stores_nothing() {
 fn a_project_adds_patterns_and_exceptions() {
     let project = Project::new(&[(
         "testloop.toml",
-        "[privacy]\npatterns = ['CUST-[0-9]+']\nexceptions = ['help@shop\\.example']",
+        "[privacy]\npatterns = ['CUST-[0-9]+']\nexceptions = ['help@our-shop\\.org']",
     )]);
     let client = started(&project);
-    log(&client, "finding", "the footer says help@shop.example");
-    for summary in ["about CUST-17", "help@shop.example and pat@shop.example"] {
+    log(&client, "finding", "the footer says help@our-shop.org");
+    for summary in ["about CUST-17", "help@our-shop.org and pat@our-shop.org"] {
         client.refused(
             "testing_session",
             json!({"action": "log", "type": "finding", "summary": summary}),
@@ -374,7 +379,10 @@ fn a_torn_line_and_damaged_files_are_recovered_from_the_log() {
     assert_eq!(events(&project, EVENTS)[2]["tool_summary"], "acknowledged");
     assert_eq!(project.cli(&["session", "validate"]).0, 0);
 
-    project.append(&format!("{SHELF}/s1/notes.md"), "pat@example.org");
+    project.append(
+        &format!("{SHELF}/s1/notes.md"),
+        "pat@private.example-mail.org",
+    );
     assert!(
         project
             .cli(&["session", "validate"])
@@ -490,4 +498,20 @@ fn a_newly_ignored_file_is_not_deleted_and_a_broken_config_does_not_block_stop()
     project.write(".gitignore", "notes.txt");
     project.write("testloop.toml", "[[");
     act(&client, "stop", json!({})).has("changed_paths", vec![".gitignore", "testloop.toml"]);
+}
+
+#[test]
+fn on_request_the_exit_status_says_whether_read_only_held() {
+    let project = Project::new(&[("a.txt", "")]);
+    let exit_of = |line: &str| project.cli(&line.split(' ').collect::<Vec<_>>()).0;
+    assert_eq!(exit_of("session start --session s1"), 0);
+    assert_eq!(exit_of("session status --exit-code"), 0);
+    project.write("a.txt", "edited");
+    assert_eq!(exit_of("session status"), 0);
+    assert_eq!(exit_of("session stop --exit-code"), 1);
+    assert_eq!(exit_of("session status --session s1 --exit-code"), 1);
+
+    assert_eq!(exit_of("session start --session s2"), 0);
+    std::fs::remove_dir_all(project.path(".testloop/state")).unwrap();
+    assert_eq!(exit_of("session stop --exit-code"), 3);
 }

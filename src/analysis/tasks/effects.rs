@@ -269,9 +269,9 @@ impl<'a> Resolver<'a> {
                 .retain(|checker| checker.kind != Kind::Types);
             effects.obstacles.insert(Obstacle::Builds);
         }
-        if let Some(kind) =
-            kind.filter(|_| effects.checkers.is_empty() && effects.has_unknown_program)
-        {
+        let may_check =
+            effects.has_unknown_program || kind == Some(Kind::Lint) && script.is_some_and(compares);
+        if let Some(kind) = kind.filter(|_| effects.checkers.is_empty() && may_check) {
             effects.checkers.insert(Checker {
                 kind,
                 tool: name.to_owned(),
@@ -284,6 +284,19 @@ impl<'a> Resolver<'a> {
         effects.checkers.extend(earlier);
         effects.has_unknown_program |= had_unknown_program;
     }
+}
+
+/// A linter may be made of nothing but the shell's own tools.
+fn compares(script: &str) -> bool {
+    shell::commands(&shell::tidied(script))
+        .into_iter()
+        .any(|command| {
+            let words = shell::words(command);
+            let program = programs::unwrapped(&words).first();
+            program.is_some_and(|program| {
+                ["[", "[[", "diff", "grep", "test"].contains(&program.as_str())
+            })
+        })
 }
 
 fn tasks_asked_for<'d>(call: &TaskCall, definitions: &'d Definitions) -> Vec<&'d String> {

@@ -3,7 +3,7 @@
 //! `github` and `gitlab` give the steps of its CI, and `definitions` the tasks of pre-commit, tox, nox,
 //! package scripts, Make and just. `effects` follows a command through those tasks and through shell
 //! scripts, down to programs that `programs` knows. `inventory` then keeps each command that checks
-//! something new, and gives a reason for each that it leaves out. `reach` lists what a command follows,
+//! something new, and gives a reason for each that it leaves out. `sources` lists what a command follows,
 //! for those who must know when that changes.
 
 mod calls;
@@ -16,13 +16,13 @@ mod inventory;
 pub mod members;
 mod programs;
 mod python_tasks;
-mod reach;
 pub mod shell;
+mod sources;
 
 pub use calls::names_script;
 pub use inventory::{Inventory, KnownSuite, LeftOut, Task};
-pub use reach::{Source, sources_of};
 use serde_json::Value;
+pub use sources::{Source, sources_of};
 
 use crate::base::types::{ProjectPath, word_enum};
 use crate::base::workspace::parse_yaml_1_2;

@@ -202,3 +202,14 @@ fn a_step_that_a_matrix_repeats_is_left_out_once() {
         steps: [run: 'cargo build --target ${{ matrix.t }}']";
     assert_eq!(inventory(&[(WORKFLOW, jobs)], "cargo").left_out.len(), 1);
 }
+
+#[test]
+fn a_lint_script_of_shell_tools_is_a_check_if_it_compares() {
+    let steps = workflow("    - run: sh lint.sh\n    - run: sh style.sh");
+    let files = [
+        (WORKFLOW, &steps[..]),
+        ("lint.sh", "# It's for later.\n! grep TODO *.py"),
+        ("style.sh", "echo none yet"),
+    ];
+    assert_eq!(commands(&inventory(&files, "pytest")), ["sh lint.sh"]);
+}

@@ -109,6 +109,24 @@ impl<'a> Git<'a> {
         })
     }
 
+    /// For an example. It depends on none of the user's settings.
+    pub fn init_with_all_files(self) -> Result<()> {
+        self.text(&["init", "--quiet", "--initial-branch=main", "--template="])?;
+        self.text(&["-c", "core.excludesFile=", "add", "--all"])?;
+        let settings = [
+            "user.name=testloop",
+            "user.email=demo@example.com",
+            "commit.gpgSign=false",
+            "core.hooksPath=/dev/null",
+        ];
+        let mut arguments: Vec<_> = settings
+            .into_iter()
+            .flat_map(|setting| ["-c", setting])
+            .collect();
+        arguments.extend(["commit", "--quiet", "--message=Start"]);
+        self.text(&arguments).map(drop)
+    }
+
     pub fn is_shallow(self) -> bool {
         let answer = self.line(&["rev-parse", "--is-shallow-repository"]);
         matches!(answer, Ok(Some(word)) if word == "true")

@@ -1,4 +1,4 @@
-//! Remembers which cases reported, for a runner whose ids do not tell their files.
+//! Passes results on, and remembers which cases reported and which were red.
 
 use std::collections::HashSet;
 
@@ -33,6 +33,10 @@ impl<'a> RecordingSink<'a> {
             sink,
             reported: Reported::default(),
         }
+    }
+
+    pub fn has_red(&self) -> bool {
+        !self.reported.red.is_empty()
     }
 }
 

@@ -11,11 +11,16 @@ use super::{
 };
 use crate::analysis::formats::ReportReader;
 use crate::base::process::{Ending, Finished, Stop};
-use crate::base::types::RunnerTrial;
+use crate::base::types::{RunnerTrial, text};
 use crate::base::workspace::config::SuiteConfig;
 use crate::base::workspace::{Snapshot, Workspace};
+use crate::fuzzing::tests::splice;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/transcripts");
+/// Each recording is also replayed with seeded damage, at which no parser may panic.
+const DAMAGED_COPIES: usize = 40;
+/// Their parsers have fuzz targets instead.
+const FUZZED_RUNNERS: &[&str] = &["cargo", "command"];
 
 /// Feeds a whole stream to a parser, and then tells it how the process ended.
 pub type Replay = fn(&Invocation, &str, Finished, &mut dyn Sink) -> InvocationOutcome;
@@ -31,7 +36,7 @@ pub fn check(name: &str, command: &[&str], replay: Replay) {
     let recording = read(&format!("{name}.txt")).replace("/project", root_text);
     let (header, stream) = recording.split_once('\n').unwrap();
     let status = header.strip_prefix("exit status ").unwrap();
-    let finished = Finished {
+    let finished = || Finished {
         ending: Ending::Exited(status.parse().unwrap()),
         last_output: String::new(),
     };
@@ -48,8 +53,22 @@ pub fn check(name: &str, command: &[&str], replay: Replay) {
         log: root.path().join("log"),
         checkout: None,
     };
+    let mut random = fastrand::Rng::with_seed(10);
+    let is_fuzzed = FUZZED_RUNNERS.contains(&invocation.suite.runner.name());
+    for _ in 0..if is_fuzzed { 0 } else { DAMAGED_COPIES } {
+        let mut damaged = stream.as_bytes().to_vec();
+        for _ in 0..random.usize(1..8) {
+            splice(&mut random, &mut damaged, &[stream.into()]);
+        }
+        replay(
+            &invocation,
+            &text::decode(&damaged),
+            finished(),
+            &mut Vec::new(),
+        );
+    }
     let mut trials = Vec::new();
-    let outcome = replay(&invocation, stream, finished, &mut trials);
+    let outcome = replay(&invocation, stream, finished(), &mut trials);
 
     let described = describe(&trials, &outcome).replace(root_text, "/project");
     insta::with_settings!({

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::schema::config_schemas;
 use super::tools;
+use crate::base::types::ProblemCode;
 use crate::engine::tool::{Availability, Tool};
 
 const INTRODUCTION: &str = "\
@@ -11,10 +12,21 @@ const INTRODUCTION: &str = "\
 
 Generated from the schemas by `testloop schemas`. Result fields are in [`schemas/`](../schemas).
 
+[Tools](#tools) · [Files](#files) · [Error codes](#error-codes)
+
 ## Tools
 
 Each also takes `format`. Those that start a job take `wait_seconds`, and those with lists \
 `offset` and `limit`: see [Server](server.md).
+";
+const CODES_INTRODUCTION: &str = "
+## Error codes
+
+A refusal starts with one of these, and so does each of a run's `problems`. The reply adds the cause and a remedy. \
+The guard's findings have [rules](changes.md#verdicts) instead.
+
+| Code | Meaning |
+|---|---|
 ";
 /// These mean the same for every tool that has them.
 const COMMON_ARGUMENTS: &[&str] = &["format", "limit", "offset", "wait_seconds"];
@@ -37,6 +49,10 @@ pub fn reference() -> String {
     for (file, schema) in config_schemas() {
         let keys = rows(&schema, &schema, "", 0);
         page += &format!("\n### {file}\n{}", table("Key", &keys));
+    }
+    page += CODES_INTRODUCTION;
+    for (code, meaning) in ProblemCode::MEANINGS {
+        page += &format!("| `{code}` | {meaning} |\n");
     }
     page
 }

@@ -55,7 +55,11 @@ enum OwnCommand {
     /// Serve MCP, on stdio or HTTP
     Serve(ServeOptions),
     /// Show testloop at work on a bundled example, through a real MCP client
-    Demo,
+    Demo {
+        /// Only copy this example into a new folder here, such as shop, skill-slugs or support-agent
+        #[arg(long, value_name = "EXAMPLE")]
+        copy: Option<String>,
+    },
     /// Answer a client's hook, whose JSON is on stdin
     Hook {
         /// Default: Claude Code's input, and a plain block at a stop
@@ -133,7 +137,10 @@ fn run(matches: &ArgMatches) -> Result<Exit> {
     }
     match OwnCommand::from_arg_matches(matches).map_err(Problem::internal)? {
         OwnCommand::Serve(options) => serve(Workspace::locate(root)?, options)?,
-        OwnCommand::Demo => demo::run()?,
+        OwnCommand::Demo { copy: None } => demo::run()?,
+        OwnCommand::Demo {
+            copy: Some(example),
+        } => demo::copy(&example)?,
         OwnCommand::Hook { client } => answer_hook(root, client),
         OwnCommand::Completions { shell } => print_completions(shell),
         OwnCommand::Schemas { folder, reference } => {

@@ -96,7 +96,7 @@ pub const ACTION_COMMANDS: &[ActionCommand] = &[
     ActionCommand {
         words: ["session", "status"],
         about: "Show a session, the files that changed, and on request its events",
-        own_arguments: &["type", "events"],
+        own_arguments: &["type", "events", "exit_code"],
     },
     ActionCommand {
         words: ["session", "log"],
@@ -114,6 +114,6 @@ pub const ACTION_COMMANDS: &[ActionCommand] = &[
     ActionCommand {
         words: ["session", "stop"],
         about: "Stop a session, and list the files that changed",
-        own_arguments: &["summary", "result", "actor"],
+        own_arguments: &["summary", "result", "actor", "exit_code"],
     },
 ];

@@ -19,7 +19,7 @@ use crate::loops::scenario::{self, Attempt, Grade, ScenarioRun};
 use crate::loops::session::{SessionView, Sessions};
 
 const TEST_RUNS_SHOWN: u32 = 30;
-/// For each of cycles, gate runs, scenario runs and sessions.
+/// For each of changes, gate runs, scenario runs and sessions.
 const OTHERS_SHOWN: u32 = 5;
 /// Of cases, transcripts and events. The page says how many are left out.
 const MAX_ROWS: usize = 300;
@@ -38,7 +38,8 @@ pub struct Overview {
     /// Those that were not always green come first.
     history: Vec<CaseHistory>,
     cases: usize,
-    cycles: Vec<CycleView>,
+    /// Checks and cycles.
+    changes: Vec<CycleView>,
     optimizations: Vec<Timeline>,
     skill_evals: Vec<Dated<SkillEval>>,
     scenarios: Vec<Dated<Conversations>>,
@@ -49,6 +50,7 @@ pub struct Overview {
 /// Whether inputs have changed since the newest run of each kind.
 #[derive(Serialize)]
 struct Staleness {
+    change: bool,
     tests: bool,
     gates: bool,
     scenario: bool,
@@ -86,6 +88,10 @@ impl Overview {
         skill_evals.retain(|eval| SkillEval::is_complete(&eval.result));
         let summaries = read_each(&test_runs, |run| RunSummary::read(store, run))?;
         let mut history = case_histories(store, &test_runs, &summaries)?;
+        let changes = change::latest(store, OTHERS_SHOWN)?;
+        let judged_run = changes
+            .first()
+            .and_then(|newest| store.run(newest.judgement.tests_run_id.as_ref()?).ok());
         let cases = history.len();
         history.truncate(MAX_ROWS);
         // A broken config should not keep anyone from reading earlier results.
@@ -96,6 +102,7 @@ impl Overview {
             project: project.to_string_lossy().into_owned(),
             date: format_date(Timestamp::now()),
             stale: Staleness {
+                change: is_newest_stale(judged_run.as_slice(), &config, &tree)?,
                 tests: is_newest_stale(&test_runs, &config, &tree)?,
                 gates: is_newest_stale(&gate_runs, &config, &tree)?,
                 scenario: is_newest_stale(&scenario_runs, &config, &tree)?,
@@ -103,7 +110,7 @@ impl Overview {
             runs: summaries,
             history,
             cases,
-            cycles: change::latest(store, OTHERS_SHOWN)?,
+            changes,
             optimizations: optimize::timelines(store)?,
             skill_evals,
             scenarios: read_each(&scenario_runs, |run| conversations(store, run))?,

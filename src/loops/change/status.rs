@@ -5,7 +5,10 @@ use super::state::{Cycle, Standing};
 use super::view::CycleView;
 use super::{progress, receipt};
 use crate::base::store::Store;
-use crate::base::types::Result;
+use crate::base::types::{Result, RunKind};
+
+/// A cycle has a run for its start, and one for each attempt to finish.
+const RUNS_FOR_EACH_VIEW: u32 = 20;
 use crate::base::workspace::Workspace;
 use crate::engine::versions::WorkingTree;
 
@@ -23,13 +26,32 @@ pub fn status(workspace: &Workspace, store: &Store) -> Result<CycleView> {
     }
 }
 
-/// The newest cycles, each as it was last judged.
+/// The newest checks and cycles, the last one worked on first. A cycle is as it was last judged.
 pub fn latest(store: &Store, limit: u32) -> Result<Vec<CycleView>> {
+    let mut views: Vec<CycleView> = Vec::new();
+    for run in store.runs_before(RunKind::Cycle, i64::MAX, limit * RUNS_FOR_EACH_VIEW)? {
+        let view: CycleView = run.record()?;
+        let is_new = match &view.cycle_id {
+            Some(_) => views.iter().all(|known| known.cycle_id != view.cycle_id),
+            None => view.judgement.verdict.is_some(),
+        };
+        views.extend(is_new.then_some(view));
+    }
+    views.truncate(limit as usize);
+
     let newest = store
         .last_document::<Cycle>()?
         .map_or(0, |cycle| cycle.number);
-    let view = |number| Cycle::numbered(store, number).map(|cycle| CycleView::of_judged(&cycle));
-    (1..=newest).rev().take(limit as usize).map(view).collect()
+    for number in (1..=newest).rev().take(limit as usize) {
+        let view = CycleView::of_judged(&Cycle::numbered(store, number)?);
+        if let Some(known) = views
+            .iter_mut()
+            .find(|known| known.cycle_id == view.cycle_id)
+        {
+            *known = view;
+        }
+    }
+    Ok(views)
 }
 
 /// Whether the latest cycle ended with findings that no person has accepted.

@@ -29,8 +29,8 @@ mod variables;
 pub use attempt::{Attempt, attempts};
 pub use authoring::ScenarioView;
 pub use definition::{ScenarioFile, names};
-#[cfg(any(test, fuzzing))]
-pub use ground_truth::GroundTruth;
 pub use summary::{ScenarioRun, sample};
+#[cfg(any(test, fuzzing))]
+pub use {ground_truth::GroundTruth, import::assertions, reply::Pointers, reply::read_reply};
 
 pub use crate::engine::contracts::Grade;

@@ -15,7 +15,8 @@ use super::order::Order;
 use super::package::Package;
 use super::script::Script;
 use crate::base::process::Ending;
-use crate::base::types::{Problem, ProblemCode, Result, RunnerId, RunnerTrial, text};
+use crate::base::types::{Problem, ProblemCode, Result, RunnerId, text};
+use crate::engine::runners::recording::RecordingSink;
 use crate::engine::runners::{
     Invocation, InvocationOutcome, Runner, Sink, events, with_last_output,
 };
@@ -50,7 +51,7 @@ impl PackageRun<'_> {
         let reports = ReportFiles::before(self.package, &launch);
         let mut argv = self.command.clone();
         coarse::ask_bun_for_junit(&mut argv, self.package, &launch.report_file());
-        let mut sink = RedWatch::new(sink);
+        let mut sink = RecordingSink::new(sink);
         let Launched { summary, journal } =
             launch.run(argv, &self.package.folder, self.deadline, &mut sink)?;
 
@@ -69,7 +70,7 @@ impl PackageRun<'_> {
             return Ok(result);
         }
         if journal.has_attached() {
-            self.account_for_steps(script, &journal, summary.streams, sink.has_red, outcome);
+            self.account_for_steps(script, &journal, summary.streams, sink.has_red(), outcome);
         } else if self.runner == JavaScript::Script || self.has_only_other_programs(&journal) {
             self.read_coarsely(script, &journal, &launch, &reports, outcome, &mut sink)?;
         } else if runs_script && !script.starts_a_runner() && !script.runs_other_packages() {
@@ -142,7 +143,7 @@ impl PackageRun<'_> {
         launch: &Launch,
         reports: &ReportFiles,
         outcome: &mut InvocationOutcome,
-        sink: &mut RedWatch,
+        sink: &mut RecordingSink,
     ) -> Result<()> {
         outcome.closed = true;
         let has_failed = outcome.finished.ending != Ending::Exited(0);
@@ -161,7 +162,7 @@ impl PackageRun<'_> {
             outcome
                 .not_run
                 .extend(steps_not_reached(script, journal, outcome));
-            if has_failed && !sink.has_red && outcome.problems.is_empty() {
+            if has_failed && !sink.has_red() && outcome.problems.is_empty() {
                 let problem = failed_step.map(|step| step.problem(&outcome.finished, true));
                 outcome.problems.extend(problem);
             }
@@ -196,7 +197,7 @@ impl PackageRun<'_> {
         script: &Script,
         journal: &Journal,
         of_script: PackageResult,
-        sink: &mut RedWatch,
+        sink: &mut RecordingSink,
     ) -> Result<PackageResult> {
         let bare = Self {
             command: self.package.bare_command(self.runner),
@@ -204,7 +205,7 @@ impl PackageRun<'_> {
         };
         let mut result = bare.run(sink)?;
         let finished = &of_script.outcome.finished;
-        if finished.ending != Ending::Exited(0) && !sink.has_red {
+        if finished.ending != Ending::Exited(0) && !sink.has_red() {
             let problem = match journal.failed_step(script, &self.package.folder) {
                 Some(step) => step.problem(finished, true),
                 None => events::never_began(&self.command, finished),
@@ -268,34 +269,4 @@ fn note_on_other_programs(journal: &Journal) -> Option<String> {
         let programs = text::some_of(&programs, 3);
         format!("The tests of {programs} are not counted, and are judged by the exit status.")
     })
-}
-
-/// Passes results on, and remembers whether any was red.
-struct RedWatch<'a> {
-    sink: &'a mut dyn Sink,
-    has_red: bool,
-}
-
-impl<'a> RedWatch<'a> {
-    fn new(sink: &'a mut dyn Sink) -> Self {
-        Self {
-            sink,
-            has_red: false,
-        }
-    }
-}
-
-impl Sink for RedWatch<'_> {
-    fn planned(&mut self, cases: usize) {
-        self.sink.planned(cases);
-    }
-
-    fn trial(&mut self, trial: RunnerTrial) {
-        self.has_red |= trial.outcome.is_red();
-        self.sink.trial(trial);
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.sink.flush()
-    }
 }

@@ -1,7 +1,8 @@
 //! `testloop demo`: copies each bundled example to a temporary folder, starts the real server on
 //! it, and calls its tools as an agent would. It fails when a reply is not what it should be.
 
-mod cycle_demo;
+mod change_demo;
+mod examples;
 mod optimize_demo;
 mod scenario_demo;
 mod session_demo;
@@ -9,7 +10,6 @@ mod tests_demo;
 
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, include_dir};
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceExt};
@@ -22,20 +22,25 @@ use crate::base::types::{IoContext, Problem, ProblemCode, Result};
 use crate::base::workspace::{read_text, replace_file};
 use crate::front::mcp;
 
-static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples");
-/// Cargo would take a folder with a real manifest for another package, and leave it out of ours.
-const TEMPLATE_SUFFIX: &str = ".template";
+/// Leaves an example in the working directory, to be tried by hand.
+pub fn copy(example: &str) -> Result<()> {
+    examples::copy(example, Path::new(example))?;
+    print(format!(
+        "Wrote {example}/, a git repository with one commit."
+    ));
+    Ok(())
+}
 
 pub fn run() -> Result<()> {
     mcp::runtime()?.block_on(async {
         let shop = Example::start("shop").await?;
         tests_demo::run(&shop).await?;
-        cycle_demo::run(&shop).await?;
+        change_demo::run(&shop).await?;
         optimize_demo::run().await?;
         session_demo::run().await?;
         scenario_demo::run().await
     })?;
-    print("\nThe demo passed.");
+    print("\nThe demo passed. `testloop demo --copy shop` gives you the first project to try.");
     Ok(())
 }
 
@@ -49,10 +54,7 @@ struct Example {
 impl Example {
     async fn start(example: &str) -> Result<Self> {
         let folder = tempfile::tempdir().doing("create a folder in", &std::env::temp_dir())?;
-        let files = EXAMPLES
-            .get_dir(example)
-            .ok_or_else(|| Problem::internal(format!("no example {example}")))?;
-        copy(files, example, folder.path())?;
+        examples::copy(example, folder.path())?;
         let mut server = process::spawn_self(&["serve", "--root", "."], folder.path())
             .map_err(Problem::internal)?;
         let pipes = server
@@ -91,15 +93,22 @@ impl Example {
             .iter()
             .filter_map(|block| Some(block.as_text()?.text.as_str()))
             .collect();
-        print(&reply);
-        match expected.iter().find(|text| !reply.contains(**text)) {
-            None => Ok(reply),
-            Some(text) => Err(Problem::new(
-                ProblemCode::DemoFailed,
-                format!("the reply above should have said `{text}`"),
-                "Check that cargo and sh work here. If they do, report this as a bug in testloop.",
-            )),
-        }
+        shown_and_checked(reply, expected)
+    }
+
+    /// The same for a command that has no tool.
+    async fn command(&self, arguments: &[&str], expected: &[&str]) -> Result<String> {
+        let line = shlex::try_join(arguments.iter().copied()).map_err(Problem::internal)?;
+        print(format!("\n$ testloop {line}"));
+        let child =
+            process::spawn_self(arguments, self.folder.path()).map_err(Problem::internal)?;
+        let output = child.wait_with_output().await.map_err(Problem::internal)?;
+        shown_and_checked(
+            String::from_utf8_lossy(&output.stdout)
+                .trim_end()
+                .to_owned(),
+            expected,
+        )
     }
 
     fn edit(&self, file: &str, from: &str, to: &str) -> Result<()> {
@@ -113,20 +122,14 @@ impl Example {
     }
 }
 
-fn copy(files: &Dir, example: &str, destination: &Path) -> Result<()> {
-    for file in files.files() {
-        let name = file
-            .path()
-            .strip_prefix(example)
-            .unwrap_or(file.path())
-            .to_string_lossy();
-        replace_file(
-            &destination.join(name.trim_end_matches(TEMPLATE_SUFFIX)),
-            file.contents(),
-        )?;
+fn shown_and_checked(reply: String, expected: &[&str]) -> Result<String> {
+    print(&reply);
+    match expected.iter().find(|text| !reply.contains(**text)) {
+        None => Ok(reply),
+        Some(text) => Err(Problem::new(
+            ProblemCode::DemoFailed,
+            format!("the reply above should have said `{text}`"),
+            "Check that python3, git and sh work here. If they do, report this as a bug in testloop.",
+        )),
     }
-    for folder in files.dirs() {
-        copy(folder, example, destination)?;
-    }
-    Ok(())
 }

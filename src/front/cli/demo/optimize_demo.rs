@@ -1,4 +1,4 @@
-//! A skill is measured, one edit is kept and one rejected, and the result is proven on test.
+//! A skill is measured with and without, one edit is kept and one rejected, and the result is proven on test.
 
 use serde_json::{Value, json};
 
@@ -11,8 +11,18 @@ const FIRST_RULE: &str = "- Lowercase it.\n";
 pub async fn run() -> Result<()> {
     let example = Example::start("skill-slugs").await?;
     example.narrate(
-        "A skill for making URL slugs, 24 tasks, and an agent that does just what it says.",
+        "A skill for making URL slugs, and an agent that does just what it says. Does it help?",
     );
+    let eval = [
+        "optimize",
+        "eval",
+        "skills/slugs",
+        "--command",
+        "sh agent.sh",
+    ];
+    example.command(&eval, &["helps"]).await?;
+
+    example.narrate("Now the agent improves the skill, against 24 tasks.");
     example
         .call("init_optimization", json!({}), &["started"])
         .await?;

@@ -26,7 +26,7 @@ pub async fn run() -> Result<()> {
     example
         .call(
             "testing_session",
-            log_finding("Asked owner@example.org about it."),
+            log_finding("The tasks are in /home/pat/work/tasks."),
             &["privacy-rejected"],
         )
         .await?;

@@ -6,9 +6,9 @@ use super::Example;
 use crate::base::types::Result;
 
 pub async fn run(example: &Example) -> Result<()> {
-    example.narrate("A small Rust crate with a bug, and no configuration.");
+    example.narrate("A small Python project with a bug, and no configuration.");
     example
-        .call("project_status", json!({}), &["cargo (detected)"])
+        .call("project_status", json!({}), &["unittest (detected)"])
         .await?;
     let red = ["red: 1 failed", "expected: 5000", "[fail, fail, fail]"];
     example

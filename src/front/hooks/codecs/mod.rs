@@ -79,7 +79,7 @@ impl Codec {
     }
 
     /// `None` for an event or a tool that is of no interest.
-    pub(super) fn read(&self, input: &Value) -> Option<Call> {
+    pub fn read(&self, input: &Value) -> Option<Call> {
         let named = self
             .events
             .iter()

@@ -1,7 +1,7 @@
 //! Makes a scenario of another tool's suite. What has no counterpart here is listed, in the reply and
 //! at the top of the new file, so that nobody takes the scenario for the whole suite.
 
-mod assertions;
+pub mod assertions;
 mod fluxloop;
 mod promptfoo;
 mod providers;

@@ -19,6 +19,7 @@ use serde_json::{Map, Value};
 use super::variables::as_text;
 use crate::base::types::text;
 use crate::engine::contracts::ToolCall;
+use traces::mentions_tools;
 
 /// Under this key the adapter for Python lists what a generator gave.
 const PYTHON_EVENTS: &str = "testloop_events";
@@ -245,26 +246,6 @@ fn is_structured(json: &Value) -> bool {
 
 fn is_own_shape(json: &Value) -> bool {
     is_structured(json) && !envelopes::is_known(json)
-}
-
-/// Whether some key or type in it has to do with calling a tool.
-fn mentions_tools(json: &Value) -> bool {
-    let is_telling = |word: &str| {
-        let word = word.to_lowercase();
-        ["tool", "function", "step", "action"]
-            .iter()
-            .any(|part| word.contains(part))
-    };
-    match json {
-        Value::Array(items) => items.iter().any(mentions_tools),
-        Value::Object(fields) => fields.iter().any(|(key, value)| {
-            let is_a_kind = ["type", "event", "kind"].contains(&key.as_str());
-            is_telling(key) && !is_blank(value)
-                || is_a_kind && value.as_str().is_some_and(is_telling)
-                || mentions_tools(value)
-        }),
-        _ => false,
-    }
 }
 
 fn is_error(json: &Value) -> bool {

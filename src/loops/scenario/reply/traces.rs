@@ -1,4 +1,4 @@
-//! The names of tools that a reply speaks of as called, in whatever shape.
+//! Signs that a reply holds tool calls which were not read.
 //!
 //! Frameworks keep adding fields, so a reply whose text is understood may still hold a call that is
 //! not. A name that is found here and not among the calls shows that.
@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::is_blank;
 use crate::base::types::text;
 
 const NAME_KEYS: [&str; 4] = ["name", "tool", "toolName", "tool_name"];
@@ -92,5 +93,25 @@ fn collect(json: &Value, is_of_a_call: bool, names: &mut BTreeSet<String>) {
                 .map(str::to_owned),
         );
         collect(value, is_of_a_call || lists_calls, names);
+    }
+}
+
+/// For JSON of no known shape: whether some key or type in it has to do with calling a tool.
+pub fn mentions_tools(json: &Value) -> bool {
+    let is_telling = |word: &str| {
+        let word = word.to_lowercase();
+        ["tool", "function", "step", "action"]
+            .iter()
+            .any(|part| word.contains(part))
+    };
+    match json {
+        Value::Array(items) => items.iter().any(mentions_tools),
+        Value::Object(fields) => fields.iter().any(|(key, value)| {
+            let is_a_kind = ["type", "event", "kind"].contains(&key.as_str());
+            is_telling(key) && !is_blank(value)
+                || is_a_kind && value.as_str().is_some_and(is_telling)
+                || mentions_tools(value)
+        }),
+        _ => false,
     }
 }

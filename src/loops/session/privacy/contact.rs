@@ -1,7 +1,7 @@
 //! Ways to reach or find a person.
 
 use super::words::{digits, is_in, mentions, words};
-use super::{Hit, Rule};
+use super::{Hit, Rule, reserved};
 
 const FILE_EXTENSIONS: &str =
     "png jpg jpeg gif svg webp avif js ts css json service socket timer tgz zip patch";
@@ -31,7 +31,7 @@ fn emails() -> Vec<Rule> {
             "email-address",
             // The escapes are letters beyond ASCII: Latin, Greek and Cyrillic.
             r"(?<user> (?: [A-Za-z0-9._%+-] | [\xC3-\xD3][\x80-\xBF] )+ ) (?: @ | %40 )
-              (?: (?: [A-Za-z0-9-] | [\xC3-\xD3][\x80-\xBF] )+ \. )+ (?<end> [A-Za-z]{2,} ) \b",
+              (?<domain> (?: (?: [A-Za-z0-9-] | [\xC3-\xD3][\x80-\xBF] )+ \. )+ (?<end> [A-Za-z]{2,} ) ) \b",
             is_an_email,
         ),
         // Spelled out, as in `name [at] host [dot] org`.
@@ -190,14 +190,16 @@ fn is_an_email(hit: &Hit) -> bool {
     !is_remote
         && !is_a_decorator
         && !is_automated
+        && !reserved::is_a_domain(hit.part("domain"))
         && !is_in_url
         && !is_in(FILE_EXTENSIONS, hit.part("end"))
 }
 
-/// Not a quantity, nor an input mask such as (999) 999-9999.
+/// Not a quantity, a number for fiction, or an input mask such as (999) 999-9999.
 fn could_be_dialled(hit: &Hit) -> bool {
     let digits = digits(hit.whole());
     !hit.has_a_unit()
+        && !reserved::is_a_phone(hit.whole())
         && digits
             .iter()
             .skip(1)

@@ -1,7 +1,7 @@
 //! Personal identifiers, and card and account numbers.
 
 use super::words::{digits, mentions};
-use super::{Hit, Rule};
+use super::{Hit, Rule, reserved};
 
 /// What stands before a number that identifies a person or their account.
 const LABEL: &str = r"(?:
@@ -109,8 +109,9 @@ fn cards_and_accounts() -> Vec<Rule> {
               (?: (?: [\ -]? [0-9]{4} ){3} | [\ -]? [0-9]{6} [\ -]? [0-9]{4,5} ) \b",
             // A mistyped number still gives most of the card away.
             |hit| {
-                passes_luhn(&digits(hit.whole()))
-                    || hit.follows(4, "card visa mastercard amex debit cc")
+                let is_a_card = passes_luhn(&digits(hit.whole()))
+                    || hit.follows(4, "card visa mastercard amex debit cc");
+                is_a_card && !reserved::is_a_card_or_an_account(hit.whole())
             },
         ),
         // The last four digits of a person's card or account.
@@ -124,7 +125,7 @@ fn cards_and_accounts() -> Vec<Rule> {
         Rule::new(
             "bank-account",
             r"\b [A-Z]{2} [0-9]{2} (?: \s? [A-Z0-9]{4} ){2,7} (?: \s? [0-9]{1,3} )? \b",
-            |hit| is_an_iban(hit.whole()),
+            |hit| is_an_iban(hit.whole()) && !reserved::is_a_card_or_an_account(hit.whole()),
         ),
     ]
 }
@@ -139,6 +140,7 @@ fn is_an_identifier(hit: &Hit) -> bool {
         && digits.iter().any(|digit| Some(digit) != digits.first())
         && !is_a_date(value)
         && !is_a_uuid
+        && !reserved::is_a_card_or_an_account(value)
         && !hit.has_a_unit()
         && !mentions(value, "iso rfc utf sha cve")
         && !hit.follows(2, "aws cloud")

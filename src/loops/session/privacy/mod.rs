@@ -2,7 +2,8 @@
 //!
 //! A rule has two stages. Its pattern finds candidates, and is loose on purpose. Its `confirm`
 //! function then reads the words around each hit, to tell a real detail from a look-alike: a git
-//! remote from an email address, a fixture's patient from a real one. The built-in rules are tried
+//! remote from an email address, a fixture's patient from a real one, a `reserved` example
+//! from someone's card. The built-in rules are tried
 //! in order, then the project's own patterns, then the values of the server's secret variables. The
 //! first that is broken refuses the text. What a project's exceptions match is blanked out
 //! beforehand.
@@ -16,6 +17,7 @@ mod contact;
 mod credentials;
 mod identity;
 mod paths;
+mod reserved;
 mod secret_values;
 mod vocabulary;
 mod words;

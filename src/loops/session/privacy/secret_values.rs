@@ -1,7 +1,7 @@
 //! Tells a secret from the placeholders, names and code that stand where one could.
 
 use super::words::{is_in, mentions, words};
-use super::{has_digit, has_letter};
+use super::{has_digit, has_letter, reserved};
 
 /// Parts of values that stand for a secret, or say something about one.
 const STAND_INS: &str = "changeme change_me change-me changeit dummy example fake hidden masked
@@ -40,6 +40,7 @@ pub fn is_a_value(value: &str) -> bool {
                 .split_whitespace()
                 .any(|stand_in| lower.contains(stand_in))
             && !is_code
+            && !reserved::is_a_wrong_password(value)
 }
 
 /// A name in code, or a chain of them.
@@ -83,6 +84,7 @@ pub fn looks_chosen(value: &str) -> bool {
             .split_whitespace()
             .any(|word| lower.contains(word))
         && !is_a_numbered_part
+        && !reserved::is_a_wrong_password(value)
         && !is_a_name(value)
 }
 

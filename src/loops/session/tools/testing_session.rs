@@ -1,12 +1,12 @@
 //! testing_session: starts a session, logs to it, shows it and stops it.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::base::types::{Problem, Result, text, word_enum};
 use crate::engine::tool::{
-    Availability, Call, Effect, InSession, LIST_BYTES, Page, Reply, Tool, Toolset, operation,
+    Availability, Call, Effect, Exit, InSession, LIST_BYTES, Page, Reply, Tool, Toolset, operation,
 };
 use crate::loops::session::{
     Event, EventType, Note, ProjectChanges, ReadOnly, SessionView, Sessions,
@@ -63,9 +63,31 @@ struct TestingSession {
     /// status: list the events too.
     #[serde(default)]
     events: bool,
+    /// Exit with 1 if read-only was broken, and with 3 if that cannot be checked.
+    #[serde(default)]
+    #[schemars(extend("x-cli" = true))]
+    exit_code: bool,
 }
 
-fn testing_session(call: &Call, arguments: TestingSession) -> Result<SessionView> {
+/// A session, and whether its exit status is to say how read-only fared.
+#[derive(Serialize, JsonSchema)]
+#[serde(transparent)]
+struct Shown {
+    view: SessionView,
+    #[serde(skip)]
+    sets_exit_code: bool,
+}
+
+fn testing_session(call: &Call, arguments: TestingSession) -> Result<Shown> {
+    let sets_exit_code = arguments.exit_code;
+    let view = act(call, arguments)?;
+    Ok(Shown {
+        view,
+        sets_exit_code,
+    })
+}
+
+fn act(call: &Call, arguments: TestingSession) -> Result<SessionView> {
     let sessions = Sessions::new(call.workspace, arguments.project.as_deref())?;
     let id = arguments.session.as_deref();
     let note = Note {
@@ -98,7 +120,22 @@ fn missing_for_log(argument: &str) -> Problem {
     Problem::bad_argument(argument, "is missing", "log needs `type` and `summary`.")
 }
 
-impl Reply for SessionView {
+impl Reply for Shown {
+    fn write(&self, page: &mut Page) {
+        self.view.write(page);
+    }
+
+    fn exit(&self) -> Exit {
+        let changes = self.view.changes.as_ref().filter(|_| self.sets_exit_code);
+        match changes.map(|changes| changes.read_only) {
+            None | Some(ReadOnly::Held) => Exit::Success,
+            Some(ReadOnly::Broken) => Exit::Failed,
+            Some(ReadOnly::Unchecked) => Exit::Undecided,
+        }
+    }
+}
+
+impl SessionView {
     fn write(&self, page: &mut Page) {
         page.line(format!("{}.", self.entry.in_words()));
         let Some(changes) = &self.changes else {
@@ -118,9 +155,7 @@ impl Reply for SessionView {
             }
         }
     }
-}
 
-impl SessionView {
     fn write_changes(&self, page: &mut Page, changes: &ProjectChanges, offset: usize) {
         page.line(match changes.read_only {
             ReadOnly::Held => "Read-only: held. No project file has changed.".to_owned(),

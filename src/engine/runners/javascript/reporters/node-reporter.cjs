@@ -31,7 +31,10 @@ module.exports = async function* report(source) {
       if (data.nesting === 0 && path.resolve(data.name) === (file ?? path.resolve(data.name))) {
         // The file itself. Its pass says nothing: it is given after process.exit(0) too.
         const printed = { stack: stderr.get(path.resolve(data.name)) || error?.message };
-        if (error) send("result", { id: idOf(data.name), outcome: "error", kind: "load", thrown: thrown(printed) });
+        // At the deadline a file may be ended a moment before node is, which is no fault of the file.
+        if (error && error.signal !== "SIGTERM") {
+          send("result", { id: idOf(data.name), outcome: "error", kind: "load", thrown: thrown(printed) });
+        }
         continue;
       }
       files.add(file);

@@ -1,0 +1,3 @@
+#!/bin/sh
+# The shop's code prints nothing.
+! grep -n 'print(' shop/*.py
