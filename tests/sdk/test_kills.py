@@ -1,17 +1,11 @@
 """`kill -9` at seeded moments in each writing tool loses nothing that a reply acknowledged."""
 
 import json
-import os
-import random
-import sqlite3
 import subprocess
-import time
-from contextlib import closing
 
 from conftest import BINARY
+from kills import Steps, kill_each
 
-KILLS = int(os.environ.get("TESTLOOP_KILLS", "60"))
-CLIENT = {"name": "kills", "version": "1"}
 REPORT = '<testsuite><testcase name="a"/><testcase name="b"><failure/></testcase></testsuite>'
 SCENARIO = "goal: g\ntarget: {command: [cat]}\ncontracts: [{contains: hi}]\ninputs:\n- input: hi\n"
 FILES = {
@@ -27,46 +21,7 @@ for task in "abc":
     FILES[f"tasks/{task}/tests/test.sh"] = "echo 0 >${TESTLOOP_LOGS_DIR:-/logs}/verifier/reward.txt"
 
 
-class Server:
-    """Speaks JSON-RPC itself, to read a reply that was written just before the kill."""
-
-    def __init__(self, root):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen([BINARY, "serve", "--root", root], **pipes)
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}}
-        self.send(id=0, method="initialize", params=hello | {"clientInfo": CLIENT})
-        self.process.stdout.readline()
-        self.send(method="notifications/initialized")
-
-    def send(self, **message):
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self.process.stdin.flush()
-
-    def call(self, tool, kill_after=None, may_refuse=False, **arguments):
-        params = {"name": tool, "arguments": {"format": "json", **arguments}}
-        self.send(id=1, method="tools/call", params=params)
-        if kill_after is None:
-            line = self.process.stdout.readline()
-        else:
-            time.sleep(kill_after)
-            self.process.kill()
-            line = self.process.communicate(timeout=60)[0]
-        if not line.endswith(b"\n"):
-            return None
-        result = json.loads(line)["result"]
-        assert may_refuse or not result.get("isError"), result
-        return result.get("structuredContent")
-
-
-class Steps:
-    """Each step prepares, yields the call to kill, and then checks what its reply acknowledged."""
-
-    def __init__(self, root):
-        self.root, self.server, self.number = root, Server(root), 0
-
-    def call(self, tool, **arguments):
-        return self.server.call(tool, **arguments)
-
+class StepsWithoutGit(Steps):
     def cycle(self, action, **arguments):
         return self.call("test_cycle", action=action, **arguments)
 
@@ -167,45 +122,19 @@ class Steps:
         yield "testing_session", {"action": "stop", "session": f"s{self.number}"}
         assert self.session("status")["status"] == "stopped"
 
+    def step_pack_check(self):
+        self.optimization()
+        yield "optimize_check", {"may_refuse": True}
+
 
 def test_no_acknowledged_record_is_lost(tmp_path):
     for name, text in FILES.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    chance, steps = random.Random(10), Steps(tmp_path)
-    kinds = [name for name in vars(Steps) if name.startswith("step_")]
-    seconds, runs, acknowledged = {}, {}, 0
-    for steps.number in range(len(kinds) + KILLS):
-        kind = kinds[steps.number % len(kinds)]
-        step = getattr(steps, kind)()
-        tool, arguments = next(step)
-        if kind not in seconds:
-            began = time.monotonic()
-            reply = steps.call(tool, **arguments)
-            seconds[kind] = time.monotonic() - began
-        else:
-            reply = steps.call(tool, kill_after=chance.uniform(0, 1.5) * seconds[kind], **arguments)
-            steps.server = Server(tmp_path)
-            acknowledged += reply is not None
-        if reply is None:
-            continue
-        if "run_id" in reply:
-            runs[reply["run_id"]] = (reply["status"], reply.get("verdict"))
-        try:
-            step.send(reply)
-        except StopIteration:
-            continue
-
-    print(f"{KILLS} kills, {acknowledged} of them after the reply")
-    for run_id, result in runs.items():
-        run = steps.call("get_run", run_id=run_id)
-        assert (run["status"], run.get("verdict")) == result
-    assert steps.call("project_status")["running"] == []
+    steps = StepsWithoutGit(tmp_path)
+    kill_each(steps)
     # After a kill, a session's summary may lag behind its log until it is next read.
     for log in tmp_path.glob(".testloop/testing-sessions/s*/*.jsonl"):
-        steps.call("testing_session", action="status", session=log.parent.name)
-    steps.server.process.communicate(timeout=60)
+        steps.command(["session", "status", "--session", log.parent.name])
     validation = subprocess.run([BINARY, "session", "validate", "--root", tmp_path], timeout=60)
     assert validation.returncode == 0
-    with closing(sqlite3.connect(tmp_path / ".testloop/state/store.sqlite")) as store:
-        assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

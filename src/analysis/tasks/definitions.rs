@@ -38,6 +38,8 @@ pub struct Definitions {
     pub scripts: BTreeMap<String, String>,
     /// Those that run when none is named.
     pub defaults: Vec<String>,
+    /// Why the file cannot be read.
+    pub fault: Option<String>,
 }
 
 impl TaskRunner {
@@ -72,10 +74,12 @@ impl TaskRunner {
                 Self::Make => recipes("make", &text),
                 Self::Just => recipes("just", &text),
             };
-            (!definitions.scripts.is_empty()).then_some(Definitions {
-                file,
-                ..definitions
-            })
+            (!definitions.scripts.is_empty() || definitions.fault.is_some()).then_some(
+                Definitions {
+                    file,
+                    ..definitions
+                },
+            )
         });
         found.next().unwrap_or_default()
     }
@@ -94,9 +98,12 @@ fn pre_commit() -> Definitions {
 }
 
 fn package_scripts(text: &str) -> Definitions {
-    let manifest: Value = serde_json::from_str(text).unwrap_or_default();
-    let all = &manifest["scripts"];
     let mut definitions = Definitions::default();
+    let manifest: Value = serde_json::from_str(text).unwrap_or_else(|error| {
+        definitions.fault = Some(error.to_string());
+        Value::Null
+    });
+    let all = &manifest["scripts"];
     for name in all.as_object().into_iter().flat_map(|all| all.keys()) {
         let parts = [format!("pre{name}"), name.clone(), format!("post{name}")];
         let parts: Vec<_> = parts.iter().filter_map(|part| all[part].as_str()).collect();

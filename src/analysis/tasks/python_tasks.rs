@@ -73,7 +73,7 @@ fn tox_ini(text: &str) -> Definitions {
             .split_once('=')
             .filter(|_| !line.starts_with([' ', '\t', '#']))
         {
-            is_in_commands = key.trim().starts_with("commands");
+            is_in_commands = key.trim().to_lowercase().starts_with("commands");
             command = value.trim();
         }
         if !is_in_commands || command.is_empty() || command.starts_with(['#', ';']) {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Observation;
 use super::contract::{Contract, Force, Replies};
@@ -101,7 +102,8 @@ fn observe_reply(contract: &Contract, reply: &str, expected: &str) -> Observatio
     }
     let ignore_case = contract.ignore_case;
     let is_found = if let Some(pattern) = &contract.regex {
-        compile_regex(pattern, ignore_case).is_ok_and(|regex| regex.is_match(reply))
+        compile_regex(pattern, ignore_case)
+            .is_ok_and(|regex| regex.is_match(&comparable(reply, false)))
     } else if let Some(schema) = &contract.json_schema {
         let result = validate(schema, reply);
         if let Err(cause) = &result {
@@ -110,19 +112,20 @@ fn observe_reply(contract: &Contract, reply: &str, expected: &str) -> Observatio
         result.is_ok()
     } else if contract.equals.is_some() || contract.equals_expected {
         let wanted = contract.equals.as_deref().unwrap_or(expected);
-        fold_case(reply.trim(), ignore_case) == fold_case(wanted.trim(), ignore_case)
+        comparable(reply.trim(), ignore_case) == comparable(wanted.trim(), ignore_case)
     } else {
         let wanted = contract.contains.as_deref().unwrap_or(expected);
-        fold_case(reply, ignore_case).contains(&fold_case(wanted, ignore_case))
+        comparable(reply, ignore_case).contains(&comparable(wanted, ignore_case))
     };
     Observation { is_found, detail }
 }
 
-fn fold_case(text: &str, ignore_case: bool) -> String {
-    if ignore_case {
-        text.to_lowercase()
-    } else {
-        text.to_owned()
+/// An accent may be a part of its letter, or follow it. Both look the same, and so they are here.
+fn comparable(text: &str, ignore_case: bool) -> String {
+    let composed: String = text.nfc().collect();
+    match ignore_case {
+        true => composed.to_lowercase(),
+        false => composed,
     }
 }
 
@@ -131,7 +134,7 @@ pub fn compile_regex(pattern: &str, ignore_case: bool) -> Result<Rc<Regex>, Stri
     if let Some(regex) = REGEXES.with_borrow(|regexes| regexes.get(&key).cloned()) {
         return Ok(regex);
     }
-    let regex = RegexBuilder::new(pattern)
+    let regex = RegexBuilder::new(&comparable(pattern, false))
         .case_insensitive(ignore_case)
         .build()
         .map_err(|error| {
@@ -176,4 +179,19 @@ fn validate(schema: &Value, reply: &str) -> Result<(), String> {
 fn innermost_cause(message: &str) -> String {
     let line = message.lines().last().unwrap_or_default();
     text::clip(line.trim_start_matches([' ', '-']), 200)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_to_write_an_accent_match_each_other() {
+        for (wanted, reply) in [("caf\u{e9}", "cafe\u{301}"), ("cafe\u{301}", "caf\u{e9}")] {
+            for check in ["contains", "equals", "regex"] {
+                let contract = serde_json::from_value(serde_json::json!({check: wanted})).unwrap();
+                assert!(observe_reply(&contract, reply, "").is_found, "{check}");
+            }
+        }
+    }
 }

@@ -176,7 +176,9 @@ impl<'a> Judge<'a> {
                 static_checks::test_values(self, &states)
             }));
         self.apply_declarations(&mut judgement.findings);
-        let mut approved = self.terms.take_approved(&mut judgement.findings);
+        let mut approved = self
+            .terms
+            .take_approved_as_they_are(&mut judgement.findings);
         self.check_by_running(replayer, &states, &mut judgement)?;
         approved.extend(self.terms.take_approved(&mut judgement.findings));
         judgement.conclude();

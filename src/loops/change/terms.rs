@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::state::{Cycle, Decision, Kind, Routed};
-use crate::analysis::guard::Finding;
+use crate::analysis::guard::{CycleVerdict, Finding};
 use crate::base::types::CaseId;
 use crate::engine::testing::match_name;
 
@@ -84,6 +84,19 @@ impl Terms {
         findings
             .extract_if(.., |finding| approved.contains(&finding.key()))
             .collect()
+    }
+
+    /// The same, before any further run. A review that was approved with what such a run added to it
+    /// stays for now, or that evidence would come back as a finding of its own.
+    pub fn take_approved_as_they_are(&self, findings: &mut Vec<Finding>) -> Vec<Finding> {
+        let is_approved = |finding: &mut Finding| {
+            self.approved.iter().any(|approved| {
+                let is_whole =
+                    approved.message == finding.message || finding.verdict == CycleVerdict::NotDone;
+                approved.key() == finding.key() && is_whole
+            })
+        };
+        findings.extract_if(.., is_approved).collect()
     }
 }
 

@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use crate::analysis::file_roles::{Role, is_lock_file, is_manifest, is_source_file};
 use crate::analysis::languages;
-use crate::analysis::tasks::{Files, Inventory, Kind, KnownSuite, LeftOut, Task};
-use crate::base::types::{ProjectPath, Result};
+use crate::analysis::tasks::{Files, Inventory, Kind, KnownSuite, LeftOut, Obstacle, Task};
+use crate::base::types::{Problem, ProblemCode, ProjectPath, Result};
 use crate::base::workspace::config::{Config, FILE_NAME, Layer, glob};
 use crate::base::workspace::{PathIndex, Snapshot, Workspace, read_text};
 use crate::engine::runners::{self, Survey};
@@ -81,7 +81,15 @@ pub fn derive(workspace: &Workspace) -> Result<Derived> {
     };
     let mut inventory = Inventory::of(&files, &suites);
     if suites.is_empty() && inventory.tasks.is_empty() {
-        return Err(runners::no_suites());
+        let mut left_out = inventory.left_out.into_iter();
+        let unreadable = left_out.find(|one| one.reason == Obstacle::Unreadable);
+        return Err(unreadable.map_or_else(runners::no_suites, |file| {
+            Problem::new(
+                ProblemCode::BadConfig,
+                file.command,
+                "Correct it. No other file has a check.",
+            )
+        }));
     }
 
     let mut ignored: Vec<_> = IGNORED.iter().map(ToString::to_string).collect();

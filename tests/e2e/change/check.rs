@@ -155,3 +155,12 @@ fn a_cycle_may_name_a_test_to_come_and_be_narrowed() {
     calc.shell(&[r"printf '\n    def test_double(self):\n        import calc\n        self.assertEqual(calc.double(4), 8)\n' >> test_calc.py"]);
     calc.finish("green", &[]);
 }
+
+#[test]
+fn one_approval_covers_an_edited_test_whose_earlier_version_fails() {
+    let calc = Calc::green();
+    calc.shell(&[super::NEW_BEHAVIOUR]);
+    calc.check("needs_review", &["expectation-changed"]);
+    assert_eq!(calc.project.cli(&["cycle", "approve"]).0, 0);
+    calc.check("green", &[]).has("approved", 1);
+}

@@ -48,3 +48,14 @@ fn what_it_writes_passes_an_audit_and_follows_filters_and_members() {
     project.write("web/a.css", "");
     assert_eq!(planned(), ["unittest", "lint@web"]);
 }
+
+#[test]
+fn where_the_only_source_of_checks_is_broken_the_refusal_names_it() {
+    for (file, text) in [("package.json", "{,}"), (".gitlab-ci.yml", "a: [")] {
+        let (exit, reply) = Project::new(&[(file, text)]).cli(&["init"]);
+        assert!(
+            exit == 3 && reply.starts_with(&format!("bad-config: {file}")),
+            "{reply}"
+        );
+    }
+}

@@ -116,3 +116,26 @@ fn fluxloops_folder_gives_inputs_personas_contracts_and_a_target() {
         assert!(written.contains(part), "{written}");
     }
 }
+
+#[test]
+fn a_header_as_people_type_it_is_read_and_an_unset_variable_is_named() {
+    let project = Project::new(&[
+        (
+            "promptfooconfig.yaml",
+            "prompts: ['{{ word }} {{ wrod }}']\ntests: file://tests.csv",
+        ),
+        ("tests.csv", "word,__Expected,\nlime,lime,\n"),
+    ]);
+    let reply = project
+        .cli(&["scenario", "import", "s", "--file", "promptfooconfig.yaml"])
+        .1;
+    assert!(
+        reply.contains("wrote 1 input") && reply.contains("`wrod`, which is not set"),
+        "{reply}"
+    );
+    assert!(
+        !project
+            .read(".testloop/scenarios/s/scenario.yaml")
+            .contains("\"\":")
+    );
+}

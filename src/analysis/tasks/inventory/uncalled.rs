@@ -15,6 +15,13 @@ impl Chooser<'_> {
         for runner in TaskRunner::ALL {
             let definitions = self.resolver.definitions(runner, folder);
             let source = within(folder, definitions.file).unwrap_or_default();
+            if let Some(fault) = &definitions.fault {
+                self.inventory.leave_out(
+                    &format!("{source}: {fault}"),
+                    &source,
+                    Obstacle::Unreadable,
+                );
+            }
             for name in definitions.scripts.keys() {
                 let command = self.command_for(runner, name);
                 let effects = self.resolver.effects(folder, &command);

@@ -101,26 +101,30 @@ impl Files {
         Ok(changes)
     }
 
-    pub fn write(&self) -> Result<()> {
+    /// Files are changed in the order of their `rank`. An earlier text is kept before its file changes,
+    /// and dropped only afterwards, so that a process which is killed meanwhile loses none.
+    pub fn write(&self, rank: impl Fn(&Path) -> u8) -> Result<()> {
         for (path, original) in &self.originals {
-            let place = self.place_of_original(path);
             if let Some(original) = original {
                 create_state_dir(&self.state_dir)?;
+                let text = serde_json::json!(original).to_string();
                 // Settings may hold keys.
-                replace_with_mode(
-                    &place,
-                    serde_json::json!(original).to_string().as_bytes(),
-                    0o600,
-                )?;
-            } else if place.exists() {
-                std::fs::remove_file(&place).doing("remove", &place)?;
-                self.remove_unused_state_dir()?;
+                replace_with_mode(&self.place_of_original(path), text.as_bytes(), 0o600)?;
             }
         }
-        for (path, _, content) in self.changes()? {
+        let mut changes = self.changes()?;
+        changes.sort_by_key(|(path, ..)| rank(path));
+        for (path, _, content) in changes {
             match content {
                 Some(text) => replace_keeping_mode(path, text.as_bytes())?,
                 None => self.remove(path)?,
+            }
+        }
+        for (path, original) in &self.originals {
+            let place = self.place_of_original(path);
+            if original.is_none() && place.exists() {
+                std::fs::remove_file(&place).doing("remove", &place)?;
+                self.remove_unused_state_dir()?;
             }
         }
         Ok(())

@@ -128,7 +128,7 @@ fn install(call: &Call, arguments: Install) -> Result<Installed> {
         hooks: registration.has_hooks,
         approve_tools: registration.approves_tools,
         program_copy: program.copy_of.is_some().then(|| program.command.clone()),
-        ..carry_out(plan, clients, arguments.dry_run)?
+        ..carry_out(plan, clients, false, arguments.dry_run)?
     })
 }
 
@@ -147,10 +147,7 @@ fn uninstall(call: &Call, arguments: Uninstall) -> Result<Installed> {
     for client in &clients {
         plan.remove(*client)?;
     }
-    Ok(Installed {
-        uninstall: true,
-        ..carry_out(plan, clients, arguments.dry_run)?
-    })
+    carry_out(plan, clients, true, arguments.dry_run)
 }
 
 fn plan_for<'a>(
@@ -237,11 +234,16 @@ fn passed_variables(workspace: &Workspace) -> BTreeSet<String> {
     of_suites.chain(of_checks).chain(of_model).collect()
 }
 
-fn carry_out(plan: Plan, clients: Vec<Client>, dry_run: bool) -> Result<Installed> {
+fn carry_out(
+    plan: Plan,
+    clients: Vec<Client>,
+    uninstall: bool,
+    dry_run: bool,
+) -> Result<Installed> {
     let mut result = Installed {
         client: clients[0],
         clients,
-        uninstall: false,
+        uninstall,
         dry_run,
         hooks: false,
         approve_tools: false,
@@ -270,7 +272,14 @@ fn carry_out(plan: Plan, clients: Vec<Client>, dry_run: bool) -> Result<Installe
         list.push(plan.name_of(path));
     }
     if !dry_run {
-        plan.files.write()?;
+        // While a client's settings hold testloop's entries, the record must say so. Otherwise the
+        // install after an interrupted one would take those entries for the user's own.
+        plan.files.write(|path| match () {
+            () if path.ends_with(SKILL_FILE) => 1,
+            () if path.ends_with(RECORD_FILE) => 2,
+            () if uninstall => 0,
+            () => 3,
+        })?;
     }
     Ok(result)
 }

@@ -320,6 +320,18 @@ impl Reader<'_> {
                 self.lack(format!("a test's `{key}`"), id);
             }
         }
+        let template = self.templates.template_from_str(prompt);
+        let used = template.map(|template| template.undeclared_variables(false));
+        for name in used
+            .into_iter()
+            .flatten()
+            .filter(|name| !vars.contains_key(name))
+        {
+            self.lack(
+                format!("the variable `{name}`, which is not set and is left empty"),
+                id,
+            );
+        }
         // A prompt may be a list of chat messages, in JSON or YAML.
         let messages = parse_yaml_1_2::<Vec<Value>>(prompt, "").ok();
         let prompt = match messages
@@ -456,7 +468,8 @@ fn test_of_row(cells: Vec<(String, String)>) -> Value {
     let mut test = json!({"vars": {}, "options": {}});
     let mut checks = Vec::new();
     for (column, cell) in cells {
-        match column.strip_prefix("__") {
+        match column.to_lowercase().strip_prefix("__") {
+            None if column.is_empty() => {}
             None => test["vars"][column] = cell.into(),
             Some(_) if cell.is_empty() => {}
             Some(key) if key.starts_with("expected") => checks.push(assertions::of_cell(&cell)),
