@@ -160,7 +160,10 @@ impl Reply for JobResult<SkillEval> {
             page.line(format!("Answers and grading: {logs}"));
         }
         if result.effect == Some(evaluation::Effect::Unclear) {
-            page.line("Next: more cases, or --min-gain 0.2, would narrow the interval.");
+            page.line(match result.cases.iter().all(|case| case.with_skill == Some(0.0)) {
+                true => "Next: no check holds with the skill. Read an answer, and see whether the checks can be met.",
+                false => "Next: more cases, or --min-gain 0.2, would narrow the interval.",
+            });
         }
     }
 
@@ -220,12 +223,20 @@ fn write_cases(result: &SkillEval, page: &mut Page) {
             telling.len() - SHOWN_CASES
         ));
     }
-    if result.without_skill.is_some() && !alike.is_empty() {
-        let ids: Vec<_> = alike.iter().map(|case| &case.id).collect();
-        page.line(format!(
-            "The same either way: {}.",
-            text::some_of(&ids, SHOWN_CASES)
-        ));
+    if result.without_skill.is_none() {
+        return;
+    }
+    let (failing, others): (Vec<_>, Vec<_>) = alike
+        .into_iter()
+        .partition(|case| case.with_skill == Some(0.0));
+    for (label, cases) in [
+        ("Fail either way", failing),
+        ("The same either way", others),
+    ] {
+        let ids: Vec<_> = cases.iter().map(|case| &case.id).collect();
+        if !ids.is_empty() {
+            page.line(format!("{label}: {}.", text::some_of(&ids, SHOWN_CASES)));
+        }
     }
 }
 

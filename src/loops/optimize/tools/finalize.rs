@@ -118,6 +118,15 @@ pub(super) fn write_result(result: &Finalized, run_id: &str, page: &mut Page) {
     for caveat in &result.caveats {
         page.line(format!("- {caveat}"));
     }
+    let has_kept_edits = result
+        .difference
+        .is_some_and(|difference| difference.estimate < 0.0)
+        || result.recommendation == Some(Recommendation::Iterate);
+    if has_kept_edits {
+        page.line(
+            "The kept edits are still in the skill, unproven. skillopt.snapshots/ has the seed.",
+        );
+    }
     if let Some(report) = &result.report {
         page.line(format!("The loop has ended. Report: {report}"));
     }

@@ -13,6 +13,7 @@ use crate::engine::llm::Model;
 use crate::engine::tool::{
     Availability, Call, Effect, Exit, InSession, Page, Reply, Tool, operation,
 };
+use crate::loops::optimize::acceptance::Action;
 use crate::loops::optimize::config::ConfigFile;
 use crate::loops::optimize::locked::LockedOptimization;
 use crate::loops::optimize::quick_start::{self, Options};
@@ -145,7 +146,12 @@ impl Reply for JobResult<OptimizeRun> {
         page.problems(&run.problems);
         page.list(&run.steps, |page, index, step| {
             let best = percent(Some(step.best_score));
-            let heading = format!("{}. {}, best {best}: ", index + 1, step.action);
+            let note = if step.action == Action::Accept {
+                " (provisional)"
+            } else {
+                ""
+            };
+            let heading = format!("{}. {}{note}, best {best}: ", index + 1, step.action);
             page.block(&heading, &step.edit);
         });
         if let Some(reason) = &run.stopped_because {

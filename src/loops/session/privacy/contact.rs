@@ -100,10 +100,11 @@ fn addresses_by_shape() -> Vec<Rule> {
             |hit| {
                 // These also end the names of products and buttons.
                 let kind = words(hit.whole()).next_back().unwrap_or_default();
-                !is_in("way drive close row circle square place loop", kind)
+                let is_a_street = !is_in("way drive close row circle square place loop", kind)
                     || hit.after().starts_with(',')
                     || hit.follows(1, "at")
-                    || hit.is_near(HOME_WORDS)
+                    || hit.is_near(HOME_WORDS);
+                is_a_street && !reserved::is_a_street(hit.whole())
             },
         ),
         // Post boxes, streets in other languages, and postcodes.
@@ -153,12 +154,13 @@ fn addresses_by_context() -> Vec<Rule> {
             },
         ),
         // After a label such as "home address".
-        Rule::always(
+        Rule::new(
             "street-address",
             r#"(?i: \b (?: lives | resides | living ) \s at
                 | (?: home | postal | mailing | street | billing | shipping | delivery | his | her )
                   [\ _] address (?: \s is )? | street | line_?1 ) [\s:="']+
-              (?: [0-9]{1,5} [a-z]? ,? \s [A-Z] | (?: [A-Z] \S+ \s ){1,3} [0-9] )"#,
+              (?<value> [0-9]{1,5} [a-z]? ,? \s [A-Z] \w* (?: \s St )? | (?: [A-Z] \S+ \s ){1,3} [0-9] )"#,
+            |hit| !reserved::is_a_street(hit.part("value")),
         ),
         // Latitude and longitude.
         Rule::new(
@@ -200,6 +202,7 @@ fn could_be_dialled(hit: &Hit) -> bool {
     let digits = digits(hit.whole());
     !hit.has_a_unit()
         && !reserved::is_a_phone(hit.whole())
+        && !reserved::is_a_filler(hit.whole())
         && digits
             .iter()
             .skip(1)

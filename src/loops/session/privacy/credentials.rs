@@ -4,7 +4,7 @@ use super::secret_values::{
     is_a_name, is_a_value, is_mixed_case_random, is_random, looks_chosen, looks_strong,
 };
 use super::words::{is_in, mentions, words};
-use super::{Hit, Rule, has_digit};
+use super::{Hit, Rule, has_digit, reserved};
 
 /// Formats that their vendors made recognisable.
 const VENDOR_KEY: &str = r"(?: \b | _ ) (?:
@@ -185,7 +185,7 @@ fn in_prose() -> Vec<Rule> {
             "secret-in-prose",
             r#"(?i) \b (?: log(?:ged|s|ging)? [\ -]? (?: in | on | into ) | sign(?:ed|s)? [\ -]? in
                 | cred(?:ential)?s | account | authenticat\w+ ) \b [^\n]{0,50}?
-              [\s(`] [\w.-]+ (?: \s / \s | [:/] | \s (?: and | with ) \s ) ["'`]?
+              [\s(`] [\w.@+-]+ (?: \s / \s | [:/] | \s (?: and | with ) \s ) ["'`]?
               (?<value> [^\s"'`,;/:()]+ [0-9!] [^\s"'`,;/:()]* )"#,
             is_a_login_pair,
         ),
@@ -214,9 +214,13 @@ fn one_time_codes() -> Vec<Rule> {
                 | t?otp | pin | passcode | cvv2? | cvc ) \b
               (?: \s (?: for | on | of ) (?: \s [\w']+ ){1,3}? \s (?: is | was ) )?
               (?: \s+ (?: is | was | are | code | number ) )* [\s:=]+
-              (?: [0-9]{3} [0-9a-z-]* | [0-9a-z]{4,5} - [a-z]* [0-9] [0-9a-z-]* )
+              (?<value> [0-9]{3} [0-9a-z-]* | [0-9a-z]{4,5} - [a-z]* [0-9] [0-9a-z-]* )
               (?: [,;)] | \.? $ | \. \s | \b )",
-            |hit| !hit.has_a_unit() && !hit.after().starts_with('.'),
+            |hit| {
+                !hit.has_a_unit()
+                    && !hit.after().starts_with('.')
+                    && !reserved::is_a_filler(hit.part("value"))
+            },
         ),
         // A wallet's recovery phrase.
         Rule::always(

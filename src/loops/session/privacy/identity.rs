@@ -106,7 +106,7 @@ fn cards_and_accounts() -> Vec<Rule> {
         Rule::new(
             "card-number",
             r"(?: ^ | [^\w.-] ) (?: 4[0-9] | 5[0-8] | 2[2-7] | 3[04-8] | 6[0-7] ) [0-9]{2}
-              (?: (?: [\ -]? [0-9]{4} ){3} | [\ -]? [0-9]{6} [\ -]? [0-9]{4,5} ) \b",
+              (?: (?: [\ .-]? [0-9]{4} ){3} | [\ -]? [0-9]{6} [\ -]? [0-9]{4,5} ) \b",
             // A mistyped number still gives most of the card away.
             |hit| {
                 let is_a_card = passes_luhn(&digits(hit.whole()))

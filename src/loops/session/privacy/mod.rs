@@ -177,8 +177,8 @@ pub fn rejection(field: &str, rule: &str) -> Problem {
         ProblemCode::TestingSessionPrivacyRejected,
         format!("`{field}` breaks the rule `{rule}`, so nothing was stored"),
         format!(
-            "Call again without the detail, and with paths from the repository's root. To record \
-            that there is such a detail, write `{WITHHELD}` in its place."
+            "Call again with `{WITHHELD}` in its place. Paths from the repository's root pass, and so does \
+            reserved test data, such as test@example.com."
         ),
     )
 }

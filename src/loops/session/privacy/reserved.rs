@@ -1,6 +1,6 @@
 //! Values that are set aside for examples and tests, and so belong to nobody.
 
-use super::words::{is_in, words};
+use super::words::{digits, is_in, mentions, words};
 
 /// RFC 2606. Each stands for the names below it too.
 const DOMAINS: &str = "example.com example.net example.org example invalid localhost test";
@@ -8,7 +8,7 @@ const DOMAINS: &str = "example.com example.net example.org example invalid local
 const CARDS: &str = "
     4111111111111111 4242424242424242 4012888888881881 4000056655665556 4005519200000004
     4009348888881881 4012000033330026 4012000077777777 4217651111111119 4500600000000061
-    4444333322221111 4917610000000000 4988438843884305 4166676667666746
+    4444333322221111 4917610000000000 4988438843884305 4166676667666746 4111111145551142
     5555555555554444 5105105105105100 5200828282828210 5454545454545454 5424000000000015
     5555341244441115 2223003122003222 2223000048400011 2222400070000005
     378282246310005 371449635398431 378734493671000 370000000000002
@@ -33,12 +33,29 @@ pub fn is_a_domain(domain: &str) -> bool {
     reserved.any(|name| dotted.ends_with(&format!(".{name}")))
 }
 
-/// Spaces and dashes make no difference.
+/// Separators make no difference, nor does a card's last digit, which testers change to see it refused.
 pub fn is_a_card_or_an_account(text: &str) -> bool {
     let number: String = text.chars().filter(char::is_ascii_alphanumeric).collect();
-    is_in(CARDS, &number)
+    let mut stems = CARDS.split_whitespace().map(|card| &card[..card.len() - 1]);
+    stems.any(|stem| number.len() == stem.len() + 1 && number.starts_with(stem))
         || is_in(IBANS, &number)
         || number.len() == 16 && number.starts_with(CARD_PREFIX)
+}
+
+/// As people fill in a form: 000000, 123 or 123-456-7890.
+pub fn is_a_filler(text: &str) -> bool {
+    let digits = digits(text);
+    let steps_by = |step| {
+        digits
+            .windows(2)
+            .all(|pair| pair[1] == (pair[0] + step) % 10)
+    };
+    digits.len() >= 3 && (steps_by(0) || digits[0] <= 1 && steps_by(1))
+}
+
+/// Such as 123 Test Street.
+pub fn is_a_street(text: &str) -> bool {
+    mentions(text, "test example fake sample") || text.contains("123 Main St")
 }
 
 /// North America keeps 555-0100 to 555-0199 for fiction, in every area.
@@ -93,6 +110,20 @@ mod tests {
             (
                 "IBAN DE89 3704 0044 0532 0130 00",
                 "IBAN DE62 3704 0044 0532 0130 01",
+            ),
+            (
+                "Card 4242 4242 4242 4241, CVC 123, fails",
+                "Paid with 4539.1488.0343.6467.",
+            ),
+            ("OTP 000000 is refused", "OTP 482913 is refused"),
+            ("Phone 123-456-7890 accepted", "Phone 623-456-7819 accepted"),
+            (
+                "Shipping address 123 Test Street",
+                "Shipping address 123 Larch Street",
+            ),
+            (
+                "Logged in as test@example.com / wrong",
+                "Logged in as test@example.com / Tr0ub4dor&3x",
             ),
             ("call +1 202 555 0143", "call +1 202 555 0243"),
             ("his mobile is 07700 900123", "his mobile is 07700 901123"),
