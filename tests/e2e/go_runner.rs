@@ -80,3 +80,21 @@ fn a_file_that_a_build_constraint_leaves_out_is_named() {
         .has("verdict", "red")
         .has("problems", json!([]));
 }
+
+#[test]
+#[ignore = "needs go"]
+fn a_table_that_was_red_hides_no_further_red_row() {
+    let table = "func TestFees(t *testing.T) {\n\tfor at, want := range []int{1, 2, 3} {\n\t\t\
+        if got := Fees[at]; got != want {\n\t\t\tt.Errorf(\"got %d, want %d\", got, want)\n\t\t}\n\t}\n}";
+    let project = module(&[("till_test.go", table)]);
+    project.write("till.go", "package till\n\nvar Fees = []int{0, 2, 3}\n");
+    project.commit();
+    project.append("till.go", "// In cents.\n");
+    let client = project.serve();
+    let check = || client.call("check_change", json!({}));
+    check().has("verdict", "green").says("If you were to fix");
+    project.edit("till.go", "2, 3", "2, 4");
+    check()
+        .has("verdict", "not_done")
+        .says("preexisting-changed");
+}

@@ -101,14 +101,15 @@ fn nothing_that_was_released_is_removed_and_no_argument_becomes_required() {
     }
 }
 
-#[test]
-fn a_project_of_each_release_opens_whole_and_goes_on() {
-    let archives = std::fs::read_dir(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/data/released/projects"
-    ));
-    for archive in archives.unwrap().map(|entry| entry.unwrap().path()) {
+/// Each archive of a folder, unpacked. Every run that it had reads as it did.
+fn stored_projects(folder: &str, least_runs: usize) -> Vec<Project> {
+    let folder = format!(
+        "{}/tests/data/released/{folder}",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let unpack = |archive: std::io::Result<std::fs::DirEntry>| {
         let project = Project::new(&[]);
+        let archive = archive.unwrap().path();
         project.run(
             "tar",
             &["-xzf", archive.to_str().unwrap(), "--no-same-owner"],
@@ -122,7 +123,38 @@ fn a_project_of_each_release_opens_whole_and_goes_on() {
                 "{run_id} began with {start}, and is now {text}"
             );
         }
-        assert!(runs.lines().count() > 10);
+        assert!(runs.lines().count() > least_runs);
+        project
+    };
+    let projects: Vec<_> = std::fs::read_dir(folder).unwrap().map(unpack).collect();
+    assert!(!projects.is_empty());
+    projects
+}
+
+#[test]
+fn a_repository_of_each_release_keeps_its_declarations_approvals_and_history() {
+    for project in stored_projects("repositories", 4) {
+        project
+            .serve()
+            .call("check_change", json!({}))
+            .has("verdict", "green")
+            .has("base_name", "the start of the turn")
+            .has("approved", 1)
+            .has("behaviour_changes/0/reason", "Shipping is 5.90.");
+        assert!(project.cli(&["flaky"]).1.contains("coin: on 1 commit"));
+        assert_eq!(project.cli(&["report"]).0, 0);
+        assert!(
+            project
+                .read(".testloop/state/report.html")
+                .contains("100% with the skill")
+        );
+    }
+}
+
+#[test]
+fn a_project_of_each_release_opens_whole_and_goes_on() {
+    for project in stored_projects("projects", 10) {
+        let client = project.serve();
         for command in [
             &["doctor"][..],
             &["report"],

@@ -24,6 +24,7 @@ static LOG_LINE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 struct LogLine<'a> {
+    is_an_error: bool,
     location: Option<Location>,
     message: &'a str,
 }
@@ -32,6 +33,9 @@ struct LogLine<'a> {
 /// from the one that go ran in, since go prints only the names of files.
 pub fn failure(output: &str, kind: Option<FailureKind>, folder: &str, places: &Places) -> Failure {
     let mut failure = Failure::new(kind.unwrap_or(FailureKind::Exception), "");
+    let lines = log_lines(output, folder, places);
+    // If all are logs, the last is the nearest to the failure.
+    let errors: Vec<_> = lines.iter().filter(|line| line.is_an_error).collect();
     if let Some(panic) = from_panic(output) {
         let headline = panic.trim_start().lines().next().unwrap_or_default();
         let message = headline.split(" [recovered").next().unwrap_or_default();
@@ -39,9 +43,10 @@ pub fn failure(output: &str, kind: Option<FailureKind>, folder: &str, places: &P
         places.pin(&mut failure, trace::innermost_frame(panic, places));
     } else if kind == Some(FailureKind::Crash) {
         failure.message = "the test binary ended before this test had a result".to_owned();
-    } else if let Some(logged) = failing_log_line(output, folder, places) {
+    } else if let Some(logged) = errors.first().copied().or(lines.last()) {
+        failure.failed_checks = Some(errors.len());
         failure.message = text::clip(logged.message.trim(), VALUE_BYTES);
-        places.pin(&mut failure, logged.location);
+        places.pin(&mut failure, logged.location.clone());
         if kind.is_none() {
             trace::find_values(&mut failure, &[logged.message]);
             if !hands_on_an_error(&failure) {
@@ -64,28 +69,27 @@ fn from_panic(output: &str) -> Option<&str> {
         })
 }
 
-/// Errors and mere logs are printed alike, so the source line tells them apart. If all are logs,
-/// the last is the nearest to the failure.
-fn failing_log_line<'a>(output: &'a str, folder: &str, places: &Places) -> Option<LogLine<'a>> {
-    let mut last = None;
-    for found in LOG_LINE.captures_iter(output) {
+/// Errors and mere logs are printed alike, so the source line tells them apart.
+fn log_lines<'a>(output: &'a str, folder: &str, places: &Places) -> Vec<LogLine<'a>> {
+    let line_of = |found: regex::Captures<'a>| {
         let file = &found["file"];
         let location = found["line"].parse().ok().and_then(|line| {
             places
                 .location(&format!("./{folder}/{file}"), line)
                 .or_else(|| places.location(file, line))
         });
-        let is_only_a_log = location
+        let is_an_error = !location
             .as_ref()
             .and_then(|location| places.source_line(location))
             .is_some_and(|source| source.contains(".Log"));
         let message = found.name("message")?.as_str();
-        last = Some(LogLine { location, message });
-        if !is_only_a_log {
-            break;
-        }
-    }
-    last
+        Some(LogLine {
+            location,
+            message,
+            is_an_error,
+        })
+    };
+    LOG_LINE.captures_iter(output).filter_map(line_of).collect()
 }
 
 /// Go has no exceptions. Its nearest is a test that gives up on an error it did not expect.

@@ -39,6 +39,8 @@ pub struct CaseFailure {
     /// The type of the error that ended the test, unless that was one of its own checks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raised: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_checks: Option<usize>,
     pub file: Option<ProjectPath>,
     pub line: Option<u32>,
 }
@@ -105,6 +107,7 @@ impl CaseFailure {
             message: text::clip(&message, MAX_MESSAGE_BYTES),
             expected: expected.map(|expected| text::clip(expected, MAX_MESSAGE_BYTES)),
             raised: raised_in(failure),
+            failed_checks: failure.failed_checks,
             file: failure.location.as_ref().map(|at| at.file.clone()),
             line: failure.location.as_ref().map(|at| at.line),
         }

@@ -202,7 +202,11 @@ impl EarlierCase<'_> {
 
     fn fails_differently(&self, now: &CaseResult) -> bool {
         match (&self.was.failure, &now.failure) {
-            (Some(was), Some(now)) => was.signature != now.signature,
+            (Some(was), Some(now)) => {
+                let fails_more =
+                    was.failed_checks.is_some() && now.failed_checks > was.failed_checks;
+                was.signature != now.signature || fails_more
+            }
             _ => false,
         }
     }

@@ -10,12 +10,14 @@ use super::{Files, python_tasks, shell};
 use crate::base::types::text::pattern;
 
 static RULE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^@?([\w][^:=#]*(?:=[^:#]+)?)::?(?:\s+([^=#][^#]*)?)?(?:#.*)?$"));
+    LazyLock::new(|| pattern(r"^@?([\w$][^:=#]*(?:=[^:#]+)?)::?(?:\s+([^=#][^#]*)?)?(?:#.*)?$"));
 static ASSIGNMENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:export\s+)?([\w.-]+)\s*(?:[:?+]|::)?=\s*(.*)$"));
 /// `$(NAME)` or `${NAME}` for Make, and `{{ NAME }}` for just.
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\$[({]([\w.-]+)[)}]|\{\{\s*([\w-]+)\s*\}\}"));
+/// What it gives is not known, and is one word like any other.
+static SHELL_CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\(shell [^()]*\)"));
 /// A variable may be made of others.
 const EXPANSIONS: usize = 3;
 const MAX_EXPANDED_BYTES: usize = 100_000;
@@ -123,9 +125,8 @@ fn recipes(program: &str, text: &str) -> Definitions {
             addition = with_mask_written_out(line.trim().trim_start_matches(['@', '+']));
         } else if let Some(assignment) = ASSIGNMENT.captures(line) {
             let value = assignment[2].trim().trim_matches(['"', '\'']);
-            variables
-                .entry(assignment[1].to_owned())
-                .or_insert(value.to_owned());
+            let value = SHELL_CALL.replace_all(value, "output").into_owned();
+            variables.entry(assignment[1].to_owned()).or_insert(value);
         } else if let Some(rule) = RULE.captures(line) {
             open_rules = rule_names(program, &rule[1]);
             let needs = rule.get(2).map_or("", |needs| needs.as_str());
@@ -147,9 +148,12 @@ fn recipes(program: &str, text: &str) -> Definitions {
             *definitions.scripts.entry(name.clone()).or_default() += &format!("{addition}\n");
         }
     }
-    for script in definitions.scripts.values_mut() {
-        *script = expanded(script, &variables);
-    }
+    let expand = |text: &String| expanded(text, &variables);
+    let scripts = definitions.scripts.iter();
+    // A rule may be named by a variable, as one that fetches a tool often is.
+    definitions.scripts = scripts
+        .map(|(name, script)| (expand(name), expand(script)))
+        .collect();
     definitions
 }
 

@@ -21,6 +21,9 @@ const MAX_DEPTH: usize = 8;
 /// Python is taken off a command as a wrapper.
 const INTERPRETERS: &[&str] = &["node", "perl", "php", "ruby", "tsx"];
 
+static DOWNLOADED_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(curl|wget)\b.*\|\s*(sudo\s+)?(ba|z)?sh\b|sh\b.*[<$]\((curl|wget)\b")
+});
 static SECRET: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\$[{(]?|\{env:)\w*(API_KEY|PASSWORD|SECRET|TOKEN)"));
 
@@ -100,6 +103,9 @@ impl<'a> Resolver<'a> {
         let script = shell::tidied(script);
         if SECRET.is_match(&script) {
             effects.obstacles.insert(Obstacle::NeedsSecrets);
+        }
+        if DOWNLOADED_SCRIPT.is_match(&script) {
+            effects.obstacles.insert(Obstacle::RunsADownload);
         }
         let mut folder = folder.to_owned();
         for command in shell::commands(&script) {

@@ -47,9 +47,10 @@ word_enum!(Kind {
 word_enum!(
     /// Why a command is no check. Where several apply, the first is given.
     Obstacle {
-        Deploys = "deploys or publishes",
+        Deploys = "may deploy or publish",
         NeedsSecrets = "needs secrets",
         InADeployingJob = "is in a job that deploys",
+        RunsADownload = "runs a script from the network",
         NeedsAService = "needs a service or a container",
         NotOnChanges = "does not run on changes",
         ForAnotherPlatform = "is for another platform",

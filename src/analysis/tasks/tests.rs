@@ -213,3 +213,11 @@ fn a_lint_script_of_shell_tools_is_a_check_if_it_compares() {
     ];
     assert_eq!(commands(&inventory(&files, "pytest")), ["sh lint.sh"]);
 }
+
+#[test]
+fn a_task_that_runs_a_download_is_left_out() {
+    let makefile = "TOOL = $(shell go env GOPATH)/ruff\nlint: $(TOOL)\n\t$(TOOL) check\n$(TOOL):\n\tcurl -sfL https://example.com/get | sh -s\n";
+    let found = inventory(&[("Makefile", makefile)], "go");
+    assert_eq!(commands(&found), [""; 0]);
+    assert!(reasons(&found).contains(&("make lint", Obstacle::RunsADownload)));
+}

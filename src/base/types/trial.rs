@@ -140,6 +140,9 @@ pub struct Failure {
     pub expected: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actual: Option<String>,
+    /// How many of its checks failed, where a test goes on after the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_checks: Option<usize>,
 }
 
 impl Failure {

@@ -47,6 +47,8 @@ pub struct Switches {
     pub fail_fast: bool,
     /// Rewrite snapshots, where [`super::Capabilities::updates_snapshots`] says that it can.
     pub update_snapshots: bool,
+    /// The code was rewritten, so a linter that the suite's script starts would object to it.
+    pub skips_linters: bool,
 }
 
 /// What a runner that selects by [`super::Granularity::Case`] is told beside its selection. It names

@@ -15,8 +15,7 @@ pub struct CheckoutRequest<'a> {
     pub selection: &'a Selection,
     /// Overrides the suite's own.
     pub timeout: Option<Duration>,
-    /// Stop soon after the first red case.
-    pub fail_fast: bool,
+    pub switches: Switches,
     /// Names the log.
     pub step: &'a str,
 }
@@ -51,10 +50,7 @@ pub fn run_in_checkout(
         selection: request.selection,
         guidance: Guidance::NONE,
         mode: RunMode::Whole,
-        switches: Switches {
-            fail_fast: request.fail_fast,
-            ..Switches::default()
-        },
+        switches: request.switches,
         timeout: request.timeout.unwrap_or_else(|| suite.timeout()),
         stop: &job.stop,
         log: suite.log_path(&job.dir, request.step),
@@ -81,7 +77,7 @@ pub fn run_in_checkout(
         counts.add(trial.outcome, 1);
     }
     let results = SuiteResults {
-        fail_fast: request.fail_fast,
+        fail_fast: request.switches.fail_fast,
         ..SuiteResults::of_counts(&suite.name, counts)
     };
     let mut isolation_warnings = checkout.warnings.clone();

@@ -23,7 +23,7 @@ use crate::base::types::{
 use crate::base::workspace::config::{BehaviourChanges, Config, MeasureConfig, ProofConfig};
 use crate::engine::checkout::Checkout;
 use crate::engine::inputs::Inputs;
-use crate::engine::runners::{Selection, SuiteSpec, Survey};
+use crate::engine::runners::{Selection, SuiteSpec, Survey, Switches};
 use crate::engine::testing::{CheckoutRequest, CheckoutRun, run_in_checkout};
 use crate::engine::versions::Tree;
 
@@ -308,7 +308,7 @@ fn run_anew(replayer: &mut Replayer, baseline: &mut Baseline, scope: &BaseScope)
             suite: &spec.in_project(current.workspace())?,
             selection: &selection,
             timeout: None,
-            fail_fast: false,
+            switches: Switches::default(),
             step: "base",
         };
         let run = run_in_checkout(checkout, job, &request)?;

@@ -14,7 +14,7 @@ use crate::base::types::{
 };
 use crate::engine::checkout::Checkout;
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Selection, Suite, SuiteSpec};
+use crate::engine::runners::{Selection, Suite, SuiteSpec, Switches};
 use crate::engine::testing::{CheckoutRequest, run_in_checkout};
 use crate::engine::versions::{FileBlob, Tree};
 
@@ -87,7 +87,7 @@ impl Replayed {
 pub struct Limits {
     /// In place of the suites' own time-outs.
     pub deadline: Option<Instant>,
-    pub fail_fast: bool,
+    pub switches: Switches,
 }
 
 /// Makes the runs of one judgement. They share a checkout, so that each finds the last one's build.
@@ -184,7 +184,7 @@ impl<'a> Replayer<'a> {
                 timeout: limits
                     .deadline
                     .map(|end| end.saturating_duration_since(Instant::now())),
-                fail_fast: limits.fail_fast,
+                switches: limits.switches,
                 step: &log_name,
             };
             let run = run_in_checkout(checkout, job, &request)?;

@@ -30,6 +30,14 @@ const OTHER_PROSE_AND_SETTINGS: &[&str] = &[
     "changelog*/**",
     ".changeset/**",
     ".devcontainer/**",
+    ".agents/**",
+    ".claude/**",
+    ".codex/**",
+    ".cursor/**",
+    ".gemini/**",
+    ".opencode/**",
+    ".mcp.json",
+    "opencode.json",
     ".editorconfig",
     ".gitattributes",
     ".readthedocs.y*ml",
@@ -356,7 +364,8 @@ fn root_globs(tree: &Snapshot, has_suggestions: bool) -> BTreeSet<String> {
 /// For a file at the root that is in no language that testloop parses.
 fn is_build_file(file: &ProjectPath, has_suggestions: bool) -> bool {
     match Role::by_name(file) {
-        Role::Harness => true,
+        Role::Harness | Role::CiConfig => true,
+        _ if file.name().starts_with("tsconfig") => true,
         // Such as pom.xml or build.gradle.
         Role::Product if has_suggestions => !matches!(file.extension(), "bash" | "sh"),
         _ => is_manifest(file) || is_lock_file(file),

@@ -19,7 +19,7 @@ use crate::base::workspace::config::{Config, Layer, ReleaseConfig};
 use crate::base::workspace::{Change, PathIndex, Snapshot};
 use crate::engine::checkout::Checkout;
 use crate::engine::jobs::Job;
-use crate::engine::runners::{Alias, Selection, find_suites, no_suites};
+use crate::engine::runners::{Alias, Selection, Switches, find_suites, no_suites};
 use crate::engine::testing::{self, CheckoutRequest, TestRecord, TestRequest, run_in_checkout};
 
 /// A file in a command is the check's own, and not the code under test, if its path has one of these.
@@ -209,7 +209,7 @@ impl Release<'_> {
             suite: &suite,
             selection: &selection,
             timeout: None,
-            fail_fast: false,
+            switches: Switches::default(),
             step: "base",
         };
         let run = run_in_checkout(checkout, self.job, &request)?;

@@ -316,7 +316,12 @@ fn javascript_is_proven() {
         LONG_BUDGET,
         (
             "package.json",
-            r#"{"type": "module", "scripts": {"test": "node --test"}}"#,
+            r#"{"type": "module", "scripts": {"test": "node node_modules/prettier/bin.cjs && node --test"}}"#,
+        ),
+        // It stands for a formatter, which no rewritten code satisfies.
+        (
+            "node_modules/prettier/bin.cjs",
+            "process.exitCode = Number(require('fs').readFileSync('fee.js', 'utf8').length > 150);",
         ),
         ("fee.js", "export const one = 1;\n"),
         (

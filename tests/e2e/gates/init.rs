@@ -36,7 +36,7 @@ fn what_it_writes_passes_an_audit_and_follows_filters_and_members() {
             "surfaces",
             json!(["libs/core", "tooling", "unittest", "web"]),
         )
-        .says("Left out, since it deploys or publishes: `sh deploy.sh`.");
+        .says("Left out, since it may deploy or publish: `sh deploy.sh`.");
     assert!(!project.has("ran"));
     gates(&project, json!({"audit": true})).has("verdict", "passed");
 

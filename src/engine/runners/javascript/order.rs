@@ -34,6 +34,7 @@ pub struct Order {
     is_serial: bool,
     fail_fast: bool,
     update_snapshots: bool,
+    skips_linters: bool,
     /// Test programs that take no selection are not started.
     pub skips_other_programs: bool,
 }
@@ -122,6 +123,7 @@ impl Order {
             is_serial: invocation.mode.is_serial(),
             fail_fast: invocation.switches.fail_fast,
             update_snapshots: invocation.switches.update_snapshots,
+            skips_linters: invocation.switches.skips_linters,
             ..Self::default()
         }
     }

@@ -101,7 +101,7 @@ impl Prober<'_> {
             suite: &self.suite,
             selection: &Selection::of_ids(vec![self.request.case.runner_id()]),
             timeout: self.request.timeout,
-            fail_fast: false,
+            switches: Switches::default(),
             step: "base",
         };
         let run = run_in_checkout(&checkout, self.job, &request)?;

@@ -64,7 +64,7 @@ impl Installed {
                 "testloop's tools need no approval now, for anyone who has these files. {reach}."
             ),
             false => format!(
-                "--approve-tools lets the agent call testloop's tools without asking. {reach}."
+                "The client will ask before it calls testloop's tools, unless you install with --approve-tools. {reach}."
             ),
         });
     }

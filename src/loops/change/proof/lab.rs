@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::languages;
 use crate::analysis::languages::rewriting::{Mark, Rewritten};
-use crate::base::types::{CaseId, IoContext, ProblemCode, ProjectPath, Result, text};
+use crate::base::types::{CaseId, IoContext, ProblemCode, ProjectPath, Result};
+use crate::engine::runners::Switches;
 use crate::engine::versions::FileBlob;
 use crate::loops::change::replay::{Limits, Replayed, Replayer};
 
@@ -127,7 +128,11 @@ impl<'r, 'a> Lab<'r, 'a> {
             .map_or(end, |time| end.min(start + time));
         let limits = Limits {
             deadline: Some(deadline),
-            fail_fast: experiment.fail_fast,
+            switches: Switches {
+                fail_fast: experiment.fail_fast,
+                skips_linters: true,
+                ..Switches::default()
+            },
         };
         let cases = Vec::from_iter(experiment.cases.iter().copied());
         let step = format!("{} ({})", experiment.step, self.runs);
@@ -218,9 +223,6 @@ fn obstacle_in(replayed: &Replayed, had_all_the_time: bool) -> Option<Obstacle> 
         ProblemCode::BuildFailed => Some(Obstacle::DidNotBuild),
         // A fault may take the rest of the run along.
         _ if !replayed.red_trials.is_empty() => None,
-        _ => Some(Obstacle::Other(format!(
-            "in a copy, {}",
-            text::clip(&problem.gist(), 120)
-        ))),
+        _ => Some(Obstacle::Other(format!("in a copy, {}", problem.gist()))),
     }
 }

@@ -88,6 +88,13 @@ fn notes(view: &CycleView) -> Vec<String> {
     notes.extend(list("From red to green", &fixed, 3));
     notes.extend(list("Changes of behaviour", &changes, 2));
     notes.extend(list("Red before, and not required", &view.preexisting, 3));
+    let is_a_green_check =
+        view.base_name.is_some() && judgement.verdict == Some(CycleVerdict::Green);
+    if is_a_green_check && !view.preexisting.is_empty() && judgement.red_to_green.is_empty() {
+        notes.push(
+            "If you were to fix a red test, that is not done. `tests` requires it.".to_owned(),
+        );
+    }
     notes.extend(list("Earlier, not this change's", &earlier, 2));
     if judgement.verdict.is_none() {
         notes.extend(list("To be written", &view.awaited, 3));

@@ -8,7 +8,7 @@ const { optionsAndOperands, vitestMajor } = require("./programs.cjs");
  *   only_runner: string | null, paths: string[], files: string[], node_files: string[], named_files: string[], excluded: string[],
  *   ids: string[], keyword: string | null, name_pattern: string | null, title_pattern: string | null,
  *   is_narrowed: boolean, lists: boolean, is_serial: boolean, fail_fast: boolean, update_snapshots: boolean,
- *   skips_other_programs: boolean}} Order */
+ *   skips_linters: boolean, skips_other_programs: boolean}} Order */
 
 /** Removes options. Those in `withValues` take the next word too, unless it is an option.
  * @param {string[]} words @param {string[]} flags @param {string[]} [withValues] */

@@ -4,7 +4,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { isMainThread } = require("node:worker_threads");
-const { runnerAt, otherTestProgramAt } = require("./programs.cjs");
+const { LINTERS, runnerAt, otherTestProgramAt } = require("./programs.cjs");
 
 const YARN = /\/(?:yarn|yarnpkg)(?:-[^/]+)?(?:\.c?js)?$/;
 // Taken now, because tests may mock the file system.
@@ -100,6 +100,7 @@ function noteOther(program) {
 function main() {
   if (process.env.NODE_TEST_CONTEXT) return leaveChildrenAlone();
   const entry = entryFile();
+  if (LINTERS.test(entry) && readOrder().skips_linters) process.exit(0);
   const runner = runnerAt(entry, process.argv.slice(2));
   const other = runner ? undefined : otherTestProgramAt(entry);
   // A wrapper may start helpers with `node -e`, and end them.

@@ -14,6 +14,9 @@ const OTHER_COMMANDS = { vitest: ["bench", "init", "list"], mocha: ["init"] };
 const RUNS_NO_TEST = ["--clearCache", "--help", "--listTests", "--merge-reports", "--showConfig", "--version"];
 const OTHER_PROGRAMS =
   /\/node_modules\/(?:@hapi\/)?(ava|borp|cypress|jasmine|karma|lab|qunit|tap|tape|uvu|vitest)\/(?!node_modules\/)/;
+/** They judge the form or the size of code, and not what it does. */
+const LINTERS =
+  /\/node_modules\/(?:@biomejs\/biome|dprint|eslint|knip|oxfmt|oxlint|prettier|size-limit|(?:ts-)?standard|xo)\/(?!node_modules\/)/;
 /** Options of node whose value is the next word. */
 const NODE_VALUE_OPTION = new RegExp(
   "^(?:-[Cr]|--(?:conditions|disable-warning|env-file(?:-if-exists)?|import|(?:experimental-)?loader|require" +
@@ -58,4 +61,4 @@ function otherTestProgramAt(entry) {
   return isSupported ? undefined : program;
 }
 
-module.exports = { optionsAndOperands, otherTestProgramAt, runnerAt, vitestMajor };
+module.exports = { LINTERS, optionsAndOperands, otherTestProgramAt, runnerAt, vitestMajor };

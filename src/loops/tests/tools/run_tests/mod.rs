@@ -107,6 +107,7 @@ fn run_tests(call: &Call, arguments: RunTests, start: StartTests) -> Result<RunS
         switches: Switches {
             fail_fast: arguments.fail_fast,
             update_snapshots: arguments.update_snapshots,
+            ..Switches::default()
         },
         reuse,
         reruns: arguments.reruns.unwrap_or(MIN_RERUNS),
