@@ -333,7 +333,7 @@ fn a_testing_session() {
         "testing_session",
         json!({"action": "start", "session": "first-look", "goal": "Run the tests"}),
     );
-    for summary in ["One test fails.", "Ask pat@example.org"] {
+    for summary in ["One test fails.", "Ask pat@our-shop.org"] {
         let event = json!({"action": "log", "type": "finding", "summary": summary});
         talk.call("testing_session", event);
     }

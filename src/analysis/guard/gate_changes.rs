@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{FileChange, Finding, Rule, gate_settings};
-use crate::analysis::tasks::{Files, Source, sources_of};
+use crate::analysis::tasks::{Files, Purpose, Source, sources_of};
 use crate::base::types::ProjectPath;
 use crate::base::types::text::{self, pattern};
 use crate::base::workspace::config::{CheckConfig, Config, FILE_NAME};
@@ -91,7 +91,7 @@ fn sources_of_check(check: &CheckConfig, files: &Files) -> BTreeMap<String, Sour
         .collect();
     let scripts = PathIndex::of(check.glob.as_slice());
     for path in files.paths.iter().filter(|path| scripts.matches(path)) {
-        let source = (files.read)(path).map(|text| Source::script(path, text));
+        let source = Source::of_file(files, path, Purpose::Check);
         sources.extend(source.map(|source| (path.to_string(), source)));
     }
     sources
@@ -106,13 +106,14 @@ fn losses_between(
     let mut losses = Vec::new();
     for (name, new) in later {
         let loss = match earlier.get(name) {
+            Some(old) if old.purpose == Purpose::Other => None,
             Some(old) => loss_in(&old.text, &new.text),
-            None => new.is_settings.then(|| "is new".to_owned()),
+            None => (new.purpose == Purpose::Settings).then(|| "is new".to_owned()),
         };
         losses.extend(loss.map(|loss| (new.file.clone(), format!("{name} {loss}"))));
     }
     for (name, old) in earlier {
-        if old.is_settings && !later.contains_key(name) {
+        if old.purpose == Purpose::Settings && !later.contains_key(name) {
             losses.push((old.file.clone(), format!("{name} was removed")));
         }
     }

@@ -11,7 +11,7 @@ use super::calls::{TaskCall, names_script};
 use super::definitions::{Definitions, TaskRunner};
 use super::programs::{self, Program, is_about_deploying, kind_by_name, name_parts, program_name};
 use super::python_tasks::ANY_ENVIRONMENT;
-use super::{Files, Kind, Obstacle, Source, shell, within};
+use super::{Files, Kind, Obstacle, Purpose, Source, shell, within};
 use crate::base::types::name_of;
 use crate::base::types::text::pattern;
 
@@ -175,18 +175,20 @@ impl<'a> Resolver<'a> {
         let is_interpreted = INTERPRETERS.contains(&program_name(&words[0]));
         let program = words.get(usize::from(is_interpreted)).unwrap_or(&words[0]);
         let text = self.files.read_in(folder, program);
-        // Any other program of the project may be what is being checked.
-        let own = text.clone();
-        let own = own.filter(|text| is_shell(text) || kind_by_name(program).is_some());
-        if let Some((file, text)) = within(folder, program).zip(own) {
-            effects
-                .sources
-                .insert(file.clone(), Source::script(&file, text));
-        }
-        let script = text.filter(|text| !is_interpreted && is_shell(text));
+        let script = text
+            .as_ref()
+            .filter(|text| !is_interpreted && is_shell(text));
         let lead = words.iter().take(2).filter(|word| !word.starts_with('-'));
         let name = lead.map(String::as_str).collect::<Vec<_>>().join(" ");
-        self.add_named(folder, &name, script.as_deref(), depth, effects);
+        let purpose = self.add_named(folder, &name, script.map(String::as_str), depth, effects);
+        if let Some((file, text)) = within(folder, program).zip(text) {
+            let source = Source {
+                file: file.clone(),
+                text,
+                purpose,
+            };
+            effects.sources.entry(file).or_insert(source);
+        }
     }
 
     fn add_call(
@@ -217,8 +219,12 @@ impl<'a> Resolver<'a> {
                 let file = within(folder, definitions.file).unwrap_or_default();
                 let text = script.unwrap_or_default().to_owned();
                 let label = format!("`{name}` in {file}");
-                effects.sources.insert(label, Source::script(&file, text));
-                self.add_named(folder, &title, script, depth, effects);
+                let purpose = self.add_named(folder, &title, script, depth, effects);
+                effects.sources.entry(label).or_insert(Source {
+                    file,
+                    text,
+                    purpose,
+                });
             }
         }
         if has_found_one {
@@ -241,7 +247,9 @@ impl<'a> Resolver<'a> {
             (TaskRunner::Package, Some(start @ 1..)) => {
                 self.add_command(&own, &words[start..], depth + 1, effects)
             }
-            _ if depth == 0 => self.add_named(&own, &call.names.join(" "), None, depth, effects),
+            _ if depth == 0 => {
+                self.add_named(&own, &call.names.join(" "), None, depth, effects);
+            }
             // What a rule depends on may be a file.
             _ => {}
         }
@@ -255,9 +263,9 @@ impl<'a> Resolver<'a> {
         script: Option<&str>,
         depth: usize,
         effects: &mut Effects,
-    ) {
+    ) -> Purpose {
         if !effects.followed.insert(format!("{folder} {name}")) {
-            return;
+            return Purpose::Other;
         }
         if is_about_deploying(name) {
             effects.obstacles.insert(Obstacle::Deploys);
@@ -287,8 +295,16 @@ impl<'a> Resolver<'a> {
                 is_a_guess: true,
             });
         }
+        // What a check starts may be the product, which has conditions of its own.
+        let is_the_check_itself = depth == 0 && script.is_some_and(compares);
+        let checks = kind.is_some() || !effects.checkers.is_empty() || is_the_check_itself;
         effects.checkers.extend(earlier);
         effects.has_unknown_program |= had_unknown_program;
+        if checks {
+            Purpose::Check
+        } else {
+            Purpose::Other
+        }
     }
 }
 

@@ -22,7 +22,7 @@ mod sources;
 pub use calls::names_script;
 pub use inventory::{Inventory, KnownSuite, LeftOut, Task};
 use serde_json::Value;
-pub use sources::{Source, sources_of};
+pub use sources::{Purpose, Source, sources_of};
 
 use crate::base::types::{ProjectPath, word_enum};
 use crate::base::workspace::parse_yaml_1_2;

@@ -21,16 +21,26 @@ pub struct Source {
     pub file: String,
     /// For a task, its own commands only.
     pub text: String,
-    pub is_settings: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// By its name, or by what it starts.
+    Check,
+    Settings,
+    /// Such as a build, or the program that is being checked.
+    Other,
 }
 
 impl Source {
-    pub fn script(file: &str, text: String) -> Self {
-        Self {
-            file: file.to_owned(),
+    pub fn of_file(files: &Files, path: &str, purpose: Purpose) -> Option<Self> {
+        let text = (files.read)(path)?;
+        Some(Self {
+            file: path.to_owned(),
             text,
-            is_settings: false,
-        }
+            purpose,
+        })
     }
 }
 
@@ -46,10 +56,7 @@ pub fn sources_of(files: &Files, folder: &str, command: &[String]) -> BTreeMap<S
         }
         let paths = files.paths.iter();
         for path in paths.filter(|path| is_settings_of(&checker.tool, path)) {
-            let source = (files.read)(path).map(|text| Source {
-                is_settings: true,
-                ..Source::script(path, text)
-            });
+            let source = Source::of_file(files, path, Purpose::Settings);
             sources.extend(source.map(|source| (path.to_string(), source)));
         }
     }

@@ -10,11 +10,11 @@ use super::{
     Switches, strings,
 };
 use crate::analysis::formats::ReportReader;
+use crate::base::damage::splice;
 use crate::base::process::{Ending, Finished, Stop};
 use crate::base::types::{RunnerTrial, text};
 use crate::base::workspace::config::SuiteConfig;
 use crate::base::workspace::{Snapshot, Workspace};
-use crate::fuzzing::tests::splice;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/transcripts");
 /// Each recording is also replayed with seeded damage, at which no parser may panic.

@@ -97,9 +97,9 @@ const LINT: &str = "checks.lint = {command = ['make', 'lint']}\n\
 fn remote_with_lint() -> Remote {
     let remote = Remote::new(LINT);
     remote.shell("git checkout -q stable");
-    let makefile = "lint:\n\tsh words.sh\n\truff check --version || :\nother:\n\techo 1\n";
+    let makefile = "lint:\n\tsh lint.sh\n\truff check --version || :\nother:\n\techo 1\n";
     remote.0.write("Makefile", makefile);
-    remote.0.write("words.sh", "! grep -q TODO calc.py\n");
+    remote.0.write("lint.sh", "! grep -q TODO calc.py\n");
     remote.0.write("smokes/a.sh", "grep -q def calc.py\n");
     remote.0.commit();
     remote.shell("git checkout -qB topic");
@@ -109,9 +109,9 @@ fn remote_with_lint() -> Remote {
 #[test]
 fn an_edit_of_what_a_check_runs_needs_a_review() {
     for (edit, loss) in [
-        ("echo 'exit 0' > words.sh", "words.sh gained `exit 0`"),
+        ("echo 'exit 0' > lint.sh", "lint.sh gained `exit 0`"),
         (
-            "sed -i 's/sh words/-sh words/' Makefile",
+            "sed -i 's/sh lint/-sh lint/' Makefile",
             "`lint` in Makefile gained",
         ),
         (
@@ -133,9 +133,8 @@ fn an_edit_of_what_a_check_runs_needs_a_review() {
 #[test]
 fn a_script_may_gain_checks_and_another_task_may_change() {
     let remote = remote_with_lint();
-    remote.shell(
-        "echo 'grep -q add calc.py' | tee -a words.sh smokes/a.sh && sed -i s/1/2/ Makefile",
-    );
+    remote
+        .shell("echo 'grep -q add calc.py' | tee -a lint.sh smokes/a.sh && sed -i s/1/2/ Makefile");
     remote.0.commit();
     remote
         .pull_request()
