@@ -66,6 +66,9 @@ const BOUNDED: &[&str] = &[
     "matchobject",
     "objectcontaining",
     "raises",
+    "raisesmessage",
+    "raisesregex",
+    "raisesregexp",
     "regex",
     "rejects",
     "startswith",
@@ -73,7 +76,11 @@ const BOUNDED: &[&str] = &[
     "throw",
     "throwerror",
     "throws",
+    "throwsasync",
+    "throwsexactly",
     "warns",
+    "warnsmessage",
+    "warnsregex",
 ];
 /// These are common names too, so they count only in a chain of chai's.
 const BOUNDED_IN_CHAI: &[&str] = &["above", "below", "include"];

@@ -13,6 +13,9 @@ use super::contract::{Contract, Force, Replies};
 use super::transcript::{ToolCall, Transcript};
 use crate::base::types::{json, text};
 
+/// With variables in it, a pattern differs for each input.
+const MAX_KEPT_REGEXES: usize = 200;
+
 thread_local! {
     /// By pattern and `ignore_case`. One contract is held against thousands of replies.
     static REGEXES: RefCell<HashMap<(String, bool), Rc<Regex>>> = RefCell::default();
@@ -143,7 +146,12 @@ pub fn compile_regex(pattern: &str, ignore_case: bool) -> Result<Rc<Regex>, Stri
             format!("its regex is not valid: {cause}")
         })?;
     let regex = Rc::new(regex);
-    REGEXES.with_borrow_mut(|regexes| regexes.insert(key, Rc::clone(&regex)));
+    REGEXES.with_borrow_mut(|regexes| {
+        if regexes.len() >= MAX_KEPT_REGEXES {
+            regexes.clear();
+        }
+        regexes.insert(key, Rc::clone(&regex));
+    });
     Ok(regex)
 }
 

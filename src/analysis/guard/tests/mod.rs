@@ -73,6 +73,16 @@ fn a_test_may_gain_and_may_not_lose() {
         ),
         ("assert f(4) == 7", "return\n  assert f(4) == 7", weaker),
         (
+            "with self.assertRaisesRegex(KeyError, 'a'): f()",
+            "with self.assertRaises(KeyError): f()",
+            changed,
+        ),
+        (
+            "with self.assertRaises(KeyError): f()",
+            "with self.assertRaisesRegex(KeyError, 'a'): f()",
+            None,
+        ),
+        (
             "with raises(KeyError): f()",
             "with raises(Exception): f()",
             changed,
