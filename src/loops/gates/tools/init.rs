@@ -16,6 +16,8 @@ use crate::engine::tool::{
 use crate::loops::gates::derive::{DerivedCheck, derive};
 
 const MAX_CHECKS_SHOWN: usize = 20;
+const MAX_UNMAPPED: usize = 100;
+const MAX_UNMAPPED_SHOWN: usize = 5;
 const MAX_LEFT_OUT_PER_REASON: usize = 4;
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,8 +38,9 @@ struct Initialized {
     surfaces: Vec<String>,
     /// The commands that became no check. Those that only install or print are not listed.
     left_out: Vec<LeftOut>,
-    /// A change to one of these files makes the premerge stage incomplete.
+    /// The first few of the files that no surface has. A change to one makes the premerge stage incomplete.
     unmapped: Vec<ProjectPath>,
+    unmapped_count: usize,
     /// The checks' programs that this machine lacks.
     not_installed: BTreeSet<String>,
     /// The file's text.
@@ -55,7 +58,7 @@ pub fn tool() -> Tool {
         command: &["init"],
         positional: &[],
         waits: false,
-        paged: &["unmapped"],
+        paged: &[],
         operation: operation(init),
     }
 }
@@ -93,7 +96,8 @@ fn init(call: &Call, arguments: Init) -> Result<Initialized> {
         derived: derived.checks,
         surfaces: derived.surfaces.into_keys().collect(),
         left_out: derived.left_out,
-        unmapped: derived.unmapped,
+        unmapped_count: derived.unmapped.len(),
+        unmapped: derived.unmapped.into_iter().take(MAX_UNMAPPED).collect(),
         toml,
     })
 }
@@ -118,8 +122,10 @@ impl Reply for Initialized {
         }
         self.write_left_out(page);
         if !self.unmapped.is_empty() {
-            let files = text::clip(&text::some_of(&self.unmapped, 5), 300);
-            page.line(format!("No surface has {files}. Map or ignore them, or premerge is incomplete when one changes."));
+            let shown = &self.unmapped[..self.unmapped.len().min(MAX_UNMAPPED_SHOWN)];
+            let files = text::clip(&text::some_of(shown, MAX_UNMAPPED_SHOWN), 300);
+            let count = text::counted(self.unmapped_count, "file");
+            page.line(format!("No surface has {count}, such as {files}. Map or ignore them, or premerge is incomplete when one changes."));
         }
         if !self.not_installed.is_empty() {
             let programs = text::some_of(&Vec::from_iter(&self.not_installed), 8);
