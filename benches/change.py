@@ -16,6 +16,7 @@ class Add(unittest.TestCase):
         self.assertEqual(add(2, 3), 5)
 """
 ROUNDS = 9
+ROUNDS_WITH_THE_PROOF = 3
 
 
 def measure(root: Path, files: int) -> None:
@@ -23,6 +24,7 @@ def measure(root: Path, files: int) -> None:
     code.write_text("def add(a, b):\n    return a + b\n")
     (root / "test_calc.py").write_text(TEST)
     (root / ".gitignore").write_text("__pycache__\n")
+    (root / "testloop.toml").write_text("proof.seconds = 0\n")
     commit_many_files(root, files)
     data = sorted(root.glob("area0/*/*.txt"))[:100]
     edits = itertools.count()
@@ -47,7 +49,12 @@ def measure(root: Path, files: int) -> None:
         )
         [one] = interleave(ROUNDS, lambda: check(data[:1]))
         [hundred] = interleave(ROUNDS, lambda: check(data))
-    for name, times in [("check_change", checked), ("start", started)]:
+        (root / "testloop.toml").write_text("")
+        author = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
+        run(["git", *author, "commit", "--quiet", "--all", "--message=Use the proof"], root)
+        [proven] = interleave(ROUNDS_WITH_THE_PROOF, lambda: check([code]))
+    calls = [("check_change, no proof", checked), ("With the proof", proven), ("start", started)]
+    for name, times in calls:
         extra = median(times) - median(bare)
         beside = f"runner: {median(bare):.0f} ms; git status: {median(git):.0f} ms"
         outcome = f"{extra:+.0f} ms, {extra / median(git):.1f} times git status"
