@@ -33,9 +33,6 @@ struct LogLine<'a> {
 /// from the one that go ran in, since go prints only the names of files.
 pub fn failure(output: &str, kind: Option<FailureKind>, folder: &str, places: &Places) -> Failure {
     let mut failure = Failure::new(kind.unwrap_or(FailureKind::Exception), "");
-    let lines = log_lines(output, folder, places);
-    // If all are logs, the last is the nearest to the failure.
-    let errors: Vec<_> = lines.iter().filter(|line| line.is_an_error).collect();
     if let Some(panic) = from_panic(output) {
         let headline = panic.trim_start().lines().next().unwrap_or_default();
         let message = headline.split(" [recovered").next().unwrap_or_default();
@@ -43,7 +40,10 @@ pub fn failure(output: &str, kind: Option<FailureKind>, folder: &str, places: &P
         places.pin(&mut failure, trace::innermost_frame(panic, places));
     } else if kind == Some(FailureKind::Crash) {
         failure.message = "the test binary ended before this test had a result".to_owned();
-    } else if let Some(logged) = errors.first().copied().or(lines.last()) {
+    } else if let lines @ [.., last] = &log_lines(output, folder, places)[..] {
+        let errors: Vec<_> = lines.iter().filter(|line| line.is_an_error).collect();
+        // If all are logs, the last is the nearest to the failure.
+        let logged = errors.first().copied().unwrap_or(last);
         failure.failed_checks = Some(errors.len());
         failure.message = text::clip(logged.message.trim(), VALUE_BYTES);
         places.pin(&mut failure, logged.location.clone());

@@ -1,7 +1,6 @@
 //! What a change takes away from the gates: in testloop.toml, and in what their checks run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::slice;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -44,10 +43,8 @@ pub fn findings(
         && let Some(after) = config_in(read(FILE_NAME))
     {
         let present = present();
-        let losses = gate_settings::losses(&before, &after, |glob| {
-            let index = PathIndex::of(slice::from_ref(glob));
-            present.iter().any(|file| index.matches(file))
-        });
+        let is_in_use = |glob: &String| PathIndex::has_match(glob, present.iter());
+        let losses = gate_settings::losses(&before, &after, is_in_use);
         findings.extend(losses.into_iter().map(|loss| loosened(&loss, change)));
     }
 

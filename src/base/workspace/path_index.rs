@@ -75,6 +75,15 @@ impl<'a> PathIndex<'a> {
             })
     }
 
+    /// Whether one pattern matches any of some files.
+    pub fn has_match<'f>(
+        pattern: &String,
+        mut files: impl Iterator<Item = &'f crate::base::types::ProjectPath>,
+    ) -> bool {
+        let index = PathIndex::of(std::slice::from_ref(pattern));
+        files.any(|file| index.matches(file))
+    }
+
     pub fn matches(&self, path: &str) -> bool {
         self.owners(path).next().is_some()
     }

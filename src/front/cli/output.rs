@@ -1,6 +1,7 @@
 //! Prints answers and refusals. In GitHub Actions the log is also a channel for commands, and a
 //! test's name or message must not become one.
 
+use std::cell::LazyCell;
 use std::io::Write;
 use std::sync::LazyLock;
 
@@ -64,12 +65,10 @@ fn with_commands_in_advice(text: &str) -> String {
 
 /// Advice is written for an agent, and stored so. A person needs each tool's command.
 fn with_commands(advice: &str) -> String {
+    let tools = LazyCell::new(catalogue::tools);
     let command_of = |found: &Captures| {
-        let mut tools = found
-            .name("tool")
-            .into_iter()
-            .flat_map(|_| catalogue::tools());
-        let tool = tools.find(|tool| tool.name == &found["tool"]);
+        let name = found.name("tool").map(|name| name.as_str());
+        let tool = name.and_then(|name| tools.iter().find(|tool| tool.name == name));
         tool.map_or(found[0].to_owned(), |tool| {
             format!("`testloop {}`", tool.command.join(" "))
         })

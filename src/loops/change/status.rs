@@ -6,11 +6,11 @@ use super::view::CycleView;
 use super::{progress, receipt};
 use crate::base::store::Store;
 use crate::base::types::{Result, RunKind};
+use crate::base::workspace::Workspace;
+use crate::engine::versions::WorkingTree;
 
 /// A cycle has a run for its start, and one for each attempt to finish.
 const RUNS_FOR_EACH_VIEW: u32 = 20;
-use crate::base::workspace::Workspace;
-use crate::engine::versions::WorkingTree;
 
 /// The open cycle, or else the latest.
 pub fn status(workspace: &Workspace, store: &Store) -> Result<CycleView> {

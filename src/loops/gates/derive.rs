@@ -155,8 +155,7 @@ fn known_suites(workspace: &Workspace, survey: &Survey) -> Vec<KnownSuite> {
 
 /// Whether a pattern is valid and matches a file, so that an audit accepts it.
 fn is_live(pattern: &String, tree: &Snapshot) -> bool {
-    let index = PathIndex::of(std::slice::from_ref(pattern));
-    glob("", pattern).is_ok() && tree.files().any(|(file, _)| index.matches(file))
+    glob("", pattern).is_ok() && PathIndex::has_match(pattern, tree.files().map(|(file, _)| file))
 }
 
 impl Derived {

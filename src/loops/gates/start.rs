@@ -69,8 +69,7 @@ impl LazyTree<'_> {
     }
 
     pub fn has_match(&self, glob: &String) -> bool {
-        let index = PathIndex::of(std::slice::from_ref(glob));
-        self.get().files().any(|(file, _)| index.matches(file))
+        PathIndex::has_match(glob, self.get().files().map(|(file, _)| file))
     }
 }
 

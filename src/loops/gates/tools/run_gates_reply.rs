@@ -125,6 +125,14 @@ fn in_words(status: Status) -> &'static str {
     }
 }
 
+fn reused_checks(run: &GateRun) -> Vec<&String> {
+    let reused = run
+        .checks
+        .iter()
+        .filter(|check| check.reused_from.is_some());
+    reused.map(|check| &check.id).collect()
+}
+
 fn scope(run: &GateRun) -> String {
     let mut parts = vec![run.stage.to_string()];
     if let (Some(count), Some(base)) = (run.changed_files, &run.base_name) {
@@ -134,11 +142,7 @@ fn scope(run: &GateRun) -> String {
     if let Some(filter) = &run.partial {
         parts.push(format!("only the smokes of {}", text::clip(filter, 100)));
     }
-    let reused = run
-        .checks
-        .iter()
-        .filter(|check| check.reused_from.is_some());
-    match reused.count() {
+    match reused_checks(run).len() {
         0 => {}
         count => parts.push(format!("{count} reused")),
     }
@@ -168,13 +172,9 @@ fn write_details(run: &GateRun, page: &mut Page, run_id: Option<&str>) {
         })
         .collect();
     write_names("Passed", &passed, page);
-    let reused = run
-        .checks
-        .iter()
-        .filter(|check| check.reused_from.is_some());
     write_names(
         "Not run again, on unchanged inputs",
-        &Vec::from_iter(reused.map(|check| &check.id)),
+        &reused_checks(run),
         page,
     );
     let problem_names_them = run
